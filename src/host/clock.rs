@@ -1,0 +1,33 @@
+//! Wall time and monotonic time, read together.
+
+use std::ops::Add;
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+/// One moment. Deadlines use `instant`; whatever is stored or sent uses `wall_ms`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Now {
+    /// Milliseconds since the Unix epoch.
+    pub wall_ms: i64,
+    pub instant: Instant,
+}
+
+impl Add<Duration> for Now {
+    type Output = Self;
+
+    fn add(self, elapsed: Duration) -> Self {
+        Self { wall_ms: self.wall_ms + elapsed.as_millis() as i64, instant: self.instant + elapsed }
+    }
+}
+
+pub(crate) trait Clock: Send + Sync {
+    fn now(&self) -> Now;
+}
+
+pub(crate) struct SystemClock;
+
+impl Clock for SystemClock {
+    fn now(&self) -> Now {
+        let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        Now { wall_ms: since_epoch.as_millis() as i64, instant: Instant::now() }
+    }
+}

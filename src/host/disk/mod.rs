@@ -1,0 +1,54 @@
+//! File operations, behind traits so that tests can keep files in memory and make them fail.
+
+mod os;
+
+use std::io::{self, IoSlice};
+use std::path::Path;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+pub(crate) use os::OsDisk;
+
+pub(crate) trait Disk: Send + Sync {
+    /// Opens an existing file for reading and writing.
+    fn open(&self, path: &Path) -> io::Result<Arc<dyn DiskFile>>;
+    /// Creates an empty file, or empties the one that is there.
+    fn create(&self, path: &Path) -> io::Result<Arc<dyn DiskFile>>;
+    fn create_dir_all(&self, path: &Path) -> io::Result<()>;
+    /// The names in a directory, sorted.
+    fn list(&self, path: &Path) -> io::Result<Vec<String>>;
+    /// Moves a file or a directory. It replaces a file at `to` in one step.
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
+    fn remove_file(&self, path: &Path) -> io::Result<()>;
+    fn remove_dir_all(&self, path: &Path) -> io::Result<()>;
+}
+
+/// An open file. It stays readable after its name is removed or replaced.
+pub(crate) trait DiskFile: Send + Sync {
+    fn size(&self) -> io::Result<u64>;
+    fn read_exact_at(&self, buffer: &mut [u8], position: u64) -> io::Result<()>;
+    /// Writes the slices one after another. After an error, any prefix may have been written.
+    fn write_all_at(&self, slices: &mut [IoSlice<'_>], position: u64) -> io::Result<()>;
+    fn set_size(&self, size: u64) -> io::Result<()>;
+    fn sync(&self) -> io::Result<()>;
+    /// The operating system's file, where there is one to hand to `sendfile`.
+    fn as_os_file(&self) -> Option<&std::fs::File>;
+}
+
+/// Bytes of a file that never change, and that stay readable for as long as this value lives.
+#[derive(Clone)]
+pub(crate) struct FileRange {
+    pub file: Arc<dyn DiskFile>,
+    pub position: u64,
+    pub len: usize,
+}
+
+impl FileRange {
+    /// Copies the range into memory.
+    pub fn read(&self) -> io::Result<Bytes> {
+        let mut buffer = vec![0; self.len];
+        self.file.read_exact_at(&mut buffer, self.position)?;
+        Ok(buffer.into())
+    }
+}

@@ -1,0 +1,33 @@
+//! What Ottla takes from the machine: time, randomness, files and platform calls.
+//!
+//! Everything above reaches these through a [`Host`], so a test can replace any of them.
+
+mod clock;
+pub(crate) mod disk;
+pub(crate) mod platform;
+mod random;
+
+use std::sync::Arc;
+
+pub(crate) use clock::{Clock, Now, SystemClock};
+pub(crate) use disk::{Disk, FileRange, OsDisk};
+pub(crate) use random::Random;
+
+/// The machine, or a test's stand-in for it.
+#[derive(Clone)]
+pub(crate) struct Host {
+    pub clock: Arc<dyn Clock>,
+    pub random: Arc<Random>,
+    pub disk: Arc<dyn Disk>,
+}
+
+impl Host {
+    /// The real machine.
+    pub fn system() -> Self {
+        Self { clock: Arc::new(SystemClock), random: Arc::new(Random::from_entropy()), disk: Arc::new(OsDisk) }
+    }
+
+    pub fn now(&self) -> Now {
+        self.clock.now()
+    }
+}

@@ -1,0 +1,137 @@
+//! Calls that differ between operating systems.
+
+use std::fs::File;
+use std::io::{self, IoSlice};
+
+use tokio::net::TcpStream;
+
+use super::FileRange;
+
+/// How much of a file the portable path holds in memory at a time.
+const COPY_CHUNK: usize = 64 * 1024;
+
+/// Sends a range of a file, without copying it where the platform can.
+pub(crate) async fn send_range(socket: &TcpStream, range: &FileRange) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    if let Some(file) = range.file.as_os_file() {
+        let (mut position, end) = (range.position, range.position + range.len as u64);
+        while position < end {
+            let left = (end - position) as usize;
+            let send = || Ok(rustix::fs::sendfile(socket, file, Some(&mut position), left)?);
+            if socket.async_io(tokio::io::Interest::WRITABLE, send).await? == 0 {
+                return Err(io::ErrorKind::UnexpectedEof.into());
+            }
+        }
+        return Ok(());
+    }
+    copy_range(socket, range).await
+}
+
+async fn copy_range(socket: &TcpStream, range: &FileRange) -> io::Result<()> {
+    let mut buffer = vec![0; range.len.min(COPY_CHUNK)];
+    for start in (0..range.len).step_by(COPY_CHUNK) {
+        let chunk = &mut buffer[..(range.len - start).min(COPY_CHUNK)];
+        range.file.read_exact_at(chunk, range.position + start as u64)?;
+        send_bytes(socket, chunk, false).await?;
+    }
+    Ok(())
+}
+
+/// Sends bytes. With `more`, they may wait to share a packet with what follows.
+pub(crate) async fn send_bytes(socket: &TcpStream, mut bytes: &[u8], more: bool) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    let flags = rustix::net::SendFlags::NOSIGNAL
+        | if more { rustix::net::SendFlags::MORE } else { rustix::net::SendFlags::empty() };
+    #[cfg(target_os = "linux")]
+    let send = |bytes| Ok(rustix::net::send(socket, bytes, flags)?);
+    #[cfg(not(target_os = "linux"))]
+    let (send, _) = (|bytes| socket.try_write(bytes), more);
+    while !bytes.is_empty() {
+        bytes = &bytes[socket.async_io(tokio::io::Interest::WRITABLE, || send(bytes)).await?..];
+    }
+    Ok(())
+}
+
+#[cfg(unix)]
+pub(super) fn read_exact_at(file: &File, buffer: &mut [u8], position: u64) -> io::Result<()> {
+    std::os::unix::fs::FileExt::read_exact_at(file, buffer, position)
+}
+
+#[cfg(windows)]
+pub(super) fn read_exact_at(file: &File, mut buffer: &mut [u8], mut position: u64) -> io::Result<()> {
+    while !buffer.is_empty() {
+        let read = std::os::windows::fs::FileExt::seek_read(file, buffer, position)?;
+        if read == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        buffer = &mut buffer[read..];
+        position += read as u64;
+    }
+    Ok(())
+}
+
+/// Writes some of `slices`, whose first is not empty, and says how much.
+#[cfg(unix)]
+pub(super) fn write_at(file: &File, slices: &[IoSlice<'_>], position: u64) -> io::Result<usize> {
+    Ok(rustix::io::pwritev(file, slices, position)?)
+}
+
+/// Writes some of `slices`, whose first is not empty, and says how much.
+#[cfg(windows)]
+pub(super) fn write_at(file: &File, slices: &[IoSlice<'_>], position: u64) -> io::Result<usize> {
+    std::os::windows::fs::FileExt::seek_write(file, &slices[0], position)
+}
+
+/// How many files and sockets this process may have open, where there is a limit.
+pub(crate) fn open_file_limit() -> Option<u64> {
+    #[cfg(unix)]
+    return rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
+    #[cfg(not(unix))]
+    None
+}
+
+/// Raises the soft limit on open files to the hard one. It changes the whole process, so the
+/// program calls it and the library does not.
+#[cfg(feature = "cli")]
+pub(crate) fn raise_open_file_limit() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        /// macOS reports no hard limit, and refuses anything above this.
+        const OPEN_MAX: u64 = 10_240;
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum.or(Some(OPEN_MAX)), maximum }) {
+            tracing::debug!("cannot raise the limit on open files: {error}");
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use tokio::io::AsyncReadExt;
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn the_native_and_the_portable_path_send_the_same_bytes() {
+        let content: Vec<u8> = (0..1_000_000u32).map(|n| (n % 251) as u8).collect();
+        let mut file = tempfile::tempfile().unwrap();
+        io::Write::write_all(&mut file, &content).unwrap();
+        let range = FileRange { file: Arc::new(file), position: 7, len: 900_001 };
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let sender = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+        let (mut receiver, _) = listener.accept().await.unwrap();
+
+        tokio::spawn(async move {
+            send_range(&sender, &range).await.unwrap();
+            copy_range(&sender, &range).await.unwrap();
+        });
+
+        let mut received = Vec::new();
+        receiver.read_to_end(&mut received).await.unwrap();
+        assert_eq!(received, content[7..900_008].repeat(2));
+    }
+}

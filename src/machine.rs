@@ -1,0 +1,107 @@
+//! What a coordinator's state machine and the runtime that drives it know of each other.
+//!
+//! A machine is synchronous and does no I/O. Each operation gets a [`Step`], which gives the time and
+//! takes records, replies and events. Durable state changes only by applying a record: an operation
+//! applies each record as it emits it, with the same code that [`Machine::replay`] runs at load. The
+//! runtime appends a step's records as one batch and holds its replies until the high watermark has
+//! passed them. If the append fails, it drops the machine.
+
+use std::time::Instant;
+
+use bytes::Bytes;
+
+use crate::host::{Now, Random};
+use crate::wire::{Offset, ProducerEpoch, ProducerId, TopicId};
+
+/// The state kept in one partition of an internal topic.
+pub(crate) trait Machine: Sized + Send + 'static {
+    /// An answer that may come in a later step than its request.
+    type Reply: Send + 'static;
+    /// Something that the broker should act on or log, once the step's records are committed.
+    type Event: Send + 'static;
+
+    /// Applies a record that was read from the log. `transaction` names the producer whose
+    /// transaction holds it. A record of an unknown kind is skipped.
+    fn replay(&mut self, offset: Offset, transaction: Option<ProducerId>, record: &Record) -> anyhow::Result<()>;
+
+    /// Applies a transaction marker, at load or when it is written.
+    fn end_transaction(&mut self, producer: ProducerId, committed: bool);
+
+    /// Runs once, after the last replayed record.
+    fn loaded(&mut self, step: &mut Step<'_, Self>);
+
+    /// When [`Machine::expire`] next has work. It is asked after every step, so it must be cheap.
+    fn next_deadline(&self) -> Option<Instant>;
+
+    /// Does all that is due at the step's time.
+    fn expire(&mut self, step: &mut Step<'_, Self>);
+}
+
+/// One record of an internal topic. No value means a tombstone.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Record {
+    pub key: Bytes,
+    pub value: Option<Bytes>,
+}
+
+/// Names a request whose reply may have to wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Ticket(pub u64);
+
+/// The inputs and the outputs of one operation.
+pub(crate) struct Step<'a, M: Machine> {
+    pub now: Now,
+    pub random: &'a Random,
+    pub catalog: &'a dyn Catalog,
+    /// The offset that the first of `effects.records` will get.
+    pub base_offset: Offset,
+    pub effects: Effects<M>,
+}
+
+impl<M: Machine> Step<'_, M> {
+    /// Queues a record that the machine has applied, and gives the offset that it will get.
+    pub fn append(&mut self, record: Record) -> Offset {
+        self.effects.records.push(record);
+        self.base_offset + self.effects.records.len() as Offset - 1
+    }
+
+    pub fn reply(&mut self, ticket: Ticket, reply: M::Reply) {
+        self.effects.replies.push((ticket, reply));
+    }
+
+    pub fn announce(&mut self, event: M::Event) {
+        self.effects.events.push(event);
+    }
+}
+
+/// What a step asks of the runtime.
+pub(crate) struct Effects<M: Machine> {
+    pub records: Vec<Record>,
+    /// Set where the records belong to a producer's open transaction.
+    pub transaction: Option<(ProducerId, ProducerEpoch)>,
+    pub replies: Vec<(Ticket, M::Reply)>,
+    pub events: Vec<M::Event>,
+}
+
+impl<M: Machine> Default for Effects<M> {
+    fn default() -> Self {
+        Self { records: Vec::new(), transaction: None, replies: Vec::new(), events: Vec::new() }
+    }
+}
+
+/// The cluster's metadata, as it stands during one step.
+pub(crate) trait Catalog {
+    fn topic(&self, name: &str) -> Option<TopicSummary<'_>>;
+    fn topic_by_id(&self, id: TopicId) -> Option<TopicSummary<'_>>;
+    /// Every topic, by name.
+    fn topics(&self) -> Box<dyn Iterator<Item = TopicSummary<'_>> + '_>;
+    /// A config that was set for one group.
+    fn group_config(&self, group: &str, key: &str) -> Option<&str>;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct TopicSummary<'a> {
+    pub name: &'a str,
+    pub id: TopicId,
+    pub partitions: i32,
+}

@@ -1,0 +1,12 @@
+//! Kafka's bytes: bounded decoding, vectored encoding, record batches, ids and error codes.
+
+pub(crate) mod batch;
+mod error;
+mod guard;
+mod ids;
+pub(crate) mod schema;
+mod sink;
+
+pub(crate) use error::{ErrorCode, KafkaError};
+pub(crate) use guard::decode;
+pub(crate) use ids::{BrokerId, LeaderEpoch, Offset, ProducerEpoch, ProducerId, TopicId, TopicPartition};

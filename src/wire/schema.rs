@@ -1,0 +1,1 @@
+//! The field encodings of internal topics.
