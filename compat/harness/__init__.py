@@ -1,0 +1,1 @@
+"""What all suites share: the runner, brokers, checks and pinned peers."""

@@ -1,0 +1,63 @@
+"""Starts Ottla or Apache Kafka on free loopback ports."""
+
+import json
+import os
+import subprocess
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.checks import PATIENCE_SECONDS, Command, Miss, running
+from harness.peers import COMPAT, KAFKA
+
+
+@dataclass(frozen=True)
+class Broker:
+    """A running cluster, as a suite sees it."""
+
+    bootstrap: str
+    data_dir: Path
+    # For the suite's own files. It is kept after a miss.
+    scratch: Path
+
+    @property
+    def count(self) -> int:
+        return len(self.bootstrap.split(","))
+
+
+def ottla_binary() -> Path:
+    """Returns OTTLA_BIN, or else builds this checkout."""
+    if "OTTLA_BIN" in os.environ:
+        return Path(os.environ["OTTLA_BIN"]).resolve(strict=True)
+    command = ["cargo", "build", "--bin", "ottla", "--message-format", "json-render-diagnostics"]
+    messages = subprocess.check_output(command, cwd=COMPAT.parent).splitlines()
+    return Path(next(filter(None, (json.loads(line).get("executable") for line in messages))))
+
+
+@contextmanager
+def started(
+    kafka: bool, count: int, settings: Mapping[str, str], scratch: Path
+) -> Iterator[Broker]:
+    """Yields a fresh cluster. One that dies or panics meanwhile is a miss."""
+    data, ready, log = scratch / "data", scratch / "ready.json", scratch / "broker.log"
+    command = [*serve_command(kafka, data), "--ready-file", ready]
+    command += [f"--set={key}={value}" for key, value in settings.items()]
+    if count != 1:
+        command += ["--brokers", str(count)]
+    with log.open("w") as output, running(command, stdout=output, stderr=output) as process:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not ready.exists():
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise Miss(f"{log.read_text()}\nthe broker did not start")
+            time.sleep(0.05)
+        yield Broker(json.loads(ready.read_text())["bootstrap"], data, scratch)
+        if process.poll() is not None or "panicked at" in log.read_text():
+            raise Miss(f"the broker died or panicked: see {log}")
+
+
+def serve_command(kafka: bool, data: Path) -> Command:
+    if kafka:
+        return [KAFKA, "start", "--dir", data]
+    return [ottla_binary(), "serve", "--listen", "127.0.0.1:0", "--data-dir", data]

@@ -1,0 +1,90 @@
+"""A check is a named function that passes by returning and misses by raising."""
+
+import os
+import shlex
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+# Generous, because a loaded machine must not turn into a miss.
+PATIENCE_SECONDS = 300
+
+Command = Sequence[str | Path]
+Feature = Literal["transactions", "security", "share-groups"]
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    function: Callable[[], object]
+    needs: Feature | None = None
+
+
+class Miss(Exception):
+    """What a check saw is not what Kafka gives."""
+
+
+def expect(actual: object, wanted: object) -> None:
+    if actual != wanted:
+        raise Miss(f"wanted {wanted!r}\n   got {actual!r}")
+
+
+def expect_in(part: str, text: str) -> None:
+    if part not in text:
+        raise Miss(f"{text}\nwanted {part!r} in the above")
+
+
+def eventually(attempt: Callable[[], object]) -> None:
+    """Repeats an attempt while it misses, for what Kafka brings about after it has answered."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(Miss):
+            attempt()
+            return
+        time.sleep(0.5)
+    attempt()
+
+
+def run(
+    command: Command,
+    stdin: str = "",
+    *,
+    status: int = 0,
+    with_stderr: bool = False,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    timeout: float = PATIENCE_SECONDS,
+) -> str:
+    """Returns a command's output. Another exit status, or none in time, is a miss."""
+    pipe = subprocess.PIPE
+    stderr = subprocess.STDOUT if with_stderr else pipe
+    with running(command, env, cwd=cwd, stdin=pipe, stdout=pipe, stderr=stderr) as process:
+        try:
+            output, errors = process.communicate(stdin, timeout)
+            ending = f"exited with {process.returncode}, not {status}"
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+            output, errors = process.communicate()
+            ending = f"did not end within {timeout:.0f} s"
+    if process.returncode != status:
+        raise Miss(f"{output}{errors or ''}\n{shlex.join(map(str, command))} {ending}")
+    return output
+
+
+@contextmanager
+def running(
+    command: Command, env: Mapping[str, str] | None = None, **options: Any
+) -> Iterator[subprocess.Popen[str]]:
+    """Starts a command, and on the way out kills it with all that it started."""
+    options |= {"env": {**os.environ, **(env or {})}, "errors": "replace"}
+    with subprocess.Popen(command, text=True, start_new_session=True, **options) as process:
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)

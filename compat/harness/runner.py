@@ -1,0 +1,128 @@
+"""The command line: installs each suite's peers, then runs it in a network namespace of its own.
+
+`compat/README.md` says what a suite's module holds.
+"""
+
+import argparse
+import importlib
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from pathlib import Path
+from types import ModuleType
+from typing import get_args
+
+from harness import listing
+from harness.broker import Broker, ottla_binary, started
+from harness.checks import Check, Feature, Miss
+from harness.peers import COMPAT, install_kafka
+from harness.report import run_checks
+
+SUITES = COMPAT / "suites"
+# Checks that need one of these run on Ottla only on request.
+NOT_IN_OTTLA: set[Feature] = {"transactions", "security", "share-groups"}
+OUTSIDE_TEST_LIMIT_SECONDS = 900
+
+
+def main() -> int:
+    options = parse_arguments()
+    try:
+        if options.isolated:
+            subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+            return 0 if run_suite(options.isolated, options) else 1
+        if options.kafka:
+            install_kafka()
+        else:
+            os.environ["OTTLA_BIN"] = str(ottla_binary())
+        missed = [name for name in options.suites if not install_and_run(name)]
+    except (OSError, subprocess.CalledProcessError, Miss) as error:
+        sys.exit(f"compat/run: {error}")
+    if missed:
+        print("Missed:", *missed)
+    return 1 if missed else 0
+
+
+def parse_arguments() -> argparse.Namespace:
+    names = suite_names()
+    parser = argparse.ArgumentParser(epilog=f"Suites: {', '.join(names)}.")
+    option = parser.add_argument
+    option("suites", nargs="+", choices=[*names, "all"], metavar="SUITE", help="or: all")
+    option("--kafka", action="store_true", help="run against Apache Kafka, not Ottla")
+    option("--brokers", type=int, default=1, metavar="N")
+    option("--only", nargs="+", default=["*"], metavar="CHECK", help="names or glob patterns")
+    option("--with", dest="features", nargs="+", default=[], choices=get_args(Feature))
+    option("--at-once", type=int, metavar="N", help="how many checks run side by side")
+    option("--record", action="store_true", help="rewrite an outside suite's list of tests")
+    option("--isolated", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.record and not options.kafka:
+        parser.error("only Kafka writes the lists: add --kafka")
+    if "all" in options.suites:
+        options.suites = names
+    return options
+
+
+def suite_names() -> list[str]:
+    """`NAME/suite.py` is the suite NAME, and `NAME/suite_VARIANT.py` is NAME-VARIANT."""
+    files = SUITES.glob("*/suite*.py")
+    return sorted(file.parent.name + file.stem.replace("_", "-")[len("suite") :] for file in files)
+
+
+def load(name: str) -> ModuleType:
+    folder, *variant = name.split("-")
+    return importlib.import_module(f"suites.{folder}.{'_'.join(['suite', *variant])}")
+
+
+def install_and_run(name: str) -> bool:
+    """Outside tests name outside hosts, so only the installation sees the network."""
+    load(name).install()
+    unshare = ["unshare", "--net", "--map-root-user"]
+    return subprocess.call([*unshare, sys.executable, *sys.argv, "--isolated", name]) == 0
+
+
+def run_suite(name: str, options: argparse.Namespace) -> bool:
+    suite = load(name)
+    title = f"{name} on {'Kafka' if options.kafka else 'Ottla'}"
+    print(f"== {title}", flush=True)
+    scratch = Path(tempfile.mkdtemp(prefix=f"ottla-compat-{name}-"))
+    with started(options.kafka, options.brokers, settings(suite, options), scratch) as broker:
+        times = run_on(broker, name, options)
+    passed = sum(seconds is not None for seconds in times.values())
+    print(f"== {title}: {passed} of {len(times)} passed", flush=True)
+    if passed == len(times):
+        shutil.rmtree(scratch)
+    return options.record or passed == len(times)
+
+
+def settings(suite: ModuleType, options: argparse.Namespace) -> dict[str, str]:
+    replicas = {"default.replication.factor": str(min(3, options.brokers))}
+    return (replicas if options.brokers > 1 else {}) | getattr(suite, "SETTINGS", {})
+
+
+def run_on(broker: Broker, name: str, options: argparse.Namespace) -> dict[str, float | None]:
+    suite = load(name)
+    at_once = options.at_once or getattr(suite, "AT_ONCE", 1)
+    if not hasattr(suite, "outside_tests"):
+        return run_checks(choose(suite.checks(broker), options), at_once, broker.scratch)
+    file = SUITES / name.split("-")[0] / "passing" / f"{name}.{options.brokers}.txt"
+    tests = {test.name: test for test in suite.outside_tests(broker, OUTSIDE_TEST_LIMIT_SECONDS)}
+    if options.record:
+        chosen = choose(tests.values(), options)
+        return listing.record(file, suite.outside_tests, chosen, broker, at_once)
+    chosen = choose((tests[test] for test in sorted(listing.listed(file))), options)
+    return run_checks(chosen, at_once, broker.scratch)
+
+
+def choose(checks: Iterable[Check], options: argparse.Namespace) -> list[Check]:
+    named = [check for check in checks if any(fnmatchcase(check.name, p) for p in options.only)]
+    if not named:
+        raise Miss(f"no check matches {' '.join(options.only)}")
+    absent = set() if options.kafka else NOT_IN_OTTLA - set(options.features)
+    for check in named:
+        if check.needs in absent:
+            print(f"--   {check.name} (needs {check.needs})")
+    return [check for check in named if check.needs not in absent]

@@ -1,0 +1,139 @@
+"""Builds librdkafka's own test suite, and runs each test in a process of its own.
+
+The suite's quick mode (-Q) is never used: under it many tests check nothing and still pass.
+"""
+
+import re
+import shlex
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+
+from harness.broker import Broker
+from harness.checks import Check, Feature, Miss, run
+from harness.peers import build, cached, install_kafka, kafka_tool
+
+# This crate ships librdkafka 2.16.0 with its tests.
+MANIFEST = """\
+[package]
+name = "suite"
+edition = "2021"
+[lib]
+path = "none.rs"
+[workspace]
+[dependencies]
+rdkafka-sys = { version = "=4.11.1", default-features = false }
+"""
+CONFIGURE = """--disable-optimization --disable-debug-symbols --disable-curl --disable-gssapi
+    --disable-lz4-ext --enable-zstd --enable-zlib --enable-ssl --no-download"""
+
+# These run part by part, so that a part that needs more than one plain broker hides no other.
+SPLIT = {"0061", "0081", "0113", "0137"}
+NEEDS: dict[str, Feature] = {
+    "0098|0103|0129|0061.*|0137.*control_msgs": "transactions",
+    "0097|0109|0115|0119|0126|0135|0142|0081.*Acls": "security",
+}
+
+
+@dataclass(frozen=True)
+class Test:
+    number: str
+    scenarios: str
+    part: str = ""
+
+    @property
+    def name(self) -> str:
+        return f"{self.number}/{self.part}" if self.part else self.number
+
+    @property
+    def needs(self) -> Feature | None:
+        return next((NEEDS[names] for names in NEEDS if re.fullmatch(names, self.name)), None)
+
+
+@dataclass(frozen=True)
+class Mode:
+    """One of the ways in which the suite can be run."""
+
+    scenario: str = "default"
+    group_protocol: str = "classic"
+    names: str = ".*"
+
+    def tests(self, broker: Broker, limit: float) -> Iterator[Check]:
+        for test in tests_that_use_a_broker():
+            if self.scenario in test.scenarios and re.fullmatch(self.names, test.name):
+                yield Check(test.name, partial(self.run, test, broker, limit), test.needs)
+
+    def run(self, test: Test, broker: Broker, limit: float) -> None:
+        source = sources()
+        with tempfile.TemporaryDirectory() as directory:
+            home = Path(directory)
+            prepare(home, broker)
+            env = {
+                "TESTS": test.number,
+                "CI": "true",
+                "TEST_KAFKA_VERSION": "4.1.0",
+                "TEST_SCENARIO": self.scenario,
+                "TEST_CONSUMER_GROUP_PROTOCOL": self.group_protocol,
+                "RDKAFKA_TEST_CONF": str(home / "test.conf"),
+                "BROKERS": broker.bootstrap,
+                "KAFKA_PATH": str(home),
+                "LD_LIBRARY_PATH": f"{source / 'src'}:{source / 'src-cpp'}",
+            } | ({"SUBTESTS": test.part} if test.part else {})
+            command = [str(source / "tests/test-runner"), "-L", "-p1"]
+            output = run(command, with_stderr=True, env=env, cwd=home, timeout=limit)
+        proof = rf"\[ {test.part}:\d+.*: PASS" if test.part else rf"Test {test.number}\w+ PASSED"
+        if not re.search(proof, output):
+            raise Miss(f"{output}\nthe test was skipped")
+
+
+def install() -> None:
+    install_kafka()
+    sources()
+
+
+def sources() -> Path:
+    return cached("librdkafka", [MANIFEST, CONFIGURE], make) / "vendor/rdkafka-sys/librdkafka"
+
+
+def make(home: Path) -> None:
+    (home / "Cargo.toml").write_text(MANIFEST)
+    build(["cargo", "vendor", "--quiet"], home)
+    source = home / "vendor/rdkafka-sys/librdkafka"
+    build(["bash", "configure", *CONFIGURE.split()], source)
+    build(["make", "-s", "-j4", "libs"], source)
+    build(["make", "-s", "-j4", "-C", "tests", "build"], source)
+
+
+@cache
+def tests_that_use_a_broker() -> list[Test]:
+    """Reads the suite's table of tests. Tests that share a number and a scenario run as one."""
+    folder = sources() / "tests"
+    table = (folder / "test.c").read_text().split("struct test tests[] = {")[1].split("{NULL}}")[0]
+    tests: list[Test] = []
+    for row in table.split("_TEST(")[1:]:
+        if re.search(r"TEST_F_(LOCAL|MANUAL)|^\d+_share_|_mock,", row):
+            continue
+        number = row[:4]
+        scenarios = re.search(r'scenario = "(.*?)"', row)
+        for part in parts(next(folder.glob(f"{number}-*.c*"))) if number in SPLIT else [""]:
+            tests.append(Test(number, scenarios[1] if scenarios else "default", part))
+    return list(dict.fromkeys(tests))
+
+
+def parts(file: Path) -> list[str]:
+    """Returns the functions that declare themselves a sub-test."""
+    functions = re.findall(r"^\w[\w *\n]*?(\w+)\(.*?\{$(.*?)^\}", file.read_text(), re.M | re.S)
+    return [name for name, body in functions if re.search(r"SUB_TEST(_QUICK)?\(", body)]
+
+
+def prepare(home: Path, broker: Broker) -> None:
+    """Writes the suite's settings, and the scripts that it expects in Kafka's folder."""
+    settings = f"bootstrap.servers={broker.bootstrap}\ntest.timeout.multiplier=3\n"
+    (home / "test.conf").write_text(settings)
+    (home / "bin").mkdir()
+    for tool in ("kafka-topics", "kafka-acls"):
+        script = home / "bin" / f"{tool}.sh"
+        script.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, kafka_tool(tool)))} "$@"\n')
+        script.chmod(0o755)

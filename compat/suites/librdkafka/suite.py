@@ -1,0 +1,10 @@
+"""librdkafka's own tests."""
+
+from suites.librdkafka import runner
+
+SETTINGS = {"num.partitions": "4"}
+# Most of them sleep.
+AT_ONCE = 16
+
+install = runner.install
+outside_tests = runner.Mode().tests
