@@ -1,1 +1,45 @@
-//! The `config` layer.
+//! Kafka's properties, and the settings that a cluster starts from.
+//!
+//! A property is text everywhere: it is checked once, where it comes in, against the static tables
+//! of `catalog`, and only what somebody set is ever stored. So the getters cannot fail, and a topic
+//! without overrides costs nothing.
+
+mod address;
+mod broker;
+mod catalog;
+mod definition;
+mod entry;
+mod group;
+mod listeners;
+mod options;
+mod settings;
+mod topic;
+mod topic_spec;
+mod value;
+
+use std::collections::BTreeMap;
+
+pub(crate) use address::Address;
+pub(crate) use broker::BrokerConfig;
+pub(crate) use entry::{Entry, Source, Synonym};
+pub(crate) use group::GroupConfig;
+pub(crate) use listeners::Listener;
+pub(crate) use options::{Assignment, Options};
+pub(crate) use settings::{ConfigError, DataDir, Settings};
+pub(crate) use topic::{TopicConfig, check_topic_name, validate_topic};
+pub(crate) use topic_spec::TopicSpec;
+pub(crate) use value::Kind;
+
+use crate::wire::{ErrorCode, KafkaError};
+
+/// Properties that somebody set, by Kafka's names, with their values as they were written.
+pub(crate) type Properties = BTreeMap<String, String>;
+
+fn invalid_config(message: impl Into<String>) -> KafkaError {
+    KafkaError::new(ErrorCode::InvalidConfig, message)
+}
+
+#[cfg(test)]
+pub(crate) fn properties<const N: usize>(pairs: [(&str, &str); N]) -> Properties {
+    pairs.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+}

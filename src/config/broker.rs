@@ -1,0 +1,191 @@
+//! One broker's properties: what it started with, under what has been set since.
+
+use std::collections::BTreeSet;
+
+use super::definition::{Definition, Scope};
+use super::value::{Kind, Value, getters};
+use super::{Entry, Properties, Source, Synonym, catalog};
+
+/// Short, so that a KIP-848 rebalance, which takes a few heartbeats, settles at once.
+const HEARTBEAT_INTERVAL_MS: i64 = 100;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct BrokerConfig {
+    pub(super) fixed: Properties,
+    pub(super) cluster_wide: Properties,
+    pub(super) this_broker: Properties,
+}
+
+impl BrokerConfig {
+    /// Lays the dynamic properties over the `fixed` ones. All were validated where they came in.
+    pub fn resolve(fixed: &Properties, cluster_wide: &Properties, this_broker: &Properties) -> Self {
+        let mut config =
+            Self { fixed: fixed.clone(), cluster_wide: cluster_wide.clone(), this_broker: this_broker.clone() };
+        config.preset_groups();
+        // With eligible leader replicas (KIP-966), Kafka always holds this as a cluster-wide setting.
+        let minimum = config.int("min.insync.replicas");
+        config.cluster_wide.entry("min.insync.replicas".to_owned()).or_insert_with(|| minimum.to_string());
+        config
+    }
+
+    /// Ottla's own defaults. They are described as a Kafka that was started with them describes them.
+    fn preset_groups(&mut self) {
+        const MINIMUM: &str = "group.consumer.min.heartbeat.interval.ms";
+        const INTERVAL: &str = "group.consumer.heartbeat.interval.ms";
+        let short = HEARTBEAT_INTERVAL_MS.min(self.int("group.consumer.max.heartbeat.interval.ms"));
+        self.preset("group.initial.rebalance.delay.ms", 0);
+        self.preset(MINIMUM, short.min(self.int(INTERVAL)));
+        self.preset(INTERVAL, short.max(self.int(MINIMUM)));
+    }
+
+    fn preset(&mut self, name: &str, value: i64) {
+        self.fixed.entry(name.to_owned()).or_insert_with(|| value.to_string());
+    }
+
+    getters!();
+
+    /// The value in force. For `log.retention.ms` and its like, that may come from a coarser unit.
+    pub(super) fn value(&self, name: &str) -> Option<Value<'_>> {
+        match catalog::duration_synonyms(name) {
+            synonyms @ [(finest, _), ..] if *finest == name => synonyms.iter().find_map(|&(synonym, unit)| {
+                let Value::Integer(count) = self.own_value(synonym)? else { return None };
+                let milliseconds = count.saturating_mul(unit);
+                Some(Value::Integer(if name == "log.retention.ms" { milliseconds.max(-1) } else { milliseconds }))
+            }),
+            _ => self.own_value(name),
+        }
+    }
+
+    fn own_value(&self, name: &str) -> Option<Value<'_>> {
+        catalog::broker(name).unwrap_or_else(|| panic!("{name} is not a broker property")).value(self.text(name))
+    }
+
+    /// The text that was set for `name`. Setting a duration hides its other spellings in the layers below.
+    pub(super) fn text(&self, name: &str) -> Option<&str> {
+        let synonyms = catalog::duration_synonyms(name);
+        let decides =
+            |layer: &Properties| layer.contains_key(name) || synonyms.iter().any(|it| layer.contains_key(it.0));
+        let (_, layer) = self.layers().into_iter().find(|(_, layer)| decides(layer))?;
+        layer.get(name).map(String::as_str)
+    }
+
+    fn layers(&self) -> [(Source, &Properties); 3] {
+        [
+            (Source::DynamicBroker, &self.this_broker),
+            (Source::DynamicDefaultBroker, &self.cluster_wide),
+            (Source::StaticBroker, &self.fixed),
+        ]
+    }
+
+    /// Every property of this broker.
+    pub fn describe(&self) -> Vec<Entry> {
+        let listed = catalog::BROKER.iter().filter(|definition| !definition.internal).map(|definition| definition.name);
+        let set = self.layers().into_iter().flat_map(|(_, layer)| layer.keys().map(String::as_str));
+        let describe = |name| {
+            let value = match catalog::broker(name).filter(|definition| !definition.internal) {
+                Some(definition) => definition.value(self.text(name)).map(|value| value.to_string()),
+                None => self.text(name).map(str::to_owned),
+            };
+            entry(name, value, self.synonyms(name))
+        };
+        listed.chain(set).collect::<BTreeSet<_>>().into_iter().map(describe).collect()
+    }
+
+    /// The properties that were set for all brokers while the cluster ran.
+    pub fn describe_cluster_wide(&self) -> Vec<Entry> {
+        let describe = |(name, text): (&String, &String)| {
+            let mut synonyms = self.synonyms(name);
+            synonyms.retain(|synonym| synonym.source == Source::DynamicDefaultBroker);
+            entry(name, Some(text.clone()), synonyms)
+        };
+        self.cluster_wide.iter().map(describe).collect()
+    }
+
+    /// Each setting of `name` or of another spelling of it, strongest first.
+    pub(super) fn settings(&self, name: &str) -> Vec<Synonym> {
+        let spellings: Vec<&str> = match catalog::duration_synonyms(name) {
+            // Kafka lists the scheduler's interval under the flush interval, and not the other way round.
+            synonyms @ [_, ..] if name != "log.flush.scheduler.interval.ms" => synonyms.iter().map(|it| it.0).collect(),
+            _ => [name].into_iter().chain(catalog::listener_override(name)).collect(),
+        };
+        let synonym =
+            |name: &str, text: &str, source| Synonym { name: name.to_owned(), value: Some(text.to_owned()), source };
+        let mut settings = Vec::new();
+        for (source, layer) in self.layers() {
+            settings.extend(spellings.iter().filter_map(|name| Some(synonym(name, layer.get(*name)?, source))));
+        }
+        let default = |name: &&str| Some(synonym(name, catalog::broker(name)?.default?, Source::Default));
+        settings.extend(spellings.iter().filter_map(default));
+        settings
+    }
+
+    /// The settings that Kafka lists for `name`: those from the first under that very name onwards.
+    pub(super) fn synonyms(&self, name: &str) -> Vec<Synonym> {
+        self.settings(name).into_iter().skip_while(|synonym| synonym.name != name).collect()
+    }
+}
+
+impl Default for BrokerConfig {
+    fn default() -> Self {
+        Self::resolve(&Properties::new(), &Properties::new(), &Properties::new())
+    }
+}
+
+/// The definition that a name's value must meet, also where the name is a listener's override.
+pub(super) fn definition(name: &str) -> Option<&'static Definition> {
+    catalog::broker(catalog::listener_override(name).unwrap_or(name))
+}
+
+/// A property that Kafka does not define might be a plug-in's secret, so it is hidden too.
+fn entry(name: &str, value: Option<String>, synonyms: Vec<Synonym>) -> Entry {
+    let mut entry = Entry::new(name, definition(name).map(|definition| definition.kind), value, synonyms);
+    entry.read_only = catalog::broker(name).is_none_or(|known| known.scope == Scope::ReadOnly || known.internal);
+    entry.sensitive = matches!(entry.kind, None | Some(Kind::Password));
+    if entry.sensitive {
+        entry.value = None;
+        entry.synonyms.iter_mut().for_each(|synonym| synonym.value = None);
+    }
+    entry
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::properties;
+
+    fn started_with<const N: usize>(fixed: [(&str, &str); N]) -> BrokerConfig {
+        BrokerConfig::resolve(&properties(fixed), &Properties::new(), &Properties::new())
+    }
+
+    fn heartbeat(config: &BrokerConfig) -> (i64, i64) {
+        (config.int("group.consumer.min.heartbeat.interval.ms"), config.int("group.consumer.heartbeat.interval.ms"))
+    }
+
+    #[test]
+    fn a_brokers_own_setting_beats_the_clusters_which_beats_the_fixed_one() {
+        let (fixed, none) = (properties([("log.retention.minutes", "2")]), Properties::new());
+        let (cluster, own) = (properties([("log.retention.ms", "7")]), properties([("log.retention.ms", "-5")]));
+
+        assert_eq!(BrokerConfig::default().int("log.retention.ms"), 168 * 3_600_000);
+        assert_eq!(BrokerConfig::resolve(&fixed, &none, &none).int("log.retention.ms"), 120_000);
+        assert_eq!(BrokerConfig::resolve(&fixed, &cluster, &none).int("log.retention.ms"), 7);
+        assert_eq!(BrokerConfig::resolve(&fixed, &cluster, &own).int("log.retention.ms"), -1);
+    }
+
+    #[test]
+    fn the_short_heartbeat_gives_way_to_explicit_settings() {
+        assert_eq!(heartbeat(&BrokerConfig::default()), (100, 100));
+        assert_eq!(heartbeat(&started_with([("group.consumer.min.heartbeat.interval.ms", "2000")])), (2000, 2000));
+        assert_eq!(heartbeat(&started_with([("group.consumer.heartbeat.interval.ms", "5000")])), (100, 5000));
+        assert_eq!(heartbeat(&started_with([("group.consumer.heartbeat.interval.ms", "20")])), (20, 20));
+    }
+
+    #[test]
+    fn secrets_and_unknown_properties_are_described_without_their_values() {
+        let names = ["ssl.key.password", "listener.name.outside.plain.sasl.jaas.config", "plugin.token"];
+        let described = started_with(names.map(|name| (name, "hunter2"))).describe();
+
+        assert_eq!(described.iter().filter(|entry| entry.sensitive && names.contains(&&*entry.name)).count(), 3);
+        assert!(!format!("{described:?}").contains("hunter2"));
+    }
+}

@@ -1,0 +1,146 @@
+//! From `listeners`, `advertised.listeners`, `--listen` and `--advertise` to the sockets to bind.
+
+use std::collections::BTreeSet;
+
+use super::{Address, BrokerConfig, ConfigError, Options};
+
+/// A client listener of the first broker. Each further broker adds one to every port but 0.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Listener {
+    pub name: String,
+    pub bind: Address,
+    /// Without one, a client is told the address at which it arrived. Port 0 means the bound port.
+    pub advertise: Option<Address>,
+}
+
+/// The client listeners that `sources`, weakest first, ask for. `config` holds their properties.
+pub(super) fn resolve(sources: &[Options], config: &BrokerConfig) -> Result<Vec<Listener>, ConfigError> {
+    let mut listeners = from_properties(config)?;
+    let first = listeners.first_mut().ok_or_else(|| {
+        ConfigError::new("listeners has no client listener: add one, as in listeners=PLAINTEXT://127.0.0.1:9092")
+    })?;
+    if let Some(bind) = strongest(sources, "listeners", |source| &source.listen) {
+        // An advertised port that merely repeated the bound one moves with it.
+        let moves = strongest(sources, "advertised.listeners", |source| &source.listen).is_some();
+        if let Some(advertise) = first.advertise.as_mut().filter(|address| moves && address.port == first.bind.port) {
+            advertise.port = bind.port;
+        }
+        first.bind = bind;
+    }
+    if let Some(advertise) = strongest(sources, "advertised.listeners", |source| &source.advertise) {
+        first.advertise = Some(dialable(advertise)?);
+    }
+    Ok(listeners)
+}
+
+/// The address that a named option gives, unless a stronger source sets `property`.
+fn strongest(sources: &[Options], property: &str, option: impl Fn(&Options) -> &Option<Address>) -> Option<Address> {
+    sources
+        .iter()
+        .rev()
+        .find(|source| option(source).is_some() || source.sets(property))
+        .and_then(|it| option(it).clone())
+}
+
+fn from_properties(config: &BrokerConfig) -> Result<Vec<Listener>, ConfigError> {
+    let mut advertised = config.advertised_listeners()?;
+    let mut listeners = Vec::new();
+    for (name, bind) in client_endpoints(config, "listeners")? {
+        check_plaintext(config, &name)?;
+        let advertise = advertised.extract_if(.., |endpoint| endpoint.0 == name).next().map(|endpoint| endpoint.1);
+        listeners.push(Listener { name, bind, advertise });
+    }
+    match advertised.first() {
+        Some((name, _)) => Err(ConfigError::new(format!(
+            "advertised.listeners names {name}, which is not bound: add {name}://HOST:PORT to listeners"
+        ))),
+        None => Ok(listeners),
+    }
+}
+
+impl BrokerConfig {
+    /// The client listeners that `advertised.listeners` names, each with its address.
+    pub fn advertised_listeners(&self) -> Result<Vec<(String, Address)>, ConfigError> {
+        let endpoints = client_endpoints(self, "advertised.listeners")?;
+        endpoints.into_iter().map(|(name, address)| Ok((name, dialable(address)?))).collect()
+    }
+}
+
+fn dialable(address: Address) -> Result<Address, ConfigError> {
+    if address.host.is_empty() {
+        return Ok(Address { host: "localhost".to_owned(), ..address });
+    }
+    if address.is_wildcard() {
+        return Err(ConfigError::new(format!(
+            "cannot advertise {address}, which no client can dial: advertise a host name or a routable address"
+        )));
+    }
+    Ok(address)
+}
+
+/// Reads a list of `NAME://HOST:PORT`, and leaves out the controller's.
+fn client_endpoints(config: &BrokerConfig, property: &str) -> Result<Vec<(String, Address)>, ConfigError> {
+    let mut names = BTreeSet::new();
+    let mut endpoint = |text: &str| {
+        let is_name = |name: &str| {
+            !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+        };
+        let Some((name, address)) = text.split_once("://").filter(|(name, _)| is_name(name)) else {
+            return Err(ConfigError::new(format!("{text:?} is not a listener: write NAME://HOST:PORT")));
+        };
+        let name = name.to_ascii_uppercase();
+        if !names.insert(name.clone()) {
+            return Err(ConfigError::new(format!("{name} appears twice: give each listener a name of its own")));
+        }
+        Ok((name, address.parse()?))
+    };
+    let endpoints: Result<Vec<_>, _> = items(config, property).map(&mut endpoint).collect();
+    let mut endpoints = endpoints.map_err(|error| error.within(property))?;
+    endpoints.retain(|(name, _)| !items(config, "controller.listener.names").any(|it| it.eq_ignore_ascii_case(name)));
+    Ok(endpoints)
+}
+
+fn items<'a>(config: &'a BrokerConfig, property: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+    config.string(property).unwrap_or_default().split(',').map(str::trim).filter(|item| !item.is_empty())
+}
+
+/// A listener that was meant to be secured must never open without it.
+fn check_plaintext(config: &BrokerConfig, name: &str) -> Result<(), ConfigError> {
+    let mappings = items(config, "listener.security.protocol.map").filter_map(|mapping| mapping.split_once(':'));
+    let mapped = mappings.filter(|(listener, _)| listener.trim().eq_ignore_ascii_case(name)).last();
+    match mapped.map(|(_, protocol)| protocol.trim().to_ascii_uppercase()).as_deref() {
+        Some("PLAINTEXT") => Ok(()),
+        Some(protocol) => Err(ConfigError::new(format!(
+            "listener {name} uses {protocol}, and Ottla serves only PLAINTEXT: remove the listener, or map it to \
+             PLAINTEXT in listener.security.protocol.map"
+        ))),
+        None => Err(ConfigError::new(format!(
+            "listener {name} has no security protocol: add {name}:PLAINTEXT to listener.security.protocol.map"
+        ))),
+    }
+}
+
+/// Checks that `brokers` brokers, each one port above the last, have room on every listener.
+pub(super) fn check_ports(listeners: &[Listener], brokers: usize) -> Result<(), ConfigError> {
+    for (index, Listener { name, bind, advertise }) in listeners.iter().enumerate() {
+        let highest = advertise.iter().fold(bind.port, |port, address| port.max(address.port));
+        if usize::from(highest) + brokers - 1 > usize::from(u16::MAX) {
+            return Err(ConfigError::new(format!(
+                "listener {name} leaves no room for {brokers} brokers from port {highest} up: choose a lower port"
+            )));
+        }
+        let overlaps = |other: &&Listener| {
+            let shares_host = other.bind.host == bind.host || other.bind.is_wildcard() || bind.is_wildcard();
+            let fixed = bind.port != 0 && other.bind.port != 0;
+            shares_host && fixed && usize::from(other.bind.port.abs_diff(bind.port)) < brokers
+        };
+        if let Some(other) = listeners[..index].iter().find(overlaps) {
+            return Err(ConfigError::new(format!(
+                "listeners {} ({}) and {name} ({bind}) overlap, since each broker takes the next port of each: \
+                 choose ports at least {brokers} apart",
+                other.name, other.bind
+            )));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,67 @@
+//! What one source of settings says, before it is checked.
+
+use std::fs::File;
+use std::io::BufReader;
+use std::path::Path;
+use std::str::FromStr;
+
+use java_properties::{LineContent, PropertiesIter};
+
+use super::{Address, ConfigError, DataDir, TopicSpec};
+
+/// The say of one source: the defaults, a file, the environment, the flags or the builder.
+/// Within it, `listen` and `advertise` beat the `listeners` and `advertised.listeners` of `set`.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Options {
+    pub listen: Option<Address>,
+    pub advertise: Option<Address>,
+    pub brokers: Option<usize>,
+    pub data_dir: Option<DataDir>,
+    pub topics: Vec<TopicSpec>,
+    pub set: Vec<Assignment>,
+}
+
+/// `KEY=VALUE` for a broker property.
+#[derive(Clone, Debug)]
+pub(crate) struct Assignment {
+    pub name: String,
+    pub value: String,
+    /// Where it was written, for messages.
+    pub origin: String,
+}
+
+impl Options {
+    /// Reads a Kafka `server.properties`.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the program reads files"))]
+    pub fn from_file(path: &Path) -> Result<Self, ConfigError> {
+        let unreadable =
+            |error| ConfigError::new(format!("cannot read {path:?}: {error}; --config takes a server.properties file"));
+        let file = File::open(path).map_err(|error| unreadable(error.to_string()))?;
+        let mut set = Vec::new();
+        for line in PropertiesIter::new(BufReader::new(file)) {
+            let line = line.map_err(|error| unreadable(error.to_string()))?;
+            let origin = format!("{path:?}, line {}", line.line_number());
+            if let LineContent::KVPair(name, value) = line.consume_content() {
+                set.push(Assignment { name, value, origin });
+            }
+        }
+        Ok(Self { set, ..Self::default() })
+    }
+
+    pub(super) fn sets(&self, name: &str) -> bool {
+        self.set.iter().any(|assignment| assignment.name == name)
+    }
+}
+
+impl FromStr for Assignment {
+    type Err = ConfigError;
+
+    fn from_str(text: &str) -> Result<Self, ConfigError> {
+        match text.split_once('=') {
+            Some((name, value)) if !name.trim().is_empty() => {
+                Ok(Self { name: name.trim().to_owned(), value: value.to_owned(), origin: "--set".to_owned() })
+            }
+            _ => Err(ConfigError::new("write KEY=VALUE, as in num.partitions=3")),
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! A topic's configs: its overrides over the broker's properties.
+
+use super::definition::{Definition, check_values};
+use super::value::{Value, getters};
+use super::{BrokerConfig, Entry, Properties, Source, catalog, invalid_config};
+use crate::wire::{ErrorCode, KafkaError};
+
+/// With `-` and a partition's number, the name must fit the 255 bytes of a folder's name.
+const MAX_NAME_LENGTH: usize = 249;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct TopicConfig<'a> {
+    broker: &'a BrokerConfig,
+    overrides: &'a Properties,
+}
+
+impl<'a> TopicConfig<'a> {
+    pub fn resolve(broker: &'a BrokerConfig, overrides: &'a Properties) -> Self {
+        Self { broker, overrides }
+    }
+
+    getters!();
+
+    fn value(&self, name: &str) -> Option<Value<'a>> {
+        let definition = catalog::find(catalog::TOPIC, name).unwrap_or_else(|| panic!("{name} is not a topic config"));
+        definition.inherited_value(self.overrides, self.broker)
+    }
+
+    /// The configs as DescribeConfigs gives them.
+    pub fn describe(&self) -> Vec<Entry> {
+        let describe = |definition: &Definition| {
+            let inherited = definition.inherits.map(|name| self.broker.synonyms(name)).unwrap_or_default();
+            let source = self.overrides.contains_key(definition.name).then_some(Source::Topic);
+            Entry::of(definition, self.value(definition.name).map(|value| value.to_string()), source, inherited)
+        };
+        let listed = |definition: &&Definition| !definition.internal || self.overrides.contains_key(definition.name);
+        let mut entries: Vec<Entry> = catalog::TOPIC.iter().filter(listed).map(describe).collect();
+        entries.sort_by(|a, b| a.name.cmp(&b.name));
+        entries
+    }
+
+    /// The configs as CreateTopics gives them: overrides come back as they were written, and a
+    /// value that the broker has in a coarser unit has that setting's source.
+    pub fn describe_created(&self) -> Vec<Entry> {
+        let mut entries = self.describe();
+        for entry in &mut entries {
+            if let Some(text) = self.overrides.get(&entry.name) {
+                entry.value = Some(text.clone());
+            } else if let Some(name) = catalog::find(catalog::TOPIC, &entry.name).and_then(|it| it.inherits) {
+                entry.source = self.broker.settings(name).first().map_or(Source::Default, |setting| setting.source);
+            }
+        }
+        entries
+    }
+}
+
+impl Definition {
+    /// The value of a topic or group config: its override, else the broker's, else its default.
+    pub(super) fn inherited_value<'a>(&self, overrides: &'a Properties, broker: &'a BrokerConfig) -> Option<Value<'a>> {
+        self.value(overrides.get(self.name).map(String::as_str)).or_else(|| broker.value(self.inherits?))
+    }
+}
+
+/// Checks the whole set of a topic's overrides.
+pub(crate) fn validate_topic(overrides: &Properties, broker: &BrokerConfig) -> Result<(), KafkaError> {
+    if let Some(name) = overrides.keys().find(|name| catalog::find(catalog::TOPIC, name).is_none()) {
+        return Err(invalid_config(format!("Unknown topic config name: {name}")));
+    }
+    check_values(catalog::TOPIC, overrides)?;
+    let config = TopicConfig::resolve(broker, overrides);
+    let (least, most) = (config.int("min.compaction.lag.ms"), config.int("max.compaction.lag.ms"));
+    if least > most {
+        return Err(invalid_config(format!(
+            "conflict topic config setting min.compaction.lag.ms ({least}) > max.compaction.lag.ms ({most})"
+        )));
+    }
+    if config.bool("remote.storage.enable") {
+        return Err(invalid_config(
+            "Tiered Storage functionality is disabled in the broker. Topic cannot be configured with remote log storage.",
+        ));
+    }
+    Ok(())
+}
+
+/// Checks a topic's name. One that passes is safe as the start of a folder's name.
+pub(crate) fn check_topic_name(name: &str) -> Result<(), KafkaError> {
+    let reason = if name.is_empty() {
+        "the empty string is not allowed".to_owned()
+    } else if name == "." || name == ".." {
+        format!("'{name}' is not allowed")
+    } else if name.encode_utf16().count() > MAX_NAME_LENGTH {
+        format!("the length of '{name}' is longer than the max allowed length {MAX_NAME_LENGTH}")
+    } else if !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte)) {
+        format!("'{name}' contains one or more characters other than ASCII alphanumerics, '.', '_' and '-'")
+    } else {
+        return Ok(());
+    };
+    Err(KafkaError::new(ErrorCode::InvalidTopicException, format!("Topic name is invalid: {reason}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::properties;
+
+    #[test]
+    fn a_topic_inherits_from_the_broker_in_its_own_unit() {
+        let fixed = properties([("log.retention.hours", "2"), ("log.cleanup.policy", "compact, delete")]);
+        let broker = BrokerConfig::resolve(&fixed, &Properties::new(), &Properties::new());
+        let overrides = properties([("segment.ms", " +0100 ")]);
+        let config = TopicConfig::resolve(&broker, &overrides);
+
+        assert_eq!(config.int("retention.ms"), 7_200_000);
+        assert_eq!(config.int("segment.ms"), 100);
+        assert_eq!(config.int("flush.ms"), i64::MAX);
+        assert_eq!(config.list("cleanup.policy"), ["compact", "delete"]);
+        assert_eq!(config.describe().len(), 33);
+    }
+
+    #[test]
+    fn a_name_that_could_leave_the_data_directory_is_refused() {
+        for name in ["", ".", "..", "../x", "a/b", "a\\b", "a\0", &"x".repeat(250)] {
+            assert_eq!(check_topic_name(name).map_err(|error| error.code), Err(ErrorCode::InvalidTopicException));
+        }
+        assert_eq!(check_topic_name(&"x".repeat(249)), Ok(()));
+    }
+}
