@@ -1,0 +1,215 @@
+//! The 61 bytes that open a batch.
+
+use super::Codec;
+use crate::wire::{LeaderEpoch, Offset, ProducerEpoch, ProducerId};
+
+pub(crate) const HEADER_BYTES: usize = 61;
+/// The only message format that Kafka 4 accepts.
+pub(crate) const MAGIC: u8 = 2;
+pub(crate) const NO_TIMESTAMP: i64 = -1;
+
+// Where each field starts. The checksum covers everything from the attributes on, so the base offset
+// and the leader epoch can be stamped without reading the records.
+const BASE_OFFSET: usize = 0;
+const LENGTH: usize = 8;
+const LEADER_EPOCH: usize = 12;
+const MAGIC_BYTE: usize = 16;
+const CHECKSUM: usize = 17;
+const ATTRIBUTES: usize = 21;
+const LAST_OFFSET_DELTA: usize = 23;
+const BASE_TIMESTAMP: usize = 27;
+const MAX_TIMESTAMP: usize = 35;
+const PRODUCER_ID: usize = 43;
+const PRODUCER_EPOCH: usize = 51;
+const BASE_SEQUENCE: usize = 53;
+const RECORD_COUNT: usize = 57;
+
+// Bits of the attributes' low byte. The high byte is unused.
+const FLAGS: usize = ATTRIBUTES + 1;
+const CODEC: u8 = 0x07;
+const LOG_APPEND_TIME: u8 = 0x08;
+const TRANSACTIONAL: u8 = 0x10;
+const CONTROL: u8 = 0x20;
+const DELETE_HORIZON: u8 = 0x40;
+
+/// A batch's header, whose magic is 2 and whose length covers at least itself.
+#[derive(Clone, Copy)]
+pub(crate) struct Header([u8; HEADER_BYTES]);
+
+impl Header {
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
+        let header = Self(*bytes.first_chunk()?);
+        let length = i32::from_be_bytes(header.get(LENGTH));
+        (header.0[MAGIC_BYTE] == MAGIC && length >= (HEADER_BYTES - LEADER_EPOCH) as i32).then_some(header)
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    /// The size of the whole batch.
+    pub fn size(&self) -> usize {
+        LEADER_EPOCH + u32::from_be_bytes(self.get(LENGTH)) as usize
+    }
+
+    pub fn base_offset(&self) -> Offset {
+        i64::from_be_bytes(self.get(BASE_OFFSET))
+    }
+
+    pub fn last_offset_delta(&self) -> i32 {
+        i32::from_be_bytes(self.get(LAST_OFFSET_DELTA))
+    }
+
+    pub fn last_offset(&self) -> Offset {
+        self.base_offset().saturating_add(self.last_offset_delta().into())
+    }
+
+    pub fn next_offset(&self) -> Offset {
+        self.last_offset().saturating_add(1)
+    }
+
+    pub fn leader_epoch(&self) -> Option<LeaderEpoch> {
+        Some(LeaderEpoch(i32::from_be_bytes(self.get(LEADER_EPOCH)))).filter(|epoch| epoch.0 >= 0)
+    }
+
+    pub fn checksum(&self) -> u32 {
+        u32::from_be_bytes(self.get(CHECKSUM))
+    }
+
+    /// The checksum as far as the header goes. The body's bytes continue it.
+    pub fn checksum_of_header(&self) -> u32 {
+        crc32c::crc32c(&self.0[ATTRIBUTES..])
+    }
+
+    /// `None` for a codec that Kafka does not have.
+    pub fn codec(&self) -> Option<Codec> {
+        Codec::from_id(self.0[FLAGS] & CODEC)
+    }
+
+    pub fn has_log_append_time(&self) -> bool {
+        self.0[FLAGS] & LOG_APPEND_TIME != 0
+    }
+
+    pub fn is_transactional(&self) -> bool {
+        self.0[FLAGS] & TRANSACTIONAL != 0
+    }
+
+    pub fn is_control(&self) -> bool {
+        self.0[FLAGS] & CONTROL != 0
+    }
+
+    pub fn base_timestamp(&self) -> i64 {
+        i64::from_be_bytes(self.get(BASE_TIMESTAMP))
+    }
+
+    /// When compaction may remove this batch's tombstones or marker. It takes the base timestamp's place (KIP-534).
+    pub fn delete_horizon(&self) -> Option<i64> {
+        (self.0[FLAGS] & DELETE_HORIZON != 0).then(|| self.base_timestamp())
+    }
+
+    pub fn max_timestamp(&self) -> i64 {
+        i64::from_be_bytes(self.get(MAX_TIMESTAMP))
+    }
+
+    pub fn producer_id(&self) -> Option<ProducerId> {
+        Some(ProducerId(i64::from_be_bytes(self.get(PRODUCER_ID)))).filter(|id| id.0 >= 0)
+    }
+
+    pub fn producer_epoch(&self) -> ProducerEpoch {
+        ProducerEpoch(i16::from_be_bytes(self.get(PRODUCER_EPOCH)))
+    }
+
+    /// The producer whose transaction this batch belongs to, or ends.
+    pub fn transaction(&self) -> Option<ProducerId> {
+        self.producer_id().filter(|_| self.is_transactional())
+    }
+
+    pub fn base_sequence(&self) -> i32 {
+        i32::from_be_bytes(self.get(BASE_SEQUENCE))
+    }
+
+    /// Sequence numbers wrap from `i32::MAX` to 0.
+    pub fn last_sequence(&self) -> i32 {
+        match self.base_sequence() {
+            -1 => -1,
+            base => base.wrapping_add(self.last_offset_delta()) & i32::MAX,
+        }
+    }
+
+    pub fn record_count(&self) -> i32 {
+        i32::from_be_bytes(self.get(RECORD_COUNT))
+    }
+
+    /// Gives the batch its place in a log. The checksum stays valid.
+    pub fn stamp(&mut self, base_offset: Offset, leader_epoch: LeaderEpoch) {
+        self.set(BASE_OFFSET, base_offset.to_be_bytes());
+        self.set(LEADER_EPOCH, leader_epoch.0.to_be_bytes());
+    }
+
+    /// Sets the max timestamp and its type, and renews the checksum if that is a change.
+    pub fn correct_max_timestamp(&mut self, timestamp: i64, is_log_append_time: bool, body: &[u8]) {
+        if (self.max_timestamp(), self.has_log_append_time()) != (timestamp, is_log_append_time) {
+            self.set_max_timestamp(timestamp, is_log_append_time);
+            self.seal(body);
+        }
+    }
+
+    /// The header of a batch with no records and no producer.
+    pub(super) fn blank() -> Self {
+        let mut header = Self([0; HEADER_BYTES]);
+        header.0[MAGIC_BYTE] = MAGIC;
+        header.set_producer(ProducerId(-1), ProducerEpoch(-1), -1);
+        header
+    }
+
+    pub(super) fn set_producer(&mut self, id: ProducerId, epoch: ProducerEpoch, base_sequence: i32) {
+        self.set(PRODUCER_ID, id.0.to_be_bytes());
+        self.set(PRODUCER_EPOCH, epoch.0.to_be_bytes());
+        self.set(BASE_SEQUENCE, base_sequence.to_be_bytes());
+    }
+
+    pub(super) fn set_transactional(&mut self, is_control: bool) {
+        self.set_flag(TRANSACTIONAL, true);
+        self.set_flag(CONTROL, is_control);
+    }
+
+    pub(super) fn set_codec(&mut self, codec: Codec) {
+        self.0[FLAGS] = self.0[FLAGS] & !CODEC | codec as u8;
+    }
+
+    pub(super) fn set_base_timestamp(&mut self, timestamp: i64, is_delete_horizon: bool) {
+        self.set(BASE_TIMESTAMP, timestamp.to_be_bytes());
+        self.set_flag(DELETE_HORIZON, is_delete_horizon);
+    }
+
+    pub(super) fn set_max_timestamp(&mut self, timestamp: i64, is_log_append_time: bool) {
+        self.set(MAX_TIMESTAMP, timestamp.to_be_bytes());
+        self.set_flag(LOG_APPEND_TIME, is_log_append_time);
+    }
+
+    pub(super) fn set_last_offset_delta(&mut self, delta: i32) {
+        self.set(LAST_OFFSET_DELTA, delta.to_be_bytes());
+    }
+
+    pub(super) fn set_record_count(&mut self, count: i32) {
+        self.set(RECORD_COUNT, count.to_be_bytes());
+    }
+
+    /// Sets the length and the checksum, which come last because they depend on the rest.
+    pub(super) fn seal(&mut self, body: &[u8]) {
+        self.set(LENGTH, ((HEADER_BYTES - LEADER_EPOCH + body.len()) as u32).to_be_bytes());
+        self.set(CHECKSUM, crc32c::crc32c_append(self.checksum_of_header(), body).to_be_bytes());
+    }
+
+    fn set_flag(&mut self, flag: u8, on: bool) {
+        self.0[FLAGS] = self.0[FLAGS] & !flag | if on { flag } else { 0 };
+    }
+
+    fn get<const N: usize>(&self, field: usize) -> [u8; N] {
+        std::array::from_fn(|index| self.0[field + index])
+    }
+
+    fn set<const N: usize>(&mut self, field: usize, bytes: [u8; N]) {
+        self.0[field..field + N].copy_from_slice(&bytes);
+    }
+}

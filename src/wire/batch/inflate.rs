@@ -1,0 +1,186 @@
+//! Streaming decompression. Memory holds one block and one record at a time, in a window that each thread reuses.
+
+use std::cell::Cell;
+use std::io::{self, Read};
+
+use bytes::Buf;
+use zstd::zstd_safe::{DCtx, ResetDirective};
+
+use super::codec::XERIAL_HEADER;
+use super::{Codec, MAX_EXPANDED_BYTES, Malformed};
+
+/// How much to ask of a codec that has no blocks. It stays in the processor's cache.
+const CHUNK_BYTES: usize = 64 * 1024;
+/// A window or a zstd context that grew beyond this is given back after use.
+const MAX_KEPT_BYTES: usize = 9 * 1024 * 1024;
+/// Snappy's densest element turns 3 bytes into 64, so a block that declares more than this is lying.
+const MAX_SNAPPY_RATIO: usize = 22;
+/// Each further byte of an lz4 match's length adds at most this many bytes.
+const MAX_LZ4_RATIO: usize = 255;
+const LZ4_MAGIC: u32 = 0x184D_2204;
+
+thread_local! {
+    static WINDOW: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+    static ZSTD: Cell<Option<DCtx<'static>>> = const { Cell::new(None) };
+}
+
+/// Expands `compressed` piece by piece. `consume` sees what has not been consumed yet, and says how much
+/// of it it takes. The result is the number of bytes that it never took.
+pub(super) fn stream<E: From<Malformed>>(
+    codec: Codec,
+    compressed: &[u8],
+    consume: &mut impl FnMut(&[u8]) -> Result<usize, E>,
+) -> Result<usize, E> {
+    let mut window = Window { bytes: WINDOW.take(), start: 0, end: 0 };
+    let result = match codec {
+        Codec::None => window.pump(Stream(compressed), consume),
+        Codec::Gzip => window.pump(Stream(flate2::bufread::MultiGzDecoder::new(compressed)), consume),
+        Codec::Snappy => window.pump(Snappy::new(compressed), consume),
+        Codec::Lz4 => window.pump(Lz4::new(compressed).map_err(Malformed::from)?, consume),
+        Codec::Zstd => {
+            let mut context = ZSTD.take().unwrap_or_default();
+            let result = window.pump(Stream(zstd::Decoder::with_context(compressed, &mut context)), consume);
+            if context.sizeof() <= MAX_KEPT_BYTES && context.reset(ResetDirective::SessionOnly).is_ok() {
+                ZSTD.set(Some(context));
+            }
+            result
+        }
+    };
+    if window.bytes.len() <= MAX_KEPT_BYTES {
+        WINDOW.set(window.bytes);
+    }
+    result
+}
+
+/// Expanded bytes, of which `start..end` wait to be consumed.
+struct Window {
+    bytes: Vec<u8>,
+    start: usize,
+    end: usize,
+}
+
+impl Window {
+    fn pump<E: From<Malformed>>(
+        &mut self,
+        mut source: impl Source,
+        consume: &mut impl FnMut(&[u8]) -> Result<usize, E>,
+    ) -> Result<usize, E> {
+        let mut expanded = 0;
+        while let Some(added) = source.expand(self)? {
+            expanded += added;
+            if expanded > MAX_EXPANDED_BYTES {
+                return Err(Malformed::TooLarge.into());
+            }
+            self.end += added;
+            self.start += consume(&self.bytes[self.start..self.end])?;
+        }
+        Ok(self.end - self.start)
+    }
+
+    /// Makes room for `size` more bytes after those that wait.
+    fn room(&mut self, size: usize) -> &mut [u8] {
+        let waiting = self.end - self.start;
+        if self.bytes.len() < waiting + size {
+            // Fresh zeroed memory costs nothing until it is written, unlike a vector that is resized.
+            let mut larger = vec![0; (2 * waiting).min(MAX_EXPANDED_BYTES) + size];
+            larger[..waiting].copy_from_slice(&self.bytes[self.start..self.end]);
+            self.bytes = larger;
+        } else if self.start > 0 {
+            self.bytes.copy_within(self.start..self.end, 0);
+        }
+        (self.start, self.end) = (0, waiting);
+        &mut self.bytes[waiting..waiting + size]
+    }
+}
+
+trait Source {
+    /// Writes the next piece into the window's room and gives its size, or `None` at the end.
+    fn expand(&mut self, window: &mut Window) -> Result<Option<usize>, Malformed>;
+}
+
+struct Stream<R>(R);
+
+impl<R: Read> Source for Stream<R> {
+    fn expand(&mut self, window: &mut Window) -> Result<Option<usize>, Malformed> {
+        Ok(Some(self.0.read(window.room(CHUNK_BYTES))?).filter(|size| *size > 0))
+    }
+}
+
+/// Java clients frame their snappy blocks. librdkafka sends one bare block.
+struct Snappy<'a> {
+    rest: &'a [u8],
+    is_framed: bool,
+}
+
+impl<'a> Snappy<'a> {
+    fn new(bytes: &'a [u8]) -> Self {
+        let blocks = bytes.get(XERIAL_HEADER.len()..).filter(|_| bytes.starts_with(&XERIAL_HEADER[..8]));
+        Self { rest: blocks.unwrap_or(bytes), is_framed: blocks.is_some() }
+    }
+}
+
+impl Source for Snappy<'_> {
+    fn expand(&mut self, window: &mut Window) -> Result<Option<usize>, Malformed> {
+        if self.rest.is_empty() {
+            return Ok(None);
+        }
+        let length = if self.is_framed { take(&mut self.rest, 4)?.get_u32() as usize } else { self.rest.len() };
+        let block = take(&mut self.rest, length)?;
+        let size = snap::raw::decompress_len(block).map_err(io::Error::from)?;
+        if size / MAX_SNAPPY_RATIO > block.len() {
+            return Err(io::Error::other("a snappy block declares more than it can hold").into());
+        }
+        if size > MAX_EXPANDED_BYTES {
+            return Err(Malformed::TooLarge);
+        }
+        Ok(Some(snap::raw::Decoder::new().decompress(block, window.room(size)).map_err(io::Error::from)?))
+    }
+}
+
+/// The part of lz4's frame format that Kafka reads: one frame of independent blocks, with an end mark.
+struct Lz4<'a> {
+    rest: &'a [u8],
+    max_block_bytes: usize,
+    has_block_checksums: bool,
+}
+
+impl<'a> Lz4<'a> {
+    fn new(mut rest: &'a [u8]) -> io::Result<Self> {
+        let mut opening = take(&mut rest, 6)?;
+        let (magic, flags, block_size) = (opening.get_u32_le(), opening.get_u8(), opening.get_u8());
+        let is_version_1_with_independent_blocks = flags & 0b1110_0011 == 0b0110_0000;
+        if magic != LZ4_MAGIC || !is_version_1_with_independent_blocks || block_size & 0b1100_1111 != 0b0100_0000 {
+            return Err(io::Error::other("not an lz4 frame of independent blocks"));
+        }
+        let _content_size = take(&mut rest, if flags & 0x08 == 0 { 0 } else { 8 })?;
+        let _checksum = take(&mut rest, 1)?;
+        Ok(Self { rest, max_block_bytes: 1 << (8 + 2 * (block_size >> 4)), has_block_checksums: flags & 0x10 != 0 })
+    }
+}
+
+impl Source for Lz4<'_> {
+    fn expand(&mut self, window: &mut Window) -> Result<Option<usize>, Malformed> {
+        const STORED: u32 = 1 << 31;
+        let word = take(&mut self.rest, 4)?.get_u32_le();
+        let block = take(&mut self.rest, (word & !STORED) as usize)?;
+        if block.is_empty() {
+            return Ok(None);
+        }
+        if block.len() > self.max_block_bytes {
+            return Err(io::Error::other("an lz4 block is larger than its frame allows").into());
+        }
+        if self.has_block_checksums {
+            take(&mut self.rest, 4)?;
+        }
+        if word & STORED != 0 {
+            window.room(block.len()).copy_from_slice(block);
+            return Ok(Some(block.len()));
+        }
+        let room = window.room(self.max_block_bytes.min(block.len() * MAX_LZ4_RATIO));
+        Ok(Some(lz4_flex::block::decompress_into(block, room).map_err(io::Error::other)?))
+    }
+}
+
+fn take<'a>(bytes: &mut &'a [u8], length: usize) -> io::Result<&'a [u8]> {
+    bytes.split_off(..length).ok_or_else(|| io::ErrorKind::UnexpectedEof.into())
+}
