@@ -13,6 +13,8 @@ from typing import Any, Literal
 
 # Generous, because a loaded machine must not turn into a miss.
 PATIENCE_SECONDS = 300
+# The leaders of the process groups that `running` has started and not yet killed.
+LIVE: set[int] = set()
 
 Command = Sequence[str | Path]
 Feature = Literal["transactions", "security", "share-groups"]
@@ -39,9 +41,9 @@ def expect_in(part: str, text: str) -> None:
         raise Miss(f"{text}\nwanted {part!r} in the above")
 
 
-def eventually(attempt: Callable[[], object]) -> None:
+def eventually(attempt: Callable[[], object], patience: float = PATIENCE_SECONDS) -> None:
     """Repeats an attempt while it misses, for what Kafka brings about after it has answered."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + patience
     while time.monotonic() < deadline:
         with suppress(Miss):
             attempt()
@@ -68,7 +70,7 @@ def run(
             output, errors = process.communicate(stdin, timeout)
             ending = f"exited with {process.returncode}, not {status}"
         except subprocess.TimeoutExpired:
-            os.killpg(process.pid, signal.SIGKILL)
+            kill(process.pid)
             output, errors = process.communicate()
             ending = f"did not end within {timeout:.0f} s"
     if process.returncode != status:
@@ -83,8 +85,19 @@ def running(
     """Starts a command, and on the way out kills it with all that it started."""
     options |= {"env": {**os.environ, **(env or {})}, "errors": "replace"}
     with subprocess.Popen(command, text=True, start_new_session=True, **options) as process:
+        LIVE.add(process.pid)
         try:
             yield process
         finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+            kill(process.pid)
+
+
+def kill_all() -> None:
+    for leader in list(LIVE):
+        kill(leader)
+
+
+def kill(leader: int) -> None:
+    LIVE.discard(leader)
+    with suppress(ProcessLookupError):
+        os.killpg(leader, signal.SIGKILL)

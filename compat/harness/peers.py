@@ -63,7 +63,7 @@ def maven_peer(pom: Path) -> str:
 
 
 def install_kafka(*options: str) -> None:
-    subprocess.run([KAFKA, *options, "classpath"], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run([KAFKA, *options, "install"], check=True)
 
 
 def kafka_tool(name: str, *arguments: str | Path) -> Command:

@@ -14,11 +14,8 @@ LINES_SHOWN_OF_A_MISS = 8
 
 def run_checks(checks: Iterable[Check], at_once: int, logs: Path) -> dict[str, float | None]:
     """Returns the seconds that each check took to pass, or None for a miss."""
-    pool = ThreadPoolExecutor(at_once)
-    try:
+    with ThreadPoolExecutor(at_once) as pool:
         return dict(pool.map(lambda check: (check.name, run_check(check, logs)), checks))
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def run_check(check: Check, logs: Path) -> float | None:

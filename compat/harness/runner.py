@@ -7,6 +7,7 @@ import argparse
 import importlib
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -18,12 +19,12 @@ from typing import get_args
 
 from harness import listing
 from harness.broker import Broker, ottla_binary, started
-from harness.checks import Check, Feature, Miss
+from harness.checks import Check, Feature, Miss, kill_all
 from harness.peers import COMPAT, install_kafka
 from harness.report import run_checks
 
 SUITES = COMPAT / "suites"
-# Checks that need one of these run on Ottla only on request.
+# Suites and checks that need one of these run on Ottla only on request.
 NOT_IN_OTTLA: set[Feature] = {"transactions", "security", "share-groups"}
 OUTSIDE_TEST_LIMIT_SECONDS = 900
 
@@ -32,18 +33,26 @@ def main() -> int:
     options = parse_arguments()
     try:
         if options.isolated:
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                signal.signal(number, abandon)
             subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
             return 0 if run_suite(options.isolated, options) else 1
         if options.kafka:
             install_kafka()
         else:
             os.environ["OTTLA_BIN"] = str(ottla_binary())
-        missed = [name for name in options.suites if not install_and_run(name)]
+        names = [name for name in options.suites if is_run(name, needs_of(name), options)]
+        missed = [name for name in names if not install_and_run(name)]
     except (OSError, subprocess.CalledProcessError, Miss) as error:
         sys.exit(f"compat/run: {error}")
     if missed:
         print("Missed:", *missed)
     return 1 if missed else 0
+
+
+def abandon(number: int, _frame: object) -> None:
+    kill_all()
+    os._exit(128 + number)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -75,6 +84,10 @@ def suite_names() -> list[str]:
 def load(name: str) -> ModuleType:
     folder, *variant = name.split("-")
     return importlib.import_module(f"suites.{folder}.{'_'.join(['suite', *variant])}")
+
+
+def needs_of(name: str) -> Feature | None:
+    return getattr(load(name), "FEATURE", None)
 
 
 def install_and_run(name: str) -> bool:
@@ -121,8 +134,11 @@ def choose(checks: Iterable[Check], options: argparse.Namespace) -> list[Check]:
     named = [check for check in checks if any(fnmatchcase(check.name, p) for p in options.only)]
     if not named:
         raise Miss(f"no check matches {' '.join(options.only)}")
-    absent = set() if options.kafka else NOT_IN_OTTLA - set(options.features)
-    for check in named:
-        if check.needs in absent:
-            print(f"--   {check.name} (needs {check.needs})")
-    return [check for check in named if check.needs not in absent]
+    return [check for check in named if is_run(check.name, check.needs, options)]
+
+
+def is_run(name: str, needs: Feature | None, options: argparse.Namespace) -> bool:
+    if options.kafka or needs not in NOT_IN_OTTLA - set(options.features):
+        return True
+    print(f"--   {name} (needs {needs})", flush=True)
+    return False

@@ -19,6 +19,8 @@ NEEDS: dict[str, Feature] = {
     "TestSCRAMAuthBadCredentials": "security",
     "TestOAuthAuth": "security",
 }
+# This test relies on a sequential one to have asked which APIs the broker has.
+COMPANIONS = {"TestGroupSimple": ["TestClient_ProduceLargeMessages"]}
 
 
 def install() -> Path:
@@ -49,7 +51,8 @@ def run_test(name: str, broker: Broker, limit: float) -> None:
         "KGO_TEST_RF": str(min(3, broker.count)),
         "KGO_TEST_RECORDS": "20000",
     }
-    command = [str(package / "suite.test"), "-test.v", "-test.run", f"^{name}$"]
+    names = "|".join([name, *COMPANIONS.get(name, [])])
+    command = [str(package / "suite.test"), "-test.v", "-test.run", f"^({names})$"]
     output = run(command, with_stderr=True, env=env, cwd=package, timeout=limit)
     expect_in(f"--- PASS: {name} ", output)
     # Parts skip themselves where a broker does not advertise an API.

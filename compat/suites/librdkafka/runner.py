@@ -28,12 +28,23 @@ rdkafka-sys = { version = "=4.11.1", default-features = false }
 """
 CONFIGURE = """--disable-optimization --disable-debug-symbols --disable-curl --disable-gssapi
     --disable-lz4-ext --enable-zstd --enable-zlib --enable-ssl --no-download"""
+# Several tests count rebalances, and rely on Kafka's wait for a new group's other members.
+SETTINGS = {"num.partitions": "4", "group.initial.rebalance.delay.ms": "3000"}
 
 # These run part by part, so that a part that needs more than one plain broker hides no other.
-SPLIT = {"0061", "0081", "0113", "0137"}
+SPLIT = {"0061", "0081", "0102", "0113", "0137"}
+# These parts run case by case. The suite picks a case by the text that it prints.
+CASES = {
+    "do_test_consumer_lag": ["lag without transactions", "lag with transactions"],
+    "u_multiple_subscription_changes": [
+        f"use_rebalance_cb: {callback}, subscription_variation: {variation}"
+        for callback in range(2)
+        for variation in range(3)
+    ],
+}
 NEEDS: dict[str, Feature] = {
-    "0098|0103|0129|0061.*|0137.*control_msgs": "transactions",
-    "0097|0109|0115|0119|0126|0135|0142|0081.*Acls": "security",
+    "0098|0103|0129|0061/lag_with_transactions|0137.*control_msgs": "transactions",
+    "0097|0109|0115|0119|0126|0135|0142|0081.*(Acls|Scram|authorized_ops).*": "security",
 }
 
 
@@ -45,7 +56,8 @@ class Test:
 
     @property
     def name(self) -> str:
-        return f"{self.number}/{self.part}" if self.part else self.number
+        part = "_".join(re.findall(r"\w+", self.part))
+        return f"{self.number}/{part}" if part else self.number
 
     @property
     def needs(self) -> Feature | None:
@@ -68,7 +80,9 @@ class Mode:
     def run(self, test: Test, broker: Broker, limit: float) -> None:
         source = sources()
         with tempfile.TemporaryDirectory() as directory:
-            home = Path(directory)
+            # Tests leave files where they run, and one reads from ../src.
+            (Path(directory) / "src").symlink_to(source / "src")
+            home = Path(directory) / "tests"
             prepare(home, broker)
             env = {
                 "TESTS": test.number,
@@ -83,7 +97,7 @@ class Mode:
             } | ({"SUBTESTS": test.part} if test.part else {})
             command = [str(source / "tests/test-runner"), "-L", "-p1"]
             output = run(command, with_stderr=True, env=env, cwd=home, timeout=limit)
-        proof = rf"\[ {test.part}:\d+.*: PASS" if test.part else rf"Test {test.number}\w+ PASSED"
+        proof = rf"{test.part}.*: PASS" if test.part else rf"Test {test.number}\w+ PASSED"
         if not re.search(proof, output):
             raise Miss(f"{output}\nthe test was skipped")
 
@@ -123,16 +137,17 @@ def tests_that_use_a_broker() -> list[Test]:
 
 
 def parts(file: Path) -> list[str]:
-    """Returns the functions that declare themselves a sub-test."""
+    """Returns a filter for each function that declares itself a sub-test."""
     functions = re.findall(r"^\w[\w *\n]*?(\w+)\(.*?\{$(.*?)^\}", file.read_text(), re.M | re.S)
-    return [name for name, body in functions if re.search(r"SUB_TEST(_QUICK)?\(", body)]
+    names = [name for name, body in functions if re.search(r"SUB_TEST(_QUICK)?\(", body)]
+    return [part for name in names for part in CASES.get(name, [f"{name}:"])]
 
 
 def prepare(home: Path, broker: Broker) -> None:
     """Writes the suite's settings, and the scripts that it expects in Kafka's folder."""
     settings = f"bootstrap.servers={broker.bootstrap}\ntest.timeout.multiplier=3\n"
+    (home / "bin").mkdir(parents=True)
     (home / "test.conf").write_text(settings)
-    (home / "bin").mkdir()
     for tool in ("kafka-topics", "kafka-acls"):
         script = home / "bin" / f"{tool}.sh"
         script.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, kafka_tool(tool)))} "$@"\n')

@@ -2,7 +2,7 @@
 
 from suites.librdkafka import runner
 
-SETTINGS = {"num.partitions": "4"}
+SETTINGS = runner.SETTINGS
 # Most of them sleep.
 AT_ONCE = 16
 

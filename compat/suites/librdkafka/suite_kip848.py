@@ -2,11 +2,11 @@
 
 from suites.librdkafka import runner
 
-SETTINGS = {"num.partitions": "4"}
+SETTINGS = runner.SETTINGS
 AT_ONCE = 16
 GROUP_TESTS = (
-    "00(18|19|20|26|29|30|31|33|40|45|49|50|56|60|69|83|84|89|91|93|99)|01(02|12|18|22|30|32|40)"
-    "|0081.*(Group|Offset).*|0113.*"
+    "00(18|19|20|26|29|30|31|33|40|45|49|50|56|60|69|83|84|89|91|93|99)|01(12|18|22|30|32|40)"
+    "|0081.*(Group|Offset).*|0102.*|0113.*"
 )
 
 install = runner.install

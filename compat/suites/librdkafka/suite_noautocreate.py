@@ -2,7 +2,7 @@
 
 from suites.librdkafka import runner
 
-SETTINGS = {"num.partitions": "4", "auto.create.topics.enable": "false"}
+SETTINGS = runner.SETTINGS | {"auto.create.topics.enable": "false"}
 AT_ONCE = 4
 
 install = runner.install
