@@ -1,10 +1,11 @@
 """Kafka's console producer and consumer, and its readers of segments and of __consumer_offsets."""
 
+import ctypes
 import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from harness.round_trip import round_trip
 
 VERSIONS = ["4.1.2", "4.4.0"]
 FORMATTERS = "org.apache.kafka.tools.consumer"
+OFFSETS_PARTITIONS = 50
 
 
 def install() -> None:
@@ -81,16 +83,22 @@ def formatters_read_a_group(console: Console) -> None:
 
 
 def records_of_group(console: Console, group: str, formatter: str) -> list[tuple[Any, Any]]:
-    """Reads all of __consumer_offsets, and returns the group's keys and values."""
-    ends = console.client("kafka-get-offsets", "__consumer_offsets").splitlines()
-    count = sum(int(line.rsplit(":", 1)[1]) for line in ends)
+    """Returns the group's keys and values, from its partition of __consumer_offsets."""
+    topic, partition = "__consumer_offsets", abs(java_hash(group)) % OFFSETS_PARTITIONS
+    ends = console.client("kafka-get-offsets", topic, f"--partitions={partition}")
     options = [
-        "--from-beginning",
-        f"--max-messages={count}",
-        f"--formatter={FORMATTERS}.{formatter}",
+        f"--partition={partition}",
+        "--offset=0",
+        f"--max-messages={ends.split(':')[2].strip()}",
     ]
-    output = console.client("kafka-console-consumer", "__consumer_offsets", *options)
+    output = console.client(
+        "kafka-console-consumer", topic, *options, f"--formatter={FORMATTERS}.{formatter}"
+    )
     # The formatters print nothing between records.
     records = [json.loads(text) for text in re.split(r'(?={"key":)', output) if text.strip()]
     pairs = [(record["key"]["data"], record["value"]["data"]) for record in records]
     return [(key, value) for key, value in pairs if key["group"] == group]
+
+
+def java_hash(text: str) -> int:
+    return ctypes.c_int32(reduce(lambda total, letter: total * 31 + ord(letter), text, 0)).value
