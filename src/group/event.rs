@@ -1,0 +1,129 @@
+//! What happens to groups, for the broker's log.
+
+use std::fmt::{self, Display, Formatter};
+use std::sync::Arc;
+
+use super::Client;
+use super::deadlines::Awaited;
+
+/// Something that happened to a group. Names that clients chose are printed escaped.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Event {
+    pub group_id: Arc<str>,
+    pub happening: Happening,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Happening {
+    MemberJoined {
+        member_id: Arc<str>,
+        client: Client,
+    },
+    MemberLeft {
+        member_id: Arc<str>,
+        departure: Departure,
+    },
+    RebalanceStarted(Cause),
+    /// `generation` is a consumer group's epoch.
+    RebalanceEnded {
+        generation: i32,
+        members: usize,
+    },
+    Upgraded,
+    Downgraded,
+    OffsetsExpired {
+        count: usize,
+    },
+    Expired,
+    Deleted,
+}
+
+/// Why a member is gone.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Departure {
+    Left,
+    /// Another member took over its instance id.
+    Replaced,
+    GroupIsFull,
+    SessionExpired,
+    MissedJoin,
+    MissedSync,
+    MissedRevocation,
+}
+
+/// Why a group rebalances.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Cause {
+    Joined(Arc<str>),
+    Rejoined(Arc<str>),
+    SubscriptionChanged(Arc<str>),
+    Gone(Arc<str>, Departure),
+    TopicsChanged,
+    OverCapacity,
+}
+
+impl From<Awaited> for Departure {
+    fn from(missed: Awaited) -> Self {
+        match missed {
+            Awaited::Heartbeat => Self::SessionExpired,
+            Awaited::Revocation => Self::MissedRevocation,
+            Awaited::Join => Self::MissedJoin,
+            Awaited::Sync => Self::MissedSync,
+        }
+    }
+}
+
+impl Display for Event {
+    fn fmt(&self, formatter: &mut Formatter<'_>) -> fmt::Result {
+        write!(formatter, "group {:?}: {}", self.group_id, self.happening)
+    }
+}
+
+impl Display for Happening {
+    fn fmt(&self, formatter: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::MemberJoined { member_id, client } => {
+                write!(formatter, "member {member_id:?} joined from {}", client.host.trim_start_matches('/'))
+            }
+            Self::MemberLeft { member_id, departure } => write!(formatter, "member {member_id:?} {departure}"),
+            Self::RebalanceStarted(cause) => write!(formatter, "rebalancing because {cause}"),
+            Self::RebalanceEnded { generation, members } => match members {
+                0 => write!(formatter, "empty at generation {generation}"),
+                1 => write!(formatter, "stable at generation {generation} with 1 member"),
+                _ => write!(formatter, "stable at generation {generation} with {members} members"),
+            },
+            Self::Upgraded => formatter.write_str("changed from the classic to the consumer protocol"),
+            Self::Downgraded => formatter.write_str("changed from the consumer to the classic protocol"),
+            Self::OffsetsExpired { count } => write!(formatter, "{count} of its committed offsets expired"),
+            Self::Expired => formatter.write_str("removed, having neither members nor offsets"),
+            Self::Deleted => formatter.write_str("deleted"),
+        }
+    }
+}
+
+impl Display for Departure {
+    fn fmt(&self, formatter: &mut Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Left => "left",
+            Self::Replaced => "was replaced by a member with the same group.instance.id",
+            Self::GroupIsFull => "did not fit within group.max.size",
+            Self::SessionExpired => "sent no heartbeat within its session time-out",
+            Self::MissedJoin => "did not rejoin within the rebalance time-out (max.poll.interval.ms)",
+            Self::MissedSync => "did not ask for its assignment within the rebalance time-out",
+            Self::MissedRevocation => "did not give up partitions within its rebalance time-out (max.poll.interval.ms)",
+        })
+    }
+}
+
+impl Display for Cause {
+    fn fmt(&self, formatter: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Joined(member_id) => write!(formatter, "member {member_id:?} joined"),
+            Self::Rejoined(member_id) => write!(formatter, "member {member_id:?} joined again"),
+            Self::SubscriptionChanged(member_id) => write!(formatter, "member {member_id:?} changed its subscription"),
+            Self::Gone(member_id, departure) => write!(formatter, "member {member_id:?} {departure}"),
+            Self::TopicsChanged => formatter.write_str("its topics changed"),
+            Self::OverCapacity => formatter.write_str("it has more members than group.max.size"),
+        }
+    }
+}

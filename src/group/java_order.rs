@@ -1,0 +1,25 @@
+//! The order in which Kafka comes upon a set of names.
+//!
+//! Kafka settles a tied vote, and deals out partitions, in the order of a Java `HashMap`. That order follows from
+//! the names alone, so a test that meets it on Kafka meets it every time, and must meet it here too.
+
+use std::collections::BTreeMap;
+
+/// Sorts by bucket. Names that share a bucket keep their order.
+pub(super) fn sort<T>(items: &mut [T], name: impl Fn(&T) -> &str) {
+    // A map starts with 16 buckets, and doubles when it is more than three quarters full.
+    let buckets = (items.len() * 4).div_ceil(3).next_power_of_two().max(16);
+    items.sort_by_cached_key(|item| {
+        let hash = name(item).encode_utf16().fold(0u32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
+        (hash ^ (hash >> 16)) as usize % buckets
+    });
+}
+
+/// The name with the most votes.
+pub(super) fn elect<'a>(votes: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let mut counts = BTreeMap::<&str, usize>::new();
+    votes.for_each(|name| *counts.entry(name).or_default() += 1);
+    let mut counts = Vec::from_iter(counts);
+    sort(&mut counts, |(name, _)| name);
+    counts.into_iter().min_by_key(|(_, count)| std::cmp::Reverse(*count)).map(|(name, _)| name)
+}

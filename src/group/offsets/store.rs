@@ -1,0 +1,122 @@
+//! One group's offsets: those in force, and those that wait for a transaction to end.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use crate::group::{Scope, records};
+use crate::wire::{ErrorCode, LeaderEpoch, Offset, ProducerId, TopicPartition};
+
+/// Where a group will resume in a partition.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Position {
+    pub offset: Offset,
+    pub leader_epoch: Option<LeaderEpoch>,
+    pub metadata: Arc<str>,
+}
+
+/// A position as its record holds it.
+#[derive(Clone, Debug, PartialEq)]
+pub(in crate::group) struct Committed {
+    pub position: Position,
+    pub commit_ms: i64,
+    /// Old clients may choose a retention of their own.
+    pub expire_ms: Option<i64>,
+}
+
+/// Of two commits for a partition, the one whose record is later in the log wins, whenever their transactions end.
+/// Compaction keeps that one too.
+#[derive(Default)]
+pub(crate) struct Offsets {
+    committed: Entries,
+    /// No producer's entries are empty.
+    pending: BTreeMap<ProducerId, Entries>,
+}
+
+type Entries = BTreeMap<TopicPartition, Entry>;
+
+struct Entry {
+    committed: Committed,
+    record_offset: Offset,
+}
+
+impl Offsets {
+    pub(super) const NONE: &Self = &Self { committed: BTreeMap::new(), pending: BTreeMap::new() };
+
+    /// With `require_stable`, a position that an open transaction may yet replace is withheld (KIP-447).
+    pub fn position(&self, partition: &TopicPartition, require_stable: bool) -> Result<Option<&Position>, ErrorCode> {
+        if require_stable && self.is_pending(partition) {
+            return Err(ErrorCode::UnstableOffsetCommit);
+        }
+        Ok(self.committed.get(partition).map(|entry| &entry.committed.position))
+    }
+
+    /// The partitions that have a position, by topic and number.
+    pub fn partitions(&self) -> impl Iterator<Item = &TopicPartition> {
+        self.committed.keys()
+    }
+
+    pub(in crate::group) fn is_empty(&self) -> bool {
+        self.committed.is_empty() && self.pending.is_empty()
+    }
+
+    /// A tombstone removes what transactions have pending too.
+    pub(in crate::group) fn apply(
+        &mut self,
+        record_offset: Offset,
+        transaction: Option<ProducerId>,
+        partition: TopicPartition,
+        committed: Option<Committed>,
+    ) {
+        if let Some(committed) = committed {
+            let entries = transaction.map_or(&mut self.committed, |producer| self.pending.entry(producer).or_default());
+            entries.insert(partition, Entry { committed, record_offset });
+        } else {
+            self.committed.remove(&partition);
+            self.pending.retain(|_, entries| {
+                entries.remove(&partition);
+                !entries.is_empty()
+            });
+        }
+    }
+
+    pub(in crate::group) fn end_transaction(&mut self, producer: ProducerId, committed: bool) {
+        for (partition, entry) in self.pending.remove(&producer).filter(|_| committed).unwrap_or_default() {
+            if self.committed.get(&partition).is_none_or(|current| current.record_offset < entry.record_offset) {
+                self.committed.insert(partition, entry);
+            }
+        }
+    }
+
+    pub(in crate::group) fn delete_where(
+        &mut self,
+        scope: &mut Scope<'_, '_>,
+        doomed: impl Fn(&TopicPartition) -> bool,
+    ) {
+        let all = self.committed.keys().chain(self.pending.values().flat_map(Entries::keys));
+        let doomed: BTreeSet<_> = all.filter(|partition| doomed(partition)).cloned().collect();
+        doomed.into_iter().for_each(|partition| self.write(scope, partition, None));
+    }
+
+    pub(super) fn delete(&mut self, scope: &mut Scope<'_, '_>, partition: &TopicPartition) {
+        if self.committed.contains_key(partition) || self.is_pending(partition) {
+            self.write(scope, partition.clone(), None);
+        }
+    }
+
+    /// The record belongs to the step's transaction, if it has one.
+    pub(super) fn write(&mut self, scope: &mut Scope<'_, '_>, partition: TopicPartition, committed: Option<Committed>) {
+        let record_offset = scope.step.append(records::offset::encode(scope.group_id, &partition, committed.as_ref()));
+        let transaction = scope.step.effects.transaction.map(|(producer, _)| producer);
+        self.apply(record_offset, transaction, partition, committed);
+    }
+
+    /// The commits that no open transaction is about to replace.
+    pub(super) fn settled(&self) -> impl Iterator<Item = (&TopicPartition, &Committed)> {
+        let settled = self.committed.iter().filter(|(partition, _)| !self.is_pending(partition));
+        settled.map(|(partition, entry)| (partition, &entry.committed))
+    }
+
+    fn is_pending(&self, partition: &TopicPartition) -> bool {
+        self.pending.values().any(|entries| entries.contains_key(partition))
+    }
+}
