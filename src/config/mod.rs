@@ -5,9 +5,12 @@
 //! without overrides costs nothing.
 
 mod address;
+mod alteration;
 mod broker;
 mod catalog;
+pub(crate) mod client_metrics;
 mod definition;
+mod dynamic;
 mod entry;
 mod group;
 mod listeners;
@@ -20,11 +23,14 @@ mod value;
 use std::collections::BTreeMap;
 
 pub(crate) use address::Address;
+pub(crate) use alteration::{Alteration, Holder, Operation};
 pub(crate) use broker::BrokerConfig;
 pub(crate) use entry::{Entry, Source, Synonym};
 pub(crate) use group::GroupConfig;
 pub(crate) use listeners::Listener;
 pub(crate) use options::{Assignment, Options};
+#[cfg(feature = "cli")]
+pub(crate) use settings::printable;
 pub(crate) use settings::{ConfigError, DataDir, Settings};
 pub(crate) use topic::{TopicConfig, check_topic_name, validate_topic};
 pub(crate) use topic_spec::TopicSpec;
@@ -37,6 +43,10 @@ pub(crate) type Properties = BTreeMap<String, String>;
 
 fn invalid_config(message: impl Into<String>) -> KafkaError {
     KafkaError::new(ErrorCode::InvalidConfig, message)
+}
+
+pub(crate) fn invalid_request(message: impl Into<String>) -> KafkaError {
+    KafkaError::new(ErrorCode::InvalidRequest, message)
 }
 
 #[cfg(test)]

@@ -89,10 +89,7 @@ impl Settings {
 impl ConfigError {
     /// Messages quote what users wrote, so control characters are escaped here, once for all.
     pub fn new(message: impl AsRef<str>) -> Self {
-        let escape = |character: char| {
-            if character.is_control() { character.escape_debug().to_string() } else { character.into() }
-        };
-        Self(message.as_ref().chars().map(escape).collect())
+        Self(printable(message.as_ref()))
     }
 
     /// Says where the mistake is.
@@ -105,6 +102,12 @@ impl From<KafkaError> for ConfigError {
     fn from(error: KafkaError) -> Self {
         Self::new(error.to_string())
     }
+}
+
+/// Escapes control characters, so that users' text cannot break a line or command a terminal.
+pub(crate) fn printable(text: &str) -> String {
+    let escape = |character: char| if character.is_control() { character.escape_debug().to_string() } else { character.into() };
+    text.chars().map(escape).collect()
 }
 
 fn merge_properties(sources: &[Options]) -> Result<Properties, ConfigError> {

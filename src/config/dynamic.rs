@@ -1,0 +1,104 @@
+//! Which broker properties may change while the cluster runs, and to what.
+
+use super::definition::Scope;
+use super::{BrokerConfig, Properties, broker, catalog, invalid_request};
+use crate::wire::KafkaError;
+
+/// Kafka 4 fixes this at start-up. Kafka 3 did not, and a Testcontainers module relies on that.
+const ADVERTISED_LISTENERS: &str = "advertised.listeners";
+
+/// The listener settings that may be given for all brokers at once.
+const CLUSTER_WIDE_PER_LISTENER: [&str; 3] = ["max.connections", "max.connection.creation.rate", "num.network.threads"];
+
+/// The TLS settings, which change only for one listener at a time.
+const KEYS_AND_CERTIFICATES: [&str; 3] = ["ssl.keystore.", "ssl.truststore.", "ssl.key.password"];
+
+/// Kafka resizes these by at most a factor of two at a time.
+const THREAD_POOLS: [&str; 4] =
+    ["background.threads", "num.io.threads", "num.recovery.threads.per.data.dir", "num.replica.fetchers"];
+
+impl BrokerConfig {
+    /// Checks `properties` as the whole new set of cluster-wide properties.
+    pub fn validate_cluster_wide(&self, properties: &Properties) -> Result<(), KafkaError> {
+        check_each(properties, None)?;
+        let for_one_broker = |name: &str| match catalog::listener_override(name) {
+            Some(property) => !CLUSTER_WIDE_PER_LISTENER.contains(&property),
+            None => scope(name) == Some(Scope::PerBroker),
+        };
+        refuse(properties, for_one_broker, "Cannot update these configs at default cluster level, broker id must be specified")?;
+        self.check_change(&Self::resolve(&self.fixed, properties, &self.this_broker))
+    }
+
+    /// Checks `properties` as the whole new set of this broker's own, where it has these `listeners`.
+    pub fn validate_own(&self, properties: &Properties, listeners: &[&str]) -> Result<(), KafkaError> {
+        check_each(properties, Some(ADVERTISED_LISTENERS))?;
+        let new = Self::resolve(&self.fixed, &self.cluster_wide, properties);
+        let advertised = new.advertised_listeners().map_err(|error| invalid_request(error.to_string()))?;
+        if let Some((name, _)) = advertised.iter().find(|(name, _)| !listeners.contains(&name.as_str())) {
+            let listeners = listeners.join(",");
+            return Err(invalid_request(format!("{ADVERTISED_LISTENERS} names {name}, and the listeners are {listeners}")));
+        }
+        self.check_change(&new)
+    }
+
+    fn check_change(&self, new: &Self) -> Result<(), KafkaError> {
+        new.check_durations().map_err(|error| invalid_request(format!("requirement failed: {error}")))?;
+        if let Some(name) = ["listeners", "listener.security.protocol.map"].into_iter().find(|name| self.string(name) != new.string(name)) {
+            return Err(invalid_request(format!("Ottla binds its listeners at start-up: restart it to change {name}")));
+        }
+        let resized = THREAD_POOLS.into_iter().find_map(|name| pool_problem(name, self.int(name), new.int(name)));
+        match resized.or_else(|| cleaner_problem(self.int("log.cleaner.threads"), new.int("log.cleaner.threads"))) {
+            Some(problem) => Err(invalid_request(format!(
+                "Invalid value org.apache.kafka.common.config.ConfigException: {problem} for configuration Invalid \
+                 dynamic configuration"
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Names that Kafka does not define pass, as they may be a plug-in's.
+fn check_each(properties: &Properties, exempt: Option<&str>) -> Result<(), KafkaError> {
+    let read_only = |name: &str| scope(name) == Some(Scope::ReadOnly) && Some(name) != exempt;
+    refuse(properties, read_only, "Cannot update these configs dynamically")?;
+    let needs_listener = |name: &str| scope(name).is_some() && KEYS_AND_CERTIFICATES.iter().any(|start| name.starts_with(start));
+    refuse(
+        properties,
+        needs_listener,
+        "These security configs can be dynamically updated only per-listener using the listener prefix",
+    )?;
+    properties.iter().try_for_each(|(name, value)| match broker::definition(name) {
+        Some(definition) => definition.check(value).map_err(|error| invalid_request(error.to_string())),
+        None => Ok(()),
+    })
+}
+
+fn scope(name: &str) -> Option<Scope> {
+    catalog::broker(name).map(|definition| definition.scope)
+}
+
+fn refuse(properties: &Properties, offends: impl Fn(&str) -> bool, reason: &str) -> Result<(), KafkaError> {
+    let names: Vec<&str> = properties.keys().map(String::as_str).filter(|name| offends(name)).collect();
+    if names.is_empty() { Ok(()) } else { Err(invalid_request(format!("{reason}: Set({})", names.join(", ")))) }
+}
+
+fn pool_problem(name: &str, old: i64, new: i64) -> Option<String> {
+    let limit = match new {
+        _ if new == old => return None,
+        ..=0 => "value should be at least 1".to_owned(),
+        _ if new < old / 2 => format!("value should be at least half the current value {old}"),
+        _ if new > old * 2 => format!("value should not be greater than double the current value {old}"),
+        _ => return None,
+    };
+    Some(format!("Dynamic thread count update validation failed for {name}={new}, {limit}"))
+}
+
+fn cleaner_problem(old: i64, new: i64) -> Option<String> {
+    match new {
+        _ if new == old => None,
+        ..=0 => Some("Log cleaner threads should be at least 1".to_owned()),
+        _ if new < old / 2 => Some(format!("Log cleaner threads cannot be reduced to less than half the current value {old}")),
+        _ if new > old * 2 => Some(format!("Log cleaner threads cannot be increased to more than double the current value {old}")),
+        _ => None,
+    }
+}
