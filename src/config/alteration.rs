@@ -60,7 +60,9 @@ impl Alteration {
     pub fn removes(&self, name: &str) -> bool {
         match self {
             Self::Replace(properties) => !properties.contains_key(name),
-            Self::Edit(operations) => operations.iter().any(|edit| edit.0 == name && matches!(edit.1, Operation::Delete)),
+            Self::Edit(operations) => {
+                operations.iter().any(|edit| edit.0 == name && matches!(edit.1, Operation::Delete))
+            }
         }
     }
 }
@@ -76,7 +78,8 @@ impl Operation {
         let definition = holder.list(name, if append { "append" } else { "subtract" })?;
         // Editing takes the product of the lists' lengths.
         check_length(given)?;
-        let mut items: Vec<&str> = old.as_deref().or(kafkas_default(definition)).unwrap_or_default().split(',').collect();
+        let mut items: Vec<&str> =
+            old.as_deref().or(kafkas_default(definition)).unwrap_or_default().split(',').collect();
         items.retain(|item| !item.is_empty());
         for item in split(given) {
             match items.iter().position(|present| *present == item) {
@@ -121,8 +124,13 @@ impl Holder {
         match (self, catalog::find(table, name)) {
             (_, Some(definition)) if definition.kind == Kind::List => Ok(definition),
             (Self::Broker, None) => Err(ErrorCode::UnknownServerError.into()),
-            (Self::Broker, _) => Err(invalid_config(format!("Config value {verb} is not allowed for config key: {name}"))),
-            _ => Err(invalid_config(format!("Can't {} to key {name} because its type is not LIST.", verb.to_uppercase()))),
+            (Self::Broker, _) => {
+                Err(invalid_config(format!("Config value {verb} is not allowed for config key: {name}")))
+            }
+            _ => Err(invalid_config(format!(
+                "Can't {} to key {name} because its type is not LIST.",
+                verb.to_uppercase()
+            ))),
         }
     }
 }

@@ -25,7 +25,11 @@ impl BrokerConfig {
             Some(property) => !CLUSTER_WIDE_PER_LISTENER.contains(&property),
             None => scope(name) == Some(Scope::PerBroker),
         };
-        refuse(properties, for_one_broker, "Cannot update these configs at default cluster level, broker id must be specified")?;
+        refuse(
+            properties,
+            for_one_broker,
+            "Cannot update these configs at default cluster level, broker id must be specified",
+        )?;
         self.check_change(&Self::resolve(&self.fixed, properties, &self.this_broker))
     }
 
@@ -36,14 +40,19 @@ impl BrokerConfig {
         let advertised = new.advertised_listeners().map_err(|error| invalid_request(error.to_string()))?;
         if let Some((name, _)) = advertised.iter().find(|(name, _)| !listeners.contains(&name.as_str())) {
             let listeners = listeners.join(",");
-            return Err(invalid_request(format!("{ADVERTISED_LISTENERS} names {name}, and the listeners are {listeners}")));
+            return Err(invalid_request(format!(
+                "{ADVERTISED_LISTENERS} names {name}, and the listeners are {listeners}"
+            )));
         }
         self.check_change(&new)
     }
 
     fn check_change(&self, new: &Self) -> Result<(), KafkaError> {
         new.check_durations().map_err(|error| invalid_request(format!("requirement failed: {error}")))?;
-        if let Some(name) = ["listeners", "listener.security.protocol.map"].into_iter().find(|name| self.string(name) != new.string(name)) {
+        if let Some(name) = ["listeners", "listener.security.protocol.map"]
+            .into_iter()
+            .find(|name| self.string(name) != new.string(name))
+        {
             return Err(invalid_request(format!("Ottla binds its listeners at start-up: restart it to change {name}")));
         }
         let resized = THREAD_POOLS.into_iter().find_map(|name| pool_problem(name, self.int(name), new.int(name)));
@@ -61,7 +70,8 @@ impl BrokerConfig {
 fn check_each(properties: &Properties, exempt: Option<&str>) -> Result<(), KafkaError> {
     let read_only = |name: &str| scope(name) == Some(Scope::ReadOnly) && Some(name) != exempt;
     refuse(properties, read_only, "Cannot update these configs dynamically")?;
-    let needs_listener = |name: &str| scope(name).is_some() && KEYS_AND_CERTIFICATES.iter().any(|start| name.starts_with(start));
+    let needs_listener =
+        |name: &str| scope(name).is_some() && KEYS_AND_CERTIFICATES.iter().any(|start| name.starts_with(start));
     refuse(
         properties,
         needs_listener,
@@ -97,8 +107,12 @@ fn cleaner_problem(old: i64, new: i64) -> Option<String> {
     match new {
         _ if new == old => None,
         ..=0 => Some("Log cleaner threads should be at least 1".to_owned()),
-        _ if new < old / 2 => Some(format!("Log cleaner threads cannot be reduced to less than half the current value {old}")),
-        _ if new > old * 2 => Some(format!("Log cleaner threads cannot be increased to more than double the current value {old}")),
+        _ if new < old / 2 => {
+            Some(format!("Log cleaner threads cannot be reduced to less than half the current value {old}"))
+        }
+        _ if new > old * 2 => {
+            Some(format!("Log cleaner threads cannot be increased to more than double the current value {old}"))
+        }
         _ => None,
     }
 }

@@ -106,7 +106,8 @@ impl From<KafkaError> for ConfigError {
 
 /// Escapes control characters, so that users' text cannot break a line or command a terminal.
 pub(crate) fn printable(text: &str) -> String {
-    let escape = |character: char| if character.is_control() { character.escape_debug().to_string() } else { character.into() };
+    let escape =
+        |character: char| if character.is_control() { character.escape_debug().to_string() } else { character.into() };
     text.chars().map(escape).collect()
 }
 
