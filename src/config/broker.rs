@@ -7,7 +7,7 @@ use super::value::{Kind, Value, getters};
 use super::{Entry, Properties, Source, Synonym, catalog};
 
 /// Short, so that a KIP-848 rebalance, which takes a few heartbeats, settles at once.
-const HEARTBEAT_INTERVAL_MS: i64 = 200;
+const HEARTBEAT_INTERVAL_MS: i64 = 100;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct BrokerConfig {
@@ -174,9 +174,9 @@ mod tests {
 
     #[test]
     fn the_short_heartbeat_gives_way_to_explicit_settings() {
-        assert_eq!(heartbeat(&BrokerConfig::default()), (200, 200));
+        assert_eq!(heartbeat(&BrokerConfig::default()), (100, 100));
         assert_eq!(heartbeat(&started_with([("group.consumer.min.heartbeat.interval.ms", "2000")])), (2000, 2000));
-        assert_eq!(heartbeat(&started_with([("group.consumer.heartbeat.interval.ms", "5000")])), (200, 5000));
+        assert_eq!(heartbeat(&started_with([("group.consumer.heartbeat.interval.ms", "5000")])), (100, 5000));
         assert_eq!(heartbeat(&started_with([("group.consumer.heartbeat.interval.ms", "20")])), (20, 20));
     }
 
