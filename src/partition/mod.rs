@@ -1,1 +1,189 @@
-//! The `partition` layer.
+//! One replica of a partition: its log, its watermarks, and what the log says of epochs, producers and transactions.
+//!
+//! A [`Replica`] is synchronous, has no locks and takes the time as an argument. Who leads is the broker's business.
+//! Always, log start offset <= last stable offset <= high watermark <= log end offset.
+
+mod admission;
+mod append;
+mod compaction;
+mod config;
+mod epochs;
+mod fetch;
+mod history;
+mod producer;
+mod removal;
+#[cfg(test)]
+mod tests;
+mod transactions;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub(crate) use crate::log::{Limit, TimedOffset};
+use crate::log::{Log, PendingSync, Storage, StorageError};
+use crate::wire::{KafkaError, LeaderEpoch, Offset, ProducerEpoch, ProducerId, TopicPartition};
+pub(crate) use admission::{Admitted, Rejection, admit, check_produce_version};
+pub(crate) use append::Appended;
+pub(crate) use config::{ReplicaConfig, TimestampType};
+pub(crate) use fetch::Isolation;
+use history::History;
+pub(crate) use producer::Producer;
+
+pub(crate) struct Replica {
+    name: TopicPartition,
+    config: Arc<ReplicaConfig>,
+    log: Log,
+    history: History,
+    /// Set while `history` may know of batches that a truncation has removed.
+    is_history_stale: bool,
+    high_watermark: Offset,
+    /// When the replica was opened, or last began a segment.
+    rolled_ms: i64,
+    synced_ms: i64,
+}
+
+impl Replica {
+    /// Opens the replica in `dir`, which need not exist. Its high watermark is its log start offset.
+    pub fn open(
+        dir: PathBuf,
+        name: TopicPartition,
+        config: Arc<ReplicaConfig>,
+        storage: Storage,
+        now_ms: i64,
+    ) -> Result<Self, StorageError> {
+        let load = || -> Result<_, StorageError> {
+            let mut log = Log::open(dir.clone(), storage.clone())?;
+            Ok((History::load(&mut log, config.producer_id_expiration_ms, now_ms)?, log))
+        };
+        // Damage that an index vouched for costs it that index, so the second opening finds and repairs it.
+        let (history, log) = load().or_else(|error| if error.is_damage() { load() } else { Err(error) })?;
+        Ok(Self::with(log, history, name, config, now_ms))
+    }
+
+    /// The replica of a new partition. It touches no file before its first append.
+    pub fn empty(
+        dir: PathBuf,
+        name: TopicPartition,
+        config: Arc<ReplicaConfig>,
+        storage: Storage,
+        now_ms: i64,
+    ) -> Self {
+        Self::with(Log::empty(dir, storage), History::default(), name, config, now_ms)
+    }
+
+    fn with(mut log: Log, history: History, name: TopicPartition, config: Arc<ReplicaConfig>, now_ms: i64) -> Self {
+        log.set_index_interval(config.index_interval_bytes as u64);
+        let high_watermark = log.start_offset();
+        Self {
+            name,
+            config,
+            log,
+            history,
+            is_history_stale: false,
+            high_watermark,
+            rolled_ms: now_ms,
+            synced_ms: now_ms,
+        }
+    }
+
+    /// Saves what spares the next start a scan. Without it nothing is lost.
+    pub fn close(&mut self) -> Result<(), StorageError> {
+        self.refresh_history()?;
+        self.log.close()?;
+        if self.log.is_snapshot_worthwhile() { self.log.save_snapshot(&self.history) } else { Ok(()) }
+    }
+
+    pub fn config(&self) -> &Arc<ReplicaConfig> {
+        &self.config
+    }
+
+    pub fn set_config(&mut self, config: Arc<ReplicaConfig>) {
+        self.log.set_index_interval(config.index_interval_bytes as u64);
+        self.config = config;
+    }
+
+    /// The bytes in its segments.
+    pub fn size(&self) -> u64 {
+        self.log.size()
+    }
+
+    pub fn log_start_offset(&self) -> Offset {
+        self.log.start_offset()
+    }
+
+    pub fn log_end_offset(&self) -> Offset {
+        self.log.end_offset()
+    }
+
+    pub fn high_watermark(&self) -> Offset {
+        self.high_watermark
+    }
+
+    /// Every transaction that starts before this offset has a marker below the high watermark.
+    pub fn last_stable_offset(&self) -> Offset {
+        let first_unstable = self.history.transactions.first_unstable_offset();
+        first_unstable
+            .map_or(self.high_watermark, |offset| offset.max(self.log_start_offset()).min(self.high_watermark))
+    }
+
+    /// Raises the high watermark towards `offset`, and says whether it moved.
+    pub fn advance_high_watermark(&mut self, offset: Offset) -> bool {
+        let before = self.high_watermark;
+        self.high_watermark = before.max(offset.min(self.log_end_offset()));
+        self.history.transactions.note_high_watermark(self.high_watermark);
+        self.high_watermark > before
+    }
+
+    /// Notes that this replica leads from its end offset on.
+    pub fn begin_epoch(&mut self, epoch: LeaderEpoch) {
+        self.history.epochs.assign(epoch, self.log.end_offset());
+    }
+
+    pub fn latest_epoch(&self) -> Option<LeaderEpoch> {
+        self.history.epochs.latest()
+    }
+
+    pub fn epoch_of(&self, offset: Offset) -> Option<LeaderEpoch> {
+        self.history.epochs.epoch_of(offset)
+    }
+
+    /// The answer to OffsetForLeaderEpoch: the largest epoch up to `epoch`, and the offset after it.
+    pub fn end_offset_for_epoch(&self, epoch: LeaderEpoch) -> Option<(LeaderEpoch, Offset)> {
+        self.history.epochs.end_of(epoch, self.log_end_offset())
+    }
+
+    /// The producers that the partition remembers, by id.
+    pub fn producers(&self) -> impl Iterator<Item = (ProducerId, &Producer)> {
+        self.history.producers.iter().map(|(id, producer)| (*id, producer))
+    }
+
+    pub fn has_ongoing_transaction(&self, id: ProducerId, epoch: ProducerEpoch) -> bool {
+        let producer = self.history.producers.get(&id);
+        producer.is_some_and(|producer| producer.epoch == epoch && producer.transaction_start.is_some())
+    }
+
+    /// Refuses a fenced producer, as Kafka does before it asks the coordinator about a transaction.
+    pub fn check_producer_epoch(&self, id: ProducerId, epoch: ProducerEpoch) -> Result<(), KafkaError> {
+        let checked = self.history.producers.get(&id).map_or(Ok(()), |producer| producer.check_epoch(epoch));
+        checked.map_err(|error| admission::refuse(&self.name, error.code, error))
+    }
+
+    /// Forgets the producers that have been idle for `producer.id.expiration.ms`.
+    pub fn expire_producers(&mut self, now_ms: i64) {
+        self.history.expire_producers(self.config.producer_id_expiration_ms, now_ms);
+    }
+
+    pub fn has_unsynced(&self) -> bool {
+        self.log.unsynced_records() > 0
+    }
+
+    /// The fsync that `flush.messages` or `flush.ms` asks for now, for the caller to run without the replica.
+    pub fn sync_due(&mut self, now_ms: i64) -> Option<PendingSync> {
+        let is_due = self.log.unsynced_records() >= self.config.flush_messages
+            || now_ms.saturating_sub(self.synced_ms) >= self.config.flush_ms;
+        (is_due && self.has_unsynced()).then(|| {
+            self.synced_ms = now_ms;
+            self.log.start_sync()
+        })
+    }
+}

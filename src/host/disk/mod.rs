@@ -1,5 +1,7 @@
 //! File operations, behind traits so that tests can keep files in memory and make them fail.
 
+#[cfg(test)]
+mod memory;
 mod os;
 
 use std::io::{self, IoSlice};
@@ -8,6 +10,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+#[cfg(test)]
+pub(crate) use memory::MemoryDisk;
 pub(crate) use os::OsDisk;
 
 pub(crate) trait Disk: Send + Sync {
@@ -22,6 +26,8 @@ pub(crate) trait Disk: Send + Sync {
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
     fn remove_file(&self, path: &Path) -> io::Result<()>;
     fn remove_dir_all(&self, path: &Path) -> io::Result<()>;
+    /// Makes the names in a directory survive a loss of power.
+    fn sync_dir(&self, path: &Path) -> io::Result<()>;
 }
 
 /// An open file. It stays readable after its name is removed or replaced.

@@ -41,6 +41,11 @@ impl Disk for OsDisk {
     fn remove_dir_all(&self, path: &Path) -> io::Result<()> {
         fs::remove_dir_all(path)
     }
+
+    fn sync_dir(&self, path: &Path) -> io::Result<()> {
+        // Windows journals names by itself, and cannot open a directory as a file.
+        if cfg!(unix) { File::open(path)?.sync_all() } else { Ok(()) }
+    }
 }
 
 impl DiskFile for File {

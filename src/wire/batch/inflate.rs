@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::io::{self, Read};
 
 use bytes::Buf;
+use twox_hash::XxHash32;
 use zstd::zstd_safe::{DCtx, ResetDirective};
 
 use super::codec::XERIAL_HEADER;
@@ -145,7 +146,8 @@ struct Lz4<'a> {
 }
 
 impl<'a> Lz4<'a> {
-    fn new(mut rest: &'a [u8]) -> io::Result<Self> {
+    fn new(frame: &'a [u8]) -> io::Result<Self> {
+        let mut rest = frame;
         let mut opening = take(&mut rest, 6)?;
         let (magic, flags, block_size) = (opening.get_u32_le(), opening.get_u8(), opening.get_u8());
         let is_version_1_with_independent_blocks = flags & 0b1110_0011 == 0b0110_0000;
@@ -153,7 +155,10 @@ impl<'a> Lz4<'a> {
             return Err(io::Error::other("not an lz4 frame of independent blocks"));
         }
         let _content_size = take(&mut rest, if flags & 0x08 == 0 { 0 } else { 8 })?;
-        let _checksum = take(&mut rest, 1)?;
+        let descriptor = &frame[4..frame.len() - rest.len()];
+        if take(&mut rest, 1)? != [(XxHash32::oneshot(0, descriptor) >> 8) as u8] {
+            return Err(io::Error::other("an lz4 frame's header does not match its checksum"));
+        }
         Ok(Self { rest, max_block_bytes: 1 << (8 + 2 * (block_size >> 4)), has_block_checksums: flags & 0x10 != 0 })
     }
 }
@@ -169,8 +174,8 @@ impl Source for Lz4<'_> {
         if block.len() > self.max_block_bytes {
             return Err(io::Error::other("an lz4 block is larger than its frame allows").into());
         }
-        if self.has_block_checksums {
-            take(&mut self.rest, 4)?;
+        if self.has_block_checksums && take(&mut self.rest, 4)?.get_u32_le() != XxHash32::oneshot(0, block) {
+            return Err(io::Error::other("an lz4 block does not match its checksum").into());
         }
         if word & STORED != 0 {
             window.room(block.len()).copy_from_slice(block);

@@ -51,12 +51,17 @@ pub(crate) struct Marker {
 }
 
 /// The batches at the front of `bytes`, up to the first that is cut short or is no batch.
-pub(crate) fn batches(mut bytes: &[u8]) -> impl Iterator<Item = Batch<'_>> {
+pub(crate) fn whole_batches(mut bytes: &[u8]) -> impl Iterator<Item = Batch<'_>> {
     std::iter::from_fn(move || {
         let batch = Batch::parse(bytes)?;
         bytes = &bytes[batch.size()..];
         Some(batch)
     })
+}
+
+/// Whether the first batch in `bytes` is compressed.
+pub(crate) fn is_compressed(bytes: &[u8]) -> bool {
+    Header::parse(bytes).is_some_and(|header| header.codec() != Some(Codec::None))
 }
 
 impl<'a> Batch<'a> {

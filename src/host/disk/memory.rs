@@ -1,0 +1,194 @@
+//! A disk in memory, which fails when a test tells it to.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, ErrorKind, IoSlice};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::{Disk, DiskFile};
+
+#[derive(Default)]
+pub(crate) struct MemoryDisk {
+    names: Mutex<Names>,
+    meter: Arc<Mutex<Meter>>,
+}
+
+#[derive(Default)]
+struct Names {
+    files: BTreeMap<PathBuf, Arc<MemoryFile>>,
+    dirs: BTreeSet<PathBuf>,
+}
+
+struct MemoryFile {
+    content: Mutex<Vec<u8>>,
+    meter: Arc<Mutex<Meter>>,
+}
+
+/// Counts the operations that change the disk, and fails the chosen ones.
+#[derive(Default)]
+struct Meter {
+    changes: u64,
+    failing: Range<u64>,
+    bytes_read: u64,
+}
+
+impl Meter {
+    fn change(&mut self) -> io::Result<()> {
+        self.changes += 1;
+        if self.failing.contains(&(self.changes - 1)) { Err(ErrorKind::StorageFull.into()) } else { Ok(()) }
+    }
+}
+
+impl MemoryDisk {
+    /// Lets `successes` more changes through and fails the `failures` after them. A failed write leaves half its
+    /// bytes behind. Failing for ever is what a crash looks like to the files.
+    pub fn fail_after(&self, successes: u64, failures: u64) {
+        let mut meter = self.meter.lock();
+        let first = meter.changes + successes;
+        meter.failing = first..first.saturating_add(failures);
+    }
+
+    /// Ends the failures, and says whether there was one.
+    pub fn heal(&self) -> bool {
+        let mut meter = self.meter.lock();
+        let failing = std::mem::take(&mut meter.failing);
+        !failing.is_empty() && meter.changes > failing.start
+    }
+
+    pub fn changes(&self) -> u64 {
+        self.meter.lock().changes
+    }
+
+    pub fn bytes_read(&self) -> u64 {
+        self.meter.lock().bytes_read
+    }
+
+    /// How many files are open.
+    pub fn open_files(&self) -> usize {
+        self.names.lock().files.values().filter(|file| Arc::strong_count(file) > 1).count()
+    }
+
+    /// Every file whose name ends in `suffix`.
+    pub fn find(&self, suffix: &str) -> Vec<PathBuf> {
+        self.names.lock().files.keys().filter(|path| path.to_string_lossy().ends_with(suffix)).cloned().collect()
+    }
+
+    /// Reads or changes a file behind the back of whoever uses it.
+    pub fn edit<T>(&self, path: &Path, edit: impl FnOnce(&mut Vec<u8>) -> T) -> T {
+        edit(&mut self.names.lock().files[path].content.lock())
+    }
+}
+
+impl Names {
+    fn require_dir(&self, path: &Path) -> io::Result<()> {
+        if self.dirs.contains(path) { Ok(()) } else { Err(ErrorKind::NotFound.into()) }
+    }
+}
+
+impl Disk for MemoryDisk {
+    fn open(&self, path: &Path) -> io::Result<Arc<dyn DiskFile>> {
+        Ok(self.names.lock().files.get(path).ok_or(ErrorKind::NotFound)?.clone())
+    }
+
+    fn create(&self, path: &Path) -> io::Result<Arc<dyn DiskFile>> {
+        self.meter.lock().change()?;
+        let mut names = self.names.lock();
+        names.require_dir(path.parent().ok_or(ErrorKind::NotFound)?)?;
+        let empty = || Arc::new(MemoryFile { content: Mutex::default(), meter: self.meter.clone() });
+        let file = names.files.entry(path.into()).or_insert_with(empty);
+        file.content.lock().clear();
+        Ok(file.clone())
+    }
+
+    fn create_dir_all(&self, path: &Path) -> io::Result<()> {
+        self.meter.lock().change()?;
+        self.names.lock().dirs.extend(path.ancestors().map(PathBuf::from));
+        Ok(())
+    }
+
+    fn list(&self, path: &Path) -> io::Result<Vec<String>> {
+        let names = self.names.lock();
+        names.require_dir(path)?;
+        let children = names.files.keys().chain(&names.dirs).filter(|child| child.parent() == Some(path));
+        let sorted: BTreeSet<_> = children.filter_map(|child| Some(child.file_name()?.to_str()?.to_owned())).collect();
+        Ok(sorted.into_iter().collect())
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        self.meter.lock().change()?;
+        let names = &mut *self.names.lock();
+        if !names.files.contains_key(from) {
+            names.require_dir(from)?;
+        }
+        let moved = |path: &Path| to.iter().chain(path.iter().skip(from.iter().count())).collect::<PathBuf>();
+        let files: Vec<_> = names.files.extract_if(.., |path, _| path.starts_with(from)).collect();
+        names.files.extend(files.into_iter().map(|(path, file)| (moved(&path), file)));
+        let dirs: Vec<_> = names.dirs.extract_if(.., |path| path.starts_with(from)).collect();
+        names.dirs.extend(dirs.iter().map(|path| moved(path)));
+        Ok(())
+    }
+
+    fn remove_file(&self, path: &Path) -> io::Result<()> {
+        self.meter.lock().change()?;
+        self.names.lock().files.remove(path).map(drop).ok_or(ErrorKind::NotFound.into())
+    }
+
+    fn remove_dir_all(&self, path: &Path) -> io::Result<()> {
+        self.meter.lock().change()?;
+        let mut names = self.names.lock();
+        names.require_dir(path)?;
+        names.files.retain(|file, _| !file.starts_with(path));
+        names.dirs.retain(|dir| !dir.starts_with(path));
+        Ok(())
+    }
+
+    fn sync_dir(&self, path: &Path) -> io::Result<()> {
+        self.meter.lock().change()?;
+        self.names.lock().require_dir(path)
+    }
+}
+
+impl DiskFile for MemoryFile {
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.content.lock().len() as u64)
+    }
+
+    fn read_exact_at(&self, buffer: &mut [u8], position: u64) -> io::Result<()> {
+        self.meter.lock().bytes_read += buffer.len() as u64;
+        let range = position as usize..position as usize + buffer.len();
+        buffer.copy_from_slice(self.content.lock().get(range).ok_or(ErrorKind::UnexpectedEof)?);
+        Ok(())
+    }
+
+    fn write_all_at(&self, slices: &mut [IoSlice<'_>], position: u64) -> io::Result<()> {
+        let outcome = self.meter.lock().change();
+        let mut bytes = slices.iter().map(|slice| &**slice).collect::<Vec<_>>().concat();
+        if outcome.is_err() {
+            bytes.truncate(bytes.len() / 2);
+        }
+        let range = position as usize..position as usize + bytes.len();
+        let mut content = self.content.lock();
+        if content.len() < range.end {
+            content.resize(range.end, 0);
+        }
+        content[range].copy_from_slice(&bytes);
+        outcome
+    }
+
+    fn set_size(&self, size: u64) -> io::Result<()> {
+        self.meter.lock().change()?;
+        self.content.lock().resize(size as usize, 0);
+        Ok(())
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        self.meter.lock().change()
+    }
+
+    fn as_os_file(&self) -> Option<&std::fs::File> {
+        None
+    }
+}

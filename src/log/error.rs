@@ -1,0 +1,69 @@
+//! A failure of the disk, in words that say what to do about it.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use crate::wire::{ErrorCode, KafkaError};
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot {operation} {path:?}: {cause}; {}", remedy(cause))]
+pub(crate) struct StorageError {
+    operation: &'static str,
+    path: PathBuf,
+    cause: io::Error,
+}
+
+impl StorageError {
+    /// `operation` is a verb that the path can follow, such as "write to".
+    pub fn new(operation: &'static str, path: impl Into<PathBuf>, cause: io::Error) -> Self {
+        Self { operation, path: path.into(), cause }
+    }
+
+    /// Whether the disk worked, and gave bytes that make no sense.
+    pub fn is_damage(&self) -> bool {
+        self.cause.kind() == ErrorKind::InvalidData
+    }
+
+    pub(super) fn is_not_found(&self) -> bool {
+        self.cause.kind() == ErrorKind::NotFound
+    }
+}
+
+/// The operator learns of the failure here, since most responses have no room for its message.
+impl From<StorageError> for KafkaError {
+    fn from(error: StorageError) -> Self {
+        tracing::error!("{error}");
+        Self::new(ErrorCode::KafkaStorageError, error.to_string())
+    }
+}
+
+fn remedy(cause: &io::Error) -> &'static str {
+    /// ENFILE and EMFILE, which have no kind of their own.
+    const TOO_MANY_OPEN_FILES: [Option<i32>; 2] = [Some(23), Some(24)];
+    match cause.kind() {
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "free some space, and writes resume by themselves",
+        ErrorKind::FileTooLarge => "raise the limit on file size (ulimit -f) or lower segment.bytes",
+        ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => {
+            "let this user write to the data directory, or choose another with --data-dir"
+        }
+        ErrorKind::InvalidData => "restart Ottla, which sets the damaged bytes aside and keeps the rest",
+        ErrorKind::NotFound | ErrorKind::UnexpectedEof => {
+            "if another program changed the data directory, restart Ottla"
+        }
+        _ if cfg!(unix) && TOO_MANY_OPEN_FILES.contains(&cause.raw_os_error()) => {
+            "raise the limit on open files (ulimit -n)"
+        }
+        _ => "check the disk that holds the data directory",
+    }
+}
+
+/// Says which operation on which path an I/O error came from.
+pub(super) trait During<T> {
+    fn during(self, operation: &'static str, path: &Path) -> Result<T, StorageError>;
+}
+
+impl<T> During<T> for io::Result<T> {
+    fn during(self, operation: &'static str, path: &Path) -> Result<T, StorageError> {
+        self.map_err(|cause| StorageError::new(operation, path, cause))
+    }
+}

@@ -1,0 +1,137 @@
+//! Finding batches by offset and by time.
+
+use super::{Batches, Log, Segment, StorageError};
+use crate::host::FileRange;
+use crate::wire::batch::{Batch, HEADER_BYTES};
+use crate::wire::{LeaderEpoch, Offset};
+
+/// How much a read may return.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limit {
+    pub max_bytes: usize,
+    /// Whether the first batch is returned whole even if it is larger (KIP-74).
+    pub at_least_one: bool,
+}
+
+/// What a read found. It lies in one segment, and as in Kafka its last batch may be cut short.
+pub(crate) struct Slice {
+    pub records: Option<FileRange>,
+    /// Whether there are no records because the limit would have cut the first batch short.
+    pub is_first_batch_too_large: bool,
+    /// Whether the read's bound lies in a later segment.
+    pub more_beyond: bool,
+    segment: usize,
+    end_position: u64,
+}
+
+/// The record that a search by time found.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct TimedOffset {
+    pub offset: Offset,
+    pub timestamp: i64,
+    pub leader_epoch: Option<LeaderEpoch>,
+}
+
+impl Log {
+    /// The bytes from the batch that reaches `offset` up to the one that reaches `bound`, if there are any.
+    pub fn read(&self, offset: Offset, bound: Offset, limit: Limit) -> Result<Option<Slice>, StorageError> {
+        if offset >= bound.min(self.end_offset()) {
+            return Ok(None);
+        }
+        // Compaction leaves segments that end early, or are empty.
+        let reaches_offset = |number: &usize| {
+            let segment = &self.segments[*number];
+            segment.size() > 0 && segment.summary.end_offset > offset
+        };
+        let last = self.segment_holding(bound);
+        let Some(number) = (self.segment_holding(offset)..=last).find(reaches_offset) else { return Ok(None) };
+        let segment = &self.segments[number];
+        let position = self.position_of(number, offset)?;
+        let available = if number == last { self.position_of(number, bound)? } else { segment.size() } - position;
+
+        let mut len = available.min(limit.max_bytes as u64) as usize;
+        let mut is_first_batch_too_large = false;
+        if (len as u64) < available && (len > 0 || limit.at_least_one) {
+            let first_size = segment.reader(HEADER_BYTES)?.header(position)?.size();
+            is_first_batch_too_large = first_size > len && !limit.at_least_one;
+            len = if is_first_batch_too_large { 0 } else { len.max(first_size) };
+        }
+        Ok(Some(Slice {
+            records: if len == 0 { None } else { Some(FileRange { file: segment.files.log.open()?, position, len }) },
+            is_first_batch_too_large,
+            more_beyond: number < last,
+            segment: number,
+            end_position: position + len as u64,
+        }))
+    }
+
+    /// An offset that no record of `slice` reaches. It is Kafka's estimate, which takes no reading of batches.
+    pub fn offset_after(&self, slice: &Slice) -> Offset {
+        let indexed = self.segments[slice.segment].indexed_offset_from(slice.end_position);
+        indexed.unwrap_or_else(|| self.segments.get(slice.segment + 1).map_or(self.end_offset(), Segment::base_offset))
+    }
+
+    /// Shows `visit` each batch from the one that reaches `from`, with one batch in memory at a time.
+    pub fn scan(&self, from: Offset, mut visit: impl FnMut(Batch<'_>) -> anyhow::Result<()>) -> anyhow::Result<()> {
+        let mut batches = self.batches(from.max(self.start_offset()))?;
+        while let Some(batch) = batches.next()? {
+            visit(batch)?;
+        }
+        Ok(())
+    }
+
+    /// The batches from the one that reaches `from`, those before the start offset included.
+    pub fn batches(&self, from: Offset) -> Result<Batches, StorageError> {
+        let later = self.segments.iter().skip(self.segment_holding(from));
+        let later = later.filter(|segment| segment.summary.end_offset > from);
+        let spans = later.map(|segment| Ok(segment.span_from(segment.position_of(from)?)));
+        Ok(Batches::new(spans.collect::<Result<_, StorageError>>()?, from))
+    }
+
+    /// The first record with `timestamp` or a later one. Like Kafka, it looks only in the first segment that has one.
+    pub fn offset_for_time(&self, timestamp: i64) -> Result<Option<TimedOffset>, StorageError> {
+        let segment = self.segments.iter().find(|segment| segment.max_timestamp() >= timestamp);
+        segment.map_or(Ok(None), |segment| search(segment, timestamp, self.start_offset()))
+    }
+
+    /// The first record with the largest timestamp. As in Kafka, a deleted one counts until its segment is gone.
+    pub fn offset_of_max_timestamp(&self) -> Result<Option<TimedOffset>, StorageError> {
+        let segment = self.segments.iter().rev().max_by_key(|segment| segment.max_timestamp());
+        segment.map_or(Ok(None), |segment| search(segment, segment.max_timestamp(), 0))
+    }
+
+    fn position_of(&self, number: usize, offset: Offset) -> Result<u64, StorageError> {
+        if number + 1 == self.segments.len()
+            && offset < self.end_offset()
+            && let Some((_, position)) = self.recent.iter().rev().find(|(first_offset, _)| *first_offset <= offset)
+        {
+            return Ok(*position);
+        }
+        self.segments[number].position_of(offset)
+    }
+}
+
+fn search(segment: &Segment, timestamp: i64, from: Offset) -> Result<Option<TimedOffset>, StorageError> {
+    let position = segment.position_before_time(timestamp).max(segment.position_of(from)?);
+    let mut batches = Batches::new(vec![segment.span_from(position)], from);
+    let mut found = None;
+    while found.is_none()
+        && let Some(batch) = batches.next()?
+    {
+        if batch.max_timestamp() >= timestamp {
+            let leader_epoch = batch.leader_epoch();
+            let walked = batch.walk(|record| {
+                if record.timestamp >= timestamp && record.offset >= from {
+                    found.get_or_insert(TimedOffset {
+                        offset: record.offset,
+                        timestamp: record.timestamp,
+                        leader_epoch,
+                    });
+                }
+            });
+            walked
+                .map_err(|cause| StorageError::new("search", segment.files.log.path(), std::io::Error::other(cause)))?;
+        }
+    }
+    Ok(found)
+}

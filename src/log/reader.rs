@@ -1,0 +1,139 @@
+//! Reading batches out of segment files, through a buffer of bounded size.
+
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::StorageError;
+use super::error::During;
+use super::segment::SegmentFiles;
+use crate::host::disk::DiskFile;
+use crate::wire::Offset;
+use crate::wire::batch::{Batch, HEADER_BYTES, Header};
+
+/// How much a read takes when all that follows will be wanted too.
+pub(super) const SCAN_BYTES: usize = 256 * 1024;
+
+/// Reads the first `end` bytes of one segment file.
+pub(super) struct Reader {
+    files: Arc<SegmentFiles>,
+    file: Arc<dyn DiskFile>,
+    end: u64,
+    read_ahead: usize,
+    buffer: Vec<u8>,
+    buffered: Range<u64>,
+}
+
+impl Reader {
+    pub fn new(files: &Arc<SegmentFiles>, end: u64, read_ahead: usize) -> Result<Self, StorageError> {
+        Ok(Self { files: files.clone(), file: files.log.open()?, end, read_ahead, buffer: Vec::new(), buffered: 0..0 })
+    }
+
+    pub fn end(&self) -> u64 {
+        self.end
+    }
+
+    /// The `length` bytes at `position`, or those before the end.
+    pub fn bytes(&mut self, position: u64, length: usize) -> Result<&[u8], StorageError> {
+        let left = usize::try_from(self.end - position).unwrap_or(usize::MAX);
+        let length = length.min(left);
+        if position < self.buffered.start || position + length as u64 > self.buffered.end {
+            let size = length.max(self.read_ahead).min(left);
+            self.buffer.resize(size.max(self.buffer.len()), 0);
+            self.buffered = 0..0;
+            self.file.read_exact_at(&mut self.buffer[..size], position).during("read", self.files.log.path())?;
+            self.buffered = position..position + size as u64;
+        }
+        Ok(&self.buffer[(position - self.buffered.start) as usize..][..length])
+    }
+
+    /// Shows a range of any size to `visit`, a piece at a time with its position.
+    pub fn pieces(
+        &mut self,
+        range: Range<u64>,
+        mut visit: impl FnMut(u64, &[u8]) -> Result<(), StorageError>,
+    ) -> Result<(), StorageError> {
+        range.clone().step_by(SCAN_BYTES).try_for_each(|position| {
+            visit(position, self.bytes(position, (range.end - position).min(SCAN_BYTES as u64) as usize)?)
+        })
+    }
+
+    /// The header at `position`, if those bytes look like one. Its batch may reach past the end.
+    pub fn peek(&mut self, position: u64) -> Result<Option<Header>, StorageError> {
+        Ok(Header::parse(self.bytes(position, HEADER_BYTES)?))
+    }
+
+    /// The header of the batch that has to be at `position`.
+    pub fn header(&mut self, position: u64) -> Result<Header, StorageError> {
+        let header = self.peek(position)?.filter(|header| position + header.size() as u64 <= self.end);
+        header.ok_or_else(|| self.damage(position))
+    }
+
+    /// Whether all of a batch is there and matches its checksum. A wrong length costs no memory here.
+    pub fn is_intact(&mut self, position: u64, header: &Header) -> Result<bool, StorageError> {
+        let body = position + HEADER_BYTES as u64..position + header.size() as u64;
+        if body.end > self.end {
+            return Ok(false);
+        }
+        let mut checksum = header.checksum_of_header();
+        self.pieces(body, |_, piece| {
+            checksum = crc32c::crc32c_append(checksum, piece);
+            Ok(())
+        })?;
+        Ok(checksum == header.checksum())
+    }
+
+    /// The batch that has to be at `position`, checked against its checksum.
+    pub fn batch(&mut self, position: u64, header: Header) -> Result<Batch<'_>, StorageError> {
+        if !self.is_intact(position, &header)? {
+            return Err(self.damage(position));
+        }
+        Ok(Batch::from_parts(header, self.bytes(position + HEADER_BYTES as u64, header.size() - HEADER_BYTES)?))
+    }
+
+    /// Without its index, the segment is checked and repaired at the next start.
+    fn damage(&self, position: u64) -> StorageError {
+        self.files.index.abandon();
+        let cause = io::Error::new(io::ErrorKind::InvalidData, format!("the batch at byte {position} is damaged"));
+        StorageError::new("read", self.files.log.path(), cause)
+    }
+}
+
+/// Bytes of a segment that start and end with a batch.
+#[derive(Clone)]
+pub(super) struct Span {
+    pub files: Arc<SegmentFiles>,
+    pub range: Range<u64>,
+}
+
+/// A log's batches, one at a time. It does not borrow the log.
+pub(crate) struct Batches {
+    spans: std::vec::IntoIter<Span>,
+    /// Batches that end before this offset are passed over.
+    from: Offset,
+    reader: Option<Reader>,
+    position: u64,
+}
+
+impl Batches {
+    pub(super) fn new(spans: Vec<Span>, from: Offset) -> Self {
+        Self { spans: spans.into_iter(), from, reader: None, position: 0 }
+    }
+
+    pub fn next(&mut self) -> Result<Option<Batch<'_>>, StorageError> {
+        let (position, header) = loop {
+            let Some(reader) = self.reader.as_mut().filter(|reader| self.position < reader.end) else {
+                let Some(span) = self.spans.next() else { return Ok(None) };
+                self.reader = Some(Reader::new(&span.files, span.range.end, SCAN_BYTES)?);
+                self.position = span.range.start;
+                continue;
+            };
+            let (position, header) = (self.position, reader.header(self.position)?);
+            self.position += header.size() as u64;
+            if header.last_offset() >= self.from {
+                break (position, header);
+            }
+        };
+        self.reader.as_mut().map(|reader| reader.batch(position, header)).transpose()
+    }
+}

@@ -1,0 +1,198 @@
+//! Opening a log: finishing what a crash interrupted, and checking the batches that no index vouches for.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::draft::Draft;
+use super::error::During;
+use super::index::Index;
+use super::names::Name;
+use super::reader::{Reader, SCAN_BYTES};
+use super::segment::{SegmentFiles, Summary};
+use super::{Log, Segment, Storage, StorageError, trailer};
+use crate::wire::Offset;
+use crate::wire::batch::{HEADER_BYTES, Header};
+
+/// No log gets this far, so a batch that claims to is damaged. It leaves room for arithmetic on offsets.
+const MAX_OFFSET: Offset = Offset::MAX / 2;
+
+impl Log {
+    /// Opens the log in `dir`, which need not exist.
+    pub fn open(dir: PathBuf, storage: Storage) -> Result<Self, StorageError> {
+        let mut log = Self::empty(dir, storage);
+        let names: Vec<_> = match log.storage.disk().list(&log.dir).during("list", &log.dir) {
+            Ok(names) => names.iter().filter_map(|name| Name::parse(name)).collect(),
+            Err(error) if error.is_not_found() => return Ok(log),
+            Err(error) => return Err(error),
+        };
+        let (bases, indexed) = log.sort_out(&names)?;
+        log.segments.reserve_exact(bases.len());
+        for (number, &base_offset) in bases.iter().enumerate() {
+            let next_base = bases.get(number + 1).copied();
+            let mut segment = log.open_segment(base_offset, next_base, indexed.contains(&base_offset))?;
+            if next_base.is_some() {
+                segment.save_index();
+            }
+            log.segments.push(segment);
+        }
+        if names.contains(&Name::Bounds) {
+            log.load_bounds()?;
+        }
+        log.settle()?;
+        log.synced_offset = log.end_offset();
+        Ok(log)
+    }
+
+    /// Removes what is unfinished or replaced. It gives the segments' base offsets, and those that have an index.
+    fn sort_out(&mut self, names: &[Name]) -> Result<(Vec<Offset>, BTreeSet<Offset>), StorageError> {
+        let (mut bases, mut indexed) = (BTreeSet::new(), BTreeSet::new());
+        for &name in names {
+            match name {
+                Name::Segment(base) => drop(bases.insert(base)),
+                Name::Index(base) => drop(indexed.insert(base)),
+                Name::Snapshot(offset) => self.snapshots.push(offset),
+                _ => {}
+            }
+        }
+        let remove = |name: Name| self.storage.remove(&name.in_dir(&self.dir));
+        for &name in names {
+            let Name::Merge { base, end, draft } = name else { continue };
+            if !names.contains(&Name::Draft(draft)) {
+                let mut merged = bases.extract_if(.., |other| base < *other && *other < end);
+                merged.try_for_each(|other| remove(Name::Segment(other)))?;
+            }
+            remove(name)?;
+        }
+        indexed.difference(&bases).try_for_each(|&base| remove(Name::Index(base)))?;
+        names.iter().filter(|name| matches!(name, Name::Draft(_))).try_for_each(|&name| remove(name))?;
+        Ok((bases.into_iter().collect(), indexed))
+    }
+
+    fn load_bounds(&mut self) -> Result<(), StorageError> {
+        let file = self.storage.file(Name::Bounds.in_dir(&self.dir));
+        match trailer::read(&file)? {
+            Some(bounds) => self.bounds = bounds,
+            None => {
+                tracing::warn!("{:?} is scrambled; deleted records that are still on disk are back", file.path());
+                file.remove()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn open_segment(&self, base: Offset, next_base: Option<Offset>, is_indexed: bool) -> Result<Segment, StorageError> {
+        let files = SegmentFiles::named(&self.storage, &self.dir, base);
+        let mut reader = Reader::new(&files, files.log.size()?, 0)?;
+        let saved = if is_indexed { load_index(&files, &mut reader, next_base.is_none())? } else { None };
+        let mut segment = match saved {
+            Some((index, summary)) => Segment::saved(base, files, index, summary),
+            None => Segment::blank(base, files),
+        };
+        let mut reader = Reader::new(&segment.files, reader.end(), SCAN_BYTES)?;
+        let limit = next_base.unwrap_or(MAX_OFFSET);
+        while let Some(header) = sound_batch(&mut reader, segment.size(), segment.summary.end_offset..limit)? {
+            segment.note(&header, self.index_interval);
+        }
+        if segment.size() == reader.end() {
+            return Ok(segment);
+        }
+        let (position, offset) = (segment.size(), segment.summary.end_offset);
+        if next_base.is_none() && is_torn_tail(&mut reader, position, offset..limit)? {
+            let (path, length) = (segment.files.log.path(), reader.end() - position);
+            tracing::warn!("cut an unfinished write of {length} bytes off {path:?}, which now ends at offset {offset}");
+            segment.files.log.cut(position)?;
+            return Ok(segment);
+        }
+        self.salvage(&segment, &mut reader, limit)
+    }
+
+    /// Rewrites a damaged segment with its sound batches, and moves the bytes between them to files of their own.
+    fn salvage(&self, sound_start: &Segment, reader: &mut Reader, limit: Offset) -> Result<Segment, StorageError> {
+        let mut draft = Draft::create(&self.storage, &self.dir, sound_start.base_offset)?;
+        let mut position = 0;
+        while position < reader.end() {
+            let offsets = draft.segment.summary.end_offset..limit;
+            let start = position;
+            if let Some(header) = sound_batch(reader, start, offsets.clone())? {
+                position += header.size() as u64;
+                draft.copy(reader, start..position, self.index_interval)?;
+            } else {
+                position = next_sound_batch(reader, start, offsets.clone())?.unwrap_or(reader.end());
+                let kept = self.set_aside(reader, sound_start.base_offset, start..position)?;
+                let (path, length, offset) = (sound_start.files.log.path(), position - start, offsets.start);
+                tracing::error!(
+                    "{path:?} is damaged at offset {offset}: {length} bytes from byte {start} on cannot be read and \
+                     are kept in {kept:?}; the records around them are served"
+                );
+            }
+        }
+        draft.sync()?;
+        draft.install(&self.dir)
+    }
+
+    fn set_aside(&self, reader: &mut Reader, base: Offset, range: Range<u64>) -> Result<PathBuf, StorageError> {
+        // The checksum keeps later damage at the same position from replacing these bytes.
+        let checksum = crc32c::crc32c(reader.bytes(range.start, SCAN_BYTES)?);
+        let file = self.storage.file(Name::Damaged { base, position: range.start, checksum }.in_dir(&self.dir));
+        file.create()?;
+        reader.pieces(range.clone(), |position, piece| file.write(position - range.start, [piece]))?;
+        file.sync()?;
+        Ok(file.path().into())
+    }
+}
+
+/// The saved index, if it describes the file or the start of it. Any other is removed.
+fn load_index(
+    files: &Arc<SegmentFiles>,
+    reader: &mut Reader,
+    is_active: bool,
+) -> Result<Option<(Index, Summary)>, StorageError> {
+    if let Some((index, summary)) = Index::load::<Summary>(&files.index)?
+        && summary.size <= reader.end()
+    {
+        // A loss of power can keep the index and lose the end of the batches.
+        if !is_active || sound_batch(reader, summary.last_position, 0..summary.end_offset)?.is_some() {
+            return Ok(Some((index, summary)));
+        }
+    }
+    tracing::debug!("rebuilding {:?}", files.index.file.path());
+    files.index.file.remove()?;
+    Ok(None)
+}
+
+/// The header at `position`, if its batch is intact and lies within `offsets`.
+fn sound_batch(reader: &mut Reader, position: u64, offsets: Range<Offset>) -> Result<Option<Header>, StorageError> {
+    let fits = |header: &Header| offsets.contains(&header.base_offset()) && offsets.contains(&header.last_offset());
+    let Some(header) = reader.peek(position)?.filter(fits) else { return Ok(None) };
+    Ok(reader.is_intact(position, &header)?.then_some(header))
+}
+
+/// Where sound batches resume after the unsound bytes at `position`.
+fn next_sound_batch(reader: &mut Reader, position: u64, offsets: Range<Offset>) -> Result<Option<u64>, StorageError> {
+    // A record's value may itself be a batch. Inside a batch that is only cut short, it must not pass for the next one.
+    let cut_short = reader
+        .peek(position)?
+        .filter(|header| header.base_offset() == offsets.start && position + header.size() as u64 > reader.end());
+    for candidate in position + 1..reader.end() {
+        if let Some(header) = sound_batch(reader, candidate, offsets.clone())?
+            && cut_short.is_none_or(|cut_short| header.base_offset() == cut_short.next_offset())
+        {
+            return Ok(Some(candidate));
+        }
+    }
+    Ok(None)
+}
+
+/// Whether the unsound bytes from `position` on are what a crash leaves: part of one batch, and perhaps zeros.
+fn is_torn_tail(reader: &mut Reader, position: u64, offsets: Range<Offset>) -> Result<bool, StorageError> {
+    let header = reader.peek(position)?;
+    let batch_end = position + header.map_or(HEADER_BYTES, |header| header.size()) as u64;
+    let mut is_zero_filled = true;
+    reader.pieces(batch_end..reader.end(), |_, piece| {
+        is_zero_filled &= piece.iter().all(|byte| *byte == 0);
+        Ok(())
+    })?;
+    Ok(is_zero_filled && next_sound_batch(reader, position, offsets)?.is_none())
+}

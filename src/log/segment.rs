@@ -1,0 +1,218 @@
+//! One file of batches, with its index and what is known of its content.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::index::{Entry, Index, IndexFile};
+use super::names::Name;
+use super::reader::{Reader, Span};
+use super::storage::CachedFile;
+use super::{SMALL_BYTES, Storage, StorageError};
+use crate::wire::Offset;
+use crate::wire::batch::{Batch, HEADER_BYTES, Header, NO_TIMESTAMP};
+
+/// Kafka's default `index.interval.bytes`, for when no topic is there to say.
+pub(super) const DEFAULT_INDEX_INTERVAL: u64 = 4096;
+
+pub(crate) struct Segment {
+    pub(super) base_offset: Offset,
+    pub(super) files: Arc<SegmentFiles>,
+    pub(super) summary: Summary,
+    pub(super) index: Index,
+    /// Whether the index file describes all of the segment.
+    is_saved: bool,
+    /// Whether a failed write may have left bytes after the last batch.
+    has_stray_tail: bool,
+}
+
+pub(super) struct SegmentFiles {
+    pub log: CachedFile,
+    pub index: IndexFile,
+}
+
+impl SegmentFiles {
+    pub fn named(storage: &Storage, dir: &Path, base_offset: Offset) -> Arc<Self> {
+        Self::at(storage, Name::Segment(base_offset).in_dir(dir), Name::Index(base_offset).in_dir(dir))
+    }
+
+    pub fn at(storage: &Storage, log: PathBuf, index: PathBuf) -> Arc<Self> {
+        Arc::new(Self { log: storage.file(log), index: IndexFile::new(storage.file(index)) })
+    }
+}
+
+/// What a scan of the segment would find out.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Summary {
+    pub size: u64,
+    pub end_offset: Offset,
+    pub last_position: u64,
+    first_timestamp: i64,
+    max_timestamp: i64,
+    /// When the last batch was written. A scan cannot tell.
+    pub written_ms: Option<i64>,
+    indexed_position: u64,
+    indexed_timestamp: i64,
+    /// How many entries Kafka's two indexes would have, for `segment.index.bytes`.
+    offset_entries: u64,
+    time_entries: u64,
+}
+
+impl Segment {
+    pub fn base_offset(&self) -> Offset {
+        self.base_offset
+    }
+
+    pub fn size(&self) -> u64 {
+        self.summary.size
+    }
+
+    /// The max timestamp of the first batch, if it has one.
+    pub fn first_timestamp(&self) -> Option<i64> {
+        Some(self.summary.first_timestamp).filter(|timestamp| *timestamp >= 0)
+    }
+
+    pub fn max_timestamp(&self) -> i64 {
+        self.summary.max_timestamp
+    }
+
+    /// The time that the segment's age counts from: that of its newest record, or else of its last write.
+    pub fn newest_ms(&self) -> Option<i64> {
+        Some(self.max_timestamp()).filter(|timestamp| *timestamp >= 0).or(self.summary.written_ms)
+    }
+
+    /// Whether one of Kafka's indexes would have no room left in `max_bytes`.
+    pub fn fills_index(&self, max_bytes: u64) -> bool {
+        self.summary.offset_entries >= max_bytes / 8 || self.summary.time_entries + 1 >= max_bytes / 12
+    }
+
+    /// A segment that knows of no batch yet. It touches no file.
+    pub(super) fn blank(base_offset: Offset, files: Arc<SegmentFiles>) -> Self {
+        let summary = Summary {
+            size: 0,
+            end_offset: base_offset,
+            last_position: 0,
+            first_timestamp: NO_TIMESTAMP,
+            max_timestamp: NO_TIMESTAMP,
+            written_ms: None,
+            indexed_position: 0,
+            indexed_timestamp: NO_TIMESTAMP,
+            offset_entries: 0,
+            time_entries: 0,
+        };
+        Self::saved(base_offset, files, Index::default(), summary)
+    }
+
+    pub(super) fn saved(base_offset: Offset, files: Arc<SegmentFiles>, index: Index, summary: Summary) -> Self {
+        Self { base_offset, files, summary, index, is_saved: true, has_stray_tail: false }
+    }
+
+    pub(super) fn create(base_offset: Offset, files: Arc<SegmentFiles>) -> Result<Self, StorageError> {
+        files.log.create()?;
+        Ok(Self::blank(base_offset, files))
+    }
+
+    /// After an error the segment is as it was.
+    pub(super) fn append(&mut self, batch: Batch<'_>, index_interval: u64) -> Result<(), StorageError> {
+        self.trim()?;
+        if let Err(error) = self.files.log.write(self.size(), [batch.as_bytes(), batch.body()]) {
+            self.has_stray_tail = self.files.log.cut(self.size()).is_err();
+            return Err(error);
+        }
+        self.note(&batch, index_interval);
+        Ok(())
+    }
+
+    /// Takes in a batch that lies in the file at the segment's end. It is indexed where Kafka would index it.
+    pub(super) fn note(&mut self, header: &Header, index_interval: u64) {
+        let summary = &mut self.summary;
+        let (position, max_timestamp_before) = (summary.size, summary.max_timestamp);
+        if position == 0 {
+            summary.first_timestamp = header.max_timestamp();
+        }
+        summary.size += header.size() as u64;
+        summary.end_offset = header.next_offset();
+        summary.last_position = position;
+        summary.max_timestamp = max_timestamp_before.max(header.max_timestamp());
+        self.is_saved = false;
+        if position - summary.indexed_position > index_interval
+            && let Ok(short_position) = u32::try_from(position)
+        {
+            summary.offset_entries += 1;
+            summary.time_entries += u64::from(summary.max_timestamp > summary.indexed_timestamp);
+            (summary.indexed_position, summary.indexed_timestamp) = (position, summary.max_timestamp);
+            let (base_offset, last_offset_delta) = (header.base_offset(), header.last_offset_delta());
+            let entry = Entry { base_offset, last_offset_delta, position: short_position, max_timestamp_before };
+            self.index.push(entry, &self.files.index);
+        }
+    }
+
+    /// Removes what a failed write left behind.
+    pub(super) fn trim(&mut self) -> Result<(), StorageError> {
+        if self.has_stray_tail {
+            self.files.log.cut(self.size())?;
+            self.has_stray_tail = false;
+        }
+        Ok(())
+    }
+
+    /// Spares the next start a scan.
+    pub(super) fn save_index(&mut self) {
+        let needs_write_time = self.max_timestamp() < 0 && self.summary.written_ms.is_some();
+        if !self.is_saved && (self.size() > SMALL_BYTES || needs_write_time) {
+            self.index.save(&self.summary, &self.files.index);
+            self.is_saved = true;
+        }
+    }
+
+    /// The index goes first, so that it is never taken for that of a later segment of the same name.
+    pub(super) fn remove_files(&self) -> Result<(), StorageError> {
+        self.files.index.file.remove()?;
+        self.files.log.remove()
+    }
+
+    /// Where the first batch that reaches `offset` starts, or the segment's size if there is none.
+    pub(super) fn position_of(&self, offset: Offset) -> Result<u64, StorageError> {
+        if offset <= self.base_offset {
+            return Ok(0);
+        }
+        if offset >= self.summary.end_offset {
+            return Ok(self.size());
+        }
+        let (entry, _) = self.index.around(&self.files.index, |entry| entry.base_offset <= offset);
+        let mut position = entry.map_or(0, |entry| entry.position.into());
+        if entry.is_some_and(|entry| offset <= entry.last_offset()) {
+            return Ok(position);
+        }
+        // The batches between two entries all start within one interval, so one read finds the right one.
+        let mut reader = self.reader(DEFAULT_INDEX_INTERVAL as usize + HEADER_BYTES)?;
+        loop {
+            let header = reader.header(position)?;
+            if header.last_offset() >= offset {
+                return Ok(position);
+            }
+            position += header.size() as u64;
+        }
+    }
+
+    /// A position before which no record has `timestamp` or a later one.
+    pub(super) fn position_before_time(&self, timestamp: i64) -> u64 {
+        let (entry, _) = self.index.around(&self.files.index, |entry| entry.max_timestamp_before < timestamp);
+        entry.filter(|_| timestamp > NO_TIMESTAMP).map_or(0, |entry| entry.position.into())
+    }
+
+    /// The last offset of the first indexed batch at or after `position`.
+    pub(super) fn indexed_offset_from(&self, position: u64) -> Option<Offset> {
+        let (_, entry) = self.index.around(&self.files.index, |entry| u64::from(entry.position) < position);
+        entry.map(|entry| entry.last_offset())
+    }
+
+    pub(super) fn reader(&self, read_ahead: usize) -> Result<Reader, StorageError> {
+        Reader::new(&self.files, self.size(), read_ahead)
+    }
+
+    pub(super) fn span_from(&self, position: u64) -> Span {
+        Span { files: self.files.clone(), range: position..self.size() }
+    }
+}

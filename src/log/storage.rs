@@ -1,0 +1,141 @@
+//! The disk as all logs share it, with a bounded cache of the files that are open.
+
+use std::io::IoSlice;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use lru::LruCache;
+use parking_lot::Mutex;
+
+use super::StorageError;
+use super::error::During;
+use crate::host::Disk;
+use crate::host::disk::DiskFile;
+
+#[derive(Clone)]
+pub(crate) struct Storage(Arc<Shared>);
+
+struct Shared {
+    disk: Arc<dyn Disk>,
+    /// Keyed by number, not by path: a path names another file after a rewrite, or in a topic of the same name.
+    open_files: Mutex<LruCache<u64, Arc<dyn DiskFile>>>,
+    max_open_files: NonZeroUsize,
+    next_number: AtomicU64,
+}
+
+impl Storage {
+    /// A response that is being sent holds its files open, over and above `max_open_files`.
+    pub fn new(disk: Arc<dyn Disk>, max_open_files: usize) -> Self {
+        Self(Arc::new(Shared {
+            disk,
+            open_files: Mutex::new(LruCache::unbounded()),
+            max_open_files: NonZeroUsize::new(max_open_files).unwrap_or(NonZeroUsize::MIN),
+            next_number: AtomicU64::new(0),
+        }))
+    }
+
+    pub fn disk(&self) -> &dyn Disk {
+        &*self.0.disk
+    }
+
+    pub(super) fn unique_number(&self) -> u64 {
+        self.0.next_number.fetch_add(1, Ordering::Relaxed)
+    }
+
+    pub(super) fn file(&self, path: PathBuf) -> CachedFile {
+        CachedFile { storage: self.clone(), number: self.unique_number(), path }
+    }
+
+    pub(super) fn rename(&self, from: &Path, to: &Path) -> Result<(), StorageError> {
+        self.disk().rename(from, to).during("replace", to)
+    }
+
+    /// Removes a file, unless it is gone already.
+    pub(super) fn remove(&self, path: &Path) -> Result<(), StorageError> {
+        match self.disk().remove_file(path).during("remove", path) {
+            Err(error) if !error.is_not_found() => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Removes a file that does no harm by staying, and that the next start would remove.
+    pub(super) fn tidy(&self, path: &Path) {
+        if let Err(error) = self.remove(path) {
+            tracing::debug!("{error}");
+        }
+    }
+}
+
+/// A file that is opened when it is needed, and closed when others need the room or when this is dropped.
+pub(super) struct CachedFile {
+    storage: Storage,
+    number: u64,
+    path: PathBuf,
+}
+
+impl CachedFile {
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn storage(&self) -> &Storage {
+        &self.storage
+    }
+
+    pub fn open(&self) -> Result<Arc<dyn DiskFile>, StorageError> {
+        if let Some(file) = self.storage.0.open_files.lock().get(&self.number) {
+            return Ok(file.clone());
+        }
+        Ok(self.keep(self.storage.disk().open(&self.path).during("open", &self.path)?))
+    }
+
+    /// Creates the file, or empties it.
+    pub fn create(&self) -> Result<Arc<dyn DiskFile>, StorageError> {
+        Ok(self.keep(self.storage.disk().create(&self.path).during("create", &self.path)?))
+    }
+
+    pub fn size(&self) -> Result<u64, StorageError> {
+        self.open()?.size().during("measure", &self.path)
+    }
+
+    pub fn read(&self, position: u64, length: usize) -> Result<Vec<u8>, StorageError> {
+        let mut bytes = vec![0; length];
+        self.open()?.read_exact_at(&mut bytes, position).during("read", &self.path)?;
+        Ok(bytes)
+    }
+
+    /// Writes the parts one after another, in one call.
+    pub fn write<const N: usize>(&self, position: u64, parts: [&[u8]; N]) -> Result<(), StorageError> {
+        self.open()?.write_all_at(&mut parts.map(IoSlice::new), position).during("write to", &self.path)
+    }
+
+    pub fn cut(&self, size: u64) -> Result<(), StorageError> {
+        self.open()?.set_size(size).during("shorten", &self.path)
+    }
+
+    pub fn sync(&self) -> Result<(), StorageError> {
+        self.open()?.sync().during("sync", &self.path)
+    }
+
+    pub fn remove(&self) -> Result<(), StorageError> {
+        self.storage.remove(&self.path)
+    }
+
+    fn keep(&self, file: Arc<dyn DiskFile>) -> Arc<dyn DiskFile> {
+        let mut open_files = self.storage.0.open_files.lock();
+        let replaced = open_files.put(self.number, file.clone());
+        let evicted = if open_files.len() > self.storage.0.max_open_files.get() { open_files.pop_lru() } else { None };
+        // Closing a file can take long, and every partition needs this lock.
+        drop(open_files);
+        drop((replaced, evicted));
+        file
+    }
+}
+
+impl Drop for CachedFile {
+    fn drop(&mut self) {
+        let _closed_after_unlocking = self.storage.0.open_files.lock().pop(&self.number);
+    }
+}

@@ -1,0 +1,316 @@
+//! Kafka's checks of a client's record set, in Kafka's order. They need no replica, so they run outside its lock.
+//!
+//! Kafka sends a message only with errors about single records. For every other refusal the reason goes to the log.
+
+use std::fmt::Display;
+
+use bytes::Bytes;
+
+use super::{ReplicaConfig, TimestampType};
+use crate::wire::batch::{Batch, Builder, Codec, HEADER_BYTES, Header, MAGIC, Malformed, NO_TIMESTAMP, Record};
+use crate::wire::{ErrorCode, KafkaError, ProducerEpoch, ProducerId, TopicPartition};
+
+/// More than an uncompressed batch of the default size can hold. A compressed one could name millions.
+const MAX_RECORD_ERRORS: usize = 150_000;
+const FIRST_VERSION_WITH_ZSTD: i16 = 7;
+
+/// A batch that is fit for the log, and lacks only its offset and leader epoch.
+pub(crate) struct Admitted {
+    pub(super) header: Header,
+    pub(super) body: Bytes,
+    pub(super) origin: Origin,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Origin {
+    Client,
+    /// A client under the second transaction protocol (KIP-890).
+    ClientWithEpochBumps,
+    /// A coordinator, whose batches have no sequence.
+    Broker,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Rejection {
+    pub error: KafkaError,
+    /// The records that are at fault, by their index in the batch.
+    pub record_errors: Vec<(i32, Option<String>)>,
+}
+
+impl From<KafkaError> for Rejection {
+    fn from(error: KafkaError) -> Self {
+        Self { error, record_errors: Vec::new() }
+    }
+}
+
+/// What Kafka checks before it looks for the partition: one batch of format 2, in a codec that the version has.
+pub(crate) fn check_produce_version(records: &[u8], name: &TopicPartition, version: i16) -> Result<(), KafkaError> {
+    let (batch, rest) = first_batch(records, name)?;
+    if version < FIRST_VERSION_WITH_ZSTD && Header::parse(batch).and_then(|header| header.codec()) == Some(Codec::Zstd)
+    {
+        return Err(refuse(name, ErrorCode::UnsupportedCompressionType, "zstd needs Produce version 7"));
+    }
+    match split_batch(rest, name)? {
+        Some(_) => Err(refuse(name, ErrorCode::InvalidRecord, "a request may hold only one batch for a partition")),
+        None => Ok(()),
+    }
+}
+
+/// Checks a record set that has passed [`check_produce_version`], and makes the changes that the topic asks for.
+pub(crate) fn admit(
+    records: Bytes,
+    name: &TopicPartition,
+    config: &ReplicaConfig,
+    now_ms: i64,
+) -> Result<Admitted, Rejection> {
+    let (batch, source_codec) = check_batch(first_batch(&records, name)?.0, name, config)?;
+    let codec = config.compression_type.unwrap_or(source_codec);
+    let mut inspection = Inspection::new(name, config, now_ms, &batch, codec == source_codec);
+    batch.walk(|record| inspection.visit(&record)).map_err(|cause| unreadable(name, cause))?;
+    // Kafka renumbers the records of a compressed batch, and trusts those of a plain one.
+    let needs_rewrite = codec != source_codec || (codec != Codec::None && !inspection.has_consecutive_offsets);
+    let max_timestamp = inspection.finish()?;
+
+    let mut admitted = if needs_rewrite {
+        let mut builder = Builder::like(&batch, None);
+        batch.walk(|record| builder.push_next(record)).map_err(|cause| unreadable(name, cause))?;
+        Admitted::of(builder.finish(codec, config.compression_level(codec)), Origin::Client)
+    } else {
+        Admitted { header: *batch, body: records.slice(HEADER_BYTES..batch.size()), origin: Origin::Client }
+    };
+    check_size(admitted.len(), name, config)?;
+    match config.message_timestamp_type {
+        TimestampType::CreateTime => admitted.header.correct_max_timestamp(max_timestamp, false, &admitted.body),
+        TimestampType::LogAppendTime => admitted.header.correct_max_timestamp(now_ms, true, &admitted.body),
+    }
+    Ok(admitted)
+}
+
+impl Admitted {
+    /// A batch from [`crate::wire::batch::build`] or [`crate::wire::batch::marker`].
+    pub fn own(batch: Bytes) -> Self {
+        Self::of(batch, Origin::Broker)
+    }
+
+    /// Applies the rule of Produce 12 and later: a producer that the partition does not know starts at sequence 0.
+    pub fn under_transactions_v2(self) -> Self {
+        if self.is_transactional() { Self { origin: Origin::ClientWithEpochBumps, ..self } } else { self }
+    }
+
+    pub fn producer(&self) -> Option<(ProducerId, ProducerEpoch)> {
+        Some((self.header.producer_id()?, self.header.producer_epoch()))
+    }
+
+    pub fn is_transactional(&self) -> bool {
+        self.header.is_transactional()
+    }
+
+    pub fn base_sequence(&self) -> i32 {
+        self.header.base_sequence()
+    }
+
+    /// The size in bytes.
+    pub fn len(&self) -> usize {
+        self.header.size()
+    }
+
+    fn of(built: Bytes, origin: Origin) -> Self {
+        let header = Header::parse(&built).expect("the broker builds whole batches");
+        Self { header, body: built.slice(HEADER_BYTES..), origin }
+    }
+}
+
+/// Logs why a batch is refused, and gives the error that the client gets.
+pub(super) fn refuse(name: &TopicPartition, code: ErrorCode, reason: impl Display) -> KafkaError {
+    tracing::info!("refused a batch for {:?} with {code}: {reason}", name.to_string());
+    code.into()
+}
+
+pub(super) fn check_size(size: usize, name: &TopicPartition, config: &ReplicaConfig) -> Result<(), KafkaError> {
+    if size as i64 <= config.max_message_bytes {
+        return Ok(());
+    }
+    let reason = format_args!("it has {size} bytes, and max.message.bytes is {}", config.max_message_bytes);
+    Err(refuse(name, ErrorCode::MessageTooLarge, reason))
+}
+
+/// A batch and the bytes after it.
+type Split<'a> = (&'a [u8], &'a [u8]);
+
+fn first_batch<'a>(records: &'a [u8], name: &TopicPartition) -> Result<Split<'a>, KafkaError> {
+    match split_batch(records, name)? {
+        Some((batch, rest)) if batch[MAGIC_POSITION] == MAGIC => Ok((batch, rest)),
+        Some(_) => Err(refuse(name, ErrorCode::InvalidRecord, "its message format is older than 2")),
+        None => Err(refuse(name, ErrorCode::InvalidRecord, "the record set holds no whole batch")),
+    }
+}
+
+/// Every message format has its length and its magic in the same place.
+const LENGTH_POSITION: usize = 8;
+const MAGIC_POSITION: usize = 16;
+/// The length of the shortest message of format 0.
+const MIN_LENGTH: i32 = 14;
+
+/// Splits off a batch of any format. Kafka ignores one that is cut short.
+fn split_batch<'a>(bytes: &'a [u8], name: &TopicPartition) -> Result<Option<Split<'a>>, KafkaError> {
+    let Some(length) = bytes.get(LENGTH_POSITION..).and_then(<[u8]>::first_chunk) else { return Ok(None) };
+    let length = i32::from_be_bytes(*length);
+    if length < MIN_LENGTH {
+        return Err(refuse(name, ErrorCode::CorruptMessage, format_args!("its length is {length}")));
+    }
+    if let Some(magic) = bytes.get(MAGIC_POSITION).filter(|magic| **magic > MAGIC) {
+        return Err(refuse(name, ErrorCode::CorruptMessage, format_args!("there is no message format {magic}")));
+    }
+    Ok(bytes.split_at_checked(LENGTH_POSITION + 4 + length as usize))
+}
+
+fn check_batch<'a>(
+    bytes: &'a [u8],
+    name: &TopicPartition,
+    config: &ReplicaConfig,
+) -> Result<(Batch<'a>, Codec), KafkaError> {
+    let invalid = |reason| Err(refuse(name, ErrorCode::InvalidRecord, reason));
+    if !bytes.starts_with(&[0; LENGTH_POSITION]) {
+        return invalid("its base offset is not 0");
+    }
+    check_size(bytes.len(), name, config)?;
+    let Some(batch) = Batch::parse(bytes).filter(Batch::has_valid_checksum) else {
+        return Err(refuse(name, ErrorCode::CorruptMessage, "it does not match its checksum"));
+    };
+    let Some(codec) = batch.codec() else {
+        return Err(refuse(name, ErrorCode::UnknownServerError, "its codec is unknown"));
+    };
+    if batch.record_count() <= 0 || batch.next_offset() != i64::from(batch.record_count()) {
+        invalid("its count of records is not positive, or does not match its last offset")
+    } else if batch.is_control() {
+        invalid("clients may not write control records")
+    } else if batch.producer_id().is_some() && batch.base_sequence() < 0 {
+        invalid("it has a producer id and a negative sequence")
+    } else {
+        Ok((batch, codec))
+    }
+}
+
+fn unreadable(name: &TopicPartition, cause: Malformed) -> KafkaError {
+    let code = match cause {
+        Malformed::Record | Malformed::Count => ErrorCode::InvalidRecord,
+        Malformed::Compression(_) => ErrorCode::UnknownServerError,
+        Malformed::TooLarge => ErrorCode::MessageTooLarge,
+    };
+    refuse(name, code, cause)
+}
+
+/// What a walk over a batch's records finds.
+struct Inspection<'a> {
+    name: &'a TopicPartition,
+    config: &'a ReplicaConfig,
+    now_ms: i64,
+    claims_log_append_time: bool,
+    /// Kafka skips the keys and values of a compressed batch that it keeps, and then prints its records differently.
+    is_skimmed: bool,
+    index: i32,
+    max_timestamp: i64,
+    has_consecutive_offsets: bool,
+    has_bad_timestamp: bool,
+    error_count: usize,
+    errors: Vec<(i32, String)>,
+}
+
+impl<'a> Inspection<'a> {
+    fn new(
+        name: &'a TopicPartition,
+        config: &'a ReplicaConfig,
+        now_ms: i64,
+        batch: &Header,
+        keeps_codec: bool,
+    ) -> Self {
+        Self {
+            name,
+            config,
+            now_ms,
+            claims_log_append_time: batch.has_log_append_time(),
+            is_skimmed: keeps_codec && batch.codec() != Some(Codec::None),
+            index: 0,
+            max_timestamp: NO_TIMESTAMP,
+            has_consecutive_offsets: true,
+            has_bad_timestamp: false,
+            error_count: 0,
+            errors: Vec::new(),
+        }
+    }
+
+    #[inline]
+    fn visit(&mut self, record: &Record<'_>) {
+        if self.config.compact && record.key.is_none() {
+            self.blame(|this| {
+                format!("Compacted topic cannot accept message without key in topic partition {}", this.name)
+            });
+        } else if self.config.message_timestamp_type == TimestampType::CreateTime && record.timestamp != NO_TIMESTAMP {
+            // Java's arithmetic wraps, and decides what Kafka does with absurd timestamps.
+            let age = self.now_ms.wrapping_sub(record.timestamp);
+            if age > self.config.message_timestamp_before_max_ms
+                || age.wrapping_neg() > self.config.message_timestamp_after_max_ms
+            {
+                self.has_bad_timestamp = true;
+                self.blame(|this| this.out_of_range(record));
+            }
+        } else if self.claims_log_append_time {
+            self.has_bad_timestamp = true;
+            self.blame(|this| this.wrong_timestamp_type(record));
+        }
+        self.max_timestamp = self.max_timestamp.max(record.timestamp);
+        self.has_consecutive_offsets &= record.offset == i64::from(self.index);
+        self.index += 1;
+    }
+
+    #[cold]
+    fn blame(&mut self, message: impl FnOnce(&Self) -> String) {
+        self.error_count += 1;
+        if self.errors.len() < MAX_RECORD_ERRORS {
+            self.errors.push((self.index, message(self)));
+        }
+    }
+
+    fn out_of_range(&self, record: &Record<'_>) -> String {
+        let earliest = self.now_ms.wrapping_sub(self.config.message_timestamp_before_max_ms);
+        let latest = self.now_ms.wrapping_add(self.config.message_timestamp_after_max_ms);
+        format!(
+            "Timestamp {} of message with offset {} is out of range. \
+             The timestamp should be within [{earliest}, {latest}]",
+            record.timestamp, record.offset
+        )
+    }
+
+    fn wrong_timestamp_type(&self, record: &Record<'_>) -> String {
+        let (class, null_size) = if self.is_skimmed { ("PartialDefaultRecord", -1) } else { ("DefaultRecord", 0) };
+        let [key, value] = [record.key, record.value].map(|bytes| bytes.map_or(null_size, |bytes| bytes.len() as i64));
+        format!(
+            "Invalid timestamp type in message {class}(offset={}, timestamp={}, key={key} bytes, value={value} bytes). \
+             Producer should not set timestamp type to LogAppendTime.",
+            record.offset, record.timestamp
+        )
+    }
+
+    /// The largest timestamp, if every record is acceptable.
+    fn finish(self) -> Result<i64, Rejection> {
+        let Some((_, first_error)) = self.errors.first() else { return Ok(self.max_timestamp) };
+        let (code, message) = if self.has_bad_timestamp {
+            (ErrorCode::InvalidTimestamp, "One or more records have been rejected due to invalid timestamp".to_owned())
+        } else {
+            let print =
+                |(index, message): &(i32, String)| format!("RecordError(batchIndex={index}, message='{message}')");
+            let message = format!(
+                "One or more records have been rejected due to {} record errors in total, \
+                 and only showing the first three errors at most: [{}]",
+                self.error_count,
+                self.errors.iter().take(3).map(print).collect::<Vec<_>>().join(", ")
+            );
+            (ErrorCode::InvalidRecord, message)
+        };
+        let error = KafkaError { message: Some(message), ..refuse(self.name, code, first_error) };
+        Err(Rejection {
+            error,
+            record_errors: self.errors.into_iter().map(|(index, text)| (index, Some(text))).collect(),
+        })
+    }
+}

@@ -1,0 +1,126 @@
+//! Appending: a leader checks and numbers a batch, a follower takes the leader's as they are.
+
+use bytes::Bytes;
+
+use super::admission::{Admitted, check_size, refuse};
+use super::producer::WrittenBatch;
+use super::{Producer, Replica};
+use crate::log::{Segment, StorageError};
+use crate::wire::batch::{self, Batch, Header};
+use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, Offset};
+
+/// Where a batch lies in the log.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Appended {
+    pub base_offset: Offset,
+    pub last_offset: Offset,
+    /// For a duplicate, Kafka gives the original's max timestamp here, whatever the topic's timestamp type.
+    pub log_append_time: Option<i64>,
+    /// Whether the batch was there already, and nothing was written.
+    pub duplicate: bool,
+}
+
+impl Replica {
+    pub fn append_as_leader(
+        &mut self,
+        admitted: Admitted,
+        leader_epoch: LeaderEpoch,
+        now_ms: i64,
+    ) -> Result<Appended, KafkaError> {
+        self.refresh_history()?;
+        check_size(admitted.len(), &self.name, &self.config)?;
+        if admitted.len() as i64 > self.config.segment_bytes {
+            return Err(refuse(&self.name, ErrorCode::RecordListTooLarge, "it is larger than segment.bytes"));
+        }
+        let mut header = admitted.header;
+        header.stamp(self.log.end_offset(), leader_epoch);
+        let batch = Batch::from_parts(header, &admitted.body);
+        if let Some(id) = batch.producer_id() {
+            let unknown = Producer::default();
+            let checked = self.history.producers.get(&id).unwrap_or(&unknown).check(&batch, admitted.origin);
+            let refusal = |error: KafkaError| refuse(&self.name, error.code, format_args!("{error} (producer {id})"));
+            if let Some(WrittenBatch { base_offset, last_offset, max_timestamp, .. }) = checked.map_err(refusal)? {
+                return Ok(Appended {
+                    base_offset,
+                    last_offset,
+                    log_append_time: Some(max_timestamp),
+                    duplicate: true,
+                });
+            }
+        }
+        self.append(batch, now_ms)?;
+        Ok(Appended {
+            base_offset: batch.base_offset(),
+            last_offset: batch.last_offset(),
+            log_append_time: batch.has_log_append_time().then(|| batch.max_timestamp()),
+            duplicate: false,
+        })
+    }
+
+    /// Appends the whole batches in what a leader's read returned. After an error, those before it are there.
+    pub fn append_as_follower(&mut self, batches: Bytes, now_ms: i64) -> Result<(), KafkaError> {
+        self.refresh_history()?;
+        for batch in batch::whole_batches(&batches) {
+            if !batch.has_valid_checksum() {
+                return Err(refuse(&self.name, ErrorCode::CorruptMessage, "the leader's copy is damaged"));
+            }
+            let (start, end) = (self.log.start_offset(), self.log.end_offset());
+            if batch.base_offset() < end {
+                if start < end || batch.last_offset() < end {
+                    let reason = format_args!("it starts at {}, and the log ends at {end}", batch.base_offset());
+                    return Err(refuse(&self.name, ErrorCode::OffsetOutOfRange, reason));
+                }
+                // The leader's log starts in the middle of this batch.
+                self.restart_at(batch.base_offset())?;
+                self.append(batch, now_ms)?;
+                self.advance_high_watermark(start);
+                self.delete_records(start)?;
+            } else {
+                self.append(batch, now_ms)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends the active segment, so that retention and compaction can reach its records.
+    pub fn roll(&mut self, now_ms: i64) -> Result<(), StorageError> {
+        self.refresh_history()?;
+        if self.log.segments().last().is_some_and(|active| active.size() > 0) {
+            // The snapshot comes first: once the segment can be deleted, nothing else knows its producers.
+            self.log.save_snapshot(&self.history)?;
+            self.log.roll()?;
+            self.rolled_ms = now_ms;
+        }
+        Ok(())
+    }
+
+    fn append(&mut self, batch: Batch<'_>, now_ms: i64) -> Result<(), StorageError> {
+        if self.log.segments().last().is_some_and(|active| self.is_due_to_roll(active, &batch, now_ms)) {
+            self.roll(now_ms)?;
+        }
+        self.log.append(batch, now_ms)?;
+        self.history.apply(&batch);
+        Ok(())
+    }
+
+    /// A segment's age is measured between its first batch's timestamp and the new one's, and by the clock without one.
+    fn is_due_to_roll(&self, active: &Segment, batch: &Header, now_ms: i64) -> bool {
+        let age_ms = match active.first_timestamp() {
+            Some(first) => batch.max_timestamp().saturating_sub(first),
+            None => now_ms.saturating_sub(self.rolled_ms),
+        };
+        age_ms > self.config.roll_ms() - self.roll_jitter_ms(active)
+            || (active.size() + batch.size() as u64) > self.config.segment_bytes as u64
+            || active.fills_index(self.config.segment_index_bytes as u64)
+    }
+
+    /// Spreads the rolls of partitions over `segment.jitter.ms`, in the same way in every run.
+    fn roll_jitter_ms(&self, active: &Segment) -> i64 {
+        let range = self.config.segment_jitter_ms.min(self.config.segment_ms);
+        if range <= 0 {
+            return 0;
+        }
+        let seed = (active.base_offset() as u64).rotate_left(32) ^ self.name.partition as u64;
+        fastrand::Rng::with_seed(seed).i64(0..range)
+    }
+}

@@ -1,0 +1,52 @@
+//! Where each leader epoch begins in the log. Replicas and consumers use it to find where two logs diverge (KIP-101).
+
+use serde::{Deserialize, Serialize};
+
+use crate::wire::{LeaderEpoch, Offset};
+
+/// Epochs and their first offsets. Both ascend strictly.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Epochs(Vec<(LeaderEpoch, Offset)>);
+
+impl Epochs {
+    /// Notes that `offset` belongs to `epoch`, and forgets what contradicts that.
+    pub fn assign(&mut self, epoch: LeaderEpoch, offset: Offset) {
+        if self.0.last().is_some_and(|&(latest, start)| latest == epoch && start <= offset) {
+            return;
+        }
+        self.0.retain(|&(other, start)| other < epoch && start < offset);
+        self.0.reserve_exact(1);
+        self.0.push((epoch, offset));
+    }
+
+    pub fn latest(&self) -> Option<LeaderEpoch> {
+        self.0.last().map(|(epoch, _)| *epoch)
+    }
+
+    pub fn epoch_of(&self, offset: Offset) -> Option<LeaderEpoch> {
+        self.0.iter().rev().find(|(_, start)| *start <= offset).map(|(epoch, _)| *epoch)
+    }
+
+    /// The largest epoch up to `wanted`, and the offset after it.
+    pub fn end_of(&self, wanted: LeaderEpoch, log_end_offset: Offset) -> Option<(LeaderEpoch, Offset)> {
+        if wanted.0 == -1 {
+            return None;
+        }
+        if self.latest() == Some(wanted) {
+            return Some((wanted, log_end_offset));
+        }
+        let (earlier, later) = self.0.split_at(self.0.partition_point(|(epoch, _)| *epoch <= wanted));
+        Some((earlier.last().map_or(wanted, |(epoch, _)| *epoch), later.first()?.1))
+    }
+
+    pub fn start_at(&mut self, log_start_offset: Offset) {
+        if let Some(current) = self.0.iter().rposition(|(_, start)| *start <= log_start_offset) {
+            self.0.drain(..current);
+            self.0[0].1 = log_start_offset;
+        }
+    }
+
+    pub fn end_at(&mut self, log_end_offset: Offset) {
+        self.0.retain(|(_, start)| *start < log_end_offset);
+    }
+}
