@@ -1,0 +1,147 @@
+//! The scenario files and their recordings. `scenarios/X.txt` is recorded in `recordings/X.txt`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::harness::kafka::Setup;
+use crate::harness::session::{Definitions, Session, Target};
+use crate::harness::syntax::{self, Line};
+
+pub const ROOT: &str = "tests/conformance";
+/// A file of this name holds the definitions for its folder and the folders in it.
+const PRELUDE: &str = "prelude";
+
+pub struct Scenario {
+    /// Such as `records/produce`.
+    pub file: String,
+    pub title: String,
+    pub setup: Setup,
+    /// Whether it needs a cluster that nothing has touched.
+    pub alone: bool,
+    steps: Vec<Line>,
+    definitions: Arc<Definitions>,
+}
+
+impl Scenario {
+    pub fn name(&self) -> String {
+        format!("{}: {}", self.file, self.title)
+    }
+
+    /// Returns the trace. An error carries the trace up to it.
+    pub fn run(&self, target: Target) -> Result<String> {
+        prepare(target, self.alone)?;
+        let mut session = Session::new(&self.name(), target, &self.definitions);
+        match session.run(&self.steps) {
+            Ok(_) => Ok(session.trace),
+            Err(error) => bail!("{}\n{ROOT}/scenarios/{}.txt, {error:#}", session.trace, self.file),
+        }
+    }
+}
+
+/// On a shared Kafka some scenario would be first to need `__consumer_offsets`. So all start with it, on Ottla too.
+/// Kafka also needs time to load its coordinators and its first producer ids.
+pub fn prepare(target: Target, alone: bool) -> Result<()> {
+    let steps = [
+        (!alone, "FindCoordinator v3 key=any until error_code=NONE\n"),
+        (target.is_kafka, "settle\nListGroups v0 until error_code=NONE\n"),
+        (target.is_kafka, "InitProducerId v0 transactional_id=null until error_code=NONE\n"),
+    ];
+    let steps: String = steps.into_iter().filter_map(|(applies, text)| applies.then_some(text)).collect();
+    Session::new("", target, &Definitions::new()).run(&syntax::lines(&steps)?).map(drop)
+}
+
+/// The names of the files in `scenarios` or `recordings`, in order.
+pub fn files(tree: &str) -> Result<Vec<String>> {
+    let root = Path::new(ROOT).join(tree);
+    let (mut names, mut folders) = (Vec::new(), vec![root.clone()]);
+    while let Some(folder) = folders.pop() {
+        for entry in folder.read_dir().with_context(|| format!("listing {}", folder.display()))? {
+            match entry?.path() {
+                path if path.is_dir() => folders.push(path),
+                path if path.file_stem() == Some(PRELUDE.as_ref()) => {}
+                path => names.push(path.strip_prefix(&root)?.with_extension("").to_string_lossy().replace('\\', "/")),
+            }
+        }
+    }
+    names.sort();
+    Ok(names)
+}
+
+pub fn scenarios(file: &str) -> Result<Vec<Scenario>> {
+    let definitions = Arc::new(definitions(file)?);
+    let mut scenarios: Vec<Scenario> = Vec::new();
+    for line in read_lines(&path("scenarios", file))?.iter().filter(|line| line.after("define").is_none()) {
+        let place = || format!("{file}, line {}", line.number);
+        let title = line.after("scenario").with_context(|| format!("{}: expected `scenario` or `define`", place()))?;
+        ensure!(scenarios.iter().all(|earlier| earlier.title != title), "{}: that title is taken", place());
+        let mut scenario = Scenario {
+            file: file.to_owned(),
+            title: title.to_owned(),
+            setup: Setup { brokers: 1, properties: Vec::new() },
+            alone: false,
+            steps: Vec::new(),
+            definitions: definitions.clone(),
+        };
+        line.children.iter().try_for_each(|line| add_line(&mut scenario, line)).with_context(place)?;
+        ensure!(!scenario.steps.is_empty(), "{}: the scenario has no steps", place());
+        scenario.setup.properties.sort();
+        scenarios.push(scenario);
+    }
+    Ok(scenarios)
+}
+
+fn add_line(scenario: &mut Scenario, line: &Line) -> Result<()> {
+    if let Some(property) = line.after("set") {
+        let (key, value) = property.split_once('=').context("expected `set KEY=VALUE`")?;
+        scenario.setup.properties.push((key.to_owned(), value.to_owned()));
+    } else if let Some(count) = line.after("brokers") {
+        scenario.setup.brokers = count.parse()?;
+    } else if line.text == "alone" {
+        scenario.alone = true;
+    } else {
+        scenario.steps.push(line.clone());
+    }
+    Ok(())
+}
+
+/// Those of the preludes above a file, then its own.
+pub fn definitions(file: &str) -> Result<Definitions> {
+    let mut sources: Vec<_> = Path::new(file).ancestors().skip(1).map(|folder| folder.join(PRELUDE)).collect();
+    sources.reverse();
+    sources.push(file.into());
+    let mut definitions = Definitions::new();
+    for source in sources.iter().map(|source| path("scenarios", &source.to_string_lossy())).filter(|path| path.exists())
+    {
+        for line in read_lines(&source)? {
+            let name = line.after("define").and_then(|rest| rest.split(' ').next()).map(str::to_owned);
+            definitions.extend(name.map(|name| (name, line)));
+        }
+    }
+    Ok(definitions)
+}
+
+/// Kafka's traces for a file, by title. There are none before it is recorded.
+pub fn recording(file: &str) -> Result<BTreeMap<String, String>> {
+    let path = path("recordings", file);
+    let text = if path.exists() { std::fs::read_to_string(path)?.replace("\r\n", "\n") } else { String::new() };
+    let sections = text.split("\n=== ").skip(1).filter_map(|section| section.split_once('\n'));
+    Ok(sections.map(|(title, trace)| (title.to_owned(), trace.to_owned())).collect())
+}
+
+pub fn write_recording(file: &str, traces: &[(&str, &str)]) -> Result<()> {
+    let path = path("recordings", file);
+    std::fs::create_dir_all(path.parent().context("no folder")?)?;
+    let sections: String = traces.iter().map(|(title, trace)| format!("\n=== {title}\n{trace}")).collect();
+    Ok(std::fs::write(path, format!("Recorded from Apache Kafka. Do not edit: see docs/conformance.md.\n{sections}"))?)
+}
+
+fn read_lines(path: &Path) -> Result<Vec<Line>> {
+    syntax::lines(&std::fs::read_to_string(path)?).with_context(|| path.display().to_string())
+}
+
+fn path(tree: &str, file: &str) -> PathBuf {
+    Path::new(ROOT).join(tree).join(format!("{file}.txt"))
+}

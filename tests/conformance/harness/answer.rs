@@ -1,0 +1,67 @@
+//! Turns an answer as it came into the form that is compared.
+
+use kafka_protocol::messages::ApiKey;
+
+use super::codec::Codec;
+use super::names::Names;
+use super::value::Value;
+use super::{batch, layout, order};
+
+/// Leaves the ids as they are, so that later steps can use them.
+pub fn tidy(api: ApiKey, answer: &mut Value, names: &mut Names) {
+    answer.each_field(&mut |field, value| match value {
+        Value::Bytes(bytes) if field == "records" => *value = batch::read_all(bytes),
+        Value::List(items) => items.retain(|item| !belongs_to_another_scenario(item, names)),
+        _ => {}
+    });
+    names.learn(api, answer);
+    order::sort(api, answer, names);
+}
+
+pub fn for_the_record(answer: &Value, only: &[String], names: &mut Names) -> Value {
+    let mut answer = answer.clone();
+    if let Value::Struct(fields) = &mut answer {
+        fields.retain(|(name, value)| name != "throttle_time_ms" || *value != Value::Int(0));
+    }
+    answer.each_field(&mut |field, value| {
+        let embedded = match field {
+            "metadata" | "member_metadata" => read_embedded("ConsumerProtocolSubscription", value),
+            "assignment" | "member_assignment" => read_embedded("ConsumerProtocolAssignment", value),
+            _ => None,
+        };
+        if let Some(message) = embedded {
+            *value = message;
+        }
+    });
+    if !only.is_empty() {
+        answer.keep_only(only);
+    }
+    names.rename(&mut answer);
+    answer
+}
+
+/// False only where every item of the answer is an error.
+pub fn may_have_succeeded(answer: &Value) -> bool {
+    let mut succeeded = false;
+    answer.clone().each_field(&mut |field, value| succeeded |= field == "error_code" && *value == Value::Int(0));
+    succeeded
+}
+
+/// A listing of a shared Kafka shows the topics and groups of the scenarios that run beside this one.
+fn belongs_to_another_scenario(item: &Value, names: &Names) -> bool {
+    let mut own_names =
+        ["name", "group_id", "resource_name", "transactional_id"].iter().filter_map(|name| item.get(name));
+    own_names.any(|name| matches!(name, Value::Bytes(name) if names.is_foreign(name)))
+}
+
+/// Bytes that are exactly one message of the consumer protocol are shown as that message.
+fn read_embedded(message: &str, value: &Value) -> Option<Value> {
+    let Value::Bytes(bytes) = value else { return None };
+    let (version, mut rest) = bytes.split_first_chunk().map(|(version, rest)| (i16::from_be_bytes(*version), rest))?;
+    let layout = layout::message(message).ok().filter(|layout| layout.versions.contains(&version))?;
+    let Ok(Value::Struct(mut fields)) = (Codec { version, flexible: false }).read_struct(layout, &mut rest) else {
+        return None;
+    };
+    fields.insert(0, ("version".to_owned(), Value::Int(version.into())));
+    rest.is_empty().then_some(Value::Struct(fields))
+}

@@ -1,0 +1,133 @@
+//! One client connection: requests out, answers in, in order.
+
+use std::collections::VecDeque;
+use std::io::{ErrorKind, Read, Write};
+use std::net::TcpStream;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use bytes::Buf;
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::ApiKey;
+
+use super::codec::{Codec, read_varint};
+use super::layout::Api;
+use super::value::Value;
+
+/// How long a reply that must come may take. Only a failing scenario waits that long.
+pub const PATIENCE: Duration = Duration::from_secs(40);
+
+pub struct Connection {
+    stream: TcpStream,
+    client_id: Value,
+    last_correlation_id: i32,
+    unanswered: VecDeque<Sent>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Sent {
+    pub api: Api,
+    pub version: i16,
+    correlation_id: i32,
+}
+
+pub enum Reply {
+    Answer(Sent, Value),
+    /// The answer to bytes that were not sent as a request.
+    Frame(Vec<u8>),
+    Closed,
+    NotYet,
+}
+
+impl Connection {
+    pub fn open(address: &str, client_id: Value) -> Result<Self> {
+        let stream = TcpStream::connect(address).with_context(|| format!("connecting to {address}"))?;
+        stream.set_nodelay(true)?;
+        Ok(Self { stream, client_id, last_correlation_id: 0, unanswered: VecDeque::new() })
+    }
+
+    pub fn call(&mut self, api: &str, version: i16, body: &Value) -> Result<Value> {
+        self.send(Api::named(api)?, version, body, &[])?;
+        let Reply::Answer(_, answer) = self.receive(PATIENCE)? else { anyhow::bail!("{api} got no answer") };
+        Ok(answer)
+    }
+
+    /// A version that does not exist gets the body of the nearest one. Returns whether an answer is due.
+    pub fn send(&mut self, api: Api, version: i16, body: &Value, trailing: &[u8]) -> Result<bool> {
+        self.last_correlation_id += 1;
+        let mut frame = [api.key as i16, version].map(i16::to_be_bytes).concat();
+        frame.extend(self.last_correlation_id.to_be_bytes());
+        match &self.client_id {
+            Value::Bytes(id) => frame.extend([&(id.len() as i16).to_be_bytes(), &id[..]].concat()),
+            _ => frame.extend((-1i16).to_be_bytes()),
+        }
+        let codec = codec(api, version);
+        frame.extend(codec.flexible.then_some(0));
+        codec.write_struct(api.request, body, &mut frame)?;
+        frame.extend(trailing);
+        self.write(&[&(frame.len() as i32).to_be_bytes(), &frame[..]].concat())?;
+
+        let answer_is_due = body.get("acks") != Some(&Value::Int(0));
+        self.unanswered.extend(answer_is_due.then_some(Sent {
+            api,
+            version,
+            correlation_id: self.last_correlation_id,
+        }));
+        Ok(answer_is_due)
+    }
+
+    /// If the broker has closed the connection, the next read says so.
+    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        match self.stream.write_all(bytes) {
+            Err(error) if !is_closed(error.kind()) => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn receive(&mut self, wait: Duration) -> Result<Reply> {
+        let frame = match self.read_frame(wait) {
+            Ok(frame) => frame,
+            Err(error) if is_closed(error.kind()) => return Ok(Reply::Closed),
+            Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
+                return Ok(Reply::NotYet);
+            }
+            Err(error) => return Err(error.into()),
+        };
+        let Some(sent) = self.unanswered.pop_front() else { return Ok(Reply::Frame(frame)) };
+        let answer = decode(sent, &frame).with_context(|| format!("a malformed answer: {}", frame.escape_ascii()))?;
+        Ok(Reply::Answer(sent, answer))
+    }
+
+    fn read_frame(&mut self, wait: Duration) -> std::io::Result<Vec<u8>> {
+        self.stream.set_read_timeout(Some(wait))?;
+        self.stream.peek(&mut [0])?;
+        self.stream.set_read_timeout(Some(PATIENCE))?;
+        let mut length = [0; 4];
+        self.stream.read_exact(&mut length)?;
+        let mut frame = vec![0; u32::from_be_bytes(length) as usize];
+        self.stream.read_exact(&mut frame)?;
+        Ok(frame)
+    }
+}
+
+fn decode(Sent { api, version, correlation_id }: Sent, mut frame: &[u8]) -> Result<Value> {
+    ensure!(frame.try_get_i32()? == correlation_id, "its correlation id is not {correlation_id}");
+    if api.key.response_header_version(version) > 0 {
+        ensure!(read_varint(&mut frame)? == 0, "its header has tagged fields");
+    }
+    let refused =
+        api.key == ApiKey::ApiVersions && frame.starts_with(&ResponseError::UnsupportedVersion.code().to_be_bytes());
+    let answer = codec(api, if refused { 0 } else { version }).read_struct(api.response, &mut frame)?;
+    ensure!(frame.is_empty(), "{} bytes are left over", frame.len());
+    Ok(answer)
+}
+
+fn codec(api: Api, version: i16) -> Codec {
+    let version = version.clamp(*api.request.versions.start(), *api.request.versions.end());
+    Codec { version, flexible: api.key.request_header_version(version) >= 2 }
+}
+
+fn is_closed(kind: ErrorKind) -> bool {
+    use ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
+    matches!(kind, UnexpectedEof | ConnectionReset | ConnectionAborted | BrokenPipe)
+}

@@ -1,0 +1,215 @@
+//! Renames what differs between two correct runs: generated ids, clock readings and addresses.
+//!
+//! A generated value gets a numbered name where it first appears, and keeps it, so equal and unequal ids stay so.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::ApiKey;
+use regex::bytes::{Captures, Regex};
+use uuid::Uuid;
+
+use super::layout::snake_case;
+use super::value::Value;
+
+/// `now(0)` lies this far before the scenario's start, so that no reading of the broker's clock equals it.
+const HEAD_START_MS: i64 = 5_000;
+const HOUR_MS: i64 = 3_600_000;
+/// Numbers in this range are times.
+const OUR_ERA_MS: std::ops::Range<i64> = 1_500_000_000_000..10_000_000_000_000;
+/// Scenarios write their own ids with small numbers. The ids that a broker makes are random.
+const LARGEST_WRITTEN_UUID: u128 = 1_000_000;
+
+/// A UUID in either of Kafka's spellings, a producer id, or a time.
+static GENERATED_IN_TEXT: LazyLock<Regex> = LazyLock::new(|| {
+    let uuid = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}";
+    let producer = r"(?<label>[Pp]roducer(?: ?[Ii][Dd])?[ =:]+)(?<producer>\d+)";
+    Regex::new(&format!(r"(?-u)(?<uuid>{uuid})|{producer}|\b(?<time>\d{{13}})\b")).unwrap()
+});
+
+#[derive(Clone)]
+pub struct Names {
+    /// What `@` stands for. It keeps the scenarios that share a Kafka apart.
+    pub prefix: String,
+    started: i64,
+    written_times: Vec<i64>,
+    topic_ids: BTreeMap<Vec<u8>, Uuid>,
+    /// For each kind of generated value, the values in order of appearance.
+    seen: BTreeMap<&'static str, Vec<Value>>,
+    /// Generated strings that have no shape to know them by, with their names.
+    aliases: Vec<(Vec<u8>, String)>,
+}
+
+impl Names {
+    pub fn new(scenario: &str) -> Self {
+        Self {
+            prefix: format!("{:08x}-", crc32c::crc32c(scenario.as_bytes())),
+            started: clock(),
+            written_times: Vec::new(),
+            topic_ids: BTreeMap::new(),
+            seen: BTreeMap::new(),
+            aliases: Vec::new(),
+        }
+    }
+
+    pub fn now(&mut self, offset: i64) -> i64 {
+        let time = self.started - HEAD_START_MS + offset;
+        self.written_times.push(time);
+        time
+    }
+
+    /// The id that an answer last gave this topic. Without one, an id that no topic has.
+    pub fn topic_id(&self, topic: &[u8]) -> Uuid {
+        self.topic_ids.get(topic).copied().unwrap_or(Uuid::from_u128(404))
+    }
+
+    /// Whether a name has the prefix of another scenario.
+    pub fn is_foreign(&self, name: &[u8]) -> bool {
+        let has_a_prefix = name.get(8) == Some(&b'-') && name[..8].iter().all(u8::is_ascii_hexdigit);
+        has_a_prefix && !name.starts_with(self.prefix.as_bytes())
+    }
+
+    /// Notes the ids that an answer hands out.
+    pub fn learn(&mut self, api: ApiKey, answer: &Value) {
+        for topic in answer.get("topics").map_or(&[][..], Value::items) {
+            if let (Some(Value::Bytes(name)), Some(Value::Uuid(id))) = (topic.get("name"), topic.get("topic_id"))
+                && !id.is_nil()
+            {
+                self.topic_ids.insert(name.clone(), *id);
+            }
+        }
+        match (api, answer.get("producer_id"), answer.get("member_id")) {
+            (ApiKey::InitProducerId, Some(id @ Value::Int(0..)), _) => drop(self.number("producer", id)),
+            (ApiKey::ConsumerGroupHeartbeat, _, Some(id @ Value::Bytes(text))) if is_base64_uuid(text) => {
+                let name = self.number("member", id);
+                self.aliases.push((text.clone(), format!("<{name}>")));
+            }
+            _ => {}
+        }
+    }
+
+    pub fn rename(&mut self, answer: &mut Value) {
+        answer.each_field(&mut |field, value| match value {
+            Value::List(items) => items.iter_mut().for_each(|item| self.rename_field(field, item)),
+            _ => self.rename_field(field, value),
+        });
+    }
+
+    fn rename_field(&mut self, field: &str, value: &mut Value) {
+        let name = match (field, &*value) {
+            (_, Value::Int(code)) if field.ends_with("error_code") => error_name(*code),
+            ("api_key", Value::Int(key)) => match ApiKey::try_from(*key as i16) {
+                Ok(api) => format!("{api:?}"),
+                Err(()) => return,
+            },
+            ("producer_id", Value::Int(_)) => self.producer(value),
+            ("session_id", Value::Int(id)) if *id != 0 => self.number("session", value),
+            ("port", Value::Int(1..)) => self.number("port", value),
+            ("cluster_id", Value::Bytes(id)) if !id.is_empty() => self.number("cluster", value),
+            ("log_dir", Value::Bytes(path)) if !path.is_empty() => self.number("directory", value),
+            // These depend on the size of the disk, and on all that the cluster has done.
+            ("total_bytes" | "usable_bytes" | "finalized_features_epoch", Value::Int(0..)) => "some".to_owned(),
+            (_, Value::Int(time)) if OUR_ERA_MS.contains(time) && field.contains("time") => self.time(*time),
+            (_, Value::Uuid(id)) if id.as_u128() > LARGEST_WRITTEN_UUID => self.uuid(*id),
+            (_, Value::Bytes(text)) => return *value = Value::Bytes(self.rename_in_text(field, text)),
+            _ => return,
+        };
+        *value = Value::Word(name);
+    }
+
+    fn rename_in_text(&mut self, field: &str, text: &[u8]) -> Vec<u8> {
+        let mut text = replace(text, self.prefix.as_bytes(), "@");
+        if text.len() < 10 {
+            return text;
+        }
+        if field.ends_with("message") {
+            for id in self.topic_ids.clone().into_values() {
+                let spelled = URL_SAFE_NO_PAD.encode(id);
+                if text.windows(spelled.len()).any(|window| window == spelled.as_bytes()) {
+                    text = replace(&text, spelled.as_bytes(), &format!("<{}>", self.uuid(id)));
+                }
+            }
+        }
+        for (generated, name) in &self.aliases {
+            text = replace(&text, generated, name);
+        }
+        if field == "value" {
+            text = self.rename_binary_clock_readings(text);
+        }
+        GENERATED_IN_TEXT.replace_all(&text, |found: &Captures| self.rename_match(field, found)).into_owned()
+    }
+
+    fn rename_match(&mut self, field: &str, found: &Captures) -> String {
+        let part = |name| found.name(name).map(|part| String::from_utf8_lossy(part.as_bytes()).into_owned());
+        let number = |name| part(name).and_then(|digits| digits.parse().ok());
+        match (part("uuid"), number("producer"), number("time")) {
+            (Some(uuid), ..) => format!("<{}>", self.number("uuid", &Value::text(uuid))),
+            (_, Some(id), _) => format!("{}<{}>", part("label").unwrap_or_default(), self.producer(&Value::Int(id))),
+            (.., Some(time)) if OUR_ERA_MS.contains(&time) && field.ends_with("message") => {
+                format!("<{}>", self.time(time))
+            }
+            _ => String::from_utf8_lossy(&found[0]).into_owned(),
+        }
+    }
+
+    /// The records of internal topics hold the time at which they were written.
+    fn rename_binary_clock_readings(&self, mut bytes: Vec<u8>) -> Vec<u8> {
+        let run = self.started..=clock();
+        while let Some(at) = bytes.array_windows().position(|window| run.contains(&i64::from_be_bytes(*window))) {
+            bytes.splice(at..at + 8, *b"<clock>");
+        }
+        bytes
+    }
+
+    fn time(&self, time: i64) -> String {
+        match (time - self.started + HOUR_MS / 2).div_euclid(HOUR_MS) {
+            _ if self.written_times.contains(&time) => format!("now({})", time - self.started + HEAD_START_MS),
+            0 => "clock".to_owned(),
+            hours => format!("clock{hours:+}h"),
+        }
+    }
+
+    fn uuid(&mut self, id: Uuid) -> String {
+        self.number("id", &Value::Uuid(id))
+    }
+
+    fn producer(&mut self, id: &Value) -> String {
+        let is_generated = self.seen.get("producer").is_some_and(|ids| ids.contains(id));
+        if is_generated { self.number("producer", id) } else { id.to_string() }
+    }
+
+    fn number(&mut self, kind: &'static str, value: &Value) -> String {
+        let seen = self.seen.entry(kind).or_default();
+        let index = seen.iter().position(|known| known == value).unwrap_or_else(|| {
+            seen.push(value.clone());
+            seen.len() - 1
+        });
+        format!("{kind}{}", index + 1)
+    }
+}
+
+pub fn error_name(code: i64) -> String {
+    ResponseError::try_from_code(code as i16)
+        .map_or("NONE".to_owned(), |error| snake_case(&format!("{error:?}")).to_uppercase())
+}
+
+fn is_base64_uuid(text: &[u8]) -> bool {
+    URL_SAFE_NO_PAD.decode(text).is_ok_and(|bytes| bytes.len() == 16)
+}
+
+fn replace(mut text: &[u8], old: &[u8], new: &str) -> Vec<u8> {
+    let mut replaced = Vec::new();
+    while let Some(at) = text.windows(old.len()).position(|window| window == old) {
+        replaced.extend([&text[..at], new.as_bytes()].concat());
+        text = &text[at + old.len()..];
+    }
+    [&replaced, text].concat()
+}
+
+fn clock() -> i64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
+}

@@ -1,0 +1,57 @@
+//! Sorts the lists whose order in Kafka comes from a hash map, from a shuffle, or from which thread was first. Every
+//! other list is compared in the order in which it came.
+
+use kafka_protocol::messages::ApiKey;
+
+use super::names::Names;
+use super::value::Value;
+
+/// The names of the unordered lists in an API's answer, at any depth.
+fn unordered(api: ApiKey) -> &'static [&'static str] {
+    use ApiKey::*;
+    match api {
+        Produce => &["responses", "partition_responses"],
+        ListOffsets | DeleteRecords | DescribeLogDirs => &["topics", "partitions"],
+        OffsetForLeaderEpoch => &[],
+        Metadata => &["brokers", "topics", "partitions"],
+        DescribeCluster => &["brokers"],
+        ApiVersions => &["supported_features", "finalized_features"],
+        CreateTopics => &["topics"],
+        DeleteTopics => &["responses"],
+        CreatePartitions | UpdateFeatures | DeleteGroups => &["results"],
+        AlterReplicaLogDirs => &["results", "partitions"],
+        DescribeProducers => &["active_producers"],
+        JoinGroup => &["members"],
+        DescribeGroups => &["groups", "members"],
+        ListGroups => &["groups"],
+        OffsetFetch => &["topics", "partitions"],
+        ConsumerGroupHeartbeat => &["topic_partitions", "partitions"],
+        ConsumerGroupDescribe => &["groups", "members", "subscribed_topic_names", "topic_partitions", "partitions"],
+        DescribeConfigs => &["configs"],
+        ListConfigResources => &["config_resources"],
+        DescribeClientQuotas => &["entries", "entity", "values"],
+        AlterClientQuotas => &["entries", "entity"],
+        _ => &[],
+    }
+}
+
+/// The fields that say what an item is about. Items are sorted by them first.
+const KEYS: &[&str] = &["name", "topic", "topic_name", "group_id", "topic_id", "partition_index", "index", "client_id"];
+
+pub fn sort(api: ApiKey, answer: &mut Value, names: &Names) {
+    answer.each_field(&mut |field, value| match value {
+        Value::List(items) if items.len() > 1 && unordered(api).contains(&field) => {
+            items.sort_by_cached_key(|item| key(item, names.clone()));
+        }
+        _ => {}
+    });
+}
+
+/// Renames with a copy of the names, so that no new id is numbered in the order in which it came.
+fn key(item: &Value, mut names: Names) -> Vec<(i64, String)> {
+    let mut item = Value::of([("item", item.clone())]);
+    names.rename(&mut item);
+    let item = item.get("item").unwrap_or(&Value::Null);
+    let parts = KEYS.iter().filter_map(|key| item.get(key)).chain([item]);
+    parts.map(|part| (part.int().unwrap_or(0), part.to_string())).collect()
+}

@@ -1,0 +1,253 @@
+//! Takes the steps of one scenario on one cluster, and keeps the trace: each step, then its answers.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::connection::{Connection, PATIENCE, Reply};
+use super::expression::{Scope, Variables, is_in_name};
+use super::layout::Api;
+use super::names::{Names, error_name};
+use super::syntax::{self, Line, Step, Term};
+use super::value::{Fields, Value};
+use super::{answer, kafka};
+
+/// How long `pending` listens for a reply that should not come.
+const QUIET_TIME: Duration = Duration::from_millis(300);
+const RETRY_PAUSE: Duration = Duration::from_millis(50);
+
+/// The `define` lines that a scenario may use, by name.
+pub type Definitions = BTreeMap<String, Line>;
+
+#[derive(Clone, Copy)]
+pub struct Target<'a> {
+    pub bootstrap: &'a str,
+    /// Kafka needs time before a change is in force. Ottla promises that it does not.
+    pub is_kafka: bool,
+}
+
+pub struct Session<'a> {
+    target: Target<'a>,
+    definitions: &'a Definitions,
+    names: Names,
+    variables: Variables,
+    connections: BTreeMap<String, Connection>,
+    pub trace: String,
+}
+
+/// What a definition's steps inherit from the step that uses it.
+#[derive(Clone, Default)]
+struct Inherited {
+    connection: Option<String>,
+    send_only: bool,
+    only: Vec<String>,
+    is_nested: bool,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(scenario: &str, target: Target<'a>, definitions: &'a Definitions) -> Self {
+        let (variables, connections, trace) = Default::default();
+        Self { target, definitions, names: Names::new(scenario), variables, connections, trace }
+    }
+
+    /// Returns the last answer.
+    pub fn run(&mut self, lines: &[Line]) -> Result<Value> {
+        self.run_lines(lines, &Inherited::default(), &[])
+    }
+
+    fn run_lines(&mut self, lines: &[Line], inherited: &Inherited, loop_variables: &[&str]) -> Result<Value> {
+        lines.iter().try_fold(Value::Null, |_, line| {
+            let result = match line.after("for") {
+                Some(header) => self.run_loop(header, &line.children, inherited, loop_variables),
+                None => {
+                    if !inherited.is_nested {
+                        self.trace += &format!("> {}\n", self.with_values(&line.text, loop_variables));
+                    }
+                    syntax::step(&line.text).and_then(|step| self.run_step(&step, inherited))
+                }
+            };
+            result.with_context(|| format!("line {}: {}", line.number, line.text))
+        })
+    }
+
+    /// `for NAME in ITEMS`, where an item may be a range, or an API for each of its versions.
+    fn run_loop(&mut self, header: &str, body: &[Line], inherited: &Inherited, outer: &[&str]) -> Result<Value> {
+        let (name, items) = header.split_once(" in ").context("expected `for NAME in ITEMS`")?;
+        let mut last = Value::Null;
+        for term in syntax::terms(items)? {
+            let word = term.word().unwrap_or_default();
+            let range = word.split_once("..").and_then(|(first, last)| Some(first.parse().ok()?..=last.parse().ok()?));
+            let values = match (range, Api::named(word)) {
+                (Some(range), _) => range.map(Value::Int).collect(),
+                (_, Ok(api)) => api.request.versions.clone().map(|version| Value::Int(version.into())).collect(),
+                _ => vec![self.scope().evaluate(&term.expression)?],
+            };
+            for value in values {
+                self.variables.insert(name.to_owned(), value);
+                last = self.run_lines(body, inherited, &[outer, &[name]].concat())?;
+            }
+        }
+        Ok(last)
+    }
+
+    /// A step's text, with the present values of the loop variables.
+    fn with_values(&self, text: &str, loop_variables: &[&str]) -> String {
+        let mut parts = text.split('$');
+        let first = parts.next().unwrap_or_default().to_owned();
+        parts.fold(first, |text, part| {
+            let (name, rest) = part.split_at(part.find(|letter| !is_in_name(letter)).unwrap_or(part.len()));
+            let shown = match self.variables.get(name).filter(|_| loop_variables.contains(&name)).map(Value::to_string)
+            {
+                Some(shown) if shown.len() <= 80 => shown.replace(&self.names.prefix, "@"),
+                _ => return format!("{text}${part}"),
+            };
+            let bare = shown.trim_matches('"');
+            let is_plain = !bare.is_empty() && !bare.contains([' ', '"']);
+            format!("{text}{}{rest}", if is_plain { bare } else { &shown })
+        })
+    }
+
+    fn run_step(&mut self, step: &Step, inherited: &Inherited) -> Result<Value> {
+        let named = step.connection.as_ref().map(|name| self.scope().evaluate(&syntax::Expression::Word(name.clone())));
+        let inherited = Inherited {
+            connection: named.map(|name| name?.string()).transpose()?.or(inherited.connection.clone()),
+            send_only: step.send_only || inherited.send_only,
+            only: if step.only.is_empty() { inherited.only.clone() } else { step.only.clone() },
+            is_nested: true,
+        };
+        let (deadline, trace_length) = (Instant::now() + PATIENCE, self.trace.len());
+        let mut answer = self.act(step, &inherited)?;
+        while !self.holds(&step.until, &answer)? {
+            ensure!(Instant::now() < deadline, "the condition did not come true");
+            std::thread::sleep(RETRY_PAUSE);
+            self.trace.truncate(trace_length);
+            answer = self.act(step, &inherited)?;
+        }
+        self.variables.extend(step.variable.clone().map(|name| (name, answer.clone())));
+        Ok(answer)
+    }
+
+    fn holds(&mut self, conditions: &[Term], answer: &Value) -> Result<bool> {
+        Ok(self.scope().arguments(conditions)?.1.iter().all(|(left, wanted)| {
+            let path = left.trim_end_matches(['!', '>', '<']);
+            let Ok(found) = answer.at(path) else { return false };
+            match (&left[path.len()..], &found, wanted) {
+                (">", Value::Int(found), Value::Int(wanted)) => found >= wanted,
+                ("<", Value::Int(found), Value::Int(wanted)) => found <= wanted,
+                (operator, Value::Int(code), Value::Bytes(name)) => {
+                    (error_name(*code).as_bytes() == name) != (operator == "!")
+                }
+                (operator, ..) => (found == *wanted) != (operator == "!"),
+            }
+        }))
+    }
+
+    fn act(&mut self, step: &Step, inherited: &Inherited) -> Result<Value> {
+        let (positional, named) = self.scope().arguments(&step.arguments)?;
+        let name = inherited.connection.as_deref().unwrap_or("main");
+        if let Some(definition) = self.definitions.get(&step.verb) {
+            return self.run_definition(definition, positional, named, inherited);
+        }
+        match (step.verb.as_str(), &positional[..]) {
+            ("receive", []) => return self.receive(name, PATIENCE, &inherited.only),
+            ("pending", []) => return self.receive(name, QUIET_TIME, &inherited.only),
+            ("let", []) => self.variables.extend(named),
+            ("sleep", [milliseconds]) => std::thread::sleep(Duration::from_millis(milliseconds.int()?.try_into()?)),
+            ("connect", []) => self.connect(name, &Value::Struct(named))?,
+            ("close", []) => drop(self.connections.remove(name)),
+            ("write", [bytes]) => self.connection(name)?.write(&bytes.bytes()?)?,
+            ("settle", []) => self.settle()?,
+            (api, [version, trailing @ ..]) => {
+                let (api, version) = (Api::named(api)?, version.string()?);
+                let version = version.strip_prefix('v').context("a version such as v3 follows the API")?.parse()?;
+                let trailing = trailing.iter().map(Value::bytes).collect::<Result<Vec<_>>>()?.concat();
+                let answer_is_due = self.connection(name)?.send(api, version, &Value::Struct(named), &trailing)?;
+                if answer_is_due && !inherited.send_only {
+                    return self.receive(name, PATIENCE, &inherited.only);
+                }
+            }
+            (verb, _) => bail!("{verb} is not defined, or takes other arguments"),
+        }
+        Ok(Value::Null)
+    }
+
+    /// `define NAME PARAMETER... PARAMETER=DEFAULT...`. Arguments go by position or by name.
+    fn run_definition(
+        &mut self,
+        definition: &Line,
+        positional: Vec<Value>,
+        named: Fields,
+        inherited: &Inherited,
+    ) -> Result<Value> {
+        let callers_variables = self.variables.clone();
+        let (mut positional, mut named) = (positional.into_iter(), Variables::from_iter(named));
+        for parameter in &syntax::terms(&definition.text)?[2..] {
+            let name = parameter.name.as_deref().or(parameter.word()).context("a parameter needs a name")?;
+            let value = match named.remove(name).or_else(|| positional.next()) {
+                Some(value) => value,
+                None if parameter.name.is_some() => self.scope().evaluate(&parameter.expression)?,
+                None => bail!("{name} is missing from `{}`", definition.text),
+            };
+            self.variables.insert(name.to_owned(), value);
+        }
+        ensure!(named.is_empty() && positional.len() == 0, "too many arguments for `{}`", definition.text);
+        let answer = self.run_lines(&definition.children, inherited, &[]);
+        self.variables = callers_variables;
+        answer
+    }
+
+    fn receive(&mut self, connection: &str, wait: Duration, only: &[String]) -> Result<Value> {
+        let (sent, mut answer) = match self.connection(connection)?.receive(wait)? {
+            Reply::Answer(sent, answer) => (sent, answer),
+            Reply::Frame(bytes) => return Ok(self.note(Value::Bytes(bytes))),
+            Reply::NotYet if wait == PATIENCE => bail!("no reply came"),
+            Reply::NotYet => return Ok(self.note(Value::word("no reply yet"))),
+            Reply::Closed => {
+                self.connections.remove(connection);
+                return Ok(self.note(Value::word("closed")));
+            }
+        };
+        answer::tidy(sent.api.key, &mut answer, &mut self.names);
+        let label = format!("{:?} v{} ", sent.api.key, sent.version);
+        answer::for_the_record(&answer, only, &mut self.names).print(&label, 1, &mut self.trace);
+        if kafka::takes_effect_later(sent.api.key) && answer::may_have_succeeded(&answer) {
+            self.settle()?;
+        }
+        Ok(answer)
+    }
+
+    fn note(&mut self, event: Value) -> Value {
+        event.print("", 1, &mut self.trace);
+        event
+    }
+
+    fn settle(&mut self) -> Result<()> {
+        for broker in self.target.bootstrap.split(',').filter(|_| self.target.is_kafka) {
+            kafka::settle(&mut Connection::open(broker, Value::Null)?)?;
+        }
+        Ok(())
+    }
+
+    fn connection(&mut self, name: &str) -> Result<&mut Connection> {
+        if !self.connections.contains_key(name) {
+            self.connect(name, &Value::Null)?;
+        }
+        self.connections.get_mut(name).context("no connection")
+    }
+
+    /// The client id is the connection's name unless `options` gives one.
+    fn connect(&mut self, name: &str, options: &Value) -> Result<()> {
+        let broker = options.get("broker").map_or(Ok(1), Value::int)?;
+        let address = self.target.bootstrap.split(',').zip(1..).find(|(_, id)| *id == broker);
+        let client_id = options.get("client_id").cloned().unwrap_or(Value::text(name));
+        let connection =
+            Connection::open(address.with_context(|| format!("there is no broker {broker}"))?.0, client_id)?;
+        self.connections.insert(name.to_owned(), connection);
+        Ok(())
+    }
+
+    fn scope(&mut self) -> Scope<'_> {
+        Scope { variables: &self.variables, names: &mut self.names }
+    }
+}

@@ -1,0 +1,180 @@
+//! The tree that requests and answers are made of, and how it is printed.
+
+use std::fmt::{self, Display, Write};
+
+use anyhow::{Context, Result, bail};
+use uuid::Uuid;
+
+/// A structure or list that is wider than this is printed on several lines.
+const LINE_WIDTH: usize = 150;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value {
+    Null,
+    Bool(bool),
+    Int(i64),
+    Uuid(Uuid),
+    /// A string or a byte array.
+    Bytes(Vec<u8>),
+    /// Printed as it is: an error's name, or what stands for a generated id.
+    Word(String),
+    List(Vec<Value>),
+    Struct(Fields),
+}
+
+pub type Fields = Vec<(String, Value)>;
+
+impl Value {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::Bytes(text.into().into_bytes())
+    }
+
+    pub fn word(word: impl Into<String>) -> Self {
+        Self::Word(word.into())
+    }
+
+    pub fn of<'a>(fields: impl IntoIterator<Item = (&'a str, Value)>) -> Self {
+        Self::Struct(fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
+    }
+
+    pub fn int(&self) -> Result<i64> {
+        match self {
+            Self::Int(number) => Ok(*number),
+            other => bail!("expected a number, found {other}"),
+        }
+    }
+
+    pub fn bytes(&self) -> Result<Vec<u8>> {
+        match self {
+            Self::Bytes(bytes) => Ok(bytes.clone()),
+            Self::Int(_) | Self::Bool(_) | Self::Word(_) => Ok(self.to_string().into_bytes()),
+            other => bail!("expected text or bytes, found {other}"),
+        }
+    }
+
+    pub fn string(&self) -> Result<String> {
+        Ok(String::from_utf8(self.bytes()?)?)
+    }
+
+    /// The items of a list. Anything else counts as a list of one.
+    pub fn items(&self) -> &[Value] {
+        match self {
+            Self::List(items) => items,
+            single => std::slice::from_ref(single),
+        }
+    }
+
+    /// A field of this very structure.
+    pub fn get(&self, name: &str) -> Option<&Value> {
+        let Self::Struct(fields) = self else { return None };
+        fields.iter().rev().find(|(key, _)| key == name).map(|(_, value)| value)
+    }
+
+    /// The first field of that name: of this structure, or else of anything in it.
+    pub fn find(&self, name: &str) -> Option<&Value> {
+        match self {
+            Self::Struct(fields) => self.get(name).or_else(|| fields.iter().find_map(|(_, value)| value.find(name))),
+            Self::List(items) => items.iter().find_map(|item| item.find(name)),
+            _ => None,
+        }
+    }
+
+    /// Follows a path such as `partitions.1.error_code` or `members.len`.
+    pub fn at(&self, path: &str) -> Result<Value> {
+        let mut here = self;
+        for segment in path.split('.') {
+            let next = match (here, segment.parse::<usize>()) {
+                (Self::List(items), _) if segment == "len" => return Ok(Self::Int(items.len() as i64)),
+                (Self::List(items), Ok(index)) => items.get(index),
+                _ => here.find(segment),
+            };
+            here = next.with_context(|| format!("no {path} in {self}"))?;
+        }
+        Ok(here.clone())
+    }
+
+    /// Calls `visit` on each field, at any depth, after the fields inside it.
+    pub fn each_field(&mut self, visit: &mut dyn FnMut(&str, &mut Value)) {
+        match self {
+            Self::List(items) => items.iter_mut().for_each(|item| item.each_field(visit)),
+            Self::Struct(fields) => fields.iter_mut().for_each(|(name, value)| {
+                value.each_field(visit);
+                visit(name, value);
+            }),
+            _ => {}
+        }
+    }
+
+    /// Keeps the named fields, and the structures that lead to them. Returns whether anything is left.
+    pub fn keep_only(&mut self, names: &[String]) -> bool {
+        match self {
+            Self::List(items) => items.iter_mut().map(|item| item.keep_only(names)).filter(|kept| *kept).count() > 0,
+            Self::Struct(fields) => {
+                fields.retain_mut(|(name, value)| names.contains(name) || value.keep_only(names));
+                !fields.is_empty()
+            }
+            _ => false,
+        }
+    }
+
+    /// Prints `label` and this value, indented, on as many lines as it needs.
+    pub fn print(&self, label: &str, depth: usize, out: &mut String) {
+        let margin = "  ".repeat(depth);
+        let line = format!("{margin}{label}{self}\n");
+        match self {
+            Self::List(items) if line.len() > LINE_WIDTH => {
+                *out += &format!("{margin}{label}[\n");
+                items.iter().for_each(|item| item.print("", depth + 1, out));
+                *out += &format!("{margin}]\n");
+            }
+            Self::Struct(fields) if line.len() > LINE_WIDTH => print_fields(fields, label, depth, out),
+            _ => *out += &line,
+        }
+    }
+
+    fn is_nested(&self) -> bool {
+        matches!(self, Self::Struct(_)) || matches!(self, Self::List(items) if items.iter().any(Self::is_nested))
+    }
+}
+
+/// Plain fields share the first line, and each nested one starts its own.
+fn print_fields(fields: &Fields, label: &str, depth: usize, out: &mut String) {
+    let (nested, plain): (Fields, Fields) = fields.iter().cloned().partition(|(_, value)| value.is_nested());
+    let margin = "  ".repeat(depth);
+    let mut opening = Value::Struct(plain).to_string();
+    if !nested.is_empty() {
+        opening.pop();
+    }
+    *out += &format!("{margin}{label}{opening}\n");
+    nested.iter().for_each(|(name, value)| value.print(&format!("{name}="), depth + 1, out));
+    if !nested.is_empty() {
+        *out += &format!("{margin}}}\n");
+    }
+}
+
+impl Display for Value {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Null => out.write_str("null"),
+            Self::Bool(flag) => flag.fmt(out),
+            Self::Int(number) => number.fmt(out),
+            Self::Uuid(id) => write!(out, "uuid({})", id.as_u128()),
+            Self::Bytes(bytes) => write!(out, "\"{}\"", bytes.escape_ascii().to_string().replace("\\'", "'")),
+            Self::Word(word) => out.write_str(word),
+            Self::List(items) => {
+                out.write_char('[')?;
+                for (index, item) in items.iter().enumerate() {
+                    write!(out, "{}{item}", if index == 0 { "" } else { " " })?;
+                }
+                out.write_char(']')
+            }
+            Self::Struct(fields) => {
+                out.write_char('{')?;
+                for (index, (name, value)) in fields.iter().enumerate() {
+                    write!(out, "{}{name}={value}", if index == 0 { "" } else { " " })?;
+                }
+                out.write_char('}')
+            }
+        }
+    }
+}
