@@ -1,1 +1,45 @@
-//! The `controller` layer.
+//! The cluster's metadata: brokers, topics, placement, leaders, ISRs and configs.
+//!
+//! Each operation is a method of [`Draft`]: it reads the [`Image`] and writes [`Record`]s, with no
+//! I/O. The image changes only by applying a record that the [`Journal`] has stored, so a restart
+//! runs the same code as normal work.
+
+mod brokers;
+mod election;
+mod features;
+mod image;
+mod journal;
+mod placement;
+mod reassignment;
+mod record;
+mod topics;
+
+pub(crate) use election::{Election, IsrChange};
+pub(crate) use features::FEATURES;
+pub(crate) use image::{Changes, Image, Topic};
+pub(crate) use journal::Journal;
+pub(crate) use record::{ConfigResource, Endpoint, PartitionState, QuotaEntity, Record, Registration};
+pub(crate) use topics::{Layout, NewTopic, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, check_request_size, is_internal};
+
+use crate::host::Random;
+use crate::wire::ProducerId;
+
+/// How many producer ids a broker takes at a time, as in Kafka.
+const PRODUCER_ID_BLOCK: i64 = 1000;
+
+/// One change in the making. Its records take effect together, or not at all, and its operations do
+/// not see each other's.
+pub(crate) struct Draft<'a> {
+    pub image: &'a Image,
+    pub random: &'a Random,
+    pub records: Vec<Record>,
+}
+
+impl Draft<'_> {
+    /// Reserves producer ids that were never given out, and never will be again.
+    pub fn allocate_producer_ids(&mut self) -> std::ops::Range<i64> {
+        let first = self.image.next_producer_id.0;
+        self.records.push(Record::ProducerIds { next: ProducerId(first + PRODUCER_ID_BLOCK) });
+        first..first + PRODUCER_ID_BLOCK
+    }
+}

@@ -3,6 +3,7 @@
 use std::fmt;
 
 pub(crate) use kafka_protocol::ResponseError as ErrorCode;
+use kafka_protocol::protocol::StrBytes;
 
 /// An error code, with the words for the versions that carry a message.
 #[derive(Clone, Debug, PartialEq)]
@@ -14,6 +15,16 @@ pub(crate) struct KafkaError {
 impl KafkaError {
     pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
         Self { code, message: Some(message.into()) }
+    }
+
+    /// The error with the message that Kafka sends where it has nothing particular to say.
+    pub fn standard(code: ErrorCode) -> Self {
+        Self { code, message: standard_message(code).map(str::to_owned) }
+    }
+
+    /// The message as a response's field.
+    pub fn wire_message(&self) -> Option<StrBytes> {
+        self.message.clone().map(StrBytes::from_string)
     }
 }
 
@@ -33,3 +44,35 @@ impl fmt::Display for KafkaError {
 }
 
 impl std::error::Error for KafkaError {}
+
+fn standard_message(code: ErrorCode) -> Option<&'static str> {
+    Some(match code {
+        ErrorCode::OffsetOutOfRange => {
+            "The requested offset is not within the range of offsets maintained by the server."
+        }
+        ErrorCode::UnknownTopicOrPartition => "This server does not host this topic-partition.",
+        ErrorCode::NotLeaderOrFollower => {
+            "For requests intended only for the leader, this error indicates that the broker is not the current \
+             leader. For requests intended for any replica, this error indicates that the broker is not a replica \
+             of the topic partition."
+        }
+        ErrorCode::RequestTimedOut => "The request timed out.",
+        ErrorCode::CoordinatorLoadInProgress => "The coordinator is loading and hence can't process requests.",
+        ErrorCode::CoordinatorNotAvailable => "The coordinator is not available.",
+        ErrorCode::NotCoordinator => "This is not the correct coordinator.",
+        ErrorCode::InvalidGroupId => "The group id is invalid.",
+        ErrorCode::UnsupportedVersion => "The version of API is not supported.",
+        ErrorCode::InvalidRequest => {
+            "This most likely occurs because of a request being malformed by the client library or the message \
+             was sent to an incompatible broker. See the broker logs for more details."
+        }
+        ErrorCode::KafkaStorageError => "Disk error when trying to access log file on the disk.",
+        ErrorCode::TopicDeletionDisabled => "Topic deletion is disabled.",
+        ErrorCode::PreferredLeaderNotAvailable => "The preferred leader was not available.",
+        ErrorCode::EligibleLeadersNotAvailable => "Eligible topic partition leaders are not available.",
+        ErrorCode::ElectionNotNeeded => "Leader election not needed for topic partition.",
+        ErrorCode::UnknownTopicId => "This server does not host this topic ID.",
+        ErrorCode::UnknownServerError => "The server experienced an unexpected error when processing the request.",
+        _ => return None,
+    })
+}

@@ -9,4 +9,5 @@ mod sink;
 
 pub(crate) use error::{ErrorCode, KafkaError};
 pub(crate) use guard::decode;
-pub(crate) use ids::{BrokerId, LeaderEpoch, Offset, ProducerEpoch, ProducerId, TopicId, TopicPartition};
+pub(crate) use ids::{BrokerId, LeaderEpoch, Offset, ProducerEpoch, ProducerId, TopicId, TopicPartition, java_hash};
+pub(crate) use sink::{Attachments, Frame};

@@ -1,0 +1,272 @@
+//! The metadata as it stands: the result of applying every record in order.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::{ConfigResource, Endpoint, PartitionState, QuotaEntity, Record, Registration};
+use crate::config::{BrokerConfig, Properties, TopicConfig};
+use crate::machine::{Catalog, TopicSummary};
+use crate::wire::{BrokerId, ProducerId, TopicId};
+
+static NO_PROPERTIES: Properties = Properties::new();
+
+#[derive(Clone)]
+pub(crate) struct Image {
+    /// Empty until the first record.
+    pub cluster_id: String,
+    /// How many records have been applied.
+    pub version: i64,
+    /// The properties that the process was started with.
+    pub fixed: Arc<Properties>,
+    /// Those, under the dynamic defaults of all brokers.
+    pub defaults: Arc<BrokerConfig>,
+    pub brokers: BTreeMap<BrokerId, BrokerState>,
+    /// The configs of all but topics, which hold their own.
+    pub configs: BTreeMap<ConfigResource, Properties>,
+    pub quotas: BTreeMap<QuotaEntity, BTreeMap<String, f64>>,
+    /// The feature levels that UpdateFeatures has set.
+    pub features: BTreeMap<String, i16>,
+    pub(super) next_producer_id: ProducerId,
+    pub(super) partition_count: usize,
+    topics: BTreeMap<TopicId, Arc<Topic>>,
+    topic_ids: BTreeMap<Arc<str>, TopicId>,
+    /// The topics with a dot in their name, by that name with underscores.
+    dotted: BTreeMap<String, Arc<str>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct BrokerState {
+    pub registration: Registration,
+    pub fenced: bool,
+    /// It went down without handing over, and may have lost writes.
+    pub crashed: bool,
+    /// Topics deleted while it was down. Its folders of these names are stale, even if the name is in use again.
+    pub missed_deletions: BTreeSet<Arc<str>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Topic {
+    pub id: TopicId,
+    pub name: Arc<str>,
+    pub configs: Properties,
+    pub partitions: Vec<PartitionState>,
+}
+
+/// What some records touched, so that brokers need look at nothing else.
+#[derive(Default)]
+pub(crate) struct Changes {
+    /// Topics that were created, grown or given other configs.
+    pub topics: BTreeSet<TopicId>,
+    pub partitions: BTreeSet<(TopicId, i32)>,
+    pub deleted: Vec<Arc<Topic>>,
+    pub broker_configs: bool,
+}
+
+impl Image {
+    pub fn new(fixed: Properties) -> Self {
+        Self {
+            cluster_id: String::new(),
+            version: 0,
+            defaults: Arc::new(BrokerConfig::resolve(&fixed, &NO_PROPERTIES, &NO_PROPERTIES)),
+            fixed: Arc::new(fixed),
+            brokers: BTreeMap::new(),
+            configs: BTreeMap::new(),
+            quotas: BTreeMap::new(),
+            features: BTreeMap::new(),
+            next_producer_id: ProducerId(0),
+            partition_count: 0,
+            topics: BTreeMap::new(),
+            topic_ids: BTreeMap::new(),
+            dotted: BTreeMap::new(),
+        }
+    }
+
+    pub fn topic(&self, name: &str) -> Option<&Topic> {
+        self.topic_by_id(*self.topic_ids.get(name)?)
+    }
+
+    pub fn topic_by_id(&self, id: TopicId) -> Option<&Topic> {
+        self.topics.get(&id).map(Arc::as_ref)
+    }
+
+    /// Every topic, by name.
+    pub fn topics(&self) -> impl Iterator<Item = &Topic> {
+        self.topic_ids.values().filter_map(|id| self.topic_by_id(*id))
+    }
+
+    /// Kafka's metric names cannot tell a dot from an underscore, so it refuses names that differ only so.
+    pub(super) fn topic_colliding_with(&self, name: &str) -> Option<&str> {
+        let undotted = name.replace('.', "_");
+        self.topic(&undotted).map(|topic| &topic.name).or(self.dotted.get(&undotted)).map(Arc::as_ref)
+    }
+
+    pub fn is_up(&self, broker: BrokerId) -> bool {
+        self.brokers.get(&broker).is_some_and(|broker| !broker.fenced)
+    }
+
+    pub fn live_brokers(&self) -> impl Iterator<Item = &Registration> {
+        self.brokers.values().filter(|broker| !broker.fenced).map(|broker| &broker.registration)
+    }
+
+    /// What is set on a resource at run time.
+    pub fn configs_of(&self, resource: &ConfigResource) -> &Properties {
+        match resource {
+            ConfigResource::Topic(name) => self.topic(name).map(|topic| &topic.configs),
+            other => self.configs.get(other),
+        }
+        .unwrap_or(&NO_PROPERTIES)
+    }
+
+    /// The config of a broker that was started with the properties `fixed`.
+    pub fn broker_config(&self, broker: BrokerId, fixed: &Properties) -> BrokerConfig {
+        let of = |broker| self.configs_of(&ConfigResource::Broker(broker));
+        BrokerConfig::resolve(fixed, of(None), of(Some(broker)))
+    }
+
+    /// Where the clients of a listener are to find a broker. `advertised.listeners` may have changed since it started.
+    pub fn endpoint(&self, broker: &Registration, listener: &str) -> Option<Endpoint> {
+        let mut endpoint = broker.endpoints.iter().find(|endpoint| endpoint.listener == listener)?.clone();
+        if self.configs_of(&ConfigResource::Broker(Some(broker.id))).contains_key("advertised.listeners") {
+            let advertised = self.broker_config(broker.id, &self.fixed).advertised_listeners().unwrap_or_default();
+            if let Some((_, address)) = advertised.into_iter().find(|(name, _)| name == listener) {
+                (endpoint.host, endpoint.port) = (Some(address.host), address.port);
+            }
+        }
+        Some(endpoint)
+    }
+
+    /// The broker that clients are told to send administration to. Any live one will do.
+    pub fn controller_id(&self) -> Option<BrokerId> {
+        self.live_brokers().next().map(|broker| broker.id)
+    }
+
+    /// `min.insync.replicas`. A partition with fewer replicas needs only all of those.
+    pub fn min_isr(&self, topic: &Topic) -> usize {
+        TopicConfig::resolve(&self.defaults, &topic.configs).int("min.insync.replicas") as usize
+    }
+
+    pub fn apply(&mut self, record: Record, changes: &mut Changes) {
+        self.version += 1;
+        match record {
+            Record::Cluster { id } => self.cluster_id = id,
+            Record::Restart => self.begin_new_epochs(),
+            Record::Register(registration) => {
+                let missed_deletions = BTreeSet::new();
+                let state = BrokerState { registration, fenced: false, crashed: false, missed_deletions };
+                self.brokers.insert(state.registration.id, state);
+            }
+            Record::Fence { broker, orderly } => {
+                if let Some(state) = self.brokers.get_mut(&broker) {
+                    (state.fenced, state.crashed) = (true, !orderly);
+                }
+            }
+            Record::Unregister { broker } => drop(self.brokers.remove(&broker)),
+            Record::CreateTopic { id, name, configs, partitions } => {
+                self.add_topic(Topic { id, name, configs, partitions });
+                changes.topics.insert(id);
+            }
+            Record::AddPartitions { topic: id, partitions } => {
+                self.partition_count += partitions.len();
+                self.edit_topic(id, |topic| topic.partitions.extend(partitions));
+                changes.topics.insert(id);
+            }
+            Record::Partition { topic: id, index, state } => {
+                self.edit_topic(id, |topic| topic.partitions[index as usize] = state);
+                changes.partitions.insert((id, index));
+            }
+            Record::DeleteTopic { id } => changes.deleted.extend(self.remove_topic(id)),
+            Record::Configs { resource, configs } => self.set_configs(resource, configs, changes),
+            Record::Quotas { entity, quotas } if quotas.is_empty() => drop(self.quotas.remove(&entity)),
+            Record::Quotas { entity, quotas } => drop(self.quotas.insert(entity, quotas)),
+            Record::Feature { name, level } => drop(self.features.insert(name, level)),
+            Record::ProducerIds { next } => self.next_producer_id = next,
+        }
+    }
+
+    fn begin_new_epochs(&mut self) {
+        for partition in self.topics.values_mut().flat_map(|topic| &mut Arc::make_mut(topic).partitions) {
+            partition.leader_epoch.0 += 1;
+            partition.partition_epoch += 1;
+        }
+    }
+
+    fn add_topic(&mut self, topic: Topic) {
+        self.partition_count += topic.partitions.len();
+        if topic.name.contains('.') {
+            self.dotted.insert(topic.name.replace('.', "_"), topic.name.clone());
+        }
+        self.topic_ids.insert(topic.name.clone(), topic.id);
+        self.topics.insert(topic.id, Arc::new(topic));
+    }
+
+    fn edit_topic(&mut self, id: TopicId, edit: impl FnOnce(&mut Topic)) {
+        if let Some(topic) = self.topics.get_mut(&id) {
+            edit(Arc::make_mut(topic));
+        }
+    }
+
+    fn remove_topic(&mut self, id: TopicId) -> Option<Arc<Topic>> {
+        let topic = self.topics.remove(&id)?;
+        self.topic_ids.remove(&topic.name);
+        self.dotted.remove(&topic.name.replace('.', "_"));
+        self.partition_count -= topic.partitions.len();
+        for broker in self.brokers.values_mut().filter(|broker| broker.fenced) {
+            broker.missed_deletions.insert(topic.name.clone());
+        }
+        Some(topic)
+    }
+
+    fn set_configs(&mut self, resource: ConfigResource, configs: Properties, changes: &mut Changes) {
+        if let ConfigResource::Topic(name) = &resource {
+            if let Some(&id) = self.topic_ids.get(name.as_str()) {
+                self.edit_topic(id, |topic| topic.configs = configs);
+                changes.topics.insert(id);
+            }
+            return;
+        }
+        let for_brokers = matches!(resource, ConfigResource::Broker(_));
+        if configs.is_empty() {
+            self.configs.remove(&resource);
+        } else {
+            self.configs.insert(resource, configs);
+        }
+        if for_brokers {
+            let cluster_wide = self.configs_of(&ConfigResource::Broker(None));
+            self.defaults = Arc::new(BrokerConfig::resolve(&self.fixed, cluster_wide, &NO_PROPERTIES));
+            changes.broker_configs = true;
+        }
+    }
+}
+
+impl Topic {
+    pub fn partition(&self, index: i32) -> Option<&PartitionState> {
+        self.partitions.get(usize::try_from(index).ok()?)
+    }
+
+    /// Each partition with its index.
+    pub fn indexed(&self) -> impl Iterator<Item = (i32, &PartitionState)> {
+        (0..).zip(&self.partitions)
+    }
+
+    fn summary(&self) -> TopicSummary<'_> {
+        TopicSummary { name: &self.name, id: self.id, partitions: self.partitions.len() as i32 }
+    }
+}
+
+impl Catalog for Image {
+    fn topic(&self, name: &str) -> Option<TopicSummary<'_>> {
+        self.topic(name).map(Topic::summary)
+    }
+
+    fn topic_by_id(&self, id: TopicId) -> Option<TopicSummary<'_>> {
+        self.topic_by_id(id).map(Topic::summary)
+    }
+
+    fn topics(&self) -> Box<dyn Iterator<Item = TopicSummary<'_>> + '_> {
+        Box::new(self.topics().map(Topic::summary))
+    }
+
+    fn group_config(&self, group: &str, key: &str) -> Option<&str> {
+        self.configs.get(&ConfigResource::Group(group.to_owned()))?.get(key).map(String::as_str)
+    }
+}

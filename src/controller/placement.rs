@@ -1,0 +1,145 @@
+//! Which brokers hold a new partition.
+
+use std::collections::BTreeMap;
+
+use super::Image;
+use super::topics::bad_assignment;
+use crate::wire::{BrokerId, ErrorCode, KafkaError};
+
+#[derive(Clone, Copy)]
+struct Candidate<'a> {
+    id: BrokerId,
+    rack: Option<&'a str>,
+}
+
+/// The replicas of `count` partitions. Leaders take turns, carrying on from the `placed` partitions
+/// that exist, so that many small topics spread as evenly as one large one.
+pub(super) fn place(
+    image: &Image,
+    placed: usize,
+    count: usize,
+    replicas: usize,
+) -> Result<Vec<Vec<BrokerId>>, KafkaError> {
+    let refuse = |message: String| Err(KafkaError::new(ErrorCode::InvalidReplicationFactor, message));
+    let (up, registered) = (alternate_racks(image), image.brokers.len());
+    if up.is_empty() {
+        return refuse("All brokers are currently fenced.".to_owned());
+    }
+    if replicas > registered {
+        return refuse(format!(
+            "The target replication factor of {replicas} cannot be reached because only {registered} broker(s) are \
+             registered."
+        ));
+    }
+    let down = image.brokers.keys().copied().filter(|broker| !image.is_up(*broker));
+    let turn = |turn| order_for_turn(&up, turn).into_iter().chain(down.clone()).take(replicas).collect();
+    Ok((placed..placed + count).map(turn).collect())
+}
+
+/// The live brokers, with neighbours in different racks as far as that goes.
+fn alternate_racks(image: &Image) -> Vec<Candidate<'_>> {
+    let mut seen = BTreeMap::<_, usize>::new();
+    let mut ranked: Vec<_> = image
+        .live_brokers()
+        .map(|broker| {
+            let candidate = Candidate { id: broker.id, rack: broker.rack.as_deref() };
+            (*seen.entry(candidate.rack).and_modify(|rank| *rank += 1).or_default(), candidate)
+        })
+        .collect();
+    ranked.sort_by_key(|(rank, candidate)| (*rank, candidate.rack));
+    ranked.into_iter().map(|(_, candidate)| candidate).collect()
+}
+
+/// All of `brokers`, the leader first, then always one from the rack that is used least so far.
+fn order_for_turn(brokers: &[Candidate<'_>], turn: usize) -> Vec<BrokerId> {
+    let mut rest = brokers.to_vec();
+    rest.rotate_left(turn % brokers.len());
+    let mut chosen = vec![rest.remove(0)];
+    // Each round gives a leader other followers, so that its load spreads when it fails.
+    let shift = (turn / brokers.len()).checked_rem(rest.len()).unwrap_or(0);
+    rest.rotate_left(shift);
+    let in_rack = |chosen: &[Candidate<'_>], rack| chosen.iter().filter(|other| other.rack == rack).count();
+    while let Some(next) = (0..rest.len()).min_by_key(|index| in_rack(&chosen, rest[*index].rack)) {
+        chosen.push(rest.remove(next));
+    }
+    chosen.into_iter().map(|candidate| candidate.id).collect()
+}
+
+/// Checks replicas that a client chose. `expected` is how many the topic's other partitions have.
+pub(super) fn check_assignment(
+    image: &Image,
+    replicas: &[BrokerId],
+    expected: Option<usize>,
+) -> Result<(), KafkaError> {
+    let refuse = |fault: String| Err(bad_assignment(format!("The manual partition assignment includes {fault}.")));
+    if replicas.is_empty() {
+        return refuse("an empty replica list".to_owned());
+    }
+    let mut sorted = replicas.to_vec();
+    sorted.sort();
+    for (position, broker) in sorted.iter().enumerate() {
+        if !image.brokers.contains_key(broker) {
+            return refuse(format!("broker {broker}, but no such broker is registered"));
+        }
+        if sorted[..position].last() == Some(broker) {
+            return refuse(format!("the broker {broker} more than once"));
+        }
+    }
+    match expected {
+        Some(expected) if expected != replicas.len() => refuse(format!(
+            "a partition with {} replica(s), but this is not consistent with previous partitions, which have \
+             {expected} replica(s)",
+            replicas.len()
+        )),
+        _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::controller::{Changes, Record, Registration};
+
+    fn cluster(racks: &[Option<&str>]) -> Image {
+        let mut image = Image::new(Default::default());
+        for (id, rack) in (1..).zip(racks) {
+            let broker = Registration { id: BrokerId(id), rack: rack.map(str::to_owned), endpoints: Vec::new() };
+            image.apply(Record::Register(broker), &mut Changes::default());
+        }
+        image
+    }
+
+    fn shares(brokers: impl Iterator<Item = BrokerId>) -> Vec<usize> {
+        let mut counts = BTreeMap::<_, usize>::new();
+        brokers.for_each(|broker| *counts.entry(broker).or_default() += 1);
+        counts.into_values().collect()
+    }
+
+    #[test]
+    fn leaders_and_replicas_are_spread_evenly() {
+        let placed = place(&cluster(&[None; 5]), 0, 20, 3).unwrap();
+
+        assert_eq!(shares(placed.iter().map(|replicas| replicas[0])), [4; 5]);
+        assert_eq!(shares(placed.concat().into_iter()), [12; 5]);
+    }
+
+    #[test]
+    fn topics_of_one_partition_take_turns() {
+        let image = cluster(&[None; 3]);
+
+        let leaders = (0..3).map(|placed| place(&image, placed, 1, 1).unwrap()[0][0]);
+
+        assert_eq!(shares(leaders), [1; 3]);
+    }
+
+    #[test]
+    fn no_two_replicas_share_a_rack_while_another_is_free() {
+        let racks = [Some("a"), Some("a"), Some("b"), Some("b"), Some("c"), Some("c")];
+
+        for replicas in place(&cluster(&racks), 0, 36, 3).unwrap() {
+            let mut used: Vec<_> = replicas.iter().map(|broker| racks[broker.0 as usize - 1]).collect();
+            used.sort();
+            assert_eq!(used, [Some("a"), Some("b"), Some("c")]);
+        }
+    }
+}

@@ -1,0 +1,278 @@
+//! Creating, growing and deleting topics, with Kafka's checks in Kafka's order.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::{Draft, Image, PartitionState, Record, Topic, placement};
+use crate::config::{self, Properties};
+use crate::wire::{BrokerId, ErrorCode, KafkaError, LeaderEpoch, TopicId};
+
+pub(crate) const OFFSETS_TOPIC: &str = "__consumer_offsets";
+pub(crate) const TRANSACTIONS_TOPIC: &str = "__transaction_state";
+const SHARE_STATE_TOPIC: &str = "__share_group_state";
+
+/// Kafka's limit on the partitions that one request creates.
+const MAX_PARTITIONS_PER_REQUEST: usize = 10_000;
+/// Keeps a runaway loop from taking the machine's memory.
+const MAX_PARTITIONS: usize = 100_000;
+
+pub(crate) fn is_internal(topic: &str) -> bool {
+    matches!(topic, OFFSETS_TOPIC | TRANSACTIONS_TOPIC | SHARE_STATE_TOPIC)
+}
+
+pub(crate) fn check_request_size(partitions: usize) -> Result<(), KafkaError> {
+    if partitions > MAX_PARTITIONS_PER_REQUEST {
+        return Err(KafkaError::new(ErrorCode::PolicyViolation, "Excessively large number of partitions per request."));
+    }
+    Ok(())
+}
+
+pub(crate) struct NewTopic {
+    pub name: String,
+    pub layout: Layout,
+    /// A config with no value is refused.
+    pub configs: Vec<(String, Option<String>)>,
+}
+
+/// How a client asked for a topic to be laid out. Numbers that it left out take the defaults.
+#[derive(Default)]
+pub(crate) struct Layout {
+    pub partitions: Option<i32>,
+    pub replication_factor: Option<i16>,
+    /// The replicas of each partition, where the client chose them.
+    pub assignments: Vec<(i32, Vec<BrokerId>)>,
+}
+
+impl NewTopic {
+    /// The topic that naming `name` creates. Internal topics get no more replicas than there are brokers.
+    pub fn automatic(name: &str, image: &Image) -> Self {
+        let setting = |key| image.defaults.int(key);
+        let capped = |key| setting(key).min(image.brokers.len() as i64);
+        let (partitions, replicas, configs) = match name {
+            OFFSETS_TOPIC => (
+                setting("offsets.topic.num.partitions"),
+                capped("offsets.topic.replication.factor"),
+                vec![
+                    ("cleanup.policy", "compact".to_owned()),
+                    ("compression.type", "producer".to_owned()),
+                    ("segment.bytes", setting("offsets.topic.segment.bytes").to_string()),
+                ],
+            ),
+            TRANSACTIONS_TOPIC => (
+                setting("transaction.state.log.num.partitions"),
+                capped("transaction.state.log.replication.factor"),
+                vec![
+                    ("cleanup.policy", "compact".to_owned()),
+                    ("compression.type", "uncompressed".to_owned()),
+                    ("min.insync.replicas", capped("transaction.state.log.min.isr").to_string()),
+                    ("segment.bytes", setting("transaction.state.log.segment.bytes").to_string()),
+                    ("unclean.leader.election.enable", "false".to_owned()),
+                ],
+            ),
+            _ => (setting("num.partitions"), setting("default.replication.factor"), Vec::new()),
+        };
+        Self {
+            name: name.to_owned(),
+            layout: Layout {
+                partitions: Some(partitions as i32),
+                replication_factor: Some(replicas as i16),
+                assignments: Vec::new(),
+            },
+            configs: configs.into_iter().map(|(key, value)| (key.to_owned(), Some(value))).collect(),
+        }
+    }
+}
+
+impl Layout {
+    /// How many partitions this asks for.
+    pub fn size(&self, image: &Image) -> usize {
+        match (self.assignments.len(), self.partitions) {
+            (0, None) => image.defaults.int("num.partitions") as usize,
+            (0, Some(count)) => count.max(0) as usize,
+            (assigned, _) => assigned,
+        }
+    }
+}
+
+impl Draft<'_> {
+    pub fn create_topic(&mut self, topic: &NewTopic) -> Result<Topic, KafkaError> {
+        self.check_new_name(&topic.name)?;
+        let configs = self.check_new_configs(&topic.configs)?;
+        self.check_room(topic.layout.size(self.image))?;
+        let partitions =
+            if topic.layout.assignments.is_empty() { self.place(&topic.layout) } else { self.assign(&topic.layout) }?;
+        let (id, name) = (TopicId::random(self.random), Arc::<str>::from(topic.name.as_str()));
+        let created = Topic { id, name: name.clone(), configs: configs.clone(), partitions: partitions.clone() };
+        self.records.push(Record::CreateTopic { id, name, configs, partitions });
+        Ok(created)
+    }
+
+    /// Grows a topic to `count` partitions.
+    pub fn add_partitions(
+        &mut self,
+        name: &str,
+        count: i32,
+        assignments: Option<Vec<Vec<BrokerId>>>,
+    ) -> Result<(), KafkaError> {
+        let topic = self.image.topic(name).ok_or(ErrorCode::UnknownTopicOrPartition)?;
+        let (current, replicas) = (topic.partitions.len(), topic.partitions[0].replicas.len());
+        let added = check_growth(name, current, count)?;
+        if let Some(given) = assignments.as_ref().map(Vec::len).filter(|given| *given != added) {
+            return Err(bad_assignment(format!(
+                "Attempted to add {added} additional partition(s), but only {given} assignment(s) were specified."
+            )));
+        }
+        self.check_room(added)?;
+        let partitions = match assignments {
+            Some(assignments) => (current as i32..)
+                .zip(assignments)
+                .map(|(index, assigned)| self.assigned_partition(index, assigned, Some(replicas)))
+                .collect::<Result<_, _>>()?,
+            None => self.placed_partitions(added, replicas)?,
+        };
+        self.records.push(Record::AddPartitions { topic: topic.id, partitions });
+        Ok(())
+    }
+
+    pub fn delete_topic(&mut self, id: TopicId) {
+        self.records.push(Record::DeleteTopic { id });
+    }
+
+    fn check_new_name(&self, name: &str) -> Result<(), KafkaError> {
+        if name == "__cluster_metadata" {
+            let message = format!("Creation of internal topic {name} is prohibited.");
+            return Err(KafkaError::new(ErrorCode::InvalidRequest, message));
+        }
+        if self.image.topic(name).is_some() {
+            return Err(KafkaError::new(ErrorCode::TopicAlreadyExists, format!("Topic '{name}' already exists.")));
+        }
+        config::check_topic_name(name)?;
+        match self.image.topic_colliding_with(name) {
+            Some(other) => Err(KafkaError::new(
+                ErrorCode::InvalidTopicException,
+                format!("Topic '{name}' collides with existing topic: {other}"),
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn check_new_configs(&self, given: &[(String, Option<String>)]) -> Result<Properties, KafkaError> {
+        let valueless: Vec<_> = given.iter().filter(|(_, value)| value.is_none()).map(|(key, _)| &key[..]).collect();
+        if !valueless.is_empty() {
+            let message = format!("Null value not supported for topic configs: {}", valueless.join(","));
+            return Err(KafkaError::new(ErrorCode::InvalidConfig, message));
+        }
+        let configs = given.iter().filter_map(|(key, value)| Some((key.clone(), value.clone()?))).collect();
+        config::validate_topic(&configs, &self.image.defaults)?;
+        Ok(configs)
+    }
+
+    fn check_room(&self, partitions: usize) -> Result<(), KafkaError> {
+        check_request_size(partitions)?;
+        if self.partition_count() + partitions > MAX_PARTITIONS {
+            let message = format!("Ottla holds at most {MAX_PARTITIONS} partitions. Delete some topics first.");
+            return Err(KafkaError::new(ErrorCode::PolicyViolation, message));
+        }
+        Ok(())
+    }
+
+    /// All partitions, with those that this draft adds.
+    fn partition_count(&self) -> usize {
+        let drafted = self.records.iter().map(|record| match record {
+            Record::CreateTopic { partitions, .. } | Record::AddPartitions { partitions, .. } => partitions.len(),
+            _ => 0,
+        });
+        self.image.partition_count + drafted.sum::<usize>()
+    }
+
+    fn place(&self, layout: &Layout) -> Result<Vec<PartitionState>, KafkaError> {
+        let default = || self.image.defaults.int("default.replication.factor");
+        let replicas = layout.replication_factor.map_or_else(default, i64::from);
+        if replicas < 1 {
+            let message = "Replication factor must be larger than 0, or -1 to use the default value.";
+            return Err(KafkaError::new(ErrorCode::InvalidReplicationFactor, message));
+        }
+        if layout.size(self.image) == 0 {
+            let message = "Number of partitions was set to an invalid non-positive value.";
+            return Err(KafkaError::new(ErrorCode::InvalidPartitions, message));
+        }
+        self.placed_partitions(layout.size(self.image), replicas as usize).map_err(|error| {
+            KafkaError::new(error.code, format!("Unable to replicate the partition {replicas} time(s): {error}"))
+        })
+    }
+
+    fn placed_partitions(&self, count: usize, replicas: usize) -> Result<Vec<PartitionState>, KafkaError> {
+        let placed = placement::place(self.image, self.partition_count(), count, replicas)?;
+        Ok(placed.into_iter().filter_map(|replicas| self.new_partition(replicas)).collect())
+    }
+
+    fn assign(&self, layout: &Layout) -> Result<Vec<PartitionState>, KafkaError> {
+        let also_given = match layout {
+            Layout { replication_factor: Some(_), .. } => Some("replication factor"),
+            Layout { partitions: Some(_), .. } => Some("numPartitions"),
+            _ => None,
+        };
+        if let Some(number) = also_given {
+            let message = format!("A manual partition assignment was specified, but {number} was not set to -1.");
+            return Err(KafkaError::new(ErrorCode::InvalidRequest, message));
+        }
+        let (mut partitions, mut expected) = (BTreeMap::new(), None);
+        for (index, replicas) in &layout.assignments {
+            if partitions.contains_key(index) {
+                let message = format!("Found multiple manual partition assignments for partition {index}");
+                return Err(bad_assignment(message));
+            }
+            partitions.insert(*index, self.assigned_partition(*index, replicas.clone(), expected)?);
+            expected = Some(replicas.len());
+        }
+        if !partitions.keys().copied().eq(0..partitions.len() as i32) {
+            return Err(bad_assignment("partitions should be a consecutive 0-based integer sequence"));
+        }
+        Ok(partitions.into_values().collect())
+    }
+
+    fn assigned_partition(
+        &self,
+        index: i32,
+        replicas: Vec<BrokerId>,
+        expected: Option<usize>,
+    ) -> Result<PartitionState, KafkaError> {
+        placement::check_assignment(self.image, &replicas, expected)?;
+        self.new_partition(replicas).ok_or_else(|| {
+            bad_assignment(format!(
+                "All brokers specified in the manual partition assignment for partition {index} are fenced or in \
+                 controlled shutdown."
+            ))
+        })
+    }
+
+    /// None where every replica is down.
+    fn new_partition(&self, replicas: Vec<BrokerId>) -> Option<PartitionState> {
+        let isr: Vec<_> = replicas.iter().copied().filter(|replica| self.image.is_up(*replica)).collect();
+        Some(PartitionState {
+            leader: Some(*isr.first()?),
+            replicas,
+            isr,
+            leader_epoch: LeaderEpoch(0),
+            partition_epoch: 0,
+            eligible: Vec::new(),
+            last_leader: None,
+            adding: Vec::new(),
+            removing: Vec::new(),
+        })
+    }
+}
+
+/// How many partitions growing to `count` adds.
+fn check_growth(name: &str, current: usize, count: i32) -> Result<usize, KafkaError> {
+    let message = match i64::from(count) - current as i64 {
+        added @ 1.. => return Ok(added as usize),
+        0 => format!("Topic already has {current} partition(s)."),
+        _ => format!("The topic {name} currently has {current} partition(s); {count} would not be an increase."),
+    };
+    Err(KafkaError::new(ErrorCode::InvalidPartitions, message))
+}
+
+pub(super) fn bad_assignment(message: impl Into<String>) -> KafkaError {
+    KafkaError::new(ErrorCode::InvalidReplicaAssignment, message)
+}
