@@ -1,1 +1,168 @@
-//! The `broker` layer.
+//! One broker: its replicas, waiting requests, coordinators, replication and timers.
+//!
+//! A [`Broker`] owns all of these and reaches other brokers only through the [`Fabric`]. Halting it
+//! cancels and joins every task that it started. Dropping it writes nothing, as in a crash.
+
+mod checkpoint;
+mod chores;
+mod cleaning;
+mod coordinator;
+mod fabric;
+mod fetch;
+mod fetch_session;
+mod groups;
+mod leadership;
+mod offsets;
+mod partition;
+mod produce;
+mod replica_config;
+mod replicas;
+mod replication;
+mod tasks;
+mod timers;
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+pub(crate) use coordinator::{Coordinator, partition_for};
+pub(crate) use fabric::Fabric;
+pub(crate) use fetch::{FetchParams, FetchedPartition, Fetcher, WantedPartition};
+pub(crate) use fetch_session::{FetchSessions, SessionRequest};
+pub(crate) use offsets::OffsetQuery;
+pub(crate) use partition::Partition;
+pub(crate) use produce::{Acks, Written};
+pub(crate) use replicas::{Replicas, TopicRef};
+pub(crate) use tasks::{Tasks, off_reactor};
+
+use self::fabric::Peer;
+use crate::config::{BrokerConfig, Properties};
+use crate::controller::{Changes, Image, NewTopic, Registration};
+use crate::group;
+use crate::host::Host;
+use crate::log::Storage;
+use crate::wire::{BrokerId, KafkaError, ProducerId};
+
+pub(crate) struct Broker {
+    pub id: BrokerId,
+    pub host: Host,
+    pub fabric: Arc<Fabric>,
+    pub replicas: Arc<Replicas>,
+    pub groups: Coordinator<group::Coordinator>,
+    pub group_settings: Arc<group::Settings>,
+    pub fetch_sessions: FetchSessions,
+    pub tasks: Tasks,
+    pub fetch_max_bytes: usize,
+    /// The properties that it was started with.
+    pub fixed: Properties,
+    config: watch::Sender<Arc<BrokerConfig>>,
+    producer_ids: Mutex<Range<i64>>,
+}
+
+impl Broker {
+    /// Recovers from the files in `dir` and joins the cluster. It must be called within a runtime.
+    pub fn start(
+        registration: Registration,
+        own_properties: Properties,
+        dir: PathBuf,
+        storage: Storage,
+        fabric: &Arc<Fabric>,
+    ) -> anyhow::Result<Arc<Self>> {
+        let id = registration.id;
+        let broker = fabric.join(registration, |image| {
+            let fixed = Properties::clone(&image.fixed).into_iter().chain(own_properties).collect();
+            let config = image.broker_config(id, &fixed);
+            let replicas = Arc::new(Replicas::recover(id, dir, storage, fabric.clone(), image, &config)?);
+            let group_settings = Arc::new(group::Settings::from_config(&config));
+            Ok(Arc::new(Self {
+                id,
+                host: fabric.host.clone(),
+                fabric: fabric.clone(),
+                groups: groups::coordinator(replicas.clone(), &config, group_settings.clone()),
+                group_settings,
+                replicas,
+                fetch_sessions: FetchSessions::new(config.int("max.incremental.fetch.session.cache.slots") as usize),
+                tasks: Tasks::default(),
+                fetch_max_bytes: config.int("fetch.max.bytes") as usize,
+                fixed,
+                config: watch::Sender::new(Arc::new(config)),
+                producer_ids: Mutex::new(0..0),
+            }))
+        })?;
+        broker.spawn(|broker| async move { broker.replicas.run_chores().await });
+        broker.spawn(|broker| async move { broker.groups.run_timers().await });
+        broker.spawn(|broker| async move { groups::log_events(&broker.groups).await });
+        broker.start_cleaning();
+        Ok(broker)
+    }
+
+    /// Stops all activity and leaves the fabric. What was not written stays unwritten.
+    pub async fn halt(&self) {
+        self.tasks.cancel_and_join().await;
+        self.fabric.leave(self.id);
+    }
+
+    /// After [`Broker::halt`], saves what makes the next start quick.
+    pub fn close(&self) {
+        self.replicas.close();
+    }
+
+    pub fn image(&self) -> Arc<Image> {
+        self.fabric.image()
+    }
+
+    pub fn config(&self) -> Arc<BrokerConfig> {
+        self.config.borrow().clone()
+    }
+
+    /// Runs a task until it ends or the broker halts.
+    pub fn spawn<F: Future<Output = ()> + Send + 'static>(self: &Arc<Self>, task: impl FnOnce(Arc<Self>) -> F) {
+        self.tasks.spawn(task(self.clone()));
+    }
+
+    /// Creates a topic with the broker's defaults, unless it exists.
+    pub fn ensure_topic(&self, name: &str) -> Result<(), KafkaError> {
+        if self.image().topic(name).is_some() {
+            return Ok(());
+        }
+        self.fabric.change(|draft| match draft.image.topic(name) {
+            Some(_) => Ok(()),
+            None => draft.create_topic(&NewTopic::automatic(name, draft.image)).map(drop),
+        })?
+    }
+
+    pub fn next_producer_id(&self) -> Result<ProducerId, KafkaError> {
+        let mut block = self.producer_ids.lock();
+        if block.is_empty() {
+            *block = self.fabric.change(|draft| draft.allocate_producer_ids())?;
+        }
+        block.start += 1;
+        Ok(ProducerId(block.start - 1))
+    }
+}
+
+impl Peer for Broker {
+    fn adopt(&self, image: &Image, changes: &Changes) {
+        if changes.broker_configs {
+            self.config.send_replace(Arc::new(image.broker_config(self.id, &self.fixed)));
+        }
+        self.replicas.adopt(image, changes, &self.config());
+    }
+
+    fn follow_up(&self, image: &Image, changes: &Changes) {
+        self.replicas.remove_retired();
+        self.groups.follow_leadership(image, changes);
+        groups::report_topics(&self.groups, image, changes);
+    }
+
+    fn nudge(&self, partition: replicas::PartitionKey) {
+        self.replicas.schedule_copy(partition);
+    }
+
+    fn serve_follower(&self, request: &replication::CopyRequest) -> Result<replication::Copied, KafkaError> {
+        self.replicas.serve_follower(request)
+    }
+}

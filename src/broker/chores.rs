@@ -1,0 +1,70 @@
+//! The background work of a broker's replicas. Each chore is set off by a change, so an idle broker has none.
+
+use std::time::Duration;
+
+use super::partition::Partition;
+use super::replicas::{PartitionKey, Replicas, Site};
+use super::{checkpoint, off_reactor};
+use crate::wire::KafkaError;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Chore {
+    /// Copy from the leader.
+    Copy(PartitionKey),
+    /// Take lagging followers out of the ISR.
+    CheckLag(PartitionKey),
+    /// Honour `flush.ms`.
+    Sync(PartitionKey),
+    /// Save the high watermarks.
+    Checkpoint,
+}
+
+impl Replicas {
+    pub(super) async fn run_chores(&self) {
+        loop {
+            match self.site.chores.next(&*self.site.fabric.host.clock).await {
+                Chore::Copy(key) => self.with(key, |partition| self.copy(partition)),
+                Chore::CheckLag(key) => self.with(key, Partition::shrink_isr),
+                Chore::Sync(key) => self.with(key, |partition| drop(partition.sync_if_due())),
+                Chore::Checkpoint => off_reactor(|| checkpoint::save(self)),
+            }
+        }
+    }
+
+    fn with(&self, key: PartitionKey, chore: impl FnOnce(&Partition)) {
+        if let Some(partition) = self.get(key) {
+            chore(&partition);
+        }
+    }
+}
+
+impl Site {
+    /// A delay too long for the clock means never.
+    pub fn schedule(&self, chore: Chore, delay: Duration) {
+        if let Some(deadline) = self.fabric.host.now().instant.checked_add(delay) {
+            self.chores.arm(chore, deadline);
+        }
+    }
+}
+
+impl Partition {
+    /// Syncs to the disk if `flush.messages` or `flush.ms` asks for it now, and else sees to it for later.
+    pub(super) fn sync_if_due(&self) -> Result<(), KafkaError> {
+        let mut state = self.lock();
+        let (flush_messages, flush_ms) = (state.replica.config().flush_messages, state.replica.config().flush_ms);
+        if state.is_retired() || (flush_messages, flush_ms) == (i64::MAX, i64::MAX) {
+            return Ok(());
+        }
+        let due = state.replica.sync_due(self.now_ms());
+        let unsynced = state.replica.has_unsynced();
+        drop(state);
+        match due {
+            Some(files) => off_reactor(|| files.sync())?,
+            None if unsynced && flush_ms != i64::MAX => {
+                self.site.schedule(Chore::Sync(self.key), Duration::from_millis(flush_ms.max(1) as u64));
+            }
+            None => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,319 @@
+//! The runtime that drives coordinators' state machines, for groups and transactions alike.
+//!
+//! It keeps a shard for each partition of an internal topic that this broker leads. A step's records
+//! are appended as one batch, and its replies wait until the high watermark has passed them. After a
+//! failed append or a loss of leadership the shard is dropped, and loaded again when it is next needed.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, oneshot};
+
+use super::partition::State;
+use super::produce::Commit;
+use super::timers::Timers;
+use super::{Acks, Partition, Replicas, off_reactor};
+use crate::controller::{Changes, Image};
+use crate::machine::{Effects, Machine, Record, Step, Ticket};
+use crate::partition::{Admitted, Isolation, Limit};
+use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, batch, java_hash};
+
+/// How much of the log is in memory at a time while loading.
+const LOAD_LIMIT: Limit = Limit { max_bytes: 1024 * 1024, at_least_one: true };
+/// The pause before timers run again on a shard that could not write.
+const RETRY_AFTER: Duration = Duration::from_secs(1);
+
+pub(crate) struct Coordinator<M: Machine> {
+    topic: &'static str,
+    replicas: Arc<Replicas>,
+    new_machine: Box<dyn Fn() -> M + Send + Sync>,
+    commit_timeout: Duration,
+    shards: Mutex<BTreeMap<i32, Arc<Shard<M>>>>,
+    timers: Timers<i32>,
+    announce: mpsc::UnboundedSender<Pending<M::Event>>,
+    events: tokio::sync::Mutex<mpsc::UnboundedReceiver<Pending<M::Event>>>,
+}
+
+struct Shard<M: Machine> {
+    partition: Arc<Partition>,
+    /// The epoch since which this broker has led the partition.
+    tenure: LeaderEpoch,
+    loaded: Mutex<Option<Loaded<M>>>,
+}
+
+struct Loaded<M: Machine> {
+    machine: M,
+    parked: BTreeMap<Ticket, oneshot::Sender<Pending<M::Reply>>>,
+    tickets: u64,
+}
+
+/// A value that must not be acted on before the records that it rests on are committed.
+struct Pending<T> {
+    value: T,
+    partition: Arc<Partition>,
+    commit: Commit,
+}
+
+/// Which of an internal topic's partitions holds a key, by Java's `String.hashCode` as in Kafka.
+pub(crate) fn partition_for(key: &str, partitions: usize) -> i32 {
+    java_hash(key).checked_abs().unwrap_or(0) % partitions as i32
+}
+
+impl<M: Machine> Coordinator<M> {
+    pub(super) fn new(
+        topic: &'static str,
+        replicas: Arc<Replicas>,
+        commit_timeout: Duration,
+        new_machine: impl Fn() -> M + Send + Sync + 'static,
+    ) -> Self {
+        let (announce, events) = mpsc::unbounded_channel();
+        let (shards, timers, new_machine) = (Mutex::default(), Timers::default(), Box::new(new_machine));
+        Self { topic, replicas, new_machine, commit_timeout, shards, timers, announce, events: events.into() }
+    }
+
+    /// Runs an operation on the shard that holds `key`, and returns once what it wrote is committed.
+    pub async fn run<T>(
+        &self,
+        key: &str,
+        operation: impl FnOnce(&mut M, &mut Step<'_, M>) -> T,
+    ) -> Result<T, ErrorCode> {
+        let pending = self.step(&*self.shard_for(key)?, |loaded, step| operation(&mut loaded.machine, step))?;
+        self.settle(pending).await
+    }
+
+    /// Runs an operation that answers its ticket, in this step or in a later one.
+    pub async fn ask(
+        &self,
+        key: &str,
+        operation: impl FnOnce(&mut M, &mut Step<'_, M>, Ticket),
+    ) -> Result<M::Reply, ErrorCode> {
+        let (sender, reply) = oneshot::channel();
+        self.step(&*self.shard_for(key)?, |loaded, step| {
+            loaded.tickets += 1;
+            loaded.parked.insert(Ticket(loaded.tickets), sender);
+            operation(&mut loaded.machine, step, Ticket(loaded.tickets));
+        })?;
+        self.settle(reply.await.or(Err(ErrorCode::NotCoordinator))?).await
+    }
+
+    /// Runs an operation on every shard that holds anything, and gives the results of those that could answer.
+    pub async fn run_everywhere<T>(&self, operation: impl FnMut(&mut M, &mut Step<'_, M>) -> T) -> Vec<T> {
+        let mut results = Vec::new();
+        for pending in self.step_everywhere(operation) {
+            results.extend(self.settle(pending).await);
+        }
+        results
+    }
+
+    /// Like [`Coordinator::run_everywhere`], without waiting.
+    pub(super) fn tell_everywhere(&self, operation: impl FnMut(&mut M, &mut Step<'_, M>)) {
+        self.step_everywhere(operation);
+    }
+
+    /// The next event whose records were committed.
+    pub(super) async fn next_event(&self) -> M::Event {
+        let mut events = self.events.lock().await;
+        loop {
+            if let Some(pending) = events.recv().await
+                && let Ok(event) = self.settle(pending).await
+            {
+                return event;
+            }
+        }
+    }
+
+    pub(super) async fn run_timers(&self) {
+        loop {
+            let index = self.timers.next(&*self.replicas.site.fabric.host.clock).await;
+            let Some(shard) = self.shards.lock().get(&index).cloned() else { continue };
+            drop(self.step(&shard, |loaded, step| loaded.machine.expire(step)));
+        }
+    }
+
+    /// Drops the shards that this broker leads no more, and loads those that it has taken over.
+    pub(super) fn follow_leadership(&self, image: &Image, changes: &Changes) {
+        let topic = image.topic(self.topic);
+        let touched = topic.is_some_and(|topic| {
+            changes.topics.contains(&topic.id) || changes.partitions.iter().any(|(id, _)| *id == topic.id)
+        });
+        if !touched && !changes.deleted.iter().any(|deleted| &*deleted.name == self.topic) {
+            return;
+        }
+        let held: Vec<_> = self.shards.lock().values().cloned().collect();
+        for shard in held.iter().filter(|shard| tenure_of(&shard.partition) != Ok(shard.tenure)) {
+            self.shards.lock().retain(|_, other| !Arc::ptr_eq(other, shard));
+            shard.loaded.lock().take();
+        }
+        let Some(topic) = topic else { return };
+        for partition in topic.indexed().filter_map(|(index, _)| self.replicas.get((topic.id, index))) {
+            let has_records = partition.lock().replica.log_end_offset() > 0;
+            if has_records && let Ok(shard) = self.shard_of(partition) {
+                drop(self.step(&shard, |_, _| ()));
+            }
+        }
+    }
+
+    fn shard_for(&self, key: &str) -> Result<Arc<Shard<M>>, ErrorCode> {
+        let image = self.replicas.site.fabric.image();
+        let topic = image.topic(self.topic).ok_or(ErrorCode::NotCoordinator)?;
+        let partition = self.replicas.get((topic.id, partition_for(key, topic.partitions.len())));
+        self.shard_of(partition.ok_or(ErrorCode::NotCoordinator)?)
+    }
+
+    fn shard_of(&self, partition: Arc<Partition>) -> Result<Arc<Shard<M>>, ErrorCode> {
+        let mut shards = self.shards.lock();
+        let (index, tenure) = (partition.name.partition, tenure_of(&partition)?);
+        if !shards.get(&index).is_some_and(|shard| shard.tenure == tenure && Arc::ptr_eq(&shard.partition, &partition))
+        {
+            shards.insert(index, Arc::new(Shard { partition, tenure, loaded: Mutex::new(None) }));
+        }
+        Ok(shards[&index].clone())
+    }
+
+    fn step_everywhere<T>(&self, mut operation: impl FnMut(&mut M, &mut Step<'_, M>) -> T) -> Vec<Pending<T>> {
+        let shards: Vec<_> = self.shards.lock().values().cloned().collect();
+        shards
+            .iter()
+            .filter_map(|shard| self.step(shard, |loaded, step| operation(&mut loaded.machine, step)).ok())
+            .collect()
+    }
+
+    fn step<T>(
+        &self,
+        shard: &Shard<M>,
+        operation: impl FnOnce(&mut Loaded<M>, &mut Step<'_, M>) -> T,
+    ) -> Result<Pending<T>, ErrorCode> {
+        let mut slot = shard.loaded.lock();
+        // The machine goes back only if all went well. Otherwise it may be ahead of its log.
+        let outcome = slot.take().map_or_else(|| self.load(shard), Ok).and_then(|mut loaded| {
+            let pending = self.execute(shard, &mut loaded, operation)?;
+            *slot = Some(loaded);
+            Ok(pending)
+        });
+        let deadline = match &*slot {
+            Some(loaded) => loaded.machine.next_deadline(),
+            None => Some(self.replicas.site.fabric.host.now().instant + RETRY_AFTER),
+        };
+        if let Some(deadline) = deadline {
+            self.timers.arm(shard.partition.name.partition, deadline);
+        }
+        outcome
+    }
+
+    fn execute<T>(
+        &self,
+        shard: &Shard<M>,
+        loaded: &mut Loaded<M>,
+        operation: impl FnOnce(&mut Loaded<M>, &mut Step<'_, M>) -> T,
+    ) -> Result<Pending<T>, ErrorCode> {
+        let fabric = &self.replicas.site.fabric;
+        let (image, now, mut commit) = (fabric.image(), fabric.host.now(), shard.end()?);
+        let (random, base_offset) = (&*fabric.host.random, commit.end_offset);
+        let mut step = Step { now, random, catalog: &*image, base_offset, effects: Effects::default() };
+        let value = operation(loaded, &mut step);
+        let Effects { records, transaction, replies, events } = step.effects;
+        if !records.is_empty() {
+            let records = records.iter().map(|record| (Some(&record.key[..]), record.value.as_deref()));
+            commit = shard.append(batch::build(records, now.wall_ms, transaction))?;
+        }
+        for (ticket, value) in replies {
+            if let Some(asker) = loaded.parked.remove(&ticket) {
+                drop(asker.send(shard.pending(value, commit)));
+            }
+        }
+        events.into_iter().for_each(|event| drop(self.announce.send(shard.pending(event, commit))));
+        Ok(shard.pending(value, commit))
+    }
+
+    fn load(&self, shard: &Shard<M>) -> Result<Loaded<M>, ErrorCode> {
+        let mut machine = (self.new_machine)();
+        if shard.end()?.end_offset > 0 {
+            off_reactor(|| replay(&shard.partition, &mut machine)).map_err(|error| {
+                tracing::error!("cannot load {}: {error:#}", shard.partition.name);
+                ErrorCode::CoordinatorNotAvailable
+            })?;
+        }
+        let mut loaded = Loaded { machine, parked: BTreeMap::new(), tickets: 0 };
+        self.execute(shard, &mut loaded, |loaded, step| loaded.machine.loaded(step))?;
+        Ok(loaded)
+    }
+
+    async fn settle<T>(&self, pending: Pending<T>) -> Result<T, ErrorCode> {
+        let deadline = self.replicas.site.fabric.host.now().instant + self.commit_timeout;
+        pending.partition.committed(pending.commit, deadline).await.map_err(coordinator_error)?;
+        Ok(pending.value)
+    }
+}
+
+impl<M: Machine> Shard<M> {
+    /// The end of the log, provided that this shard is still in charge of it.
+    fn end(&self) -> Result<Commit, ErrorCode> {
+        let mut state = self.partition.lock();
+        self.check_tenure(&mut state)?;
+        Ok(Commit { leader_epoch: self.tenure, end_offset: state.replica.log_end_offset() })
+    }
+
+    fn append(&self, batch: bytes::Bytes) -> Result<Commit, ErrorCode> {
+        let written =
+            self.partition.append_if(Admitted::own(batch), Acks::Leader, |state| Ok(self.check_tenure(state)?));
+        written.map(|written| written.commit).map_err(|KafkaError { code, .. }| coordinator_error(code))
+    }
+
+    fn check_tenure(&self, state: &mut State) -> Result<(), ErrorCode> {
+        let in_charge = state.leadership().is_ok_and(|leadership| leadership.since == self.tenure);
+        in_charge.then_some(()).ok_or(ErrorCode::NotCoordinator)
+    }
+
+    fn pending<T>(&self, value: T, commit: Commit) -> Pending<T> {
+        Pending { value, partition: self.partition.clone(), commit }
+    }
+}
+
+fn tenure_of(partition: &Partition) -> Result<LeaderEpoch, ErrorCode> {
+    partition.lock().leadership().map(|leadership| leadership.since).or(Err(ErrorCode::NotCoordinator))
+}
+
+/// Feeds the whole log to a new machine. The partition's lock is held only to find each stretch of it.
+fn replay<M: Machine>(partition: &Partition, machine: &mut M) -> anyhow::Result<()> {
+    let mut offset = partition.lock().replica.log_start_offset();
+    loop {
+        let Some(range) = partition.lock().replica.read(offset, LOAD_LIMIT, Isolation::LogEnd)?.records else {
+            return Ok(());
+        };
+        for batch in batch::whole_batches(&range.read()?) {
+            offset = batch.last_offset() + 1;
+            if let (Some(committed), Some(producer)) = (batch.marker(), batch.producer_id()) {
+                machine.end_transaction(producer, committed);
+                continue;
+            }
+            batch.for_each_record(|stored| {
+                let copy = bytes::Bytes::copy_from_slice;
+                let record = Record { key: copy(stored.key.unwrap_or_default()), value: stored.value.map(copy) };
+                machine.replay(stored.offset, batch.transaction(), &record)
+            })?;
+        }
+    }
+}
+
+/// A partition's error as a coordinator's client is told it.
+fn coordinator_error(code: ErrorCode) -> ErrorCode {
+    match code {
+        ErrorCode::NotLeaderOrFollower | ErrorCode::KafkaStorageError => ErrorCode::NotCoordinator,
+        ErrorCode::UnknownTopicOrPartition | ErrorCode::RequestTimedOut => ErrorCode::CoordinatorNotAvailable,
+        other => other,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::partition_for;
+
+    #[test]
+    fn keys_fall_where_javas_hash_puts_them() {
+        // "hello" hashes to 99162322, and "polygenelubricants" to the least integer.
+        assert_eq!(partition_for("hello", 50), 22);
+        assert_eq!(partition_for("polygenelubricants", 50), 0);
+    }
+}

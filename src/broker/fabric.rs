@@ -1,0 +1,102 @@
+//! All that joins the brokers of a process: the controller, and the few calls they make on each other.
+//!
+//! Changes of metadata are made one at a time. Each is stored, then adopted by every live broker, and
+//! only then seen by anyone, so a change is in force everywhere when its maker hears of it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::{Mutex, RwLock};
+
+use super::replicas::PartitionKey;
+use super::replication::{Copied, CopyRequest};
+use crate::controller::{Changes, Draft, Image, Journal, Registration};
+use crate::host::Host;
+use crate::wire::{BrokerId, KafkaError};
+
+/// What a broker offers the controller and the other brokers.
+pub(crate) trait Peer: Send + Sync {
+    /// Takes on new roles and configs. Readers of the image wait meanwhile, so it must be quick, and
+    /// must not ask the fabric for the image.
+    fn adopt(&self, image: &Image, changes: &Changes);
+    /// Does the slower work that a change brings. It must not make another change.
+    fn follow_up(&self, image: &Image, changes: &Changes);
+    /// The leader of a partition that this broker follows has news.
+    fn nudge(&self, partition: PartitionKey);
+    fn serve_follower(&self, request: &CopyRequest) -> Result<Copied, KafkaError>;
+}
+
+pub(crate) struct Fabric {
+    pub host: Host,
+    /// Held for the whole of a change. No coordinator's or partition's lock may be held when taking it.
+    journal: Mutex<Journal>,
+    image: RwLock<Arc<Image>>,
+    peers: RwLock<BTreeMap<BrokerId, Arc<dyn Peer>>>,
+}
+
+impl Fabric {
+    pub fn new(host: Host, journal: Journal, image: Image) -> Self {
+        Self { host, journal: Mutex::new(journal), image: RwLock::new(Arc::new(image)), peers: RwLock::default() }
+    }
+
+    /// The metadata as it stands. Holding it across a change makes that change copy it.
+    pub fn image(&self) -> Arc<Image> {
+        self.image.read().clone()
+    }
+
+    /// Runs a controller operation, and puts what it drafted into force. It fails only if that cannot be stored.
+    pub fn change<T>(&self, operation: impl FnOnce(&mut Draft<'_>) -> T) -> Result<T, KafkaError> {
+        self.commit(&mut self.journal.lock(), operation)
+    }
+
+    /// Lets `recover` build a broker while the metadata stands still, and registers it.
+    pub(super) fn join<P: Peer + 'static>(
+        &self,
+        registration: Registration,
+        recover: impl FnOnce(&Image) -> anyhow::Result<Arc<P>>,
+    ) -> anyhow::Result<Arc<P>> {
+        let (id, mut journal) = (registration.id, self.journal.lock());
+        let peer = recover(&self.image())?;
+        self.commit(&mut journal, |draft| draft.register(registration))?;
+        let image = self.image.write();
+        let everything = Changes { topics: image.topics().map(|topic| topic.id).collect(), ..Changes::default() };
+        self.peers.write().insert(id, peer.clone());
+        peer.adopt(&image, &everything);
+        drop(image);
+        peer.follow_up(&self.image(), &everything);
+        Ok(peer)
+    }
+
+    /// After this, no change reaches the broker.
+    pub(super) fn leave(&self, broker: BrokerId) {
+        let _no_change_under_way = self.journal.lock();
+        self.peers.write().remove(&broker);
+    }
+
+    pub(super) fn peer(&self, broker: BrokerId) -> Option<Arc<dyn Peer>> {
+        self.peers.read().get(&broker).cloned()
+    }
+
+    fn commit<T>(&self, journal: &mut Journal, operation: impl FnOnce(&mut Draft<'_>) -> T) -> Result<T, KafkaError> {
+        let (result, records) = {
+            let mut draft = Draft { image: &self.image(), random: &self.host.random, records: Vec::new() };
+            (operation(&mut draft), draft.records)
+        };
+        if records.is_empty() {
+            return Ok(result);
+        }
+        journal.append(&records, self.host.now().wall_ms)?;
+
+        let peers: Vec<_> = self.peers.read().values().cloned().collect();
+        let mut changes = Changes::default();
+        let mut published = self.image.write();
+        let image = Arc::make_mut(&mut published);
+        records.into_iter().for_each(|record| image.apply(record, &mut changes));
+        peers.iter().for_each(|peer| peer.adopt(image, &changes));
+        drop(published);
+
+        let image = self.image();
+        peers.iter().for_each(|peer| peer.follow_up(&image, &changes));
+        Ok(result)
+    }
+}

@@ -1,0 +1,175 @@
+//! Reading for a client, and holding its request until there is enough to read.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use tokio::sync::Notify;
+
+use super::partition::State;
+use super::{Broker, TopicRef};
+use crate::controller::Image;
+use crate::host::FileRange;
+use crate::partition::{Isolation, Limit};
+use crate::wire::{BrokerId, ErrorCode, LeaderEpoch, Offset, ProducerId};
+
+pub(crate) struct FetchParams<'a> {
+    pub fetcher: Fetcher<'a>,
+    pub isolation: Isolation,
+    pub min_bytes: usize,
+    pub max_bytes: usize,
+    pub deadline: Instant,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Fetcher<'a> {
+    /// A consumer too old to say where it is, which only the leader serves (KIP-392).
+    OldConsumer,
+    Consumer {
+        rack: &'a str,
+    },
+    /// A client that claims to be a replica. It reads as one, and moves nothing.
+    Replica(BrokerId),
+}
+
+#[derive(Clone)]
+pub(crate) struct WantedPartition {
+    pub topic: TopicRef,
+    pub index: i32,
+    pub offset: Offset,
+    pub max_bytes: usize,
+    pub leader_epoch: Option<LeaderEpoch>,
+    pub last_fetched_epoch: Option<LeaderEpoch>,
+}
+
+pub(crate) struct FetchedPartition {
+    pub log_start_offset: Offset,
+    pub high_watermark: Offset,
+    pub last_stable_offset: Offset,
+    pub records: Option<FileRange>,
+    /// Set where committed records were read.
+    pub aborted: Option<Vec<(ProducerId, Offset)>>,
+    pub divergence: Option<Divergence>,
+    pub preferred_replica: Option<BrokerId>,
+    /// More can be read at once, in the next segment.
+    more_beyond: bool,
+}
+
+/// The last epoch that a fetcher shares with this log, and where it ends here.
+#[derive(Clone, Copy)]
+pub(crate) struct Divergence {
+    pub epoch: LeaderEpoch,
+    pub end_offset: Offset,
+}
+
+type Outcome = Result<FetchedPartition, ErrorCode>;
+
+impl Broker {
+    /// One outcome for each of `wanted`, once they hold `min_bytes`, one needs the client's
+    /// attention, or the deadline has come.
+    pub async fn fetch(&self, params: &FetchParams<'_>, wanted: &[&WantedPartition]) -> Vec<Outcome> {
+        let waiter = Arc::new(Notify::new());
+        loop {
+            let outcomes = self.read_all(params, wanted, &waiter);
+            let bytes: usize = outcomes.iter().flatten().map(FetchedPartition::size).sum();
+            let urgent = outcomes.iter().any(|outcome| outcome.as_ref().map_or(true, FetchedPartition::is_urgent));
+            if wanted.is_empty() || urgent || bytes >= params.min_bytes || self.host.now().instant >= params.deadline {
+                return outcomes;
+            }
+            if tokio::time::timeout_at(params.deadline.into(), waiter.notified()).await.is_err() {
+                return outcomes;
+            }
+        }
+    }
+
+    fn read_all(&self, params: &FetchParams<'_>, wanted: &[&WantedPartition], waiter: &Arc<Notify>) -> Vec<Outcome> {
+        let (image, mut taken) = (self.image(), 0);
+        let read = |wanted: &WantedPartition| {
+            let partition = self.replicas.find(wanted.topic.resolve(&image)?, wanted.index)?;
+            let max_bytes = wanted.max_bytes.min(params.max_bytes.saturating_sub(taken));
+            let mut state = partition.lock();
+            let fetched = state.fetch(&image, params, wanted, Limit { max_bytes, at_least_one: taken == 0 })?;
+            taken += fetched.size();
+            if taken < params.min_bytes {
+                state.watch(waiter);
+            }
+            Ok(fetched)
+        };
+        wanted.iter().copied().map(read).collect()
+    }
+}
+
+impl FetchedPartition {
+    pub fn size(&self) -> usize {
+        self.records.as_ref().map_or(0, |records| records.len)
+    }
+
+    pub(super) fn is_redirect(&self) -> bool {
+        self.divergence.is_some() || self.preferred_replica.is_some()
+    }
+
+    fn is_urgent(&self) -> bool {
+        self.is_redirect() || self.more_beyond
+    }
+}
+
+impl State {
+    fn fetch(&mut self, image: &Image, params: &FetchParams<'_>, wanted: &WantedPartition, limit: Limit) -> Outcome {
+        self.check(wanted.leader_epoch, !matches!(params.fetcher, Fetcher::Consumer { .. }))?;
+        let mut fetched = FetchedPartition {
+            log_start_offset: self.replica.log_start_offset(),
+            high_watermark: self.replica.high_watermark(),
+            last_stable_offset: self.replica.last_stable_offset(),
+            records: None,
+            aborted: None,
+            divergence: None,
+            preferred_replica: None,
+            more_beyond: false,
+        };
+        match params.fetcher {
+            Fetcher::Consumer { rack } => fetched.preferred_replica = self.replica_in_rack(image, rack, wanted.offset),
+            Fetcher::Replica(id) if self.leadership()?.follower(id).is_none() => {
+                return Err(wanted
+                    .leader_epoch
+                    .map_or(ErrorCode::NotLeaderOrFollower, |_| ErrorCode::UnknownLeaderEpoch));
+            }
+            _ => {}
+        }
+        if let Some(epoch) = wanted.last_fetched_epoch.filter(|_| !fetched.is_redirect()) {
+            fetched.divergence = self.divergence(epoch, wanted.offset)?;
+        }
+        if !fetched.is_redirect() {
+            let read = self.replica.read(wanted.offset, limit, params.isolation).map_err(|error| error.code)?;
+            fetched.more_beyond = read.more_beyond;
+            fetched.records = read.records;
+            fetched.aborted =
+                (params.isolation == Isolation::Committed && !read.is_first_batch_too_large).then_some(read.aborted);
+        }
+        Ok(fetched)
+    }
+
+    /// Whether a fetcher at `offset`, whose last record was of `last_epoch`, holds records that this log does not.
+    pub(super) fn divergence(&self, last_epoch: LeaderEpoch, offset: Offset) -> Result<Option<Divergence>, ErrorCode> {
+        let (epoch, end_offset) = self.replica.end_offset_for_epoch(last_epoch).ok_or(ErrorCode::OffsetOutOfRange)?;
+        if offset < self.replica.log_start_offset() {
+            return Err(ErrorCode::OffsetOutOfRange);
+        }
+        Ok((epoch < last_epoch || end_offset < offset).then_some(Divergence { epoch, end_offset }))
+    }
+
+    /// The follower that Kafka's `RackAwareReplicaSelector` would send a consumer to.
+    fn replica_in_rack(&mut self, image: &Image, rack: &str, offset: Offset) -> Option<BrokerId> {
+        if rack.is_empty() || !image.defaults.string("replica.selector.class")?.ends_with("RackAwareReplicaSelector") {
+            return None;
+        }
+        let in_rack = |id| image.brokers.get(&id).is_some_and(|at| at.registration.rack.as_deref() == Some(rack));
+        let leadership = self.leadership().ok()?;
+        let is_follower = |id| leadership.followers.iter().any(|follower| follower.id == id);
+        if leadership.isr.iter().any(|id| !is_follower(*id) && in_rack(*id)) {
+            return None;
+        }
+        let nearby = leadership.in_sync().filter(|follower| in_rack(follower.id));
+        let able = nearby
+            .filter(|follower| follower.progress.is_some_and(|at| (at.start_offset..=at.end_offset).contains(&offset)));
+        able.max_by_key(|follower| follower.end_offset()).map(|follower| follower.id)
+    }
+}

@@ -1,0 +1,166 @@
+//! Incremental fetch sessions (KIP-227): a client names only what changed, and hears only what did.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::{FetchedPartition, TopicRef, WantedPartition};
+use crate::host::Host;
+use crate::wire::{ErrorCode, Offset};
+
+/// The epoch of a request that opens a session, and of one that wants none.
+const OPENING_EPOCH: i32 = 0;
+const FINAL_EPOCH: i32 = -1;
+/// How long a session must have been unused before a new one may take its slot, as in Kafka.
+const EVICTABLE_AFTER: Duration = Duration::from_secs(120);
+
+type Key = (TopicRef, i32);
+
+pub(crate) struct FetchSessions {
+    slots: usize,
+    sessions: Mutex<BTreeMap<i32, Session>>,
+}
+
+pub(crate) struct SessionRequest {
+    pub id: i32,
+    pub epoch: i32,
+    pub uses_topic_ids: bool,
+    pub wanted: Vec<WantedPartition>,
+    pub forgotten: Vec<Key>,
+}
+
+/// A fetch under way, with all that it reads.
+pub(crate) struct SessionFetch {
+    /// Zero without a session.
+    pub id: i32,
+    pub wanted: Vec<WantedPartition>,
+    incremental: bool,
+}
+
+struct Session {
+    next_epoch: i32,
+    uses_topic_ids: bool,
+    last_used: Instant,
+    partitions: BTreeMap<Key, Tracked>,
+    turns: u64,
+}
+
+struct Tracked {
+    wanted: WantedPartition,
+    /// Partitions are read in this order. One that yields records goes last, so that none starves.
+    turn: u64,
+    /// The log start offset and high watermark that the client last heard.
+    reported: Option<(Offset, Offset)>,
+}
+
+impl FetchSessions {
+    pub fn new(slots: usize) -> Self {
+        Self { slots, sessions: Mutex::default() }
+    }
+
+    pub fn begin(&self, request: SessionRequest, host: &Host) -> Result<SessionFetch, ErrorCode> {
+        if (request.id, request.epoch) == (0, FINAL_EPOCH) {
+            return Ok(SessionFetch::alone(request.wanted));
+        }
+        let (now, mut sessions) = (host.now().instant, self.sessions.lock());
+        if matches!(request.epoch, OPENING_EPOCH | FINAL_EPOCH) {
+            sessions.remove(&request.id);
+            if request.epoch == FINAL_EPOCH || !self.make_room(&mut sessions, now) {
+                return Ok(SessionFetch::alone(request.wanted));
+            }
+            let mut ids = std::iter::repeat_with(|| host.random.pick(1..i32::MAX as usize) as i32);
+            let id = ids.find(|id| !sessions.contains_key(id)).unwrap_or_default();
+            let session = sessions.entry(id).or_insert(Session::new(request.uses_topic_ids, now));
+            return Ok(SessionFetch { id, wanted: session.advance(request.wanted, &[], now), incremental: false });
+        }
+        let session = sessions.get_mut(&request.id).ok_or(ErrorCode::FetchSessionIdNotFound)?;
+        session.check(&request)?;
+        let wanted = session.advance(request.wanted, &request.forgotten, now);
+        if wanted.is_empty() {
+            sessions.remove(&request.id);
+            return Ok(SessionFetch::alone(wanted));
+        }
+        Ok(SessionFetch { id: request.id, wanted, incremental: true })
+    }
+
+    /// Keeps the outcomes that the client must hear of.
+    pub fn finish(
+        &self,
+        fetch: &SessionFetch,
+        outcomes: &mut Vec<(&WantedPartition, Result<FetchedPartition, ErrorCode>)>,
+    ) {
+        if fetch.id != 0
+            && let Some(session) = self.sessions.lock().get_mut(&fetch.id)
+        {
+            outcomes.retain(|(wanted, outcome)| session.report(wanted, outcome.as_ref().ok(), fetch.incremental));
+        }
+    }
+
+    fn make_room(&self, sessions: &mut BTreeMap<i32, Session>, now: Instant) -> bool {
+        if sessions.len() >= self.slots {
+            sessions.retain(|_, session| now - session.last_used < EVICTABLE_AFTER);
+        }
+        sessions.len() < self.slots
+    }
+}
+
+impl SessionFetch {
+    /// A partition that is named twice keeps its first place and its last terms.
+    fn alone(wanted: Vec<WantedPartition>) -> Self {
+        let (mut places, mut distinct) = (BTreeMap::new(), Vec::with_capacity(wanted.len()));
+        for partition in wanted {
+            match *places.entry((partition.topic.clone(), partition.index)).or_insert(distinct.len()) {
+                place if place < distinct.len() => distinct[place] = partition,
+                _ => distinct.push(partition),
+            }
+        }
+        Self { id: 0, wanted: distinct, incremental: false }
+    }
+}
+
+impl Session {
+    fn new(uses_topic_ids: bool, now: Instant) -> Self {
+        Self { next_epoch: OPENING_EPOCH, uses_topic_ids, last_used: now, partitions: BTreeMap::new(), turns: 0 }
+    }
+
+    fn check(&self, request: &SessionRequest) -> Result<(), ErrorCode> {
+        if request.epoch != self.next_epoch {
+            Err(ErrorCode::InvalidFetchSessionEpoch)
+        } else if request.uses_topic_ids != self.uses_topic_ids {
+            Err(ErrorCode::FetchSessionTopicIdError)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Applies a request's changes, and gives all that is to be read, in order.
+    fn advance(&mut self, changed: Vec<WantedPartition>, forgotten: &[Key], now: Instant) -> Vec<WantedPartition> {
+        (self.next_epoch, self.last_used) = (self.next_epoch.checked_add(1).unwrap_or(1), now);
+        for wanted in changed {
+            self.turns += 1;
+            let fresh = Tracked { wanted: wanted.clone(), turn: self.turns, reported: None };
+            let key = (wanted.topic.clone(), wanted.index);
+            self.partitions.entry(key).or_insert(fresh).wanted = wanted;
+        }
+        for key in forgotten {
+            self.partitions.remove(key);
+        }
+        let mut tracked: Vec<_> = self.partitions.values().collect();
+        tracked.sort_by_key(|tracked| tracked.turn);
+        tracked.into_iter().map(|tracked| tracked.wanted.clone()).collect()
+    }
+
+    /// Notes an outcome, which is none for an error, and says whether it is news.
+    fn report(&mut self, wanted: &WantedPartition, fetched: Option<&FetchedPartition>, incremental: bool) -> bool {
+        let Some(tracked) = self.partitions.get_mut(&(wanted.topic.clone(), wanted.index)) else { return true };
+        let offsets = fetched.map(|fetched| (fetched.log_start_offset, fetched.high_watermark));
+        let moved = std::mem::replace(&mut tracked.reported, offsets) != offsets;
+        let has_records = fetched.is_some_and(|fetched| fetched.size() > 0);
+        if has_records && incremental {
+            self.turns += 1;
+            tracked.turn = self.turns;
+        }
+        !incremental || moved || has_records || fetched.is_none_or(FetchedPartition::is_redirect)
+    }
+}

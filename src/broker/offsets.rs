@@ -1,0 +1,55 @@
+//! Questions about a partition's offsets.
+
+use super::off_reactor;
+use super::partition::Partition;
+use crate::partition::{Isolation, TimedOffset};
+use crate::wire::{ErrorCode, LeaderEpoch};
+
+#[derive(Clone, Copy)]
+pub(crate) enum OffsetQuery {
+    Earliest,
+    Latest,
+    /// The last offset in tiered storage, of which there is none.
+    LatestTiered,
+    /// The record with the greatest timestamp.
+    MaxTimestamp,
+    /// The first record stamped with this time or a later one.
+    Time(i64),
+}
+
+impl Partition {
+    /// None where no record that `isolation` lets the client see answers the query.
+    pub fn find_offset(
+        &self,
+        query: OffsetQuery,
+        isolation: Isolation,
+        believed: Option<LeaderEpoch>,
+        must_lead: bool,
+    ) -> Result<Option<TimedOffset>, ErrorCode> {
+        let mut state = self.lock();
+        state.check(believed, must_lead)?;
+        let visible_end = match isolation {
+            Isolation::LogEnd => state.replica.log_end_offset(),
+            Isolation::HighWatermark => state.replica.high_watermark(),
+            Isolation::Committed => state.replica.last_stable_offset(),
+        };
+        // A new leader's high watermark may trail the old one's, and offsets must never go back (KIP-207).
+        let high_watermark = state.replica.high_watermark();
+        let trails = state.leadership().is_ok_and(|leadership| leadership.start_offset > high_watermark);
+        let unsettled =
+            if trails && isolation != Isolation::LogEnd { Err(ErrorCode::OffsetNotAvailable) } else { Ok(None) };
+        let untimed = |offset, leader_epoch| Some(TimedOffset { offset, timestamp: -1, leader_epoch });
+        let (start, leader_epoch, replica) = (state.replica.log_start_offset(), state.leader_epoch, &mut state.replica);
+        let found = match query {
+            OffsetQuery::Earliest => return Ok(untimed(start, replica.epoch_of(start))),
+            OffsetQuery::Latest => return unsettled.and(Ok(untimed(visible_end, Some(leader_epoch)))),
+            OffsetQuery::LatestTiered => return Ok(None),
+            OffsetQuery::MaxTimestamp => off_reactor(|| replica.offset_of_max_timestamp()),
+            OffsetQuery::Time(timestamp) => off_reactor(|| replica.offset_for_time(timestamp)),
+        };
+        match found.map_err(|error| crate::wire::KafkaError::from(error).code)? {
+            Some(found) if found.offset < visible_end => Ok(Some(found)),
+            _ => unsettled,
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Writing to a partition that this broker leads, and waiting for the ISR to have it.
+
+use std::time::Instant;
+
+use bytes::Bytes;
+
+use super::off_reactor;
+use super::partition::{Partition, State};
+use crate::partition::{self, Admitted, Appended, Rejection};
+use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, Offset, batch};
+
+/// A compressed batch above this size takes long enough to check that other connections would notice.
+const LARGE_COMPRESSED_BATCH: usize = 64 * 1024;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Acks {
+    /// `acks` 0 or 1.
+    Leader,
+    All,
+}
+
+/// A batch in the leader's log, which may not be replicated yet.
+pub(crate) struct Written {
+    pub appended: Appended,
+    pub log_start_offset: Offset,
+    pub commit: Commit,
+}
+
+/// A place in one leader's log. It is committed once the high watermark reaches it, unless the
+/// leader changes first.
+#[derive(Clone, Copy)]
+pub(crate) struct Commit {
+    pub leader_epoch: LeaderEpoch,
+    pub end_offset: Offset,
+}
+
+impl Partition {
+    /// Checks a client's record set. No lock is held while it is walked.
+    pub fn admit(&self, records: Bytes, acks: Acks) -> Result<Admitted, Rejection> {
+        let config = {
+            let mut state = self.lock();
+            check_writable(state.leadership().map(|leadership| leadership.has_min_isr()), acks)
+                .map_err(|code| Rejection::from(KafkaError::from(code)))?;
+            state.replica.config().clone()
+        };
+        let slow = records.len() > LARGE_COMPRESSED_BATCH && batch::is_compressed(&records);
+        let admit = || partition::admit(records, &self.name, &config, self.now_ms());
+        if slow { off_reactor(admit) } else { admit() }
+    }
+
+    pub fn append(&self, batch: Admitted, acks: Acks) -> Result<Written, KafkaError> {
+        self.append_if(batch, acks, |_| Ok(()))
+    }
+
+    /// Appends provided that `guard` agrees, which is asked under the same lock.
+    pub(super) fn append_if(
+        &self,
+        batch: Admitted,
+        acks: Acks,
+        guard: impl FnOnce(&mut State) -> Result<(), KafkaError>,
+    ) -> Result<Written, KafkaError> {
+        let now_ms = self.now_ms();
+        let written = self.update(|state| {
+            check_writable(state.leadership().map(|leadership| leadership.has_min_isr()), acks)?;
+            guard(state)?;
+            let appended = state.replica.append_as_leader(batch, state.leader_epoch, now_ms)?;
+            let commit = Commit { leader_epoch: state.leader_epoch, end_offset: appended.last_offset + 1 };
+            Ok::<_, KafkaError>(Written { appended, log_start_offset: state.replica.log_start_offset(), commit })
+        })?;
+        self.sync_if_due()?;
+        Ok(written)
+    }
+
+    pub async fn committed(&self, commit: Commit, deadline: Instant) -> Result<(), ErrorCode> {
+        self.wait_for(deadline, |state| {
+            let reached = state.replica.high_watermark() >= commit.end_offset;
+            match state.leadership() {
+                Err(error) => Some(Err(error)),
+                Ok(leadership) if leadership.since > commit.leader_epoch => Some(Err(ErrorCode::NotLeaderOrFollower)),
+                Ok(_) => reached.then_some(Ok(())),
+            }
+        })
+        .await
+    }
+}
+
+fn check_writable(has_min_isr: Result<bool, ErrorCode>, acks: Acks) -> Result<(), ErrorCode> {
+    if !has_min_isr? && acks == Acks::All { Err(ErrorCode::NotEnoughReplicas) } else { Ok(()) }
+}

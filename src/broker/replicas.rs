@@ -1,0 +1,231 @@
+//! The replicas that one broker holds: finding them, and keeping the set as the controller says.
+
+use std::collections::BTreeSet;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use dashmap::DashMap;
+use parking_lot::Mutex;
+
+use super::chores::Chore;
+use super::partition::{Partition, Role};
+use super::timers::Timers;
+use super::{Fabric, checkpoint, off_reactor, replica_config};
+use crate::config::BrokerConfig;
+use crate::controller::{Changes, Image, Topic};
+use crate::log::Storage;
+use crate::partition::{Replica, ReplicaConfig};
+use crate::wire::{BrokerId, ErrorCode, TopicId, TopicPartition};
+
+/// By id, so that a topic is never taken for an earlier one of its name.
+pub(crate) type PartitionKey = (TopicId, i32);
+
+/// A topic as a request names it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum TopicRef {
+    Name(Arc<str>),
+    Id(TopicId),
+}
+
+pub(crate) struct Replicas {
+    pub(super) site: Arc<Site>,
+    /// While set, this broker copies nothing. It is held during a copy, so setting it takes effect at once.
+    pub(super) stalled: Mutex<bool>,
+    partitions: DashMap<PartitionKey, Arc<Partition>>,
+    /// Those whose folders are yet to be removed.
+    retired: Mutex<Vec<TopicPartition>>,
+    storage: Storage,
+}
+
+/// What every partition of one broker shares.
+pub(super) struct Site {
+    pub broker: BrokerId,
+    pub dir: PathBuf,
+    pub fabric: Arc<Fabric>,
+    pub chores: Timers<Chore>,
+    pub written: Mutex<BTreeSet<PartitionKey>>,
+    pub max_lag: Duration,
+    pub checkpoint_interval: Duration,
+}
+
+impl TopicRef {
+    pub fn resolve<'a>(&self, image: &'a Image) -> Result<&'a Topic, ErrorCode> {
+        match self {
+            Self::Name(name) => image.topic(name).ok_or(ErrorCode::UnknownTopicOrPartition),
+            Self::Id(id) => image.topic_by_id(*id).ok_or(ErrorCode::UnknownTopicId),
+        }
+    }
+}
+
+impl Replicas {
+    /// Opens the replicas that have files, and removes the folders of those that the broker holds no more.
+    pub(super) fn recover(
+        broker: BrokerId,
+        dir: PathBuf,
+        storage: Storage,
+        fabric: Arc<Fabric>,
+        image: &Image,
+        config: &BrokerConfig,
+    ) -> anyhow::Result<Self> {
+        let disk = fabric.host.disk.clone();
+        let listing = disk.create_dir_all(&dir).and_then(|()| disk.list(&dir));
+        let folders = listing.with_context(|| format!("cannot read {}", dir.display()))?;
+        let millis = |name| Duration::from_millis(config.int(name).max(0) as u64);
+        let site = Site {
+            broker,
+            dir,
+            fabric,
+            chores: Timers::default(),
+            written: Mutex::default(),
+            max_lag: millis("replica.lag.time.max.ms"),
+            checkpoint_interval: millis("replica.high.watermark.checkpoint.interval.ms"),
+        };
+        let (stalled, partitions, retired) = Default::default();
+        let replicas = Self { site: Arc::new(site), stalled, partitions, retired, storage };
+        let stale = image.brokers.get(&broker).map(|broker| &broker.missed_deletions);
+        for name in folders.iter().filter_map(|folder| parse_folder(folder)) {
+            let topic = image.topic(&name.topic).filter(|_| !stale.is_some_and(|stale| stale.contains(&name.topic)));
+            match topic.filter(|topic| replicas.is_assigned(topic, name.partition)) {
+                Some(topic) => replicas.open(topic, name, config)?,
+                None => replicas.retired.lock().push(name),
+            }
+        }
+        replicas.remove_retired();
+        checkpoint::restore(&replicas);
+        Ok(replicas)
+    }
+
+    /// The replica of a partition, or the error that Kafka gives where this broker has none.
+    pub fn find(&self, topic: &Topic, index: i32) -> Result<Arc<Partition>, ErrorCode> {
+        topic.partition(index).ok_or(ErrorCode::UnknownTopicOrPartition)?;
+        self.get((topic.id, index)).ok_or(ErrorCode::NotLeaderOrFollower)
+    }
+
+    pub fn find_by_name(&self, image: &Image, topic: &str, index: i32) -> Result<Arc<Partition>, ErrorCode> {
+        self.find(image.topic(topic).ok_or(ErrorCode::UnknownTopicOrPartition)?, index)
+    }
+
+    pub(super) fn get(&self, key: PartitionKey) -> Option<Arc<Partition>> {
+        self.partitions.get(&key).map(|partition| partition.clone())
+    }
+
+    /// Every replica, by name.
+    pub fn all(&self) -> Vec<Arc<Partition>> {
+        let mut all: Vec<_> = self.partitions.iter().map(|partition| partition.clone()).collect();
+        all.sort_by(|left, right| left.name.cmp(&right.name));
+        all
+    }
+
+    /// The replicas that have ever held a record. The others need no upkeep.
+    pub(super) fn written(&self) -> Vec<Arc<Partition>> {
+        let keys = self.site.written.lock().clone();
+        keys.into_iter().filter_map(|key| self.get(key)).collect()
+    }
+
+    pub fn dir(&self) -> &std::path::Path {
+        &self.site.dir
+    }
+
+    pub(super) fn adopt(&self, image: &Image, changes: &Changes, config: &BrokerConfig) {
+        for topic in &changes.deleted {
+            topic.indexed().for_each(|(index, _)| self.retire((topic.id, index), ErrorCode::UnknownTopicOrPartition));
+        }
+        let whole: BTreeSet<_> = if changes.broker_configs {
+            image.topics().map(|topic| topic.id).collect()
+        } else {
+            changes.topics.clone()
+        };
+        for topic in whole.iter().filter_map(|id| image.topic_by_id(*id)) {
+            let config = (replica_config::resolve(config, topic), image.min_isr(topic));
+            topic.indexed().for_each(|(index, _)| self.adopt_partition(topic, index, &config));
+        }
+        for same_topic in Vec::from_iter(&changes.partitions).chunk_by(|left, right| left.0 == right.0) {
+            if let Some(topic) = image.topic_by_id(same_topic[0].0) {
+                let config = (replica_config::resolve(config, topic), image.min_isr(topic));
+                same_topic.iter().for_each(|(_, index)| self.adopt_partition(topic, *index, &config));
+            }
+        }
+    }
+
+    pub(super) fn remove_retired(&self) {
+        let retired = std::mem::take(&mut *self.retired.lock());
+        if retired.is_empty() {
+            return;
+        }
+        off_reactor(|| {
+            for folder in retired.iter().map(|name| self.folder(name)) {
+                match self.site.fabric.host.disk.remove_dir_all(&folder) {
+                    Err(error) if error.kind() != ErrorKind::NotFound => {
+                        tracing::error!("cannot remove {}: {error}. Remove it by hand.", folder.display());
+                    }
+                    _ => {}
+                }
+            }
+        });
+    }
+
+    pub(super) fn close(&self) {
+        checkpoint::save(self);
+        for partition in self.written() {
+            if let Err(error) = partition.lock().replica.close() {
+                tracing::warn!("the next start will scan {}: {error}", partition.name);
+            }
+        }
+    }
+
+    fn adopt_partition(&self, topic: &Topic, index: i32, (config, min_isr): &(Arc<ReplicaConfig>, usize)) {
+        let (key, assigned) = ((topic.id, index), &topic.partitions[index as usize]);
+        if !self.is_assigned(topic, index) {
+            return self.retire(key, ErrorCode::NotLeaderOrFollower);
+        }
+        let partition = self.get(key).unwrap_or_else(|| {
+            let name = TopicPartition::new(topic.name.clone(), index);
+            let now_ms = self.site.fabric.host.now().wall_ms;
+            let replica =
+                Replica::empty(self.folder(&name), name.clone(), config.clone(), self.storage.clone(), now_ms);
+            self.insert(name, key, replica)
+        });
+        partition.lock().replica.set_config(config.clone());
+        partition.assume_role(assigned, assigned.replicas.len().min(*min_isr));
+    }
+
+    fn open(&self, topic: &Topic, name: TopicPartition, config: &BrokerConfig) -> anyhow::Result<()> {
+        let (config, now_ms) = (replica_config::resolve(config, topic), self.site.fabric.host.now().wall_ms);
+        let replica = Replica::open(self.folder(&name), name.clone(), config, self.storage.clone(), now_ms)?;
+        let key = (topic.id, name.partition);
+        self.insert(name, key, replica);
+        self.site.written.lock().insert(key);
+        Ok(())
+    }
+
+    fn insert(&self, name: TopicPartition, key: PartitionKey, replica: Replica) -> Arc<Partition> {
+        let partition = Arc::new(Partition::new(name, key, replica, self.site.clone()));
+        self.partitions.insert(key, partition.clone());
+        partition
+    }
+
+    fn retire(&self, key: PartitionKey, error: ErrorCode) {
+        if let Some((_, partition)) = self.partitions.remove(&key) {
+            partition.update(|state| state.role = Role::Retired(error));
+            self.site.written.lock().remove(&key);
+            self.retired.lock().push(partition.name.clone());
+        }
+    }
+
+    fn is_assigned(&self, topic: &Topic, index: i32) -> bool {
+        topic.partition(index).is_some_and(|partition| partition.replicas.contains(&self.site.broker))
+    }
+
+    fn folder(&self, name: &TopicPartition) -> PathBuf {
+        self.site.dir.join(name.to_string())
+    }
+}
+
+/// The partition that a folder is named after, if it is.
+fn parse_folder(folder: &str) -> Option<TopicPartition> {
+    let (topic, index) = folder.rsplit_once('-')?;
+    Some(TopicPartition::new(topic, index.parse().ok()?)).filter(|name| name.to_string() == folder)
+}
