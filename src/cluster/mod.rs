@@ -1,1 +1,85 @@
-//! The `cluster` layer.
+//! The brokers of this process: their lifecycle, and the threads, ports and directory that they run on.
+
+mod data_dir;
+mod membership;
+mod nodes;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Context;
+pub(crate) use nodes::Nodes;
+use tokio::runtime::{Handle, Runtime};
+
+use self::data_dir::OpenDataDir;
+use crate::config::Settings;
+use crate::host::Host;
+
+/// More would cost memory and start-up time, and one machine's clients cannot keep them busy.
+const MAX_WORKER_THREADS: usize = 8;
+
+/// Why a cluster did not start, in one line.
+#[derive(Debug, thiserror::Error)]
+#[error("{0:#}")]
+pub(crate) struct StartError(anyhow::Error);
+
+/// A cluster on threads of its own. Dropping it stops it in order.
+pub(crate) struct Running {
+    pub nodes: Arc<Nodes>,
+    handle: Handle,
+    /// Taken only to shut it down.
+    runtime: Option<Runtime>,
+    data_dir: OpenDataDir,
+}
+
+impl Running {
+    /// Returns once clients can connect, and find the topics of `settings`.
+    pub fn start(settings: Settings) -> Result<Self, StartError> {
+        outside_any_runtime(|| {
+            let data_dir = OpenDataDir::open(&settings.data_dir)?;
+            let runtime = runtime().context("cannot start threads")?;
+            let nodes = runtime.block_on(Nodes::start(&settings, data_dir.path(), Host::system()))?;
+            Ok(Self { nodes, handle: runtime.handle().clone(), runtime: Some(runtime), data_dir })
+        })
+        .map_err(StartError)
+    }
+
+    pub fn bootstrap_servers(&self) -> String {
+        self.nodes.bootstrap_servers()
+    }
+
+    pub fn data_dir(&self) -> &Path {
+        self.data_dir.path()
+    }
+
+    pub fn runtime(&self) -> &Handle {
+        &self.handle
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if let Some(runtime) = self.runtime.take() {
+            let (nodes, keep_data) = (&self.nodes, !self.data_dir.is_ephemeral());
+            outside_any_runtime(move || runtime.block_on(nodes.shut_down(keep_data)));
+        }
+    }
+}
+
+fn runtime() -> std::io::Result<Runtime> {
+    let workers = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_WORKER_THREADS);
+    tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(workers)
+        .thread_name("ottla")
+        .enable_io()
+        .enable_time()
+        .build()
+}
+
+/// The caller may be an async test, on whose thread a runtime can be neither waited for nor dropped.
+fn outside_any_runtime<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    if Handle::try_current().is_err() {
+        return work();
+    }
+    std::thread::scope(|scope| scope.spawn(work).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}

@@ -1,0 +1,67 @@
+//! ApiVersions. Version 3 names the client's software and adds features, and 4 allows features that start at level 0.
+
+use kafka_protocol::messages::api_versions_response::{ApiVersion, FinalizedFeatureKey, SupportedFeatureKey};
+use kafka_protocol::messages::{ApiKey, ApiVersionsRequest, ApiVersionsResponse};
+
+use crate::api::{Context, Handler, Needs, Row, table};
+use crate::controller::FEATURES;
+use crate::wire::{ErrorCode, KafkaError};
+
+impl Handler for ApiVersionsRequest {
+    fn needs(&self, _: &mut Needs<'_>) {}
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> ApiVersionsResponse {
+        match error.code {
+            ErrorCode::UnsupportedVersion => unsupported_version(),
+            other => ApiVersionsResponse::default().with_error_code(other.code()),
+        }
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<ApiVersionsResponse, KafkaError> {
+        if context.version >= 3 && !(is_label(&self.client_software_name) && is_label(&self.client_software_version)) {
+            return Err(ErrorCode::InvalidRequest.into());
+        }
+        let mut apis: Vec<_> = table::rows().map(advertise).collect();
+        apis.sort_by_key(|api| api.api_key);
+        let image = context.broker.image();
+        let supported = FEATURES.iter().filter(|feature| context.version >= 4 || feature.min > 0).map(|feature| {
+            SupportedFeatureKey::default()
+                .with_name(feature.name.into())
+                .with_min_version(feature.min)
+                .with_max_version(feature.max)
+        });
+        let finalized = FEATURES.iter().map(|feature| (feature.name, image.feature_level(feature.name)));
+        let finalized = finalized.filter(|(_, level)| *level > 0).map(|(name, level)| {
+            FinalizedFeatureKey::default()
+                .with_name(name.into())
+                .with_min_version_level(level)
+                .with_max_version_level(level)
+        });
+        Ok(ApiVersionsResponse::default()
+            .with_api_keys(apis)
+            .with_supported_features(supported.collect())
+            .with_finalized_features_epoch(image.version)
+            .with_finalized_features(finalized.collect()))
+    }
+}
+
+/// The answer to a version from the future, which tells the client which one to try instead (KIP-511).
+pub(in crate::api) fn unsupported_version() -> ApiVersionsResponse {
+    ApiVersionsResponse::default()
+        .with_error_code(ErrorCode::UnsupportedVersion.code())
+        .with_api_keys(vec![advertise(&Row::of::<ApiVersionsRequest>())])
+}
+
+fn advertise(row: &Row) -> ApiVersion {
+    // Older librdkafka turns compression off unless Produce starts at 0 (KAFKA-18659).
+    let min = if row.key == ApiKey::Produce as i16 { 0 } else { row.versions.min };
+    ApiVersion::default().with_api_key(row.key).with_min_version(min).with_max_version(row.versions.max)
+}
+
+/// Letters and digits, with dashes and dots between them.
+fn is_label(text: &str) -> bool {
+    let edge = |character: char| character.is_ascii_alphanumeric();
+    text.starts_with(edge)
+        && text.ends_with(edge)
+        && text.chars().all(|inner| edge(inner) || matches!(inner, '-' | '.'))
+}

@@ -1,0 +1,45 @@
+//! DescribeCluster. Version 1 says which kind of endpoint the client expects, and 2 may list brokers that are down.
+
+use kafka_protocol::messages::describe_cluster_response::DescribeClusterBroker;
+use kafka_protocol::messages::{DescribeClusterRequest, DescribeClusterResponse};
+
+use crate::api::convert::{text, wire_broker};
+use crate::api::{Context, Handler, Needs, Resource};
+use crate::wire::{ErrorCode, KafkaError};
+
+impl Handler for DescribeClusterRequest {
+    fn needs(&self, _: &mut Needs<'_>) {}
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> DescribeClusterResponse {
+        DescribeClusterResponse::default().with_error_code(error.code.code()).with_error_message(error.wire_message())
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<DescribeClusterResponse, KafkaError> {
+        check_endpoint_type(self.endpoint_type)?;
+        let image = context.broker.image();
+        let brokers = image.brokers.values().filter(|broker| !broker.fenced || self.include_fenced_brokers).filter_map(
+            |broker| {
+                let node = context.node(&image, &broker.registration)?;
+                let described = DescribeClusterBroker::default().with_broker_id(node.id).with_is_fenced(broker.fenced);
+                Some(described.with_host(node.host).with_port(node.port).with_rack(node.rack))
+            },
+        );
+        let operations = context.authorized_operations(self.include_cluster_authorized_operations, Resource::Cluster);
+        Ok(DescribeClusterResponse::default()
+            .with_cluster_id(text(&image.cluster_id))
+            .with_controller_id(wire_broker(image.controller_id()))
+            .with_brokers(brokers.collect())
+            .with_cluster_authorized_operations(operations))
+    }
+}
+
+fn check_endpoint_type(endpoint_type: i8) -> Result<(), KafkaError> {
+    match endpoint_type {
+        1 => Ok(()),
+        2 => Err(KafkaError::new(
+            ErrorCode::MismatchedEndpointType,
+            "The request was sent to an endpoint of type BROKER, but we wanted an endpoint of type CONTROLLER",
+        )),
+        other => Err(KafkaError::new(ErrorCode::UnsupportedEndpointType, format!("Unsupported endpoint type {other}"))),
+    }
+}

@@ -1,0 +1,86 @@
+//! FindCoordinator. Version 1 adds transactions, 4 asks for many keys at once, and 6 adds share groups.
+
+use kafka_protocol::messages::find_coordinator_response::Coordinator;
+use kafka_protocol::messages::{FindCoordinatorRequest, FindCoordinatorResponse};
+use kafka_protocol::protocol::StrBytes;
+
+use crate::api::context::Node;
+use crate::api::convert::code;
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::broker::partition_for;
+use crate::controller::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
+use crate::wire::{ErrorCode, KafkaError};
+
+const GROUP: i8 = 0;
+const TRANSACTION: i8 = 1;
+const SHARE: i8 = 2;
+
+impl Handler for FindCoordinatorRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        let keys =
+            if self.coordinator_keys.is_empty() { std::slice::from_ref(&self.key) } else { &self.coordinator_keys };
+        keys.iter().for_each(|key| needs.item(Operation::Describe, resource(self.key_type, key)));
+    }
+
+    fn refuse(&self, context: &mut Context<'_>, error: &KafkaError) -> FindCoordinatorResponse {
+        let mut response = respond(self, context.version, |_| Err(error.code));
+        let message = KafkaError::standard(error.code).wire_message();
+        response.coordinators.iter_mut().for_each(|coordinator| coordinator.error_message = message.clone());
+        response
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<FindCoordinatorResponse, KafkaError> {
+        if !matches!(self.key_type, GROUP | TRANSACTION | SHARE) {
+            return Err(ErrorCode::InvalidRequest.into());
+        }
+        Ok(respond(self, context.version, |key| find(context, self.key_type, key)))
+    }
+}
+
+fn resource(key_type: i8, key: &str) -> Resource<'_> {
+    if key_type == TRANSACTION { Resource::TransactionalId(key) } else { Resource::Group(key) }
+}
+
+fn find(context: &Context<'_>, key_type: i8, key: &str) -> Result<Node, ErrorCode> {
+    context.admit(resource(key_type, key))?;
+    let name = match key_type {
+        GROUP => OFFSETS_TOPIC,
+        TRANSACTION => TRANSACTIONS_TOPIC,
+        _ => return Err(ErrorCode::InvalidRequest),
+    };
+    if let Err(error) = context.broker.ensure_topic(name) {
+        tracing::warn!("cannot create {name}: {error}");
+    }
+    let image = context.broker.image();
+    let leader =
+        image.topic(name).and_then(|topic| topic.partition(partition_for(key, topic.partitions.len()))?.leader);
+    leader.and_then(|leader| context.live_node(&image, leader)).ok_or(ErrorCode::CoordinatorNotAvailable)
+}
+
+fn respond(
+    request: &FindCoordinatorRequest,
+    version: i16,
+    find: impl Fn(&str) -> Result<Node, ErrorCode>,
+) -> FindCoordinatorResponse {
+    let coordinator = |key: &StrBytes| {
+        let found = find(key);
+        let coordinator = Coordinator::default().with_key(key.clone()).with_error_code(code(&found));
+        match found {
+            Ok(node) => coordinator.with_node_id(node.id).with_host(node.host).with_port(node.port),
+            Err(_) => coordinator.with_node_id((-1).into()).with_port(-1),
+        }
+    };
+    if version >= 4 {
+        return FindCoordinatorResponse::default()
+            .with_coordinators(request.coordinator_keys.iter().map(coordinator).collect());
+    }
+    let only = coordinator(&request.key);
+    let message = ErrorCode::try_from_code(only.error_code)
+        .map_or(Some("NONE".into()), |code| KafkaError::standard(code).wire_message());
+    FindCoordinatorResponse::default()
+        .with_error_code(only.error_code)
+        .with_error_message(message)
+        .with_node_id(only.node_id)
+        .with_host(only.host)
+        .with_port(only.port)
+}

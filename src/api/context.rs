@@ -1,0 +1,98 @@
+//! Who is asking, where, and in which version.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use kafka_protocol::protocol::StrBytes;
+
+use super::access::{Gate, Operation, Refusals, Resource};
+use super::convert::text;
+use crate::broker::Broker;
+use crate::controller::{Image, Registration};
+use crate::wire::{Attachments, BrokerId, ErrorCode};
+
+/// One connection.
+pub(crate) struct Session {
+    pub broker: Arc<Broker>,
+    pub listener: Arc<str>,
+    pub principal: Arc<str>,
+    pub client: SocketAddr,
+    /// Where the connection arrived.
+    pub local: SocketAddr,
+    /// In the order in which they are asked: authorization comes before faults.
+    pub gates: Vec<Arc<dyn Gate>>,
+}
+
+/// One request.
+pub(super) struct Context<'a> {
+    pub broker: &'a Broker,
+    pub session: &'a Session,
+    pub version: i16,
+    pub client_id: &'a str,
+    pub attachments: Attachments,
+    pub delivery: Delivery,
+    pub(super) refusals: Refusals,
+}
+
+/// What becomes of a handler's response.
+pub(super) enum Delivery {
+    Send,
+    /// The client expects none.
+    Withhold,
+    /// The connection is closed instead, for this reason.
+    Close(String),
+}
+
+/// A broker as this connection's client is to reach it.
+pub(super) struct Node {
+    pub id: kafka_protocol::messages::BrokerId,
+    pub host: StrBytes,
+    pub port: i32,
+    pub rack: Option<StrBytes>,
+}
+
+impl Session {
+    pub fn new(broker: Arc<Broker>, listener: Arc<str>, client: SocketAddr, local: SocketAddr) -> Self {
+        Self { broker, listener, principal: "User:ANONYMOUS".into(), client, local, gates: Vec::new() }
+    }
+
+    pub(super) fn may(&self, operation: Operation, resource: Resource<'_>) -> Result<(), ErrorCode> {
+        self.gates.iter().try_for_each(|gate| gate.check(self, operation, resource))
+    }
+}
+
+impl Context<'_> {
+    /// Whether the items on a resource may be handled. See [`super::Needs::item`].
+    pub fn admit(&self, resource: Resource<'_>) -> Result<(), ErrorCode> {
+        self.refusals.admit(resource)
+    }
+
+    /// The bit field of what this client may do to a resource, or the wire's "not asked".
+    pub fn authorized_operations(&self, asked: bool, resource: Resource<'_>) -> i32 {
+        let allowed = resource.operations().iter().filter(|operation| self.session.may(**operation, resource).is_ok());
+        if asked { allowed.map(|operation| 1 << *operation as i32).sum() } else { i32::MIN }
+    }
+
+    /// When a time-out of the request's ends.
+    pub fn deadline(&self, timeout_ms: i32) -> Instant {
+        self.broker.host.now().instant + Duration::from_millis(timeout_ms.max(0) as u64)
+    }
+
+    /// None where the broker is down.
+    pub fn live_node(&self, image: &Image, id: BrokerId) -> Option<Node> {
+        self.node(image, &image.brokers.get(&id).filter(|broker| !broker.fenced)?.registration)
+    }
+
+    /// None where the broker lacks this connection's listener.
+    pub fn node(&self, image: &Image, broker: &Registration) -> Option<Node> {
+        let endpoint = image.endpoint(broker, &self.session.listener)?;
+        let host = endpoint.host.unwrap_or_else(|| self.session.local.ip().to_canonical().to_string());
+        Some(Node {
+            id: broker.id.0.into(),
+            host: host.into(),
+            port: endpoint.port.into(),
+            rack: broker.rack.as_deref().map(text),
+        })
+    }
+}

@@ -1,0 +1,55 @@
+//! Small conversions between the wire's types and the domain's.
+
+use std::collections::BTreeMap;
+
+use kafka_protocol::messages::{self, TopicName};
+use kafka_protocol::protocol::StrBytes;
+
+use crate::wire::{BrokerId, ErrorCode, KafkaError};
+
+pub(super) fn text(text: &str) -> StrBytes {
+    StrBytes::from_string(text.to_owned())
+}
+
+pub(super) fn topic_name(name: &str) -> TopicName {
+    TopicName(text(name))
+}
+
+pub(super) fn wire_broker(broker: Option<BrokerId>) -> messages::BrokerId {
+    BrokerId::to_wire(broker).into()
+}
+
+pub(super) fn wire_brokers<'a>(brokers: impl IntoIterator<Item = &'a BrokerId>) -> Vec<messages::BrokerId> {
+    brokers.into_iter().map(|broker| broker.0.into()).collect()
+}
+
+pub(super) fn brokers(brokers: &[messages::BrokerId]) -> Vec<BrokerId> {
+    brokers.iter().map(|broker| BrokerId(broker.0)).collect()
+}
+
+/// The `error_code` of an outcome.
+pub(super) fn code<T>(outcome: &Result<T, ErrorCode>) -> i16 {
+    outcome.as_ref().err().map_or(0, ErrorCode::code)
+}
+
+/// The `error_code` and `error_message` of an outcome.
+pub(super) fn code_and_message<T>(outcome: &Result<T, KafkaError>) -> (i16, Option<StrBytes>) {
+    outcome.as_ref().err().map_or((0, None), |error| (error.code.code(), error.wire_message()))
+}
+
+/// Merges a request's items as Kafka does: a topic that is listed twice is answered once, and of a
+/// partition that is listed twice the last counts.
+pub(super) fn by_topic<K: Ord, V>(items: impl IntoIterator<Item = (K, i32, V)>) -> BTreeMap<K, BTreeMap<i32, V>> {
+    let mut topics = BTreeMap::<K, BTreeMap<i32, V>>::new();
+    for (topic, index, item) in items {
+        topics.entry(topic).or_default().insert(index, item);
+    }
+    topics
+}
+
+/// How often each of `items` occurs.
+pub(super) fn tally<K: Ord>(items: impl IntoIterator<Item = K>) -> BTreeMap<K, usize> {
+    let mut counts = BTreeMap::new();
+    items.into_iter().for_each(|item| *counts.entry(item).or_default() += 1);
+    counts
+}

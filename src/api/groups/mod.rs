@@ -1,0 +1,5 @@
+//! The APIs of groups.
+
+use super::Row;
+
+pub(super) const ROWS: &[Row] = &[];

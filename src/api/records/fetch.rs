@@ -1,0 +1,185 @@
+//! Fetch. Version 7 adds sessions, 9 leader epochs, 11 reading from followers, 12 divergence, 13 topic
+//! ids, 15 moves the replica id, and 16 adds leader hints.
+
+use bytes::Bytes;
+use kafka_protocol::messages::fetch_response::{
+    AbortedTransaction, EpochEndOffset, FetchableTopicResponse, LeaderIdAndEpoch, NodeEndpoint, PartitionData,
+};
+use kafka_protocol::messages::{FetchRequest, FetchResponse, TopicName};
+use uuid::Uuid;
+
+use super::{LeaderHints, isolation};
+use crate::api::convert::{topic_name, wire_broker};
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::broker::{FetchParams, FetchedPartition, Fetcher, SessionRequest, TopicRef, WantedPartition};
+use crate::controller::Image;
+use crate::partition::Isolation;
+use crate::wire::{BrokerId, ErrorCode, KafkaError, LeaderEpoch, TopicId};
+
+impl Handler for FetchRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        match replica(self) {
+            Some(_) => needs.whole(Operation::ClusterAction, Resource::Cluster),
+            None => self.topics.iter().for_each(|topic| needs.topic(Operation::Read, &topic.topic, topic.topic_id)),
+        }
+    }
+
+    fn refuse(&self, context: &mut Context<'_>, error: &KafkaError) -> FetchResponse {
+        let mut response = FetchResponse::default().with_error_code(error.code.code()).with_session_id(self.session_id);
+        for wanted in session_request(self, context.version).wanted.iter().filter(|_| context.version < 13) {
+            push(&mut response, wanted, unknown(error.code));
+        }
+        response
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<FetchResponse, KafkaError> {
+        let (broker, params) = (context.broker, params(self, context)?);
+        let session = match broker.fetch_sessions.begin(session_request(self, context.version), &broker.host) {
+            Ok(session) => session,
+            Err(error) => return Ok(FetchResponse::default().with_error_code(error.code())),
+        };
+        // Partitions that cannot be read at all are answered last, and do not cut the others' wait short.
+        let (mut readable, mut unreadable) = (Vec::with_capacity(session.wanted.len()), Vec::new());
+        let image = broker.image();
+        for wanted in &session.wanted {
+            match check_readable(context, &image, wanted) {
+                Ok(()) => readable.push(wanted),
+                Err(error) => unreadable.push((wanted, Err(error))),
+            }
+        }
+        drop(image);
+        let mut outcomes: Vec<_> = readable.iter().copied().zip(broker.fetch(&params, &readable).await).collect();
+        broker.fetch_sessions.finish(&session, &mut outcomes);
+        broker.fetch_sessions.finish(&session, &mut unreadable);
+
+        let (mut response, mut hints) = (FetchResponse::default().with_session_id(session.id), LeaderHints::default());
+        for (wanted, outcome) in outcomes {
+            let data = match outcome {
+                Ok(fetched) => success(context, fetched),
+                Err(error) => failure(context, wanted, error, &mut hints),
+            };
+            push(&mut response, wanted, data);
+        }
+        for (wanted, error) in unreadable.into_iter().filter_map(|(wanted, outcome)| Some((wanted, outcome.err()?))) {
+            push(&mut response, wanted, unknown(error));
+        }
+        response.node_endpoints.extend(hints.nodes.into_iter().map(|node| {
+            NodeEndpoint::default().with_node_id(node.id).with_host(node.host).with_port(node.port).with_rack(node.rack)
+        }));
+        Ok(response)
+    }
+}
+
+/// The replica that the client claims to be.
+fn replica(request: &FetchRequest) -> Option<BrokerId> {
+    Some(BrokerId(request.replica_id.0.max(request.replica_state.replica_id.0))).filter(|id| id.0 >= 0)
+}
+
+fn params<'a>(request: &'a FetchRequest, context: &Context<'_>) -> Result<FetchParams<'a>, KafkaError> {
+    let (fetcher, isolation) = match replica(request) {
+        Some(id) => (Fetcher::Replica(id), Isolation::LogEnd),
+        None if context.version < 11 => (Fetcher::OldConsumer, isolation(request.isolation_level)?),
+        None => (Fetcher::Consumer { rack: &request.rack_id }, isolation(request.isolation_level)?),
+    };
+    let max_bytes = size(request.max_bytes).min(context.broker.fetch_max_bytes);
+    let (min_bytes, deadline) = (size(request.min_bytes).min(max_bytes), context.deadline(request.max_wait_ms));
+    Ok(FetchParams { fetcher, isolation, min_bytes, max_bytes, deadline })
+}
+
+fn session_request(request: &FetchRequest, version: i16) -> SessionRequest {
+    let uses_topic_ids = version >= 13;
+    let topic_ref = |name: &TopicName, id: Uuid| match uses_topic_ids {
+        true => TopicRef::Id(TopicId(id)),
+        false => TopicRef::Name(name.as_str().into()),
+    };
+    let wanted = request.topics.iter().flat_map(|topic| {
+        let named = topic_ref(&topic.topic, topic.topic_id);
+        topic.partitions.iter().map(move |partition| WantedPartition {
+            topic: named.clone(),
+            index: partition.partition,
+            offset: partition.fetch_offset,
+            max_bytes: size(partition.partition_max_bytes),
+            leader_epoch: Some(LeaderEpoch(partition.current_leader_epoch)).filter(|epoch| epoch.0 >= 0),
+            last_fetched_epoch: Some(LeaderEpoch(partition.last_fetched_epoch)).filter(|epoch| epoch.0 >= 0),
+        })
+    });
+    let forgotten = request.forgotten_topics_data.iter().flat_map(|topic| {
+        let named = topic_ref(&topic.topic, topic.topic_id);
+        topic.partitions.iter().map(move |index| (named.clone(), *index))
+    });
+    let (wanted, forgotten) = (wanted.collect(), forgotten.collect());
+    SessionRequest { id: request.session_id, epoch: request.session_epoch, uses_topic_ids, wanted, forgotten }
+}
+
+fn size(bytes: i32) -> usize {
+    bytes.max(0) as usize
+}
+
+fn check_readable(context: &Context<'_>, image: &Image, wanted: &WantedPartition) -> Result<(), ErrorCode> {
+    let topic = wanted.topic.resolve(image);
+    context.admit(Resource::Topic(match &wanted.topic {
+        TopicRef::Name(name) => name,
+        TopicRef::Id(_) => &topic?.name,
+    }))?;
+    topic?.partition(wanted.index).map(drop).ok_or(ErrorCode::UnknownTopicOrPartition)
+}
+
+fn success(context: &mut Context<'_>, fetched: FetchedPartition) -> PartitionData {
+    let aborted = |(producer, first_offset): (crate::wire::ProducerId, _)| {
+        AbortedTransaction::default().with_producer_id(producer.0.into()).with_first_offset(first_offset)
+    };
+    let divergence =
+        fetched.divergence.map(|at| EpochEndOffset::default().with_epoch(at.epoch.0).with_end_offset(at.end_offset));
+    let records = fetched.records.filter(|range| range.len > 0).map(|range| context.attachments.attach(range));
+    PartitionData::default()
+        .with_high_watermark(fetched.high_watermark)
+        .with_last_stable_offset(fetched.last_stable_offset)
+        .with_log_start_offset(fetched.log_start_offset)
+        .with_diverging_epoch(divergence.unwrap_or_default())
+        .with_aborted_transactions(fetched.aborted.map(|all| all.into_iter().map(aborted).collect()))
+        .with_preferred_read_replica(wire_broker(fetched.preferred_replica))
+        .with_records(Some(records.unwrap_or_default()))
+}
+
+fn failure(
+    context: &Context<'_>,
+    wanted: &WantedPartition,
+    error: ErrorCode,
+    hints: &mut LeaderHints,
+) -> PartitionData {
+    let too_old_for_it = error == ErrorCode::KafkaStorageError && context.version <= 5;
+    let mut data =
+        unknown(if too_old_for_it { ErrorCode::NotLeaderOrFollower } else { error }).with_aborted_transactions(None);
+    let image = context.broker.image();
+    if context.version >= 16
+        && matches!(error, ErrorCode::NotLeaderOrFollower | ErrorCode::FencedLeaderEpoch)
+        && let Ok(topic) = wanted.topic.resolve(&image)
+    {
+        let (leader, epoch) = hints.hint(context, &image, topic, wanted.index);
+        data.current_leader = LeaderIdAndEpoch::default()
+            .with_leader_id(wire_broker(leader))
+            .with_leader_epoch(LeaderEpoch::to_wire(epoch));
+    }
+    data
+}
+
+/// The record set is empty and never null, which librdkafka would take for a protocol error.
+fn unknown(error: ErrorCode) -> PartitionData {
+    PartitionData::default().with_error_code(error.code()).with_high_watermark(-1).with_records(Some(Bytes::new()))
+}
+
+/// Partitions of one topic share an entry for as long as they follow each other.
+fn push(response: &mut FetchResponse, wanted: &WantedPartition, data: PartitionData) {
+    let data = data.with_partition_index(wanted.index);
+    match (response.responses.last_mut(), &wanted.topic) {
+        (Some(last), TopicRef::Name(name)) if last.topic.as_str() == &**name => last.partitions.push(data),
+        (Some(last), TopicRef::Id(id)) if last.topic_id == id.0 => last.partitions.push(data),
+        (_, topic) => {
+            let entry = FetchableTopicResponse::default().with_partitions(vec![data]);
+            response.responses.push(match topic {
+                TopicRef::Name(name) => entry.with_topic(topic_name(name)),
+                TopicRef::Id(id) => entry.with_topic_id(id.0),
+            });
+        }
+    }
+}

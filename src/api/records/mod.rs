@@ -1,0 +1,51 @@
+//! The APIs that write, read and locate records.
+
+mod fetch;
+mod list_offsets;
+mod offset_for_leader_epoch;
+mod produce;
+
+use kafka_protocol::messages::{FetchRequest, ListOffsetsRequest, OffsetForLeaderEpochRequest, ProduceRequest};
+
+use super::context::Node;
+use super::{Context, Row};
+use crate::controller::{Image, Topic};
+use crate::partition::Isolation;
+use crate::wire::{BrokerId, ErrorCode, KafkaError, LeaderEpoch};
+
+pub(super) const ROWS: &[Row] = &[
+    Row::of::<ProduceRequest>(),
+    Row::of::<FetchRequest>(),
+    Row::of::<ListOffsetsRequest>(),
+    Row::of::<OffsetForLeaderEpochRequest>(),
+];
+
+/// A consumer's `isolation_level`.
+fn isolation(level: i8) -> Result<Isolation, KafkaError> {
+    match level {
+        0 => Ok(Isolation::HighWatermark),
+        1 => Ok(Isolation::Committed),
+        _ => Err(ErrorCode::UnknownServerError.into()),
+    }
+}
+
+/// Tells a client that came to the wrong broker where to go instead (KIP-951).
+#[derive(Default)]
+struct LeaderHints {
+    nodes: Vec<Node>,
+}
+
+impl LeaderHints {
+    fn hint(
+        &mut self,
+        context: &Context<'_>,
+        image: &Image,
+        topic: &Topic,
+        index: i32,
+    ) -> (Option<BrokerId>, Option<LeaderEpoch>) {
+        let Some(partition) = topic.partition(index) else { return (None, None) };
+        let node = partition.leader.and_then(|leader| context.live_node(image, leader));
+        self.nodes.extend(node.filter(|node| self.nodes.iter().all(|known| known.id != node.id)));
+        (partition.leader, Some(partition.leader_epoch))
+    }
+}

@@ -1,0 +1,49 @@
+//! OffsetForLeaderEpoch, by which a consumer finds out whether the log was truncated under it.
+
+use kafka_protocol::messages::offset_for_leader_epoch_request::OffsetForLeaderPartition;
+use kafka_protocol::messages::offset_for_leader_epoch_response::{EpochEndOffset, OffsetForLeaderTopicResult};
+use kafka_protocol::messages::{OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse};
+
+use crate::api::convert::code;
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, Offset};
+
+impl Handler for OffsetForLeaderEpochRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        needs.topics(Operation::Describe, self.topics.iter().map(|topic| topic.topic.as_str()));
+    }
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> OffsetForLeaderEpochResponse {
+        respond(self, |_, _| Err(error.code))
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<OffsetForLeaderEpochResponse, KafkaError> {
+        let image = context.broker.image();
+        Ok(respond(self, |topic, wanted| {
+            context.admit(Resource::Topic(topic))?;
+            let partition = context.broker.replicas.find_by_name(&image, topic, wanted.partition)?;
+            let state = partition.lock();
+            state.check(LeaderEpoch::from_wire(wanted.current_leader_epoch), true)?;
+            Ok(LeaderEpoch::from_wire(wanted.leader_epoch).and_then(|epoch| state.replica.end_offset_for_epoch(epoch)))
+        }))
+    }
+}
+
+fn respond(
+    request: &OffsetForLeaderEpochRequest,
+    look_up: impl Fn(&str, &OffsetForLeaderPartition) -> Result<Option<(LeaderEpoch, Offset)>, ErrorCode>,
+) -> OffsetForLeaderEpochResponse {
+    let topics = request.topics.iter().map(|topic| {
+        let partitions = topic.partitions.iter().map(|wanted| {
+            let outcome = look_up(&topic.topic, wanted);
+            let (epoch, end_offset) = outcome.ok().flatten().unzip();
+            EpochEndOffset::default()
+                .with_partition(wanted.partition)
+                .with_error_code(code(&outcome))
+                .with_leader_epoch(LeaderEpoch::to_wire(epoch))
+                .with_end_offset(end_offset.unwrap_or(-1))
+        });
+        OffsetForLeaderTopicResult::default().with_topic(topic.topic.clone()).with_partitions(partitions.collect())
+    });
+    OffsetForLeaderEpochResponse::default().with_topics(topics.collect())
+}

@@ -1,0 +1,14 @@
+//! Every API that Ottla serves. ApiVersions is made from this table, so it cannot promise more.
+
+use super::{Row, cluster, configs, groups, records, topics, transactions};
+
+const FAMILIES: &[&[Row]] =
+    &[records::ROWS, groups::ROWS, cluster::ROWS, topics::ROWS, transactions::ROWS, configs::ROWS];
+
+pub(super) fn rows() -> impl Iterator<Item = &'static Row> {
+    FAMILIES.iter().copied().flatten()
+}
+
+pub(super) fn find(key: i16) -> Option<&'static Row> {
+    rows().find(|row| row.key == key)
+}

@@ -1,0 +1,53 @@
+//! CreatePartitions.
+
+use kafka_protocol::messages::create_partitions_request::CreatePartitionsTopic;
+use kafka_protocol::messages::create_partitions_response::CreatePartitionsTopicResult;
+use kafka_protocol::messages::{CreatePartitionsRequest, CreatePartitionsResponse};
+
+use super::duplicate_name;
+use crate::api::convert::{brokers, code_and_message, tally};
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::controller::Draft;
+use crate::wire::KafkaError;
+
+impl Handler for CreatePartitionsRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        needs.topics(Operation::Alter, self.topics.iter().map(|topic| topic.name.as_str()));
+    }
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> CreatePartitionsResponse {
+        let results = self.topics.iter().map(|topic| result(topic, &Err(error.clone())));
+        CreatePartitionsResponse::default().with_results(results.collect())
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<CreatePartitionsResponse, KafkaError> {
+        let mut mentions = tally(self.topics.iter().map(|topic| &topic.name));
+        let results = context.broker.fabric.change(|draft| {
+            let results = self.topics.iter().filter_map(|topic| {
+                let outcome =
+                    if mentions.remove(&topic.name)? > 1 { Err(duplicate_name()) } else { grow(context, draft, topic) };
+                Some(result(topic, &outcome))
+            });
+            let results = results.collect();
+            if self.validate_only {
+                draft.records.clear();
+            }
+            results
+        })?;
+        Ok(CreatePartitionsResponse::default().with_results(results))
+    }
+}
+
+fn grow(context: &Context<'_>, draft: &mut Draft<'_>, topic: &CreatePartitionsTopic) -> Result<(), KafkaError> {
+    context.admit(Resource::Topic(&topic.name))?;
+    let assignments = topic.assignments.as_ref().map(|all| all.iter().map(|one| brokers(&one.broker_ids)).collect());
+    draft.add_partitions(&topic.name, topic.count, assignments)
+}
+
+fn result(topic: &CreatePartitionsTopic, outcome: &Result<(), KafkaError>) -> CreatePartitionsTopicResult {
+    let (code, message) = code_and_message(outcome);
+    CreatePartitionsTopicResult::default()
+        .with_name(topic.name.clone())
+        .with_error_code(code)
+        .with_error_message(message)
+}

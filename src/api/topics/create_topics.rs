@@ -1,0 +1,99 @@
+//! CreateTopics. Version 5 returns the new topic's configs, and 7 its id.
+
+use kafka_protocol::messages::create_topics_request::CreatableTopic;
+use kafka_protocol::messages::create_topics_response::{CreatableTopicConfigs, CreatableTopicResult};
+use kafka_protocol::messages::{CreateTopicsRequest, CreateTopicsResponse};
+
+use super::duplicate_name;
+use crate::api::convert::{brokers, tally, topic_name};
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::config::{Entry, TopicConfig};
+use crate::controller::{self, Draft, Layout, NewTopic, Topic};
+use crate::wire::{ErrorCode, KafkaError};
+
+impl Handler for CreateTopicsRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        needs.topics(Operation::Create, self.topics.iter().map(|topic| topic.name.as_str()));
+    }
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> CreateTopicsResponse {
+        CreateTopicsResponse::default()
+            .with_topics(self.topics.iter().map(|topic| failure(&topic.name, error)).collect())
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<CreateTopicsResponse, KafkaError> {
+        let mentions = tally(self.topics.iter().map(|topic| topic.name.as_str()));
+        let topics: Vec<_> =
+            self.topics.iter().filter(|topic| mentions[topic.name.as_str()] == 1).map(new_topic).collect();
+        let mut results = context.broker.fabric.change(|draft| {
+            controller::check_request_size(topics.iter().map(|topic| topic.layout.size(draft.image)).sum())?;
+            let results: Vec<_> = topics.iter().map(|topic| create(context, draft, topic)).collect();
+            if self.validate_only {
+                draft.records.clear();
+            }
+            Ok::<_, KafkaError>(results)
+        })??;
+        results
+            .extend(mentions.iter().filter(|(_, count)| **count > 1).map(|(name, _)| failure(name, &duplicate_name())));
+        Ok(CreateTopicsResponse::default().with_topics(results))
+    }
+}
+
+fn new_topic(topic: &CreatableTopic) -> NewTopic {
+    let assignments = topic.assignments.iter().map(|given| (given.partition_index, brokers(&given.broker_ids)));
+    let configs =
+        topic.configs.iter().map(|config| (config.name.to_string(), config.value.as_deref().map(str::to_owned)));
+    NewTopic {
+        name: topic.name.to_string(),
+        layout: Layout {
+            partitions: Some(topic.num_partitions).filter(|count| *count != -1),
+            replication_factor: Some(topic.replication_factor).filter(|count| *count != -1),
+            assignments: assignments.collect(),
+        },
+        configs: configs.collect(),
+    }
+}
+
+fn create(context: &Context<'_>, draft: &mut Draft<'_>, topic: &NewTopic) -> CreatableTopicResult {
+    let admitted = context.admit(Resource::Topic(&topic.name)).map_err(KafkaError::from);
+    match admitted.and_then(|()| draft.create_topic(topic)) {
+        Ok(created) => {
+            success(&created, TopicConfig::resolve(&draft.image.defaults, &created.configs).describe_created())
+        }
+        Err(error) => {
+            let wanted = topic.layout.replication_factor.unwrap_or(0);
+            if error.code == ErrorCode::InvalidReplicationFactor && wanted > draft.image.brokers.len() as i16 {
+                tracing::warn!(
+                    "the topic {:?} asks for {wanted} replicas: start Ottla with --brokers {wanted}",
+                    topic.name
+                );
+            }
+            failure(&topic.name, &error)
+        }
+    }
+}
+
+fn success(topic: &Topic, configs: Vec<Entry>) -> CreatableTopicResult {
+    let configs = configs.into_iter().map(|entry| {
+        CreatableTopicConfigs::default()
+            .with_name(entry.name.into())
+            .with_value(entry.value.map(Into::into))
+            .with_read_only(entry.read_only)
+            .with_config_source(entry.source.code())
+            .with_is_sensitive(entry.sensitive)
+    });
+    CreatableTopicResult::default()
+        .with_name(topic_name(&topic.name))
+        .with_topic_id(topic.id.0)
+        .with_error_message(None)
+        .with_num_partitions(topic.partitions.len() as i32)
+        .with_replication_factor(topic.partitions[0].replicas.len() as i16)
+        .with_configs(Some(configs.collect()))
+}
+
+fn failure(name: &str, error: &KafkaError) -> CreatableTopicResult {
+    CreatableTopicResult::default()
+        .with_name(topic_name(name))
+        .with_error_code(error.code.code())
+        .with_error_message(error.wire_message())
+}

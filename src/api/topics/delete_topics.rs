@@ -1,0 +1,100 @@
+//! DeleteTopics. Version 5 adds error messages, and 6 may name topics by id.
+
+use std::collections::BTreeMap;
+
+use kafka_protocol::messages::delete_topics_response::DeletableTopicResult;
+use kafka_protocol::messages::{DeleteTopicsRequest, DeleteTopicsResponse};
+use uuid::Uuid;
+
+use super::duplicate_name;
+use crate::api::convert::{code_and_message, tally, topic_name};
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::controller::{Draft, Image, Topic};
+use crate::wire::{ErrorCode, KafkaError, TopicId};
+
+/// A topic's name or id, as the request gives them.
+type Named<'a> = (Option<&'a str>, Uuid);
+
+impl Handler for DeleteTopicsRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        items(self).for_each(|(name, id)| needs.topic(Operation::Delete, name.unwrap_or_default(), id));
+    }
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> DeleteTopicsResponse {
+        let results = items(self).map(|named| result(named, Err(error.code.into())));
+        DeleteTopicsResponse::default().with_responses(results.collect())
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<DeleteTopicsResponse, KafkaError> {
+        if !context.broker.config().bool("delete.topic.enable") {
+            return Err(
+                if context.version < 3 { ErrorCode::InvalidRequest } else { ErrorCode::TopicDeletionDisabled }.into()
+            );
+        }
+        let results = context.broker.fabric.change(|draft| delete(self, context, draft))?;
+        Ok(DeleteTopicsResponse::default().with_responses(results))
+    }
+}
+
+fn items(request: &DeleteTopicsRequest) -> impl Iterator<Item = Named<'_>> {
+    let by_name = request.topic_names.iter().map(|name| (Some(name.as_str()), Uuid::nil()));
+    by_name.chain(request.topics.iter().map(|topic| (topic.name.as_ref().map(|name| name.as_str()), topic.topic_id)))
+}
+
+fn delete(request: &DeleteTopicsRequest, context: &Context<'_>, draft: &mut Draft<'_>) -> Vec<DeletableTopicResult> {
+    let (mentions, mut results) = (tally(items(request)), Vec::new());
+    let mut doomed = BTreeMap::new();
+    for (&named, &count) in &mentions {
+        match find(context, draft.image, named, count) {
+            Ok(topic) => drop(doomed.insert(topic.id, topic)),
+            Err(error) => {
+                let malformed = named.0.is_some() != named.1.is_nil();
+                results.extend(vec![result(named, Err(error)); if malformed { count } else { 1 }]);
+            }
+        }
+    }
+    for (id, topic) in doomed {
+        let by_name_and_id =
+            [(Some(&*topic.name), Uuid::nil()), (None, id.0)].iter().all(|named| mentions.contains_key(named));
+        let outcome = if by_name_and_id && mentions[&(Some(&*topic.name), Uuid::nil())] == 1 {
+            Err(invalid("The provided topic name maps to an ID that was already supplied."))
+        } else {
+            draft.delete_topic(id);
+            Ok(())
+        };
+        results.push(result((Some(&topic.name), id.0), outcome));
+    }
+    results
+}
+
+fn find<'a>(
+    context: &Context<'_>,
+    image: &'a Image,
+    (name, id): Named<'_>,
+    mentions: usize,
+) -> Result<&'a Topic, KafkaError> {
+    let unknown = KafkaError::standard;
+    let name = match (name, id.is_nil()) {
+        (None, true) => return Err(invalid("Neither topic name nor id were specified.")),
+        (Some(_), false) => return Err(invalid("You may not specify both topic name and topic id.")),
+        (Some(_), true) if mentions > 1 => return Err(duplicate_name()),
+        (None, false) if mentions > 1 => return Err(invalid("Duplicate topic id.")),
+        (Some(name), true) => name,
+        (None, false) => &image.topic_by_id(TopicId(id)).ok_or_else(|| unknown(ErrorCode::UnknownTopicId))?.name,
+    };
+    context.admit(Resource::Topic(name))?;
+    image.topic(name).ok_or_else(|| unknown(ErrorCode::UnknownTopicOrPartition))
+}
+
+fn invalid(message: &str) -> KafkaError {
+    KafkaError::new(ErrorCode::InvalidRequest, message)
+}
+
+fn result((name, id): Named<'_>, outcome: Result<(), KafkaError>) -> DeletableTopicResult {
+    let (code, message) = code_and_message(&outcome);
+    DeletableTopicResult::default()
+        .with_name(name.map(topic_name))
+        .with_topic_id(id)
+        .with_error_code(code)
+        .with_error_message(message)
+}

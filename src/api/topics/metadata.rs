@@ -1,0 +1,147 @@
+//! Metadata. In version 0 an empty list asks for every topic. Version 4 can forbid creating missing
+//! topics, 7 adds leader epochs, 8 authorized operations, 10 topic ids, and 12 may ask by id.
+
+use std::collections::BTreeSet;
+
+use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
+use kafka_protocol::messages::metadata_response::{
+    MetadataResponseBroker, MetadataResponsePartition, MetadataResponseTopic,
+};
+use kafka_protocol::messages::{MetadataRequest, MetadataResponse};
+
+use crate::api::convert::{text, topic_name, wire_broker, wire_brokers};
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::config;
+use crate::controller::{self, Image, PartitionState, Topic};
+use crate::wire::{BrokerId, ErrorCode, KafkaError, TopicId};
+
+impl Handler for MetadataRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        for topic in self.topics.iter().flatten() {
+            needs.topic(Operation::Describe, name_of(topic), topic.topic_id);
+        }
+    }
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> MetadataResponse {
+        let topics = self
+            .topics
+            .iter()
+            .flatten()
+            .map(|topic| missing(name_of(topic), error.code).with_topic_id(topic.topic_id).with_is_internal(false));
+        MetadataResponse::default().with_error_code(error.code.code()).with_topics(topics.collect())
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<MetadataResponse, KafkaError> {
+        let mut topics = match self.topics.as_deref() {
+            None => describe_all(context),
+            Some([]) if context.version == 0 => describe_all(context),
+            Some(asked) if asked.iter().all(|topic| topic.name.is_some() && topic.topic_id.is_nil()) => {
+                describe_by_name(context, asked, self.allow_auto_topic_creation)
+            }
+            Some(asked) if context.version >= 12 => describe_by_id(context, asked)?,
+            Some(_) => return Err(ErrorCode::InvalidRequest.into()),
+        };
+        for topic in &mut topics {
+            if let Some(name) = &topic.name {
+                topic.topic_authorized_operations =
+                    context.authorized_operations(self.include_topic_authorized_operations, Resource::Topic(name));
+            }
+        }
+        let image = context.broker.image();
+        let brokers = image.live_brokers().filter_map(|broker| context.node(&image, broker)).map(|node| {
+            MetadataResponseBroker::default()
+                .with_node_id(node.id)
+                .with_host(node.host)
+                .with_port(node.port)
+                .with_rack(node.rack)
+        });
+        let operations = context.authorized_operations(self.include_cluster_authorized_operations, Resource::Cluster);
+        Ok(MetadataResponse::default()
+            .with_brokers(brokers.collect())
+            .with_cluster_id(Some(text(&image.cluster_id)))
+            .with_controller_id(wire_broker(image.controller_id()))
+            .with_cluster_authorized_operations(operations)
+            .with_topics(topics))
+    }
+}
+
+fn name_of(topic: &MetadataRequestTopic) -> &str {
+    topic.name.as_ref().map_or("", |name| name)
+}
+
+fn describe_all(context: &Context<'_>) -> Vec<MetadataResponseTopic> {
+    let image = context.broker.image();
+    let visible = |topic: &&Topic| context.session.may(Operation::Describe, Resource::Topic(&topic.name)).is_ok();
+    image.topics().filter(visible).map(|topic| describe(context, &image, topic)).collect()
+}
+
+fn describe_by_name(
+    context: &Context<'_>,
+    asked: &[MetadataRequestTopic],
+    may_create: bool,
+) -> Vec<MetadataResponseTopic> {
+    let may_create = may_create && context.broker.config().bool("auto.create.topics.enable");
+    let look_up = |name| {
+        context.admit(Resource::Topic(name))?;
+        config::check_topic_name(name).map_err(|error| error.code)?;
+        if may_create && let Err(error) = context.broker.ensure_topic(name) {
+            tracing::warn!("cannot create the topic {name:?} that {:?} asked for: {error}", context.client_id);
+        }
+        let image = context.broker.image();
+        image.topic(name).map(|topic| describe(context, &image, topic)).ok_or(ErrorCode::UnknownTopicOrPartition)
+    };
+    let names: BTreeSet<_> = asked.iter().map(name_of).collect();
+    names.into_iter().map(|name| look_up(name).unwrap_or_else(|error| missing(name, error))).collect()
+}
+
+/// Once a request has ids, Kafka ignores its names.
+fn describe_by_id(
+    context: &Context<'_>,
+    asked: &[MetadataRequestTopic],
+) -> Result<Vec<MetadataResponseTopic>, ErrorCode> {
+    let ids: BTreeSet<_> = asked.iter().map(|topic| topic.topic_id).filter(|id| !id.is_nil()).collect();
+    if ids.is_empty() {
+        return Err(ErrorCode::UnknownServerError);
+    }
+    let image = context.broker.image();
+    let look_up = |id| {
+        let topic = image.topic_by_id(TopicId(id)).ok_or(ErrorCode::UnknownTopicId)?;
+        context.admit(Resource::Topic(&topic.name)).map(|()| describe(context, &image, topic))
+    };
+    let nameless = |id, error| missing("", error).with_name(None).with_topic_id(id);
+    Ok(ids.into_iter().map(|id| look_up(id).unwrap_or_else(|error| nameless(id, error))).collect())
+}
+
+fn missing(name: &str, error: ErrorCode) -> MetadataResponseTopic {
+    MetadataResponseTopic::default()
+        .with_error_code(error.code())
+        .with_name(Some(topic_name(name)))
+        .with_is_internal(controller::is_internal(name))
+}
+
+fn describe(context: &Context<'_>, image: &Image, topic: &Topic) -> MetadataResponseTopic {
+    let partitions = topic.indexed().map(|(index, state)| partition(context, image, state).with_partition_index(index));
+    MetadataResponseTopic::default()
+        .with_name(Some(topic_name(&topic.name)))
+        .with_topic_id(topic.id.0)
+        .with_is_internal(controller::is_internal(&topic.name))
+        .with_partitions(partitions.collect())
+}
+
+fn partition(context: &Context<'_>, image: &Image, state: &PartitionState) -> MetadataResponsePartition {
+    // Version 0 cannot name a broker that is not in its list of live ones.
+    let listed = |broker: &&BrokerId| context.version > 0 || image.is_up(**broker);
+    let replicas = wire_brokers(state.replicas.iter().filter(listed));
+    let error = match state.leader {
+        None => ErrorCode::LeaderNotAvailable.code(),
+        Some(_) if replicas.len() < state.replicas.len() => ErrorCode::ReplicaNotAvailable.code(),
+        Some(_) => 0,
+    };
+    MetadataResponsePartition::default()
+        .with_error_code(error)
+        .with_leader_id(wire_broker(state.leader))
+        .with_leader_epoch(state.leader_epoch.0)
+        .with_replica_nodes(replicas)
+        .with_isr_nodes(wire_brokers(state.isr.iter().filter(listed)))
+        .with_offline_replicas(wire_brokers(state.replicas.iter().filter(|broker| !image.is_up(**broker))))
+}

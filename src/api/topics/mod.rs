@@ -1,0 +1,22 @@
+//! The APIs that create, grow, describe and delete topics.
+
+mod create_partitions;
+mod create_topics;
+mod delete_topics;
+mod metadata;
+
+use kafka_protocol::messages::{CreatePartitionsRequest, CreateTopicsRequest, DeleteTopicsRequest, MetadataRequest};
+
+use super::Row;
+use crate::wire::{ErrorCode, KafkaError};
+
+pub(super) const ROWS: &[Row] = &[
+    Row::of::<MetadataRequest>(),
+    Row::of::<CreateTopicsRequest>(),
+    Row::of::<DeleteTopicsRequest>(),
+    Row::of::<CreatePartitionsRequest>(),
+];
+
+fn duplicate_name() -> KafkaError {
+    KafkaError::new(ErrorCode::InvalidRequest, "Duplicate topic name.")
+}

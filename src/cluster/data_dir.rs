@@ -1,0 +1,101 @@
+//! The data directory: whose it is, which format it has, and who is using it.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+use tempfile::TempDir;
+
+use crate::config::DataDir;
+
+/// Holds the format version, and carries the lock.
+const MARKER: &str = "ottla.format";
+const FORMAT: u32 = 1;
+/// What an operating system or a repository leaves in a directory that is otherwise empty.
+const CLUTTER: [&str; 4] = ["lost+found", ".DS_Store", ".gitignore", ".gitkeep"];
+
+pub(super) enum OpenDataDir {
+    Ephemeral(TempDir),
+    Locked { path: PathBuf, marker: File },
+}
+
+impl OpenDataDir {
+    pub fn open(wanted: &DataDir) -> anyhow::Result<Self> {
+        match wanted {
+            DataDir::Ephemeral => {
+                tempfile::Builder::new().prefix("ottla-").tempdir().map(Self::Ephemeral).map_err(|error| {
+                    anyhow::anyhow!("cannot make a temporary data directory: {error}. Set TMPDIR, or give --data-dir")
+                })
+            }
+            DataDir::At(path) => Self::lock(std::path::absolute(path).context("the data directory has no name")?),
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::Ephemeral(dir) => dir.path(),
+            Self::Locked { path, .. } => path,
+        }
+    }
+
+    pub fn is_ephemeral(&self) -> bool {
+        matches!(self, Self::Ephemeral(_))
+    }
+
+    fn lock(path: PathBuf) -> anyhow::Result<Self> {
+        let unusable =
+            |error| anyhow::anyhow!("cannot use the data directory {path:?}: {error}. Choose another with --data-dir");
+        fs::create_dir_all(&path).map_err(unusable)?;
+        if let Some(foreign) = foreign_entry(&path).map_err(unusable)? {
+            bail!(
+                "the data directory {path:?} holds {foreign:?}, which is not Ottla's. Choose an empty one with --data-dir"
+            );
+        }
+        let mut options = File::options();
+        let mut marker = options.read(true).write(true).create(true).open(path.join(MARKER)).map_err(unusable)?;
+        match marker.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => {
+                bail!(
+                    "the data directory {path:?} is in use by another Ottla. Stop that one, or give --data-dir or --ephemeral"
+                )
+            }
+            Err(TryLockError::Error(error)) => return Err(unusable(error)),
+        }
+        let mut format = String::new();
+        marker.read_to_string(&mut format).map_err(unusable)?;
+        match format.trim() {
+            "" => initialise(&path, &mut marker).map_err(unusable)?,
+            known if known.parse() == Ok(FORMAT) => {}
+            other => bail!(
+                "the data directory {path:?} has format {other:?}, and this Ottla reads format {FORMAT}. Upgrade Ottla, \
+                 or choose another with --data-dir"
+            ),
+        }
+        Ok(Self::Locked { path, marker })
+    }
+}
+
+impl Drop for OpenDataDir {
+    /// Closing would not do: a child process that is being spawned may hold a copy of the descriptor.
+    fn drop(&mut self) {
+        if let Self::Locked { marker, .. } = self {
+            drop(marker.unlock());
+        }
+    }
+}
+
+/// Something that shows the directory to be another program's.
+fn foreign_entry(path: &Path) -> std::io::Result<Option<std::ffi::OsString>> {
+    let names = fs::read_dir(path)?.map(|entry| Ok(entry?.file_name())).collect::<std::io::Result<Vec<_>>>()?;
+    let is_ours = names.iter().any(|name| name == MARKER);
+    Ok(names.into_iter().filter(|name| !is_ours && !CLUTTER.iter().any(|clutter| name == clutter)).min())
+}
+
+fn initialise(path: &Path, marker: &mut File) -> std::io::Result<()> {
+    if !path.join(".gitignore").exists() {
+        fs::write(path.join(".gitignore"), "*\n")?;
+    }
+    writeln!(marker, "{FORMAT}")
+}

@@ -1,0 +1,111 @@
+//! Which brokers a cluster runs, and where each listens.
+
+use std::io::ErrorKind;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+
+use anyhow::{anyhow, ensure};
+
+use crate::config::{Address, Listener, Settings};
+use crate::controller::{Endpoint, Image, Registration};
+use crate::server::Port;
+use crate::wire::BrokerId;
+
+/// A broker's identity, which outlives its crashes.
+pub(super) struct Member {
+    pub registration: Registration,
+    pub ports: Vec<(Arc<str>, Port)>,
+}
+
+/// Binds the ports of the brokers that `settings` asks for, or else of those that the cluster had.
+pub(super) fn assemble(settings: &Settings, image: &Image) -> anyhow::Result<Vec<Member>> {
+    let count = count(settings, image)?;
+    let rack = image.defaults.string("broker.rack");
+    // One property must serve every broker, so a list is dealt out to them in turn.
+    let racks: Vec<_> = rack.iter().flat_map(|rack| rack.split(',')).map(str::trim).collect();
+    let rack = |position: usize| if count == 1 { rack } else { racks.iter().copied().cycle().nth(position) };
+    (0..count).map(|position| member(settings, position, rack(position))).collect()
+}
+
+fn count(settings: &Settings, image: &Image) -> anyhow::Result<usize> {
+    let first = settings.first_node_id;
+    let (lowest, highest) = (image.brokers.keys().next(), image.brokers.keys().next_back());
+    if let Some(lowest) = lowest {
+        ensure!(
+            first <= *lowest,
+            "the data directory holds broker {lowest}, and node.id is {first}. Set node.id={lowest}, or use another --data-dir"
+        );
+    }
+    let had = highest.map_or(1, |highest| (highest.0 - first.0) as usize + 1);
+    let count = settings.brokers.unwrap_or(if lowest.is_some_and(|lowest| *lowest > first) { 1 } else { had });
+    ensure!(
+        count >= had,
+        "the data directory holds the replicas of brokers {} to {}, which {count} broker(s) from node.id {first} would \
+         lose. Start with --brokers {had}, or use another --data-dir",
+        lowest.unwrap_or(&first),
+        highest.unwrap_or(&first),
+    );
+    settings.check_room_for(count)?;
+    Ok(count)
+}
+
+fn member(settings: &Settings, position: usize, rack: Option<&str>) -> anyhow::Result<Member> {
+    let id = BrokerId(settings.first_node_id.0 + position as i32);
+    let mut member = Member {
+        registration: Registration { id, rack: rack.map(str::to_owned), endpoints: Vec::new() },
+        ports: Vec::new(),
+    };
+    let shifted = |address: &Address| (address.port != 0).then(|| address.port + position as u16);
+    for Listener { name, bind, advertise } in &settings.listeners {
+        let port = self::bind(&Address { host: bind.host.clone(), port: shifted(bind).unwrap_or(0) })?;
+        member.registration.endpoints.push(Endpoint {
+            listener: name.clone(),
+            host: advertise.as_ref().map(|address| address.host.clone()).filter(|host| !host.is_empty()),
+            port: advertise.as_ref().and_then(shifted).unwrap_or(port.address().port()),
+        });
+        member.ports.push((name.as_str().into(), port));
+    }
+    Ok(member)
+}
+
+fn bind(address: &Address) -> anyhow::Result<Port> {
+    Port::bind(address).map_err(|error| match error.kind() {
+        ErrorKind::AddrInUse => {
+            anyhow!("cannot listen on {address}: the port is in use. Stop the program that has it, or choose another with --listen")
+        }
+        _ => anyhow!("cannot listen on {address}: {error}. Choose another address with --listen"),
+    })
+}
+
+impl Member {
+    /// Where a client on this machine reaches the broker's first listener.
+    pub fn bootstrap_address(&self) -> Option<SocketAddr> {
+        let mut address = self.ports.first()?.1.address();
+        if address.ip().is_unspecified() {
+            address.set_ip(Ipv4Addr::LOCALHOST.into());
+        }
+        Some(address)
+    }
+
+    /// The properties that differ from broker to broker, for DescribeConfigs to report.
+    pub fn own_properties(&self, dir: &std::path::Path) -> crate::config::Properties {
+        let listeners: Vec<_> = self.ports.iter().map(|(name, port)| format!("{name}://{}", port.address())).collect();
+        let advertised = self.registration.endpoints.iter().filter_map(|endpoint| {
+            Some(format!("{}://{}", endpoint.listener, Address { host: endpoint.host.clone()?, port: endpoint.port }))
+        });
+        let id = self.registration.id.to_string();
+        let properties = [
+            ("node.id", id.clone()),
+            ("broker.id", id),
+            ("broker.rack", self.registration.rack.clone().unwrap_or_default()),
+            ("listeners", listeners.join(",")),
+            ("advertised.listeners", advertised.collect::<Vec<_>>().join(",")),
+            ("log.dirs", dir.display().to_string()),
+        ];
+        properties
+            .into_iter()
+            .filter(|(_, value)| !value.is_empty())
+            .map(|(name, value)| (name.to_owned(), value))
+            .collect()
+    }
+}

@@ -1,0 +1,157 @@
+//! Starting and stopping the brokers of a cluster.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use tokio::sync::Mutex;
+
+use super::membership::{self, Member};
+use crate::broker::{Broker, Fabric, Tasks, off_reactor};
+use crate::config::{Settings, TopicSpec};
+use crate::controller::{Image, Journal, Layout, NewTopic};
+use crate::host::{Host, platform};
+use crate::log::Storage;
+use crate::server::{self, Budget};
+use crate::wire::{BrokerId, ErrorCode};
+
+/// The log may keep a quarter of the descriptors open, up to this many.
+const MAX_OPEN_LOG_FILES: usize = 4096;
+/// Descriptors left for listeners, the runtime, and files that responses still hold.
+const SPARE_DESCRIPTORS: usize = 64;
+
+pub(crate) struct Nodes {
+    pub fabric: Arc<Fabric>,
+    /// Each is locked for the whole of an operation on it.
+    pub(super) nodes: BTreeMap<BrokerId, Mutex<Node>>,
+    bootstrap_servers: String,
+    storage: Storage,
+    budget: Arc<Budget>,
+    tasks: Tasks,
+}
+
+pub(super) struct Node {
+    pub member: Member,
+    /// None while it is down.
+    pub broker: Option<Arc<Broker>>,
+    dir: PathBuf,
+}
+
+impl Nodes {
+    pub async fn start(settings: &Settings, dir: &Path, host: Host) -> anyhow::Result<Arc<Self>> {
+        let descriptors = platform::open_file_limit().map_or(usize::MAX, |limit| limit as usize);
+        let log_files = (descriptors / 4).min(MAX_OPEN_LOG_FILES);
+        let storage = Storage::new(host.disk.clone(), log_files);
+        let mut image = Image::new(settings.properties.clone());
+        let journal = Journal::open(dir.join("controller"), storage.clone(), &mut image)?;
+        let members = membership::assemble(settings, &image)?;
+
+        let addresses: Vec<_> = members.iter().filter_map(Member::bootstrap_address).map(|at| at.to_string()).collect();
+        let nodes = members.into_iter().map(|member| {
+            let id = member.registration.id;
+            (id, Mutex::new(Node { member, broker: None, dir: dir.join(format!("broker-{id}")) }))
+        });
+        let this = Arc::new(Self {
+            nodes: nodes.collect(),
+            bootstrap_servers: addresses.join(","),
+            storage,
+            budget: Arc::new(Budget::new(
+                &image.defaults,
+                (descriptors - log_files).saturating_sub(SPARE_DESCRIPTORS).max(1),
+            )),
+            fabric: Arc::new(Fabric::new(host, journal, image)),
+            tasks: Tasks::default(),
+        });
+        if let Err(error) = this.boot(&settings.topics).await {
+            this.shut_down(false).await;
+            return Err(error);
+        }
+        Ok(this)
+    }
+
+    pub fn bootstrap_servers(&self) -> String {
+        self.bootstrap_servers.clone()
+    }
+
+    /// Stops every broker and moves no leader, so that the next start finds the cluster as it was.
+    pub async fn shut_down(&self, keep_data: bool) {
+        self.tasks.cancel_and_join().await;
+        for node in self.nodes.values() {
+            if let Some(broker) = node.lock().await.halt().await.filter(|_| keep_data) {
+                broker.close();
+            }
+        }
+    }
+
+    /// Recovers a broker from its own files. Clients reach it only once [`Nodes::open_ports`] has run.
+    pub(super) fn recover(&self, node: &mut Node) -> anyhow::Result<()> {
+        let (registration, properties) = (node.member.registration.clone(), node.member.own_properties(&node.dir));
+        let start = || Broker::start(registration, properties, node.dir.clone(), self.storage.clone(), &self.fabric);
+        node.broker = Some(off_reactor(start)?);
+        Ok(())
+    }
+
+    pub(super) fn open_ports(&self, node: &mut Node) -> anyhow::Result<()> {
+        let Some(broker) = &node.broker else { return Ok(()) };
+        for (listener, port) in &mut node.member.ports {
+            for socket in port.open().with_context(|| format!("cannot listen on {}", port.address()))? {
+                server::serve(broker, listener.clone(), socket, self.budget.clone());
+            }
+        }
+        Ok(())
+    }
+
+    async fn boot(&self, topics: &[TopicSpec]) -> anyhow::Result<()> {
+        self.fabric.change(|draft| draft.boot())?;
+        for node in self.nodes.values() {
+            self.recover(&mut *node.lock().await)?;
+        }
+        topics.iter().try_for_each(|topic| self.create_if_missing(topic))?;
+        for node in self.nodes.values() {
+            self.open_ports(&mut *node.lock().await)?;
+        }
+        if self.nodes.len() > 1 && self.fabric.image().defaults.bool("auto.leader.rebalance.enable") {
+            self.tasks.spawn(rebalance_leaders(self.fabric.clone()));
+        }
+        Ok(())
+    }
+
+    fn create_if_missing(&self, spec: &TopicSpec) -> anyhow::Result<()> {
+        let topic = NewTopic {
+            name: spec.name.clone(),
+            layout: Layout { partitions: spec.partitions, replication_factor: spec.replicas, assignments: Vec::new() },
+            configs: spec.configs.iter().map(|(name, value)| (name.clone(), Some(value.clone()))).collect(),
+        };
+        match self.fabric.change(|draft| draft.create_topic(&topic))? {
+            Err(error) if error.code != ErrorCode::TopicAlreadyExists => {
+                let remedy =
+                    if error.code == ErrorCode::InvalidReplicationFactor { " Start more with --brokers." } else { "" };
+                anyhow::bail!("cannot create the topic {:?}: {error}{remedy}", spec.name)
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Node {
+    /// Closes the broker's sockets and ends all its work. It gives the broker, if it was up.
+    pub async fn halt(&mut self) -> Option<Arc<Broker>> {
+        let broker = self.broker.take()?;
+        broker.halt().await;
+        self.member.ports.iter_mut().for_each(|(_, port)| port.close());
+        Some(broker)
+    }
+}
+
+/// Returns partitions to their preferred leaders, on Kafka's schedule.
+async fn rebalance_leaders(fabric: Arc<Fabric>) {
+    let interval =
+        Duration::from_secs(fabric.image().defaults.int("leader.imbalance.check.interval.seconds").max(1) as u64);
+    loop {
+        tokio::time::sleep(interval).await;
+        // A failure to store the change is logged where it happens, and the next round tries again.
+        drop(fabric.change(|draft| draft.elect_preferred_leaders()));
+    }
+}

@@ -1,0 +1,112 @@
+//! A listener's port, which stays its broker's while that broker is down.
+
+use std::io::{self, ErrorKind};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, ToSocketAddrs};
+
+use socket2::{Domain, Socket, Type};
+use tokio::net::TcpListener;
+
+use crate::config::Address;
+
+const BACKLOG: i32 = 1024;
+/// How often to pick another free port when the one picked is taken in the other address family.
+const ATTEMPTS: usize = 20;
+
+pub(crate) struct Port {
+    /// The first is the one that was asked for.
+    addresses: Vec<SocketAddr>,
+    /// Empty only where the port could not be taken again.
+    sockets: Vec<Socket>,
+}
+
+impl Port {
+    /// Binds an address, and its IPv6 twin where there is one: `localhost` may resolve to either.
+    pub fn bind(address: &Address) -> io::Result<Self> {
+        let host = resolve(&address.host)?;
+        let mut attempts = if address.port == 0 { ATTEMPTS } else { 1 };
+        loop {
+            attempts -= 1;
+            match Self::bind_pair(host, address.port) {
+                Err(error) if error.kind() == ErrorKind::AddrInUse && attempts > 0 => {}
+                outcome => return outcome,
+            }
+        }
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.addresses[0]
+    }
+
+    /// Starts to take connections.
+    pub fn open(&mut self) -> io::Result<Vec<TcpListener>> {
+        if self.sockets.is_empty() {
+            self.reserve()?;
+        }
+        let listen = |socket: &Socket| {
+            socket.listen(BACKLOG)?;
+            TcpListener::from_std(socket.try_clone()?.into())
+        };
+        self.sockets.iter().map(listen).collect()
+    }
+
+    /// Refuses connections from now on, and keeps the port from being given to another.
+    pub fn close(&mut self) {
+        for socket in self.sockets.drain(..) {
+            // A child process that is being spawned may hold a copy, which would keep listening.
+            drop(socket.shutdown(Shutdown::Both));
+        }
+        if let Err(error) = self.reserve() {
+            tracing::warn!("cannot keep {} reserved: {error}", self.address());
+        }
+    }
+
+    fn reserve(&mut self) -> io::Result<()> {
+        self.sockets = self.addresses.iter().copied().map(bound).collect::<io::Result<_>>()?;
+        Ok(())
+    }
+
+    /// It listens at once, because two sockets that only bind may share a port.
+    fn bind_pair(host: IpAddr, port: u16) -> io::Result<Self> {
+        let listening = |address| bound(address).and_then(|socket| socket.listen(BACKLOG).map(|()| socket));
+        let socket = listening(SocketAddr::new(host, port))?;
+        let address = socket.local_addr()?.as_socket().ok_or(ErrorKind::Unsupported)?;
+        let mut this = Self { addresses: vec![address], sockets: vec![socket] };
+        if let Some(twin) = twin(host).map(|twin| SocketAddr::new(twin, address.port())) {
+            match listening(twin) {
+                Ok(socket) => (this.addresses.push(twin), this.sockets.push(socket)).0,
+                Err(error) if error.kind() == ErrorKind::AddrInUse => return Err(error),
+                Err(error) => tracing::debug!("not listening on {twin}: {error}"),
+            }
+        }
+        Ok(this)
+    }
+}
+
+fn resolve(host: &str) -> io::Result<IpAddr> {
+    if host.is_empty() {
+        return Ok(Ipv4Addr::UNSPECIFIED.into());
+    }
+    let found = (host, 0).to_socket_addrs()?.map(|address| address.ip());
+    found.min_by_key(IpAddr::is_ipv6).ok_or_else(|| ErrorKind::AddrNotAvailable.into())
+}
+
+fn twin(host: IpAddr) -> Option<IpAddr> {
+    match host {
+        IpAddr::V4(Ipv4Addr::LOCALHOST) => Some(Ipv6Addr::LOCALHOST.into()),
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Some(Ipv6Addr::UNSPECIFIED.into()),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Some(Ipv4Addr::UNSPECIFIED.into()),
+        _ => None,
+    }
+}
+
+fn bound(address: SocketAddr) -> io::Result<Socket> {
+    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+    // On Unix this lets a restart rebind at once. On Windows it would let others steal the port.
+    socket.set_reuse_address(cfg!(unix))?;
+    if address.is_ipv6() {
+        socket.set_only_v6(true)?;
+    }
+    socket.set_nonblocking(true)?;
+    socket.bind(&address.into())?;
+    Ok(socket)
+}
