@@ -11,6 +11,10 @@ use super::{batch, layout, order};
 pub fn tidy(api: ApiKey, answer: &mut Value, names: &mut Names) {
     answer.each_field(&mut |field, value| match value {
         Value::Bytes(bytes) if field == "records" => *value = batch::read_all(bytes),
+        // The length of the metadata log depends on all that the cluster has done.
+        Value::Int(1..) if api == ApiKey::DescribeQuorum && matches!(field, "high_watermark" | "log_end_offset") => {
+            *value = Value::word("some");
+        }
         Value::List(items) => items.retain(|item| !belongs_to_another_scenario(item, names)),
         _ => {}
     });

@@ -56,13 +56,13 @@ impl<'a> Session<'a> {
         self.run_lines(lines, &Inherited::default(), &[])
     }
 
-    fn run_lines(&mut self, lines: &[Line], inherited: &Inherited, loop_variables: &[&str]) -> Result<Value> {
+    fn run_lines(&mut self, lines: &[Line], inherited: &Inherited, loop_variables: &[(&str, &str)]) -> Result<Value> {
         lines.iter().try_fold(Value::Null, |_, line| {
             let result = match line.after("for") {
                 Some(header) => self.run_loop(header, &line.children, inherited, loop_variables),
                 None => {
                     if !inherited.is_nested {
-                        self.trace += &format!("> {}\n", self.with_values(&line.text, loop_variables));
+                        self.trace += &format!("> {}\n", with_values(&line.text, loop_variables));
                     }
                     syntax::step(&line.text).and_then(|step| self.run_step(&step, inherited))
                 }
@@ -72,40 +72,33 @@ impl<'a> Session<'a> {
     }
 
     /// `for NAME in ITEMS`, where an item may be a range, or an API for each of its versions.
-    fn run_loop(&mut self, header: &str, body: &[Line], inherited: &Inherited, outer: &[&str]) -> Result<Value> {
+    fn run_loop(
+        &mut self,
+        header: &str,
+        body: &[Line],
+        inherited: &Inherited,
+        outer: &[(&str, &str)],
+    ) -> Result<Value> {
         let (name, items) = header.split_once(" in ").context("expected `for NAME in ITEMS`")?;
         let mut last = Value::Null;
         for term in syntax::terms(items)? {
             let word = term.word().unwrap_or_default();
             let range = word.split_once("..").and_then(|(first, last)| Some(first.parse().ok()?..=last.parse().ok()?));
-            let values = match (range, Api::named(word)) {
-                (Some(range), _) => range.map(Value::Int).collect(),
-                (_, Ok(api)) => api.request.versions.clone().map(|version| Value::Int(version.into())).collect(),
-                _ => vec![self.scope().evaluate(&term.expression)?],
+            let numbers: Vec<i64> = match (range, Api::named(word)) {
+                (Some(range), _) => range.collect(),
+                (_, Ok(api)) => api.request.versions.clone().map(i64::from).collect(),
+                _ => Vec::new(),
             };
-            for value in values {
+            let mut values: Vec<_> = numbers.iter().map(|number| (Value::Int(*number), number.to_string())).collect();
+            if values.is_empty() {
+                values.push((self.scope().evaluate(&term.expression)?, term.text));
+            }
+            for (value, text) in values {
                 self.variables.insert(name.to_owned(), value);
-                last = self.run_lines(body, inherited, &[outer, &[name]].concat())?;
+                last = self.run_lines(body, inherited, &[outer, &[(name, &text)]].concat())?;
             }
         }
         Ok(last)
-    }
-
-    /// A step's text, with the present values of the loop variables.
-    fn with_values(&self, text: &str, loop_variables: &[&str]) -> String {
-        let mut parts = text.split('$');
-        let first = parts.next().unwrap_or_default().to_owned();
-        parts.fold(first, |text, part| {
-            let (name, rest) = part.split_at(part.find(|letter| !is_in_name(letter)).unwrap_or(part.len()));
-            let shown = match self.variables.get(name).filter(|_| loop_variables.contains(&name)).map(Value::to_string)
-            {
-                Some(shown) if shown.len() <= 80 => shown.replace(&self.names.prefix, "@"),
-                _ => return format!("{text}${part}"),
-            };
-            let bare = shown.trim_matches('"');
-            let is_plain = !bare.is_empty() && !bare.contains([' ', '"']);
-            format!("{text}{}{rest}", if is_plain { bare } else { &shown })
-        })
     }
 
     fn run_step(&mut self, step: &Step, inherited: &Inherited) -> Result<Value> {
@@ -250,4 +243,17 @@ impl<'a> Session<'a> {
     fn scope(&mut self) -> Scope<'_> {
         Scope { variables: &self.variables, names: &mut self.names }
     }
+}
+
+/// A step's text, with each loop variable replaced by its present item as it was written.
+fn with_values(text: &str, loop_variables: &[(&str, &str)]) -> String {
+    let mut parts = text.split('$');
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |text, part| {
+        let (name, rest) = part.split_at(part.find(|letter| !is_in_name(letter)).unwrap_or(part.len()));
+        match loop_variables.iter().rfind(|(variable, _)| *variable == name) {
+            Some((_, item)) => format!("{text}{item}{rest}"),
+            None => format!("{text}${part}"),
+        }
+    })
 }

@@ -11,13 +11,15 @@ pub struct Line {
     pub children: Vec<Line>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Term {
     pub name: Option<String>,
     pub expression: Expression,
+    /// As it was written.
+    pub text: String,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub enum Expression {
     Word(String),
     /// What stood between the quotes, with its escapes.
@@ -104,7 +106,7 @@ pub fn step(text: &str) -> Result<Step> {
             ("until", None) => step.until.push(term),
             ("only", Some(field)) => step.only.push(field.to_owned()),
             ("->", Some(variable)) => step.variable = Some(variable.to_owned()),
-            _ => bail!("{term:?} cannot follow `{clause}`"),
+            _ => bail!("{} cannot follow `{clause}`", term.text),
         }
     }
     Ok(step)
@@ -122,10 +124,12 @@ fn terms_until(rest: &mut &str, closer: Option<char>) -> Result<Vec<Term>> {
             *rest = rest.get(1..).unwrap_or_default();
             return Ok(terms);
         }
-        terms.push(match expression(rest)? {
-            Expression::Word(name) if eat(rest, '=') => Term { name: Some(name), expression: expression(rest)? },
-            expression => Term { name: None, expression },
-        });
+        let start = *rest;
+        let (name, expression) = match expression(rest)? {
+            Expression::Word(name) if eat(rest, '=') => (Some(name), expression(rest)?),
+            expression => (None, expression),
+        };
+        terms.push(Term { name, expression, text: start[..start.len() - rest.len()].to_owned() });
     }
 }
 
