@@ -1,14 +1,47 @@
-//! A Kafka broker for local development and CI.
+//! A Kafka broker for local development and CI, as a library for tests.
+//!
+//! A [`Cluster`] starts in milliseconds on free ports, and answers any Kafka client as Apache Kafka
+//! does. It runs on threads of its own and installs no global state, so it suits sync and async
+//! tests alike, and each test can have one to itself.
+//!
+//! ```
+//! use std::time::Duration;
+//!
+//! use rdkafka::ClientConfig;
+//! use rdkafka::consumer::{BaseConsumer, Consumer};
+//!
+//! let kafka = ottla::Cluster::builder().topic("orders", 6).start()?;
+//!
+//! let consumer: BaseConsumer = ClientConfig::new().set("bootstrap.servers", kafka.bootstrap_servers()).create()?;
+//! let metadata = consumer.fetch_metadata(Some("orders"), Duration::from_secs(30))?;
+//! assert_eq!(metadata.topics()[0].partitions().len(), 6);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! The default features build the `ottla` program, which a test does not need: depend on the crate
+//! with `default-features = false`. Logs go to whichever [`tracing`] subscriber the process has.
 
 mod api;
 mod broker;
+mod builder;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod cluster;
 mod config;
 mod controller;
+mod error;
 mod group;
+mod handle;
 mod host;
+#[cfg(feature = "http")]
+mod http;
 mod log;
 mod machine;
 mod partition;
 mod server;
 mod wire;
+
+pub use builder::Builder;
+pub use error::Error;
+pub use handle::Cluster;

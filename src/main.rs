@@ -1,2 +1,5 @@
 //! The `ottla` program.
-fn main() {}
+
+fn main() -> std::process::ExitCode {
+    ottla::cli::main()
+}

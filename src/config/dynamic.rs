@@ -1,7 +1,7 @@
 //! Which broker properties may change while the cluster runs, and to what.
 
 use super::definition::Scope;
-use super::{BrokerConfig, Properties, broker, catalog, invalid_request};
+use super::{BrokerConfig, Properties, broker, catalog, invalid_request, listeners};
 use crate::wire::KafkaError;
 
 /// Kafka 4 fixes this at start-up. Kafka 3 did not, and a Testcontainers module relies on that.
@@ -28,23 +28,17 @@ impl BrokerConfig {
         refuse(
             properties,
             for_one_broker,
-            "Cannot update these configs at default cluster level, broker id must be specified",
+            "Cannot update these configs at default cluster level, broker id must be specified: Set",
         )?;
         self.check_change(&Self::resolve(&self.fixed, properties, &self.this_broker))
     }
 
-    /// Checks `properties` as the whole new set of this broker's own, where it has these `listeners`.
-    pub fn validate_own(&self, properties: &Properties, listeners: &[&str]) -> Result<(), KafkaError> {
+    /// Checks `properties` as the whole new set of this broker's own.
+    pub fn validate_own(&self, properties: &Properties) -> Result<(), KafkaError> {
         check_each(properties, Some(ADVERTISED_LISTENERS))?;
         let new = Self::resolve(&self.fixed, &self.cluster_wide, properties);
-        let advertised = new.advertised_listeners().map_err(|error| invalid_request(error.to_string()))?;
-        if let Some((name, _)) = advertised.iter().find(|(name, _)| !listeners.contains(&name.as_str())) {
-            let listeners = listeners.join(",");
-            return Err(invalid_request(format!(
-                "{ADVERTISED_LISTENERS} names {name}, and the listeners are {listeners}"
-            )));
-        }
-        self.check_change(&new)
+        self.check_change(&new)?;
+        listeners::from_properties(&new).map(drop).map_err(|error| invalid_request(error.to_string()))
     }
 
     fn check_change(&self, new: &Self) -> Result<(), KafkaError> {
@@ -69,13 +63,13 @@ impl BrokerConfig {
 /// Names that Kafka does not define pass, as they may be a plug-in's.
 fn check_each(properties: &Properties, exempt: Option<&str>) -> Result<(), KafkaError> {
     let read_only = |name: &str| scope(name) == Some(Scope::ReadOnly) && Some(name) != exempt;
-    refuse(properties, read_only, "Cannot update these configs dynamically")?;
+    refuse(properties, read_only, "Cannot update these configs dynamically: Set")?;
     let needs_listener =
         |name: &str| scope(name).is_some() && KEYS_AND_CERTIFICATES.iter().any(|start| name.starts_with(start));
     refuse(
         properties,
         needs_listener,
-        "These security configs can be dynamically updated only per-listener using the listener prefix",
+        "These security configs can be dynamically updated only per-listener using the listener prefix: HashSet",
     )?;
     properties.iter().try_for_each(|(name, value)| match broker::definition(name) {
         Some(definition) => definition.check(value).map_err(|error| invalid_request(error.to_string())),
@@ -87,9 +81,10 @@ fn scope(name: &str) -> Option<Scope> {
     catalog::broker(name).map(|definition| definition.scope)
 }
 
-fn refuse(properties: &Properties, offends: impl Fn(&str) -> bool, reason: &str) -> Result<(), KafkaError> {
+/// Kafka's message ends in the offending names as Scala prints a set, so `refusal` ends in that set's class.
+fn refuse(properties: &Properties, offends: impl Fn(&str) -> bool, refusal: &str) -> Result<(), KafkaError> {
     let names: Vec<&str> = properties.keys().map(String::as_str).filter(|name| offends(name)).collect();
-    if names.is_empty() { Ok(()) } else { Err(invalid_request(format!("{reason}: Set({})", names.join(", ")))) }
+    if names.is_empty() { Ok(()) } else { Err(invalid_request(format!("{refusal}({})", names.join(", ")))) }
 }
 
 fn pool_problem(name: &str, old: i64, new: i64) -> Option<String> {

@@ -45,7 +45,7 @@ impl Source {
 
 impl Entry {
     /// An entry that is neither secret nor read-only.
-    pub(super) fn new(name: &str, kind: Option<Kind>, value: Option<String>, synonyms: Vec<Synonym>) -> Self {
+    pub fn new(name: &str, kind: Option<Kind>, value: Option<String>, synonyms: Vec<Synonym>) -> Self {
         let source = synonyms.first().map_or(Source::Default, |synonym| synonym.source);
         Self { name: name.to_owned(), value, source, sensitive: false, read_only: false, kind, synonyms }
     }
@@ -59,6 +59,13 @@ impl Entry {
     ) -> Self {
         let own = source.map(|source| Synonym { name: definition.name.to_owned(), value: value.clone(), source });
         Self::new(definition.name, Some(definition.kind), value, own.into_iter().chain(inherited).collect())
+    }
+
+    /// Roughly the memory that it takes.
+    pub fn size(&self) -> usize {
+        let text = |name: &String, value: &Option<String>| name.len() + value.as_ref().map_or(0, String::len);
+        let synonyms = self.synonyms.iter().map(|synonym| size_of::<Synonym>() + text(&synonym.name, &synonym.value));
+        size_of::<Self>() + text(&self.name, &self.value) + synonyms.sum::<usize>()
     }
 
     pub fn kind_code(&self) -> i8 {

@@ -42,7 +42,7 @@ fn strongest(sources: &[Options], property: &str, option: impl Fn(&Options) -> &
         .and_then(|it| option(it).clone())
 }
 
-fn from_properties(config: &BrokerConfig) -> Result<Vec<Listener>, ConfigError> {
+pub(super) fn from_properties(config: &BrokerConfig) -> Result<Vec<Listener>, ConfigError> {
     let mut advertised = config.advertised_listeners()?;
     let mut listeners = Vec::new();
     for (name, bind) in client_endpoints(config, "listeners")? {

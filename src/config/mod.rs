@@ -41,7 +41,7 @@ use crate::wire::{ErrorCode, KafkaError};
 /// Properties that somebody set, by Kafka's names, with their values as they were written.
 pub(crate) type Properties = BTreeMap<String, String>;
 
-fn invalid_config(message: impl Into<String>) -> KafkaError {
+pub(crate) fn invalid_config(message: impl Into<String>) -> KafkaError {
     KafkaError::new(ErrorCode::InvalidConfig, message)
 }
 

@@ -1,0 +1,103 @@
+//! The library's way to describe a cluster.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use crate::cluster::Running;
+use crate::config::{Address, Assignment, DataDir, Options, Settings, TopicSpec};
+use crate::error::Cause;
+use crate::{Cluster, Error};
+
+/// Describes a [`Cluster`]. Nothing is checked until [`start`](Self::start), and no environment
+/// variable is read.
+///
+/// ```
+/// let kafka = ottla::Cluster::builder()
+///     .brokers(3)
+///     .topic("orders", 6)
+///     .set("auto.create.topics.enable", false)
+///     .start()?;
+/// assert_eq!(kafka.bootstrap_servers().split(',').count(), 3);
+/// # Ok::<(), ottla::Error>(())
+/// ```
+#[derive(Clone, Default)]
+#[must_use = "nothing runs until `start` is called"]
+pub struct Builder {
+    options: Options,
+    listen: Option<String>,
+    advertise: Option<String>,
+}
+
+impl Builder {
+    /// Runs this many brokers. The default is one, or as many as the data directory had.
+    pub fn brokers(mut self, count: usize) -> Self {
+        self.options.brokers = Some(count);
+        self
+    }
+
+    /// Creates a topic, unless it exists, before [`start`](Self::start) returns.
+    pub fn topic(mut self, name: impl Into<String>, partitions: i32) -> Self {
+        self.options.topics.push(TopicSpec { name: name.into(), partitions: Some(partitions), ..TopicSpec::default() });
+        self
+    }
+
+    /// Sets a broker property, by Kafka's name.
+    pub fn set(mut self, key: impl Into<String>, value: impl ToString) -> Self {
+        self.options.set.push(Assignment { name: key.into(), value: value.to_string(), origin: "set".to_owned() });
+        self
+    }
+
+    /// Keeps the data in this directory, which outlives the cluster. It is created if it is missing.
+    ///
+    /// ```
+    /// let directory = tempfile::tempdir()?;
+    /// let builder = ottla::Cluster::builder().data_dir(directory.path());
+    /// drop(builder.clone().topic("orders", 1).start()?);
+    /// let kafka = builder.start()?; // `orders` is still there
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn data_dir(mut self, path: impl Into<PathBuf>) -> Self {
+        self.options.data_dir = Some(DataDir::At(path.into()));
+        self
+    }
+
+    /// Listens on `HOST:PORT`, with each further broker on the next port. The default is
+    /// `127.0.0.1:0`, where port 0 picks free ports.
+    pub fn listen(mut self, address: impl ToString) -> Self {
+        self.listen = Some(address.to_string());
+        self
+    }
+
+    /// Tells clients to connect to `HOST:PORT`, with each further broker on the next port. Port 0
+    /// stands for the port that is bound. By default a client is told the address at which it arrived.
+    pub fn advertise(mut self, address: impl ToString) -> Self {
+        self.advertise = Some(address.to_string());
+        self
+    }
+
+    /// Starts the cluster, and returns once clients can connect.
+    ///
+    /// # Errors
+    ///
+    /// A setting is invalid, a port is taken, or the data directory cannot be used.
+    pub fn start(self) -> Result<Cluster, Error> {
+        Ok(Cluster { running: self.run().map_err(Error)? })
+    }
+
+    fn run(mut self) -> Result<Running, Cause> {
+        self.options.listen = self.listen.as_deref().map(str::parse).transpose()?;
+        self.options.advertise = self.advertise.as_deref().map(str::parse).transpose()?;
+        let defaults = Options { listen: Some(Address::loopback(0)), ..Options::default() };
+        Ok(Running::start(Settings::resolve(&[defaults, self.options])?)?)
+    }
+}
+
+/// Leaves out the properties, which may hold passwords.
+impl fmt::Debug for Builder {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Options { brokers, topics, data_dir, .. } = &self.options;
+        let mut fields = formatter.debug_struct("Builder");
+        fields.field("brokers", brokers).field("topics", topics).field("data_dir", data_dir);
+        fields.field("listen", &self.listen).field("advertise", &self.advertise).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,106 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::config::{Address, Assignment, ConfigError, DataDir, Options, TopicSpec};
+
+const VARIABLES: &str = "Each option has a variable, as OTTLA_DATA_DIR for --data-dir; a repeatable one takes a value \
+    on each line. OTTLA_LOG sets the log level: off, error, warn, info, debug or trace.";
+
+/// A Kafka broker for local development and CI
+#[derive(Parser)]
+#[command(name = "ottla", version, args_conflicts_with_subcommands = true, after_help = VARIABLES)]
+pub(super) struct Arguments {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub serve: Flags,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Run a cluster until SIGINT or SIGTERM (the default)
+    #[command(after_help = VARIABLES)]
+    Serve(Flags),
+    /// Run a throwaway cluster on free ports, for as long as COMMAND runs
+    #[command(after_help = VARIABLES)]
+    Run {
+        #[command(flatten)]
+        flags: Flags,
+        /// It finds the cluster in KAFKA_BOOTSTRAP_SERVERS, OTTLA_BOOTSTRAP and OTTLA_URL
+        #[arg(required = true, trailing_var_arg = true)]
+        command: Vec<OsString>,
+    },
+}
+
+/// The options of `serve` and `run`, from the command line or from their variables.
+#[derive(Args)]
+#[command(about = None, long_about = None)]
+pub(super) struct Flags {
+    /// Where to listen; port 0 picks free ports [default: 127.0.0.1:9092; for run, 127.0.0.1:0]
+    #[arg(long, value_name = "HOST:PORT")]
+    pub listen: Option<Address>,
+
+    /// Where clients are told to connect [default: the address on which each connection arrived]
+    #[arg(long, value_name = "HOST:PORT")]
+    pub advertise: Option<Address>,
+
+    /// How many brokers to run, each on the next port [default: 1, or as many as the data directory had]
+    #[arg(long, value_name = "N")]
+    pub brokers: Option<usize>,
+
+    /// Where to keep the data [default: ./.ottla]
+    #[arg(long, value_name = "DIR", conflicts_with = "ephemeral")]
+    pub data_dir: Option<PathBuf>,
+
+    /// Keep the data in a temporary directory, removed on exit [the default of run]
+    #[arg(long)]
+    pub ephemeral: bool,
+
+    /// Create a topic if it is missing; repeatable; a list value goes in [brackets]
+    #[arg(long, value_name = "NAME[:PARTITIONS[:REPLICAS[:KEY=VALUE,...]]]")]
+    pub topic: Vec<TopicSpec>,
+
+    /// Set a broker property, by Kafka's name; repeatable
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub set: Vec<Assignment>,
+
+    /// Read broker properties from a Kafka server.properties
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+
+    /// Where to serve the HTTP API [default: 127.0.0.1:9080, or a free port]
+    #[arg(long, value_name = "HOST:PORT|off")]
+    pub http: Option<Http>,
+
+    /// Write the addresses and the process id here, as JSON, once clients can connect
+    #[arg(long, value_name = "PATH")]
+    pub ready_file: Option<PathBuf>,
+}
+
+impl Flags {
+    /// The part that concerns the cluster, and not the program around it.
+    pub fn into_options(self) -> Options {
+        let data_dir = self.data_dir.map(DataDir::At).or(self.ephemeral.then_some(DataDir::Ephemeral));
+        let Self { listen, advertise, brokers, topic: topics, set, .. } = self;
+        Options { listen, advertise, brokers, data_dir, topics, set }
+    }
+}
+
+#[derive(Clone)]
+pub(super) enum Http {
+    Off,
+    At(Address),
+}
+
+impl FromStr for Http {
+    type Err = ConfigError;
+
+    fn from_str(text: &str) -> Result<Self, ConfigError> {
+        if text.eq_ignore_ascii_case("off") { Ok(Self::Off) } else { text.parse().map(Self::At) }
+    }
+}

@@ -1,0 +1,67 @@
+//! The `OTTLA_*` variables. They are read apart from the flags, since `--set` outranks them all.
+//! An empty variable counts as unset.
+
+use std::env;
+use std::fmt::Display;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use super::arguments::Flags;
+use crate::config::{Assignment, ConfigError};
+
+pub(super) fn flags() -> Result<Flags, ConfigError> {
+    let assignments = repeated::<Assignment>("OTTLA_SET")?.into_iter();
+    let flags = Flags {
+        listen: variable("OTTLA_LISTEN")?,
+        advertise: variable("OTTLA_ADVERTISE")?,
+        brokers: variable("OTTLA_BROKERS")?,
+        data_dir: path("OTTLA_DATA_DIR"),
+        ephemeral: variable("OTTLA_EPHEMERAL")?.is_some_and(|Switch(on)| on),
+        topic: repeated("OTTLA_TOPIC")?,
+        set: assignments.map(|assignment| Assignment { origin: "OTTLA_SET".to_owned(), ..assignment }).collect(),
+        config: path("OTTLA_CONFIG"),
+        http: variable("OTTLA_HTTP")?,
+        ready_file: path("OTTLA_READY_FILE"),
+    };
+    if flags.ephemeral && flags.data_dir.is_some() {
+        return Err(ConfigError::new("OTTLA_EPHEMERAL and OTTLA_DATA_DIR contradict each other: unset one"));
+    }
+    Ok(flags)
+}
+
+pub(super) fn variable<T: FromStr<Err: Display>>(name: &str) -> Result<Option<T>, ConfigError> {
+    let text = text(name)?;
+    (!text.trim().is_empty()).then(|| parse(name, &text)).transpose()
+}
+
+fn repeated<T: FromStr<Err: Display>>(name: &str) -> Result<Vec<T>, ConfigError> {
+    text(name)?.lines().filter(|line| !line.trim().is_empty()).map(|line| parse(name, line)).collect()
+}
+
+fn path(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+fn text(name: &str) -> Result<String, ConfigError> {
+    let value = env::var_os(name).unwrap_or_default();
+    value.into_string().map_err(|_| ConfigError::new(format!("{name} is not UTF-8: set it again")))
+}
+
+fn parse<T: FromStr<Err: Display>>(name: &str, text: &str) -> Result<T, ConfigError> {
+    text.trim().parse().map_err(|error| ConfigError::new(format!("invalid value {text:?} in {name}: {error}")))
+}
+
+/// The variable of a flag that takes no value.
+struct Switch(bool);
+
+impl FromStr for Switch {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.to_ascii_lowercase().as_str() {
+            "1" | "true" | "yes" | "on" => Ok(Self(true)),
+            "0" | "false" | "no" | "off" => Ok(Self(false)),
+            _ => Err("write true or false"),
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! What `serve` and `run` both start: a cluster, its HTTP API and its ready file.
+
+use std::fmt;
+
+use super::arguments::{Flags, Http};
+use super::ready_file::ReadyFile;
+use super::{Failure, environment};
+use crate::cluster::Running;
+use crate::config::{Address, DataDir, Options, Settings, printable};
+use crate::host::platform;
+use crate::http::HttpServer;
+
+const HTTP_PORT: u16 = 9080;
+
+/// Dropping it stops it. It prints as the start-up message.
+pub(super) struct Instance {
+    /// Declared first, so that the file is gone before the cluster stops.
+    _ready_file: Option<ReadyFile>,
+    pub cluster: Running,
+    pub url: Option<String>,
+    ephemeral: bool,
+}
+
+impl Instance {
+    /// Starts from the flags, over their variables, over the properties file, over `defaults`.
+    pub fn start(flags: Flags, defaults: Options) -> Result<Self, Failure> {
+        let variables = environment::flags()?;
+        let file = flags.config.as_ref().or(variables.config.as_ref()).map(|path| Options::from_file(path));
+        let file = file.transpose()?.unwrap_or_default();
+        let http = flags.http.clone().or(variables.http.clone());
+        let ready_path = flags.ready_file.clone().or(variables.ready_file.clone());
+        let settings = Settings::resolve(&[defaults, file, variables.into_options(), flags.into_options()])?;
+        let ephemeral = settings.data_dir == DataDir::Ephemeral;
+
+        platform::raise_open_file_limit();
+        let http = bind_http(http, &settings)?;
+        let cluster = Running::start(settings).map_err(Failure::new)?;
+        let url = http.map(|server| server.serve(&cluster)).transpose();
+        let url = url.map_err(|error| Failure::new(format!("cannot serve HTTP: {error}; try --http off")))?;
+        let ready_file = ready_path.map(|path| ReadyFile::write(path, &cluster.bootstrap_servers(), url.as_deref()));
+        Ok(Self { _ready_file: ready_file.transpose()?, cluster, url, ephemeral })
+    }
+}
+
+fn bind_http(http: Option<Http>, settings: &Settings) -> Result<Option<HttpServer>, Failure> {
+    let bind = |address: Address| {
+        HttpServer::bind(&address).map_err(|error| {
+            Failure::new(format!(
+                "cannot serve HTTP on {address}: {error}; choose another address with --http, or --http off"
+            ))
+        })
+    };
+    let server = match http {
+        Some(Http::Off) => return Ok(None),
+        Some(Http::At(address)) => bind(address),
+        None if leaves_default_port(settings) => bind(Address::loopback(0)),
+        None => bind(Address::loopback(HTTP_PORT)).or_else(|_| bind(Address::loopback(0))),
+    };
+    server.map(Some)
+}
+
+/// A cluster on free ports leaves the well-known one to a cluster that people look for there.
+fn leaves_default_port(settings: &Settings) -> bool {
+    let brokers = settings.brokers.unwrap_or(1);
+    let mut ports = settings.listeners.iter().map(|listener| listener.bind.port);
+    ports.any(|port| port == 0 || HTTP_PORT.checked_sub(port).is_some_and(|above| usize::from(above) < brokers))
+}
+
+impl fmt::Display for Instance {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(formatter, "Ottla {} is ready", env!("CARGO_PKG_VERSION"))?;
+        writeln!(formatter, "  Kafka  {}", self.cluster.bootstrap_servers())?;
+        if let Some(url) = &self.url {
+            writeln!(formatter, "  HTTP   {url}")?;
+        }
+        let directory = self.cluster.data_dir();
+        let directory = std::path::absolute(directory).unwrap_or_else(|_| directory.to_owned());
+        let fate = if self.ephemeral { " (removed on exit)" } else { "" };
+        writeln!(formatter, "  Data   {}{fate}", printable(&directory.to_string_lossy()))
+    }
+}

@@ -1,0 +1,84 @@
+//! The `ottla` program: its arguments, its commands and what they print.
+//!
+//! A command that fails prints one line, with the cause and the remedy. Exit codes are 0 for done,
+//! 1 for failed and 2 for misuse.
+
+mod arguments;
+mod environment;
+mod instance;
+mod ready_file;
+mod run;
+mod serve;
+mod signals;
+
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+use tracing::level_filters::LevelFilter;
+
+use self::arguments::{Arguments, Command};
+use crate::config::ConfigError;
+
+/// Runs the program on this process's arguments.
+pub fn main() -> ExitCode {
+    dispatch().unwrap_or_else(|failure| {
+        // With stderr gone, the exit code is all that is left to tell.
+        let _ = writeln!(io::stderr(), "ottla: {}", failure.message);
+        ExitCode::from(failure.exit_code)
+    })
+}
+
+fn dispatch() -> Result<ExitCode, Failure> {
+    let arguments = Arguments::try_parse().map_err(misuse)?;
+    match arguments.command.unwrap_or(Command::Serve(arguments.serve)) {
+        Command::Serve(flags) => {
+            log_to_stderr(LevelFilter::INFO)?;
+            serve::serve(flags)
+        }
+        Command::Run { flags, command } => {
+            // The terminal belongs to the command.
+            log_to_stderr(LevelFilter::WARN)?;
+            run::run(flags, &command)
+        }
+    }
+}
+
+fn log_to_stderr(default: LevelFilter) -> Result<(), ConfigError> {
+    let level = environment::variable("OTTLA_LOG")?.unwrap_or(default);
+    let colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+    let format = tracing_subscriber::fmt().with_max_level(level).with_target(false).with_ansi(colour);
+    format.with_writer(io::stderr).log_internal_errors(false).init();
+    Ok(())
+}
+
+/// Folds clap's complaint and its tips into one line. `--help` and `--version` end here too.
+fn misuse(error: clap::Error) -> ConfigError {
+    if !error.use_stderr() {
+        error.exit();
+    }
+    let text = error.to_string();
+    let paragraphs = text.trim_start_matches("error: ").split("\n\n");
+    let said = paragraphs.filter(|paragraph| !paragraph.starts_with("Usage:") && !paragraph.starts_with("For more"));
+    let said: Vec<String> = said.map(|paragraph| paragraph.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
+    ConfigError::new(format!("{}; see --help", said.join("; ")))
+}
+
+/// What ends the program early.
+#[derive(Debug)]
+struct Failure {
+    message: String,
+    exit_code: u8,
+}
+
+impl Failure {
+    fn new(message: impl ToString) -> Self {
+        Self { message: message.to_string(), exit_code: 1 }
+    }
+}
+
+impl From<ConfigError> for Failure {
+    fn from(error: ConfigError) -> Self {
+        Self { exit_code: 2, ..Self::new(error) }
+    }
+}

@@ -1,0 +1,42 @@
+//! The file by which scripts learn that a cluster is ready, and where.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io, process};
+
+use serde_json::json;
+
+use super::Failure;
+
+/// The file appears whole or not at all, and dropping this removes it.
+pub(super) struct ReadyFile {
+    path: PathBuf,
+}
+
+impl ReadyFile {
+    pub fn write(path: PathBuf, bootstrap: &str, url: Option<&str>) -> Result<Self, Failure> {
+        let content = json!({ "bootstrap": bootstrap, "http": url, "pid": process::id() });
+        match replace(&path, &format!("{content}\n")) {
+            Ok(()) => Ok(Self { path }),
+            Err(error) => Err(Failure::new(format!(
+                "cannot write the ready file {path:?}: {error}; give --ready-file a path in a writable directory"
+            ))),
+        }
+    }
+}
+
+fn replace(path: &Path, content: &str) -> io::Result<()> {
+    // Renaming over a link or a device, such as /dev/stdout, would destroy it.
+    if path.symlink_metadata().is_ok_and(|existing| !existing.is_file()) {
+        return Err(io::Error::other("something other than a plain file is there"));
+    }
+    let draft = path.with_added_extension(format!("{}.tmp", process::id()));
+    fs::write(&draft, content).and_then(|()| fs::rename(&draft, path)).inspect_err(|_| drop(fs::remove_file(&draft)))
+}
+
+impl Drop for ReadyFile {
+    fn drop(&mut self) {
+        if let Err(error) = fs::remove_file(&self.path) {
+            tracing::debug!("cannot remove the ready file {:?}: {error}", self.path);
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! `ottla run -- COMMAND`
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::process::{ExitCode, ExitStatus};
+
+use tokio::process::{Child, Command};
+
+use super::Failure;
+use super::arguments::Flags;
+use super::instance::Instance;
+use super::signals::{self, Signals};
+use crate::config::{Address, Options};
+
+/// The exit codes with which a shell reports a command that it could not start.
+const NOT_EXECUTABLE: u8 = 126;
+const NOT_FOUND: u8 = 127;
+
+/// The cluster outlives the command, which may need it to shut down in order.
+pub(super) fn run(flags: Flags, command: &[OsString]) -> Result<ExitCode, Failure> {
+    let (runtime, mut signals) = Signals::catch(signals::PASSED_ON)?;
+    let instance = Instance::start(flags, Options { listen: Some(Address::loopback(0)), ..Options::default() })?;
+    // Stdout belongs to the command, and a closed stderr is no reason to keep it from running.
+    let _ = write!(io::stderr(), "{instance}");
+
+    let status = runtime.block_on(async {
+        let mut child = spawn(command, &instance)?;
+        loop {
+            tokio::select! {
+                status = child.wait() => return status.map_err(|error| Failure::new(format!("lost the command: {error}"))),
+                signal = signals.next() => signals::pass_on(signal, &child),
+            }
+        }
+    })?;
+    Ok(exit_code(status))
+}
+
+fn spawn(command: &[OsString], instance: &Instance) -> Result<Child, Failure> {
+    let (program, arguments) = command.split_first().expect("clap requires a command");
+    let bootstrap = instance.cluster.bootstrap_servers();
+    let mut command = Command::new(program);
+    command.args(arguments).env("KAFKA_BOOTSTRAP_SERVERS", &bootstrap).env("OTTLA_BOOTSTRAP", &bootstrap);
+    match &instance.url {
+        Some(url) => command.env("OTTLA_URL", url),
+        // An inherited one would name some other cluster.
+        None => command.env_remove("OTTLA_URL"),
+    };
+    command.spawn().map_err(|error| Failure {
+        message: format!("cannot run {program:?}: {error}; name an executable, by its path or from PATH"),
+        exit_code: if error.kind() == io::ErrorKind::NotFound { NOT_FOUND } else { NOT_EXECUTABLE },
+    })
+}
+
+/// The command's own code or, as in a shell, 128 plus the signal that killed it.
+fn exit_code(status: ExitStatus) -> ExitCode {
+    let code = status.code().or(signals::fatal_signal(status).map(|signal| 128 + signal));
+    code.and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from)
+}

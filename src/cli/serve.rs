@@ -1,0 +1,29 @@
+//! `ottla serve`
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use super::Failure;
+use super::arguments::Flags;
+use super::instance::Instance;
+use super::signals::{self, Signals};
+use crate::config::{Address, DataDir, Options};
+
+const KAFKA_PORT: u16 = 9092;
+const DATA_DIR: &str = ".ottla";
+
+pub(super) fn serve(flags: Flags) -> Result<ExitCode, Failure> {
+    let (runtime, mut signals) = Signals::catch(signals::STOPPING)?;
+    let defaults = Options {
+        listen: Some(Address::loopback(KAFKA_PORT)),
+        data_dir: Some(DataDir::At(DATA_DIR.into())),
+        ..Options::default()
+    };
+    let instance = Instance::start(flags, defaults)?;
+    // A closed stdout is no reason to stop serving.
+    let _ = write!(io::stdout(), "{instance}");
+
+    runtime.block_on(signals.next());
+    tracing::info!("stopping");
+    Ok(ExitCode::SUCCESS)
+}

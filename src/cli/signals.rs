@@ -1,0 +1,93 @@
+//! The signals that stop `serve`, and that `run` passes on to its command.
+
+use std::future::poll_fn;
+use std::io;
+use std::task::Poll;
+
+use tokio::runtime::{self, Runtime};
+
+pub(super) use self::os::{PASSED_ON, STOPPING, fatal_signal, pass_on};
+use super::Failure;
+
+pub(super) struct Signals(Vec<(os::Signal, os::Stream)>);
+
+impl Signals {
+    /// Catches `signals` from now on, so that one that comes during start-up still ends in an orderly
+    /// stop. They are awaited on the runtime that comes with them, which has no thread of its own.
+    pub fn catch(signals: &[os::Signal]) -> Result<(Runtime, Self), Failure> {
+        let catch = || {
+            let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
+            let listen = |signal: &os::Signal| Ok((*signal, os::listen(*signal)?));
+            let streams = runtime.block_on(async { signals.iter().map(listen).collect::<io::Result<_>>() })?;
+            Ok((runtime, Self(streams)))
+        };
+        catch().map_err(|error: io::Error| Failure::new(format!("cannot catch signals: {error}")))
+    }
+
+    pub async fn next(&mut self) -> os::Signal {
+        poll_fn(|context| {
+            let arrived =
+                self.0.iter_mut().find_map(|(signal, stream)| stream.poll_recv(context).is_ready().then_some(*signal));
+            arrived.map_or(Poll::Pending, Poll::Ready)
+        })
+        .await
+    }
+}
+
+#[cfg(unix)]
+mod os {
+    use std::io::{self, IsTerminal};
+    use std::os::unix::process::ExitStatusExt;
+    use std::process::ExitStatus;
+
+    pub use rustix::process::Signal;
+    use rustix::process::{Pid, kill_process};
+    use tokio::process::Child;
+    pub use tokio::signal::unix::Signal as Stream;
+    use tokio::signal::unix::SignalKind;
+
+    pub const STOPPING: &[Signal] = &[Signal::INT, Signal::TERM];
+    pub const PASSED_ON: &[Signal] =
+        &[Signal::INT, Signal::TERM, Signal::HUP, Signal::QUIT, Signal::USR1, Signal::USR2];
+
+    pub fn listen(signal: Signal) -> io::Result<Stream> {
+        tokio::signal::unix::signal(SignalKind::from_raw(signal.as_raw()))
+    }
+
+    pub fn pass_on(signal: Signal, child: &Child) {
+        // A terminal sends these to the command as well, and test runners take a second one for "abort".
+        if [Signal::INT, Signal::QUIT].contains(&signal) && io::stdin().is_terminal() {
+            return;
+        }
+        let process = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+        if let Some(Err(error)) = process.map(|process| kill_process(process, signal)) {
+            tracing::warn!("cannot pass signal {} on to the command: {error}", signal.as_raw());
+        }
+    }
+
+    pub fn fatal_signal(status: ExitStatus) -> Option<i32> {
+        status.signal()
+    }
+}
+
+/// Windows has Ctrl-C, which the console itself sends to every process attached to it.
+#[cfg(windows)]
+mod os {
+    pub use tokio::signal::windows::CtrlC as Stream;
+
+    #[derive(Clone, Copy)]
+    pub struct Signal;
+
+    pub const STOPPING: &[Signal] = &[Signal];
+    pub const PASSED_ON: &[Signal] = &[Signal];
+
+    pub fn listen(_: Signal) -> std::io::Result<Stream> {
+        tokio::signal::windows::ctrl_c()
+    }
+
+    pub fn pass_on(_: Signal, _: &tokio::process::Child) {}
+
+    pub fn fatal_signal(_: std::process::ExitStatus) -> Option<i32> {
+        None
+    }
+}

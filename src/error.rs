@@ -1,0 +1,22 @@
+//! The library's one error type.
+
+use crate::cluster::StartError;
+use crate::config::ConfigError;
+
+/// Why a cluster could not do what was asked. It prints as one line with the cause and the remedy.
+///
+/// ```
+/// let error = ottla::Cluster::builder().set("num.partitions", 0).start().unwrap_err();
+/// assert!(error.to_string().ends_with("num.partitions: Value must be at least 1"));
+/// ```
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct Error(pub(crate) Cause);
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Cause {
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error(transparent)]
+    Start(#[from] StartError),
+}

@@ -1,0 +1,8 @@
+//! The `ottla` program as people start it: each option, each signal and each kind of bad input.
+#![cfg(all(unix, feature = "cli"))]
+
+mod bad_input;
+mod options;
+mod run;
+mod serve;
+mod support;

@@ -1,0 +1,70 @@
+//! `ottla run -- COMMAND`
+
+use rustix::process::Signal;
+
+use crate::support::{Home, Process, brokers, get, metadata};
+
+/// Prints the line that the test waits for, then stays until a signal comes.
+const UNTIL_SIGNALLED: &str = "echo \"$KAFKA_BOOTSTRAP_SERVERS $OTTLA_BOOTSTRAP $OTTLA_URL\"; exec sleep 600";
+
+fn run(home: &Home, options: &str, script: &str) -> Process {
+    Process::spawn(home.ottla(&format!("run {options} -- sh -c")).arg(script).env("OTTLA_URL", "inherited"))
+}
+
+#[test]
+fn the_command_is_told_where_the_cluster_is_and_owns_stdout() {
+    let home = Home::new();
+    let mut ottla = run(&home, "--topic orders", UNTIL_SIGNALLED);
+
+    let line = ottla.line().unwrap();
+
+    let [bootstrap, again, url] = line.split(' ').collect::<Vec<_>>()[..] else { panic!("{line}") };
+    assert_eq!(brokers(&metadata(bootstrap)), [format!("1@{again}")]);
+    assert!(get(url, "/health").starts_with("HTTP/1.1 200 "));
+    assert!(ottla.log().contains(bootstrap));
+    assert_eq!(ottla.end_with(Signal::TERM), Some(128 + 15));
+    assert_eq!(ottla.line(), None);
+}
+
+#[test]
+fn the_commands_exit_code_is_passed_on_and_nothing_is_left_behind() {
+    for code in [0, 1, 42] {
+        let home = Home::new();
+
+        assert_eq!(run(&home, "--topic orders", &format!("exit {code}")).exit_code(), Some(code));
+
+        assert_eq!((home.entries(""), home.entries("tmp")), (vec!["tmp".to_owned()], vec![]));
+    }
+}
+
+#[test]
+fn signals_reach_the_command_which_decides_what_follows() {
+    for (signal, name) in [(Signal::INT, "INT"), (Signal::TERM, "TERM"), (Signal::HUP, "HUP"), (Signal::USR1, "USR1")] {
+        let home = Home::new();
+        let mut ottla = run(&home, "", &format!("sleep 600 & trap 'kill $!; exit 7' {name}; echo waiting; wait"));
+        ottla.line();
+
+        assert_eq!(ottla.end_with(signal), Some(7), "{name}");
+    }
+}
+
+#[test]
+fn without_http_the_command_gets_no_url_of_another_cluster() {
+    let home = Home::new();
+
+    let mut ottla = run(&home, "--http off", "echo ${OTTLA_URL-none}");
+
+    assert_eq!((ottla.line().as_deref(), ottla.exit_code()), (Some("none"), Some(0)));
+}
+
+#[test]
+fn a_command_that_cannot_start_fails_as_in_a_shell() {
+    let home = Home::new().with_file("notes.txt", "");
+    for (command, code) in [("./missing", 127), ("./notes.txt", 126)] {
+        let mut ottla = Process::spawn(&mut home.ottla(&format!("run -- {command}")));
+
+        assert_eq!(ottla.exit_code(), Some(code));
+        assert!(ottla.log().contains(&format!("ottla: cannot run \"{command}\": ")), "{}", ottla.log());
+        assert_eq!(home.entries("tmp"), [""; 0]);
+    }
+}
