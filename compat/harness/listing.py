@@ -1,6 +1,7 @@
 """The checked-in lists that name the tests of an outside suite that pass on Apache Kafka.
 
-Only a run on Kafka writes a list. It leaves out the tests that also pass with no broker.
+Only a run on Kafka writes a list. It leaves out the tests that also pass with no broker,
+and those that a list for fewer brokers names.
 """
 
 from collections.abc import Callable, Iterable
@@ -20,8 +21,8 @@ NO_BROKER = "127.0.0.1:1"
 Tests = Callable[[Broker, float], Iterable[Check]]
 
 
-def listed(file: Path) -> set[str]:
-    lines = file.read_text().splitlines()
+def listed(*files: Path) -> set[str]:
+    lines = [line for file in files if file.exists() for line in file.read_text().splitlines()]
     return {line.split()[0] for line in lines if not line.startswith("#")}
 
 
@@ -40,7 +41,7 @@ def record(
 
     with ThreadPoolExecutor(at_once) as pool:
         proven = {name for name, needs in zip(times, pool.map(needs_a_broker, times)) if needs}
-    names = proven | (listed(file) - set(times) if file.exists() else set())
+    names = proven | (listed(file) - set(times))
     needs = {test.name: test.needs for test in tests(broker, 0)}
     lines = [f"{name} (needs {needs[name]})" if needs[name] else name for name in sorted(names)]
     file.parent.mkdir(exist_ok=True)

@@ -121,12 +121,14 @@ def run_on(broker: Broker, name: str, options: argparse.Namespace) -> dict[str, 
     at_once = options.at_once or getattr(suite, "AT_ONCE", 1)
     if not hasattr(suite, "outside_tests"):
         return run_checks(choose(suite.checks(broker), options), at_once, broker.scratch)
-    file = SUITES / name.split("-")[0] / "passing" / f"{name}.{options.brokers}.txt"
+    folder = SUITES / name.split("-")[0] / "passing"
+    lists = [folder / f"{name}.{count}.txt" for count in range(1, options.brokers + 1)]
     tests = {test.name: test for test in suite.outside_tests(broker, OUTSIDE_TEST_LIMIT_SECONDS)}
     if options.record:
-        chosen = choose(tests.values(), options)
-        return listing.record(file, suite.outside_tests, chosen, broker, at_once)
-    chosen = choose((tests[test] for test in sorted(listing.listed(file))), options)
+        known = listing.listed(*lists[:-1])
+        chosen = choose((test for test in tests.values() if test.name not in known), options)
+        return listing.record(lists[-1], suite.outside_tests, chosen, broker, at_once)
+    chosen = choose((tests[test] for test in sorted(listing.listed(*lists))), options)
     return run_checks(chosen, at_once, broker.scratch)
 
 

@@ -131,7 +131,9 @@ def configs_of_brokers(tools: Tools) -> None:
         " DEFAULT_CONFIG:log.cleaner.backoff.ms=15000}",
         " num.partitions=1 ",
     )
-    tools.refused(f"{one} --alter --add-config node.id=7", "Cannot update these configs dynamically")
+    tools.refused(
+        f"{one} --alter --add-config node.id=7", "Cannot update these configs dynamically"
+    )
 
 
 def configs_of_groups_and_clients(tools: Tools) -> None:
@@ -169,7 +171,9 @@ def describe_a_live_group(tools: Tools, protocol: str, assignor: str) -> None:
     member = "console-consumer --topic NAME --group NAME --consumer-property group.protocol="
     group = "consumer-groups --group NAME"
     with running(tools.command(member + protocol)):
-        tools.prints("consumer-groups --list --type --state", f"(?m)^NAME {protocol.title()} Stable")
+        tools.prints(
+            "consumer-groups --list --type --state", f"(?m)^NAME {protocol.title()} Stable"
+        )
         tools.prints(f"{group} --describe --state", rf"NAME \S+ \(\d\) {assignor} Stable 1")
         owner = r"/127.0.0.1 console-consumer 2 \S+ NAME:0,1"
         tools.prints(f"{group} --describe --members --verbose", owner)
