@@ -1,1 +1,268 @@
-//! Tests.
+use std::path::Path;
+use std::sync::Arc;
+
+use super::*;
+use crate::host::disk::{Disk, MemoryDisk};
+use crate::wire::batch::testing::{NOW, Sample, base_offsets, records_of};
+
+const DIR: &str = "/data/orders-0";
+const EVERYTHING: Limit = Limit { max_bytes: usize::MAX, at_least_one: true };
+const ONE_BATCH: Limit = Limit { max_bytes: 1, at_least_one: true };
+/// The size of each batch that [`filled`] appends.
+const BATCH_BYTES: usize = 1079;
+
+fn open(disk: &Arc<MemoryDisk>) -> Log {
+    Log::open(DIR.into(), Storage::new(disk.clone(), 4)).unwrap()
+}
+
+/// A log of batches with two records each, whose timestamps are ten times their offsets.
+fn filled(batches: i64) -> (Arc<MemoryDisk>, Log) {
+    let disk = Arc::default();
+    let mut log = open(&disk);
+    for number in 0..batches {
+        log.append_own(Sample::of(["x".repeat(500), "y".repeat(500)]).at([number * 20, number * 20 + 10]).build())
+            .unwrap();
+    }
+    assert_eq!(log.size(), batches as u64 * BATCH_BYTES as u64);
+    (disk, log)
+}
+
+fn read(log: &Log, offset: Offset, limit: Limit) -> Bytes {
+    let records = log.read(offset, log.end_offset(), limit).unwrap().and_then(|slice| slice.records);
+    records.map(|range| range.read().unwrap()).unwrap_or_default()
+}
+
+fn scanned(log: &Log) -> Vec<Offset> {
+    let mut offsets = Vec::new();
+    let scan = log.scan(0, |batch| {
+        offsets.push(batch.base_offset());
+        Ok(())
+    });
+    scan.unwrap();
+    offsets
+}
+
+fn edit<T>(disk: &MemoryDisk, suffix: &str, change: impl FnOnce(&mut Vec<u8>) -> T) -> T {
+    disk.edit(&disk.find(suffix)[0], change)
+}
+
+fn assert_every_record_is_found(log: &Log) {
+    for offset in (0..log.end_offset()).step_by(7) {
+        assert_eq!(base_offsets(&read(log, offset, ONE_BATCH)), [offset / 2 * 2]);
+    }
+    for offset in (0..log.end_offset()).step_by(61) {
+        let found = log.offset_for_time((offset * 10 - 3).max(0)).unwrap().unwrap();
+        assert_eq!((found.offset, found.timestamp), (offset, offset * 10));
+    }
+}
+
+#[test]
+fn a_log_that_is_never_written_leaves_the_disk_alone() {
+    let disk = Arc::default();
+    let mut log = open(&disk);
+
+    log.roll().unwrap();
+    log.close().unwrap();
+
+    assert_eq!((disk.changes(), log.end_offset()), (0, 0));
+}
+
+#[test]
+fn segments_have_kafkas_names_and_an_append_is_one_write() {
+    let (disk, mut log) = filled(3);
+    log.roll().unwrap();
+    let before = disk.changes();
+
+    log.append_own(Sample::of(["a"]).build()).unwrap();
+
+    assert_eq!(disk.changes() - before, 1);
+    assert_eq!(disk.list(Path::new(DIR)).unwrap(), ["00000000000000000000.log", "00000000000000000006.log"]);
+}
+
+#[test]
+fn records_are_found_by_offset_and_time_through_the_pages_of_the_index() {
+    let (disk, mut log) = filled(1200);
+    assert_every_record_is_found(&log);
+    log.close().unwrap();
+
+    let log = open(&disk);
+    let before = disk.bytes_read();
+    read(&log, 1301, ONE_BATCH);
+
+    assert!(disk.bytes_read() - before < 10_000);
+    assert_every_record_is_found(&log);
+}
+
+#[test]
+fn tailing_reads_nothing_from_the_disk() {
+    let (disk, log) = filled(100);
+    let before = disk.bytes_read();
+
+    let sizes =
+        [190, 199, 200].map(|offset| log.read(offset, 200, EVERYTHING).unwrap().map(|it| it.records.unwrap().len));
+
+    assert_eq!(sizes, [Some(5 * BATCH_BYTES), Some(BATCH_BYTES), None]);
+    assert_eq!(disk.bytes_read(), before);
+}
+
+#[test]
+fn a_limit_cuts_the_last_batch_short_but_never_the_first() {
+    let (_, log) = filled(3);
+    let size = |max_bytes, at_least_one| read(&log, 0, Limit { max_bytes, at_least_one }).len();
+
+    assert_eq!(size(BATCH_BYTES + 5, false), BATCH_BYTES + 5);
+    assert_eq!(size(BATCH_BYTES - 1, false), 0);
+    assert_eq!(size(0, true), BATCH_BYTES);
+}
+
+#[test]
+fn a_read_stops_at_the_end_of_its_segment() {
+    let (_, mut log) = filled(2);
+    log.roll().unwrap();
+    log.append_own(Sample::of(["a"]).build()).unwrap();
+
+    assert_eq!(base_offsets(&read(&log, 1, EVERYTHING)), [0, 2]);
+    assert!(log.read(1, 5, EVERYTHING).unwrap().unwrap().more_beyond);
+    assert!(!log.read(4, 5, EVERYTHING).unwrap().unwrap().more_beyond);
+}
+
+#[test]
+fn a_start_after_an_orderly_stop_reads_only_the_last_batch() {
+    let (disk, mut log) = filled(1200);
+    log.close().unwrap();
+    let before = disk.bytes_read();
+
+    assert_eq!(open(&disk).end_offset(), 2400);
+    assert!(disk.bytes_read() - before < 2 * BATCH_BYTES as u64);
+}
+
+#[test]
+fn a_scrambled_index_gives_the_same_answers_and_is_rebuilt() {
+    for scrambled_part in [0..4000, 4000..usize::MAX] {
+        let (disk, mut log) = filled(1200);
+        log.close().unwrap();
+        let index = edit(&disk, ".idx", |bytes| bytes.clone());
+        edit(&disk, ".idx", |bytes| scrambled_part.take_while(|at| *at < index.len()).for_each(|at| bytes[at] ^= 0x55));
+
+        assert_every_record_is_found(&open(&disk));
+
+        open(&disk).close().unwrap();
+        assert_eq!(edit(&disk, ".idx", |bytes| bytes[..9000].to_vec()), index[..9000]);
+    }
+}
+
+#[test]
+fn a_torn_or_zero_filled_tail_is_cut() {
+    for (kept, zeros) in [(1, 0), (30, 0), (61, 0), (700, 0), (0, 5000), (30, 5000), (700, 379), (700, 5000)] {
+        let (disk, mut log) = filled(40);
+        log.close().unwrap();
+        edit(&disk, ".log", |bytes| {
+            bytes.truncate(39 * BATCH_BYTES + kept);
+            bytes.resize(bytes.len() + zeros, 0);
+        });
+
+        let mut log = open(&disk);
+
+        assert_eq!(edit(&disk, ".log", |bytes| bytes.len()), 39 * BATCH_BYTES);
+        assert_eq!(log.append_own(Sample::of(["a"]).build()).unwrap(), 78);
+        assert!(disk.find(".damaged").is_empty());
+    }
+}
+
+#[test]
+fn a_batch_inside_a_torn_record_is_not_taken_for_the_next() {
+    let (disk, mut log) = filled(1);
+    let mut inner = Sample::of(["inner"]).build().to_vec();
+    inner[7] = 9;
+    log.append_own(crate::wire::batch::build([(Some(&inner[..]), Some(&[1; 50][..]))], NOW, None)).unwrap();
+    edit(&disk, ".log", |bytes| bytes.truncate(bytes.len() - 10));
+
+    assert_eq!(scanned(&open(&disk)), [0]);
+}
+
+#[test]
+fn damage_in_the_middle_is_set_aside_and_the_rest_is_served() {
+    let (offset, length, magic, record) = (0, 9, 16, 300);
+    for field in [offset, length, magic, record] {
+        let (disk, _) = filled(4);
+        let damaged = edit(&disk, ".log", |bytes| {
+            bytes[BATCH_BYTES + field] ^= 0x40;
+            bytes[BATCH_BYTES..2 * BATCH_BYTES].to_vec()
+        });
+
+        assert_eq!(scanned(&open(&disk)), [0, 4, 6], "byte {field}");
+        assert_eq!(edit(&disk, ".damaged", |bytes| bytes.clone()), damaged);
+    }
+}
+
+#[test]
+fn damage_under_an_intact_index_is_reported_and_then_repaired() {
+    let (disk, mut log) = filled(40);
+    log.close().unwrap();
+    edit(&disk, ".log", |bytes| bytes[BATCH_BYTES + 300] ^= 1);
+
+    let error = open(&disk).scan(0, |_| Ok(())).unwrap_err().to_string();
+
+    assert!(error.contains("00000000000000000000.log") && error.contains("byte 1079") && error.contains("restart"));
+    assert_eq!(scanned(&open(&disk)).len(), 39);
+}
+
+#[test]
+fn a_failed_write_leaves_nothing_and_the_next_succeeds() {
+    for failures in [1, 2] {
+        let (disk, mut log) = filled(1);
+        disk.fail_after(0, failures);
+
+        let error = log.append_own(Sample::of(["lost".repeat(100)]).build()).unwrap_err().to_string();
+        assert_eq!(read(&log, 0, EVERYTHING).len(), BATCH_BYTES);
+        log.append_own(Sample::of(["kept"]).build()).unwrap();
+
+        assert!(error.contains("cannot write to") && error.contains(DIR) && error.contains("free some space"));
+        assert_eq!(edit(&disk, ".log", |bytes| bytes.len() as u64), log.size());
+        assert_eq!(records_of(&Batch::parse(&read(&open(&disk), 2, EVERYTHING)).unwrap()), [(2, "kept".into())]);
+    }
+}
+
+#[test]
+fn bytes_that_were_handed_out_survive_a_truncation() {
+    let (_, mut log) = filled(3);
+    let range = log.read(0, 6, EVERYTHING).unwrap().unwrap().records.unwrap();
+    let served = range.read().unwrap();
+
+    log.truncate_to(3).unwrap();
+    log.append_own(Sample::of(["other"]).build()).unwrap();
+
+    assert_eq!(scanned(&log), [0, 2]);
+    assert_eq!(range.read().unwrap(), served);
+}
+
+#[test]
+fn open_files_are_bounded_and_close_with_their_logs() {
+    let disk = Arc::<MemoryDisk>::default();
+    let storage = Storage::new(disk.clone(), 3);
+    let mut logs: Vec<_> = (0..10).map(|number| Log::empty(format!("/t-{number}").into(), storage.clone())).collect();
+
+    for round in 0..2 {
+        logs.iter_mut().for_each(|log| assert_eq!(log.append_own(Sample::of(["a"]).build()).unwrap(), round));
+    }
+
+    assert_eq!(disk.open_files(), 3);
+    let changes = disk.changes();
+    drop(logs);
+    assert_eq!((disk.open_files(), disk.changes()), (0, changes));
+}
+
+#[test]
+fn the_real_disk_holds_a_log_across_a_restart() {
+    let dir = tempfile::tempdir().unwrap();
+    let open = || Log::open(dir.path().join("t-0"), Storage::new(Arc::new(crate::host::OsDisk), 1)).unwrap();
+    let mut log = open();
+    for _ in 0..3 {
+        log.append_own(Sample::of(["x".repeat(20_000)]).build()).unwrap();
+        log.roll().unwrap();
+    }
+    log.start_sync().sync().unwrap();
+    log.remove_oldest(1).unwrap();
+
+    assert_eq!(scanned(&open()), [1, 2]);
+}

@@ -11,7 +11,6 @@ pub(super) struct Transactions {
     /// The first offsets of those without a marker.
     open: BTreeSet<Offset>,
     /// The first offset and the marker's of those whose marker is not below the high watermark, in marker order.
-    #[serde(skip)]
     unreplicated: VecDeque<(Offset, Offset)>,
     /// In marker order.
     aborted: Vec<Aborted>,

@@ -1,1 +1,152 @@
-//! Tests.
+//! Tests of a replica on a disk in memory.
+
+mod admission;
+mod compaction;
+mod model;
+mod producers;
+mod removal;
+mod transactions;
+
+use std::collections::BTreeSet;
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::*;
+use crate::host::disk::MemoryDisk;
+use crate::wire::ErrorCode;
+use crate::wire::batch::testing::{NOW, Sample, records_of};
+use crate::wire::batch::{self, Header};
+
+const EVERYTHING: Limit = Limit { max_bytes: usize::MAX, at_least_one: true };
+
+/// A replica whose high watermark follows its appends, as a lone leader's does.
+struct Fixture {
+    disk: Arc<MemoryDisk>,
+    replica: Replica,
+    leader_epoch: LeaderEpoch,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Stop {
+    Orderly,
+    Crash,
+}
+
+fn name() -> TopicPartition {
+    TopicPartition::new("orders", 0)
+}
+
+fn open(disk: &Arc<MemoryDisk>, config: Arc<ReplicaConfig>) -> Result<Replica, StorageError> {
+    Replica::open("/data/orders-0".into(), name(), config, Storage::new(disk.clone(), 2), NOW)
+}
+
+impl Fixture {
+    fn new() -> Self {
+        Self::with(ReplicaConfig::default())
+    }
+
+    fn with(config: ReplicaConfig) -> Self {
+        let disk = Arc::default();
+        Self { replica: open(&disk, config.into()).unwrap(), disk, leader_epoch: LeaderEpoch(0) }
+    }
+
+    fn compacted() -> Self {
+        Self::with(ReplicaConfig { compact: true, delete: false, min_cleanable_dirty_ratio: 0.0, ..Default::default() })
+    }
+
+    fn restart(&mut self, stop: Stop) {
+        if stop == Stop::Orderly {
+            self.close().unwrap();
+        }
+        let high_watermark = self.high_watermark();
+        self.replica = open(&self.disk, self.config().clone()).unwrap();
+        self.advance_high_watermark(high_watermark);
+    }
+
+    fn admit(&self, sample: Sample) -> Admitted {
+        admit(sample.build(), &name(), self.config(), NOW).unwrap()
+    }
+
+    /// Appends without moving the high watermark.
+    fn write(&mut self, admitted: Admitted) -> Result<Appended, ErrorCode> {
+        self.replica.append_as_leader(admitted, self.leader_epoch, NOW).map_err(|error| error.code)
+    }
+
+    fn try_produce(&mut self, sample: Sample) -> Result<Offset, ErrorCode> {
+        let appended = self.write(self.admit(sample))?;
+        self.advance_high_watermark(Offset::MAX);
+        Ok(appended.base_offset)
+    }
+
+    fn produce(&mut self, sample: Sample) -> Offset {
+        self.try_produce(sample).unwrap()
+    }
+
+    fn end_transaction(&mut self, producer: i64, epoch: i16, committed: bool) {
+        self.write(marker(producer, epoch, committed, 0)).unwrap();
+        self.advance_high_watermark(Offset::MAX);
+    }
+
+    /// Rolls, and runs the round of compaction that has to be due.
+    fn compact(&mut self, now_ms: i64) {
+        self.roll(now_ms).unwrap();
+        let compacted = self.plan_compaction(now_ms).unwrap().run().unwrap();
+        self.finish_compaction(compacted).unwrap();
+    }
+
+    fn fetch(&mut self, offset: Offset, isolation: Isolation) -> (Bytes, Vec<(ProducerId, Offset)>) {
+        let fetched = self.read(offset, EVERYTHING, isolation).unwrap();
+        (fetched.records.map(|range| range.read().unwrap()).unwrap_or_default(), fetched.aborted)
+    }
+
+    fn headers(&mut self) -> Vec<Header> {
+        let mut batches = self.log.batches(0).unwrap();
+        std::iter::from_fn(|| batches.next().unwrap().map(|batch| *batch)).collect()
+    }
+
+    /// What a Kafka consumer would deliver from the start, skipping aborted records as it does.
+    fn consume(&mut self, isolation: Isolation) -> Vec<(Offset, String)> {
+        let (mut position, mut delivered) = (self.log_start_offset(), Vec::new());
+        loop {
+            let (bytes, mut announced) = self.fetch(position, isolation);
+            if bytes.is_empty() {
+                return delivered;
+            }
+            let mut skipping = BTreeSet::new();
+            for batch in batch::whole_batches(&bytes) {
+                assert!(batch.has_valid_checksum());
+                skipping.extend(announced.extract_if(.., |(_, first)| *first <= batch.last_offset()).map(|(id, _)| id));
+                if batch.marker() == Some(false) {
+                    skipping.remove(&batch.producer_id().unwrap());
+                } else if !batch.is_control() && batch.transaction().is_none_or(|id| !skipping.contains(&id)) {
+                    delivered.extend(records_of(&batch).into_iter().filter(|(offset, _)| *offset >= position));
+                }
+                position = batch.next_offset();
+            }
+        }
+    }
+
+    fn committed(&mut self) -> Vec<String> {
+        self.consume(Isolation::Committed).into_iter().map(|(_, text)| text).collect()
+    }
+}
+
+fn marker(producer: i64, epoch: i16, committed: bool, coordinator_epoch: i32) -> Admitted {
+    Admitted::own(batch::marker(ProducerId(producer), ProducerEpoch(epoch), committed, coordinator_epoch, NOW))
+}
+
+impl Deref for Fixture {
+    type Target = Replica;
+
+    fn deref(&self) -> &Replica {
+        &self.replica
+    }
+}
+
+impl DerefMut for Fixture {
+    fn deref_mut(&mut self) -> &mut Replica {
+        &mut self.replica
+    }
+}

@@ -1,1 +1,79 @@
-//! Batches for tests.
+//! Batches as a client would send them, for the tests of every layer.
+
+use bytes::Bytes;
+
+use super::{Batch, Builder, Codec, HEADER_BYTES, Header, Record, whole_batches};
+use crate::wire::{Offset, ProducerEpoch, ProducerId};
+
+/// The timestamp of a record that was given none.
+pub(crate) const NOW: i64 = 1_700_000_000_000;
+
+pub(crate) struct Sample {
+    header: Header,
+    records: Vec<(String, i64)>,
+    codec: Codec,
+}
+
+impl Sample {
+    /// Records written as `key=value`, `key=` for a tombstone, or `value` for no key.
+    pub fn of<S: AsRef<str>>(records: impl IntoIterator<Item = S>) -> Self {
+        let records = records.into_iter().map(|text| (text.as_ref().to_owned(), NOW)).collect();
+        Self { header: Header::blank(), records, codec: Codec::None }
+    }
+
+    pub fn at(mut self, timestamps: impl IntoIterator<Item = i64>) -> Self {
+        self.records.iter_mut().zip(timestamps).for_each(|(record, timestamp)| record.1 = timestamp);
+        self
+    }
+
+    pub fn by(mut self, producer: i64, epoch: i16, base_sequence: i32) -> Self {
+        self.header.set_producer(ProducerId(producer), ProducerEpoch(epoch), base_sequence);
+        self
+    }
+
+    pub fn in_transaction(mut self) -> Self {
+        self.header.set_transactional(false);
+        self
+    }
+
+    pub fn compressed(self, codec: Codec) -> Self {
+        Self { codec, ..self }
+    }
+
+    pub fn build(&self) -> Bytes {
+        let mut builder = Builder::like(&self.header, None);
+        for (text, timestamp) in &self.records {
+            let (key, value) = text.split_once('=').map_or((None, &text[..]), |(key, value)| (Some(key), value));
+            let value = Some(value.as_bytes()).filter(|value| !value.is_empty());
+            builder.push_next(Record::new(0, *timestamp, key.map(str::as_bytes), value));
+        }
+        builder.finish(self.codec, None)
+    }
+}
+
+/// Changes a batch's bytes, and gives it the length and the checksum that go with them.
+pub(crate) fn tampered(batch: &[u8], change: impl FnOnce(&mut Vec<u8>)) -> Bytes {
+    let mut bytes = batch.to_vec();
+    change(&mut bytes);
+    let mut header = Header::parse(&bytes).unwrap();
+    header.seal(&bytes[HEADER_BYTES..]);
+    bytes[..HEADER_BYTES].copy_from_slice(header.as_bytes());
+    bytes.into()
+}
+
+/// A batch's records with their offsets, in the notation of [`Sample::of`].
+pub(crate) fn records_of(batch: &Batch<'_>) -> Vec<(Offset, String)> {
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    let mut records = Vec::new();
+    let walked = batch.walk(|record| {
+        let key = record.key.map(|key| text(key) + "=").unwrap_or_default();
+        records.push((record.offset, key + &text(record.value.unwrap_or_default())));
+    });
+    walked.unwrap();
+    records
+}
+
+/// The base offsets of the whole batches in `bytes`.
+pub(crate) fn base_offsets(bytes: &[u8]) -> Vec<Offset> {
+    whole_batches(bytes).map(|batch| batch.base_offset()).collect()
+}

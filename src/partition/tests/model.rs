@@ -1,0 +1,278 @@
+//! A replica against a list of batches, through random work and through a failure at every step of the disk.
+
+use std::collections::BTreeMap;
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+const PRODUCERS: i64 = 3;
+
+#[derive(Clone, Debug)]
+enum Step {
+    /// Keys with the size of their value, 0 for a tombstone. Producer 0 is idempotent, and the others transactional.
+    Produce(Option<i64>, Vec<(u8, usize)>),
+    End(i64, bool),
+    /// The numbers say how far, in percent of what is allowed.
+    Replicate(i64),
+    Delete(i64),
+    Truncate(i64),
+    Elect,
+    Roll,
+    Retain,
+    Compact(usize),
+    Restart(Stop),
+}
+
+/// How many changes to the disk succeed, and how many then fail. After [`CRASH`] of them the replica is opened anew.
+type Failure = (u64, u64);
+const CRASH: u64 = u64::MAX;
+
+struct Written {
+    base_offset: Offset,
+    next_offset: Offset,
+    epoch: LeaderEpoch,
+    producer: Option<i64>,
+    records: Vec<String>,
+    marker: Option<bool>,
+}
+
+struct World {
+    replica: Fixture,
+    /// Every batch that was acknowledged and not truncated.
+    log: Vec<Written>,
+    start_offset: Offset,
+    now_ms: i64,
+    is_compacted: bool,
+    is_truncated: bool,
+}
+
+impl World {
+    fn new() -> Self {
+        let sizes = ReplicaConfig { segment_bytes: 40_000, index_interval_bytes: 100, ..Default::default() };
+        let limits = ReplicaConfig { retention_bytes: 30_000, retention_ms: -1, delete_retention_ms: 1, ..sizes };
+        let replica = Fixture::with(ReplicaConfig { compact: true, min_cleanable_dirty_ratio: 0.0, ..limits });
+        Self { replica, log: Vec::new(), start_offset: 0, now_ms: NOW, is_compacted: false, is_truncated: false }
+    }
+
+    /// Takes a step and checks the replica. It says whether the failure was reached.
+    fn take(&mut self, step: &Step, (successes, failures): Failure) -> bool {
+        self.replica.disk.fail_after(successes, failures);
+        let outcome = self.attempt(step);
+        let has_failed = self.replica.disk.heal();
+        assert!(has_failed || outcome.is_ok(), "{step:?}: {outcome:?}");
+        if has_failed && (failures == CRASH || matches!(step, Step::Restart(_))) {
+            self.replica.restart(Stop::Crash);
+        }
+        self.check();
+        has_failed
+    }
+
+    fn attempt(&mut self, step: &Step) -> Result<(), KafkaError> {
+        let between = |from: Offset, to: Offset, percent: &i64| from + (to - from) * percent / 100;
+        let replica = &mut self.replica;
+        let (high_watermark, end_offset) = (replica.high_watermark(), replica.log_end_offset());
+        match step {
+            Step::Produce(producer, keys) => self.produce(*producer, keys)?,
+            Step::End(producer, committed) => {
+                self.append(marker(*producer, 0, *committed, 0), Some(*producer), Vec::new(), Some(*committed))?;
+            }
+            Step::Replicate(percent) => {
+                let wanted = between(high_watermark, end_offset, percent);
+                let ends = self.log.iter().map(|batch| batch.next_offset);
+                replica.advance_high_watermark(ends.filter(|end| *end <= wanted).max().unwrap_or(0));
+            }
+            Step::Delete(percent) => {
+                let offset = between(self.start_offset, replica.last_stable_offset(), percent);
+                replica.delete_records(offset)?;
+                self.start_offset = offset;
+            }
+            Step::Truncate(percent) => {
+                let offset = between(high_watermark, end_offset, percent);
+                let outcome = replica.truncate_to(offset);
+                let reached = if outcome.is_ok() { offset } else { offset.max(replica.log_end_offset()) };
+                self.log.retain(|batch| batch.next_offset <= reached);
+                self.is_truncated = true;
+                outcome?;
+            }
+            Step::Elect => replica.leader_epoch.0 += 1,
+            Step::Roll => replica.roll(NOW)?,
+            Step::Retain if replica.last_stable_offset() < high_watermark => {}
+            Step::Retain => {
+                let size = replica.size();
+                let outcome = replica.apply_retention(NOW);
+                let is_forced = replica.log_start_offset() == self.start_offset;
+                assert!(is_forced || replica.size() >= size.min(30_000));
+                self.start_offset = self.start_offset.max(replica.log_start_offset());
+                outcome?;
+            }
+            Step::Compact(max_keys) => {
+                self.now_ms += 1;
+                if let Some(mut compaction) = replica.plan_compaction(self.now_ms) {
+                    (compaction.max_keys, self.is_compacted) = (*max_keys, true);
+                    replica.finish_compaction(compaction.run()?)?;
+                }
+            }
+            Step::Restart(stop) => {
+                if *stop == Stop::Orderly {
+                    replica.close()?;
+                }
+                replica.replica = open(&replica.disk, replica.config().clone())?;
+                replica.advance_high_watermark(high_watermark);
+            }
+        }
+        Ok(())
+    }
+
+    fn produce(&mut self, producer: Option<i64>, keys: &[(u8, usize)]) -> Result<(), KafkaError> {
+        let tag = format!("{:05}", self.replica.disk.changes());
+        let records: Vec<_> = keys.iter().map(|(key, size)| format!("{key}={}", tag.repeat(*size))).collect();
+        let mut sample = Sample::of(&records);
+        if let Some(id) = producer {
+            sample = sample.by(id, 0, self.last_sequence(id) + 1);
+            sample = if id > 0 { sample.in_transaction() } else { sample };
+        }
+        self.append(self.replica.admit(sample), producer, records, None)
+    }
+
+    fn append(
+        &mut self,
+        admitted: Admitted,
+        producer: Option<i64>,
+        records: Vec<String>,
+        marker: Option<bool>,
+    ) -> Result<(), KafkaError> {
+        let Appended { base_offset, last_offset, .. } = self.replica.write(admitted)?;
+        assert_eq!(base_offset, self.end_offset());
+        let epoch = self.replica.leader_epoch;
+        self.log.push(Written { base_offset, next_offset: last_offset + 1, epoch, producer, records, marker });
+        Ok(())
+    }
+
+    fn end_offset(&self) -> Offset {
+        self.log.last().map_or(0, |batch| batch.next_offset)
+    }
+
+    fn last_sequence(&self, id: i64) -> i32 {
+        self.replica.producers().find(|(other, _)| other.0 == id).map_or(-1, |(_, producer)| producer.last_sequence())
+    }
+
+    /// Whether a batch counts, or `None` while no replicated marker says.
+    fn outcome(&self, batch: &Written) -> Option<bool> {
+        if batch.producer.is_none_or(|id| id == 0) {
+            return Some(true);
+        }
+        let visible = batch.base_offset..self.replica.high_watermark();
+        let later = self.log.iter().filter(|other| other.producer == batch.producer);
+        later.filter(|other| visible.contains(&other.base_offset)).find_map(|other| other.marker)
+    }
+
+    fn records(&self, is_wanted: impl Fn(&Written) -> bool) -> Vec<(Offset, String)> {
+        let batches = self.log.iter().filter(|batch| is_wanted(batch));
+        let records = batches.flat_map(|batch| (batch.base_offset..).zip(batch.records.iter().cloned()));
+        records.filter(|(offset, _)| *offset >= self.start_offset).collect()
+    }
+
+    fn check(&mut self) {
+        let (everything, committed) =
+            (self.replica.consume(Isolation::LogEnd), self.replica.consume(Isolation::Committed));
+        let replica = &self.replica;
+        let undecided = self.log.iter().find(|batch| batch.marker.is_none() && self.outcome(batch).is_none());
+        let stable_offset = undecided.map_or(Offset::MAX, |batch| batch.base_offset).min(replica.high_watermark());
+        let offsets = (replica.log_start_offset(), replica.last_stable_offset(), replica.log_end_offset());
+        assert_eq!(offsets, (self.start_offset, stable_offset, self.end_offset()));
+        assert!(replica.disk.find(".damaged").is_empty());
+
+        let written = self.records(|_| true);
+        let counted = self.records(|batch| batch.base_offset < stable_offset && self.outcome(batch) == Some(true));
+        if self.is_compacted {
+            assert!(everything.is_sorted() && everything.iter().all(|record| written.contains(record)));
+            assert!(committed.iter().all(|record| counted.contains(record)), "an aborted record is visible");
+            assert!(table(&committed) == table(&counted), "compaction changed a key's value");
+            assert!(written.iter().all(|record| record.0 < stable_offset || everything.contains(record)));
+        } else {
+            assert!(everything == written && committed == counted);
+            for batch in self.log.iter().filter(|batch| batch.base_offset >= self.start_offset) {
+                assert_eq!(replica.epoch_of(batch.base_offset), Some(batch.epoch));
+            }
+        }
+        // A truncation rebuilds producers from the batches that are left, as Kafka's does.
+        if !self.is_truncated || (!self.is_compacted && self.start_offset == 0) {
+            for id in 0..PRODUCERS {
+                let sent = self.log.iter().filter(|batch| batch.producer == Some(id)).map(|batch| batch.records.len());
+                assert_eq!(self.last_sequence(id), sent.sum::<usize>() as i32 - 1);
+            }
+        }
+    }
+}
+
+/// The last value of each key that has one.
+fn table(records: &[(Offset, String)]) -> BTreeMap<&str, &str> {
+    let mut table: BTreeMap<_, _> = records.iter().filter_map(|(_, text)| text.split_once('=')).collect();
+    table.retain(|_, value| !value.is_empty());
+    table
+}
+
+fn step() -> impl Strategy<Value = Step> {
+    let percent = || prop_oneof![0..100i64, Just(100)];
+    let records = prop::collection::vec((0..6u8, prop::sample::select(&[0, 1, 1, 1500][..])), 1..4);
+    prop_oneof![
+        10 => (prop::option::of(0..PRODUCERS), records).prop_map(|(producer, keys)| Step::Produce(producer, keys)),
+        6 => (1..PRODUCERS, any::<bool>()).prop_map(|(producer, committed)| Step::End(producer, committed)),
+        4 => percent().prop_map(Step::Replicate),
+        1 => (0..40i64).prop_map(Step::Delete),
+        1 => percent().prop_map(Step::Truncate),
+        1 => Just(Step::Elect),
+        4 => Just(Step::Roll),
+        1 => Just(Step::Retain),
+        3 => prop::sample::select(&[2, 100][..]).prop_map(Step::Compact),
+        2 => prop::sample::select(&[Stop::Orderly, Stop::Crash][..]).prop_map(Step::Restart),
+    ]
+}
+
+fn failure() -> impl Strategy<Value = Failure> {
+    prop_oneof![3 => Just((0, 0)), 1 => (0..20u64, prop::sample::select(&[1, 2, CRASH][..]))]
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn a_replica_agrees_with_the_model(steps in prop::collection::vec((step(), failure()), 0..80)) {
+        let mut world = World::new();
+        for (step, failure) in &steps {
+            world.take(step, *failure);
+        }
+    }
+}
+
+#[test]
+fn a_failure_or_a_crash_at_any_change_to_the_disk_loses_nothing() {
+    use Step::*;
+    let large = |producer, key| Produce(producer, vec![(key, 1800), (9, 1800)]);
+    let small = |producer, key, size| Produce(producer, vec![(key, size)]);
+    #[rustfmt::skip]
+    let script = [
+        small(Some(0), 1, 1), small(Some(1), 2, 1), Roll, large(None, 3), End(1, false), Roll, small(None, 1, 0),
+        large(Some(1), 4), End(1, true), large(Some(2), 2), End(2, true), Roll, Replicate(100), Compact(100),
+        Elect, large(Some(0), 5), Roll, Replicate(100), Compact(100), Restart(Stop::Orderly),
+        large(Some(0), 6), small(Some(1), 6, 1), Roll, large(None, 7), Restart(Stop::Orderly), Truncate(40),
+        Replicate(100), Delete(50), Retain, large(None, 8), Restart(Stop::Crash),
+    ];
+    let mut trials = 0;
+    for (failing_step, failures) in (0..script.len()).flat_map(|step| [(step, 1), (step, 2), (step, CRASH)]) {
+        for successes in 0.. {
+            let mut world = World::new();
+            script[..failing_step].iter().for_each(|step| world.attempt(step).unwrap());
+            if !world.take(&script[failing_step], (successes, failures)) {
+                break;
+            }
+            script[failing_step..].iter().for_each(|step| world.attempt(step).unwrap());
+            world.check();
+            assert_eq!((world.replica.disk.find(".draft"), world.replica.disk.find(".merge")), (vec![], vec![]));
+            trials += 1;
+        }
+    }
+    assert!(trials > 300, "the script reached only {trials} failures");
+}
