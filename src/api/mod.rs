@@ -3,6 +3,7 @@
 //! A handler converts the request, calls the domain and converts the result. Kafka's rules live below.
 
 mod access;
+mod acls;
 mod cluster;
 mod configs;
 mod context;
@@ -10,6 +11,7 @@ mod convert;
 mod groups;
 mod handler;
 mod records;
+mod replicas;
 mod table;
 mod topics;
 mod transactions;

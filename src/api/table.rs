@@ -1,9 +1,17 @@
 //! Every API that Ottla serves. ApiVersions is made from this table, so it cannot promise more.
 
-use super::{Row, cluster, configs, groups, records, topics, transactions};
+use super::{Row, acls, cluster, configs, groups, records, replicas, topics, transactions};
 
-const FAMILIES: &[&[Row]] =
-    &[records::ROWS, groups::ROWS, cluster::ROWS, topics::ROWS, transactions::ROWS, configs::ROWS];
+const FAMILIES: &[&[Row]] = &[
+    records::ROWS,
+    groups::ROWS,
+    cluster::ROWS,
+    topics::ROWS,
+    transactions::ROWS,
+    configs::ROWS,
+    replicas::ROWS,
+    acls::ROWS,
+];
 
 pub(super) fn rows() -> impl Iterator<Item = &'static Row> {
     FAMILIES.iter().copied().flatten()

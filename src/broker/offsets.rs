@@ -1,9 +1,10 @@
-//! Questions about a partition's offsets.
+//! The offsets at which a partition starts and ends, and those that a time points to.
 
 use super::off_reactor;
 use super::partition::Partition;
 use crate::partition::{Isolation, TimedOffset};
-use crate::wire::{ErrorCode, LeaderEpoch};
+use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, Offset};
+use std::time::Instant;
 
 #[derive(Clone, Copy)]
 pub(crate) enum OffsetQuery {
@@ -47,9 +48,35 @@ impl Partition {
             OffsetQuery::MaxTimestamp => off_reactor(|| replica.offset_of_max_timestamp()),
             OffsetQuery::Time(timestamp) => off_reactor(|| replica.offset_for_time(timestamp)),
         };
-        match found.map_err(|error| crate::wire::KafkaError::from(error).code)? {
+        match found.map_err(|error| KafkaError::from(error).code)? {
             Some(found) if found.offset < visible_end => Ok(Some(found)),
             _ => unsettled,
         }
+    }
+
+    /// Moves the log's start to `offset`, or with none to the high watermark, and says which that was.
+    pub fn delete_records(&self, offset: Option<Offset>) -> Result<Offset, ErrorCode> {
+        self.update(|state| {
+            state.leadership()?;
+            if !state.replica.config().delete {
+                return Err(ErrorCode::PolicyViolation);
+            }
+            let offset = offset.unwrap_or(state.replica.high_watermark());
+            state.replica.delete_records(offset).map(|()| offset).map_err(|error| error.code)
+        })
+    }
+
+    /// Waits for the followers to delete up to `offset` too. It gives the lowest start offset among
+    /// the replicas, and the reason if that falls short.
+    pub async fn deleted_everywhere(&self, offset: Offset, deadline: Instant) -> (Offset, Option<ErrorCode>) {
+        let mut low_watermark = -1;
+        let outcome = self.wait_for(deadline, |state| {
+            let start = state.replica.log_start_offset();
+            let reached = state.leadership().map(|leadership| leadership.low_watermark(start));
+            low_watermark = reached.unwrap_or(-1);
+            reached.map(|reached| (reached >= offset).then_some(())).transpose()
+        });
+        let error = outcome.await.err();
+        (low_watermark, error)
     }
 }

@@ -78,9 +78,10 @@ impl<'a> Draft<'a> {
         });
     }
 
-    /// Finds leaders for the partitions that have none, as far as their configs now allow.
-    pub fn elect_missing_leaders(&mut self) {
-        self.revise(|transition| transition.before.leader.is_none());
+    /// New configs may allow an unclean election, or lower the minimum ISR so that the high watermark
+    /// moves on without the eligible replicas.
+    pub fn follow_configs(&mut self) {
+        self.revise(|transition| transition.before.leader.is_none() || !transition.before.eligible.is_empty());
     }
 
     /// Lets `edit` begin a transition for each partition, and settles those for which it says so.
@@ -104,13 +105,16 @@ impl<'a> Draft<'a> {
     /// Draws the consequences of a transition, and records it if anything changed.
     pub(super) fn settle(&mut self, mut transition: Transition<'_>) -> bool {
         transition.complete_reassignment();
-        transition.update_eligible(self.image.min_isr(transition.topic).min(transition.before.replicas.len()));
+        transition.note_eligible();
         let switching = transition.switching;
         transition.choose_leader(|broker| match switching {
             Some((switched, up)) if switched == broker => up,
             _ => self.image.is_up(broker),
         });
         let Transition { topic, index, before, mut after, .. } = transition;
+        if after.isr.len() >= self.image.min_isr(topic).min(after.replicas.len()) {
+            after.eligible.clear();
+        }
         if after == *before {
             return false;
         }
@@ -123,11 +127,12 @@ impl<'a> Draft<'a> {
 }
 
 impl Transition<'_> {
-    /// Below the minimum ISR the high watermark stands still, so those who leave it then miss nothing.
-    fn update_eligible(&mut self, min_isr: usize) {
+    /// Those who leave the ISR miss nothing for as long as it is below its minimum, since the high
+    /// watermark then stands still.
+    fn note_eligible(&mut self) {
         let PartitionState { isr, eligible, replicas, .. } = &mut self.after;
         eligible.extend(&self.before.isr);
-        eligible.retain(|replica| isr.len() < min_isr && !isr.contains(replica) && replicas.contains(replica));
+        eligible.retain(|replica| !isr.contains(replica) && replicas.contains(replica));
         eligible.sort();
         eligible.dedup();
     }

@@ -16,6 +16,8 @@ pub(crate) struct Image {
     pub cluster_id: String,
     /// How many records have been applied.
     pub version: i64,
+    /// How often the process has started.
+    pub boots: i32,
     /// The properties that the process was started with.
     pub fixed: Arc<Properties>,
     /// Those, under the dynamic defaults of all brokers.
@@ -67,6 +69,7 @@ impl Image {
         Self {
             cluster_id: String::new(),
             version: 0,
+            boots: 0,
             defaults: Arc::new(BrokerConfig::resolve(&fixed, &NO_PROPERTIES, &NO_PROPERTIES)),
             fixed: Arc::new(fixed),
             brokers: BTreeMap::new(),
@@ -148,7 +151,7 @@ impl Image {
     pub fn apply(&mut self, record: Record, changes: &mut Changes) {
         self.version += 1;
         match record {
-            Record::Cluster { id } => self.cluster_id = id,
+            Record::Cluster { id } => (self.cluster_id, self.boots) = (id, 1),
             Record::Restart => self.begin_new_epochs(),
             Record::Register(registration) => {
                 let missed_deletions = BTreeSet::new();
@@ -184,6 +187,7 @@ impl Image {
     }
 
     fn begin_new_epochs(&mut self) {
+        self.boots += 1;
         for partition in self.topics.values_mut().flat_map(|topic| &mut Arc::make_mut(topic).partitions) {
             partition.leader_epoch.0 += 1;
             partition.partition_epoch += 1;

@@ -15,11 +15,13 @@ mod record;
 mod topics;
 
 pub(crate) use election::{Election, IsrChange};
-pub(crate) use features::FEATURES;
+pub(crate) use features::{Direction, FEATURES};
 pub(crate) use image::{Changes, Image, Topic};
 pub(crate) use journal::Journal;
 pub(crate) use record::{ConfigResource, Endpoint, PartitionState, QuotaEntity, Record, Registration};
-pub(crate) use topics::{Layout, NewTopic, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, check_request_size, is_internal};
+pub(crate) use topics::{
+    Layout, METADATA_TOPIC, NewTopic, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, check_request_size, is_internal,
+};
 
 use crate::host::Random;
 use crate::wire::ProducerId;

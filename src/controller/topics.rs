@@ -9,6 +9,7 @@ use crate::wire::{BrokerId, ErrorCode, KafkaError, LeaderEpoch, TopicId};
 
 pub(crate) const OFFSETS_TOPIC: &str = "__consumer_offsets";
 pub(crate) const TRANSACTIONS_TOPIC: &str = "__transaction_state";
+pub(crate) const METADATA_TOPIC: &str = "__cluster_metadata";
 const SHARE_STATE_TOPIC: &str = "__share_group_state";
 
 /// Kafka's limit on the partitions that one request creates.
@@ -139,7 +140,7 @@ impl Draft<'_> {
     }
 
     fn check_new_name(&self, name: &str) -> Result<(), KafkaError> {
-        if name == "__cluster_metadata" {
+        if name == METADATA_TOPIC {
             let message = format!("Creation of internal topic {name} is prohibited.");
             return Err(KafkaError::new(ErrorCode::InvalidRequest, message));
         }

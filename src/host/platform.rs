@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, IoSlice};
+use std::path::Path;
 
 use tokio::net::TcpStream;
 
@@ -80,6 +81,14 @@ pub(super) fn write_at(file: &File, slices: &[IoSlice<'_>], position: u64) -> io
 #[cfg(windows)]
 pub(super) fn write_at(file: &File, slices: &[IoSlice<'_>], position: u64) -> io::Result<usize> {
     std::os::windows::fs::FileExt::seek_write(file, &slices[0], position)
+}
+
+/// The size of the file system that holds `path`, and how much of it this user can still fill.
+pub(crate) fn disk_space(path: &Path) -> Option<(u64, u64)> {
+    #[cfg(unix)]
+    return rustix::fs::statvfs(path).ok().map(|disk| (disk.f_blocks * disk.f_frsize, disk.f_bavail * disk.f_frsize));
+    #[cfg(not(unix))]
+    (path, None).1
 }
 
 /// How many files and sockets this process may have open, where there is a limit.

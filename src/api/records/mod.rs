@@ -1,11 +1,16 @@
 //! The APIs that write, read and locate records.
 
+mod delete_records;
+mod describe_producers;
 mod fetch;
 mod list_offsets;
 mod offset_for_leader_epoch;
 mod produce;
 
-use kafka_protocol::messages::{FetchRequest, ListOffsetsRequest, OffsetForLeaderEpochRequest, ProduceRequest};
+use kafka_protocol::messages::{
+    DeleteRecordsRequest, DescribeProducersRequest, FetchRequest, ListOffsetsRequest, OffsetForLeaderEpochRequest,
+    ProduceRequest,
+};
 
 use super::context::Node;
 use super::{Context, Row};
@@ -18,6 +23,8 @@ pub(super) const ROWS: &[Row] = &[
     Row::of::<FetchRequest>(),
     Row::of::<ListOffsetsRequest>(),
     Row::of::<OffsetForLeaderEpochRequest>(),
+    Row::of::<DeleteRecordsRequest>(),
+    Row::of::<DescribeProducersRequest>(),
 ];
 
 /// A consumer's `isolation_level`.

@@ -71,8 +71,7 @@ fn name_of(topic: &MetadataRequestTopic) -> &str {
 
 fn describe_all(context: &Context<'_>) -> Vec<MetadataResponseTopic> {
     let image = context.broker.image();
-    let visible = |topic: &&Topic| context.session.may(Operation::Describe, Resource::Topic(&topic.name)).is_ok();
-    image.topics().filter(visible).map(|topic| describe(context, &image, topic)).collect()
+    super::visible_topics(context, &image).map(|topic| describe(context, &image, topic)).collect()
 }
 
 fn describe_by_name(

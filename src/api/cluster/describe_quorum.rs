@@ -1,0 +1,67 @@
+//! DescribeQuorum. Version 1 adds fetch times, and 2 the voters' listeners.
+//!
+//! The one controller is reported as a quorum of one voter, on the first broker. The other live brokers
+//! are its observers, and never lag, because each adopts a change before anyone can see it.
+
+use kafka_protocol::messages::describe_quorum_response::{Listener, Node, PartitionData, ReplicaState, TopicData};
+use kafka_protocol::messages::{DescribeQuorumRequest, DescribeQuorumResponse};
+
+use crate::api::convert::{text, wire_broker};
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::controller::{Image, METADATA_TOPIC};
+use crate::wire::{BrokerId, ErrorCode, KafkaError};
+
+impl Handler for DescribeQuorumRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        needs.whole(Operation::Describe, Resource::Cluster);
+    }
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> DescribeQuorumResponse {
+        DescribeQuorumResponse::default().with_error_code(error.code.code()).with_error_message(error.wire_message())
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<DescribeQuorumResponse, KafkaError> {
+        let asks_for_the_log = matches!(&self.topics[..], [topic] if topic.topic_name.as_str() == METADATA_TOPIC
+            && matches!(&topic.partitions[..], [partition] if partition.partition_index == 0));
+        let image = context.broker.image();
+        let Some(voter) = image.brokers.keys().next().copied().filter(|_| asks_for_the_log) else {
+            let error = KafkaError::standard(ErrorCode::UnknownTopicOrPartition);
+            let unknown =
+                PartitionData::default().with_error_code(error.code.code()).with_error_message(error.wire_message());
+            return Ok(respond(self, &unknown));
+        };
+        let nodes = if context.version >= 2 { vec![node(context, &image, voter)] } else { Vec::new() };
+        Ok(respond(self, &quorum(&image, voter, context.broker.host.now().wall_ms)).with_nodes(nodes))
+    }
+}
+
+fn quorum(image: &Image, voter: BrokerId, now_ms: i64) -> PartitionData {
+    let replica = |id| {
+        let state = ReplicaState::default().with_replica_id(wire_broker(Some(id))).with_log_end_offset(image.version);
+        state.with_last_fetch_timestamp(now_ms).with_last_caught_up_timestamp(now_ms)
+    };
+    PartitionData::default()
+        .with_leader_id(wire_broker(Some(voter)))
+        .with_leader_epoch(image.boots)
+        .with_high_watermark(image.version)
+        .with_current_voters(vec![replica(voter)])
+        .with_observers(image.live_brokers().map(|broker| broker.id).filter(|id| *id != voter).map(replica).collect())
+}
+
+/// The controller binds no port, so it is reached through its broker's.
+fn node(context: &Context<'_>, image: &Image, voter: BrokerId) -> Node {
+    let name = image.defaults.list("controller.listener.names").first().copied().unwrap_or("CONTROLLER");
+    let listener = context
+        .node(image, &image.brokers[&voter].registration)
+        .map(|node| Listener::default().with_name(text(name)).with_host(node.host).with_port(node.port as u16));
+    Node::default().with_node_id(wire_broker(Some(voter))).with_listeners(Vec::from_iter(listener))
+}
+
+fn respond(request: &DescribeQuorumRequest, answer: &PartitionData) -> DescribeQuorumResponse {
+    let topics = request.topics.iter().map(|topic| {
+        let partitions =
+            topic.partitions.iter().map(|asked| answer.clone().with_partition_index(asked.partition_index));
+        TopicData::default().with_topic_name(topic.topic_name.clone()).with_partitions(partitions.collect())
+    });
+    DescribeQuorumResponse::default().with_topics(topics.collect())
+}

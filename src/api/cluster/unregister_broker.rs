@@ -1,0 +1,21 @@
+//! UnregisterBroker, for a broker that is gone for good.
+
+use kafka_protocol::messages::{UnregisterBrokerRequest, UnregisterBrokerResponse};
+
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::wire::{BrokerId, KafkaError};
+
+impl Handler for UnregisterBrokerRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        needs.whole(Operation::Alter, Resource::Cluster);
+    }
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> UnregisterBrokerResponse {
+        UnregisterBrokerResponse::default().with_error_code(error.code.code()).with_error_message(error.wire_message())
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<UnregisterBrokerResponse, KafkaError> {
+        context.broker.fabric.change(|draft| draft.unregister(BrokerId(self.broker_id.0)))??;
+        Ok(UnregisterBrokerResponse::default())
+    }
+}

@@ -1,0 +1,48 @@
+//! UpdateFeatures. Version 1 adds kinds of downgrade and a dry run, and 2 drops the result for each feature.
+
+use kafka_protocol::messages::update_features_response::UpdatableFeatureResult;
+use kafka_protocol::messages::{UpdateFeaturesRequest, UpdateFeaturesResponse};
+
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::controller::Direction;
+use crate::wire::KafkaError;
+
+impl Handler for UpdateFeaturesRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        needs.whole(Operation::Alter, Resource::Cluster);
+    }
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> UpdateFeaturesResponse {
+        UpdateFeaturesResponse::default().with_error_code(error.code.code()).with_error_message(error.wire_message())
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<UpdateFeaturesResponse, KafkaError> {
+        // Kafka 4.1 does not read version 0's `allow_downgrade`.
+        let updates = self
+            .feature_updates
+            .iter()
+            .map(|update| (update.feature.as_str(), (update.max_version_level, direction(update.upgrade_type))));
+        context.broker.fabric.change(|draft| {
+            let outcome = draft.update_features(&updates.collect());
+            if self.validate_only {
+                draft.records.clear();
+            }
+            outcome
+        })??;
+        let results = self.feature_updates.iter().filter(|_| context.version <= 1).map(|update| {
+            UpdatableFeatureResult::default()
+                .with_feature(update.feature.clone())
+                .with_error_message(Some("NONE".into()))
+        });
+        Ok(UpdateFeaturesResponse::default().with_error_message(None).with_results(results.collect()))
+    }
+}
+
+fn direction(upgrade_type: i8) -> Option<Direction> {
+    match upgrade_type {
+        1 => Some(Direction::Upgrade),
+        2 => Some(Direction::SafeDowngrade),
+        3 => Some(Direction::UnsafeDowngrade),
+        _ => None,
+    }
+}

@@ -1,0 +1,69 @@
+//! DeleteRecords, which moves the start of a log forward.
+
+use kafka_protocol::messages::delete_records_response::{DeleteRecordsPartitionResult, DeleteRecordsTopicResult};
+use kafka_protocol::messages::{DeleteRecordsRequest, DeleteRecordsResponse, TopicName};
+
+use crate::api::convert::by_topic;
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::controller;
+use crate::wire::{ErrorCode, KafkaError, Offset};
+
+impl Handler for DeleteRecordsRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        needs.topics(Operation::Delete, self.topics.iter().map(|topic| topic.name.as_str()));
+    }
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> DeleteRecordsResponse {
+        respond(items(self).map(|(topic, index, _)| (topic, index, (-1, Some(error.code)))))
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<DeleteRecordsResponse, KafkaError> {
+        let (image, deadline) = (context.broker.image(), context.deadline(self.timeout_ms));
+        let delete = |name: &str, index, offset: Offset| {
+            context.admit(Resource::Topic(name))?;
+            let topic = image.topic(name).filter(|topic| topic.partition(index).is_some());
+            let topic = topic.ok_or(ErrorCode::UnknownTopicOrPartition)?;
+            if controller::is_internal(name) {
+                return Err(ErrorCode::InvalidTopicException);
+            }
+            let partition = context.broker.replicas.find(topic, index)?;
+            partition.delete_records(Some(offset).filter(|offset| *offset != -1)).map(|offset| (partition, offset))
+        };
+        let mut deletions = Vec::new();
+        for (topic, partitions) in by_topic(items(self)) {
+            deletions
+                .extend(partitions.into_iter().map(|(index, offset)| (topic, index, delete(topic, index, offset))));
+        }
+        let mut results = Vec::new();
+        for (topic, index, deletion) in deletions {
+            let result = match deletion {
+                Ok((partition, offset)) => partition.deleted_everywhere(offset, deadline).await,
+                Err(error) => (-1, Some(error)),
+            };
+            results.push((topic, index, result));
+        }
+        Ok(respond(results))
+    }
+}
+
+fn items(request: &DeleteRecordsRequest) -> impl Iterator<Item = (&TopicName, i32, Offset)> {
+    request
+        .topics
+        .iter()
+        .flat_map(|topic| topic.partitions.iter().map(|item| (&topic.name, item.partition_index, item.offset)))
+}
+
+fn respond<'a>(
+    results: impl IntoIterator<Item = (&'a TopicName, i32, (Offset, Option<ErrorCode>))>,
+) -> DeleteRecordsResponse {
+    let topics = by_topic(results).into_iter().map(|(name, partitions)| {
+        let partitions = partitions.into_iter().map(|(index, (low_watermark, error))| {
+            DeleteRecordsPartitionResult::default()
+                .with_partition_index(index)
+                .with_low_watermark(low_watermark)
+                .with_error_code(error.map_or(0, |error| error.code()))
+        });
+        DeleteRecordsTopicResult::default().with_name(name.clone()).with_partitions(partitions.collect())
+    });
+    DeleteRecordsResponse::default().with_topics(topics.collect())
+}

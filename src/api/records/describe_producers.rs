@@ -1,0 +1,57 @@
+//! DescribeProducers: what a replica remembers of idempotent producers (KIP-664).
+
+use kafka_protocol::messages::describe_producers_response::{PartitionResponse, ProducerState, TopicResponse};
+use kafka_protocol::messages::{DescribeProducersRequest, DescribeProducersResponse};
+
+use crate::api::convert::code_and_message;
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::config;
+use crate::partition::Producer;
+use crate::wire::{ErrorCode, KafkaError, ProducerId};
+
+impl Handler for DescribeProducersRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        needs.topics(Operation::Read, self.topics.iter().map(|topic| topic.name.as_str()));
+    }
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> DescribeProducersResponse {
+        respond(self, |_, _| Err(error.code.into()))
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<DescribeProducersResponse, KafkaError> {
+        let image = context.broker.image();
+        Ok(respond(self, |name, index| {
+            config::check_topic_name(name)?;
+            context.admit(Resource::Topic(name))?;
+            let topic = image.topic(name).ok_or_else(|| KafkaError::standard(ErrorCode::UnknownTopicOrPartition))?;
+            let partition = context.broker.replicas.find(topic, index)?;
+            Ok(partition.lock().replica.producers().map(describe).collect())
+        }))
+    }
+}
+
+fn describe((id, producer): (ProducerId, &Producer)) -> ProducerState {
+    ProducerState::default()
+        .with_producer_id(id.0.into())
+        .with_producer_epoch(producer.epoch.0.into())
+        .with_last_sequence(producer.last_sequence())
+        .with_last_timestamp(producer.last_timestamp)
+        .with_coordinator_epoch(producer.coordinator_epoch)
+        .with_current_txn_start_offset(producer.transaction_start.unwrap_or(-1))
+}
+
+fn respond(
+    request: &DescribeProducersRequest,
+    look_up: impl Fn(&str, i32) -> Result<Vec<ProducerState>, KafkaError>,
+) -> DescribeProducersResponse {
+    let topics = request.topics.iter().map(|topic| {
+        let partitions = topic.partition_indexes.iter().map(|&index| {
+            let outcome = look_up(&topic.name, index);
+            let (code, message) = code_and_message(&outcome);
+            let answer = PartitionResponse::default().with_partition_index(index).with_error_code(code);
+            answer.with_error_message(message).with_active_producers(outcome.unwrap_or_default())
+        });
+        TopicResponse::default().with_name(topic.name.clone()).with_partitions(partitions.collect())
+    });
+    DescribeProducersResponse::default().with_topics(topics.collect())
+}

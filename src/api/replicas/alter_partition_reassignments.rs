@@ -1,0 +1,49 @@
+//! AlterPartitionReassignments. Version 1 can forbid a change of the replication factor.
+
+use kafka_protocol::messages::alter_partition_reassignments_request::ReassignablePartition;
+use kafka_protocol::messages::alter_partition_reassignments_response::{
+    ReassignablePartitionResponse, ReassignableTopicResponse,
+};
+use kafka_protocol::messages::{AlterPartitionReassignmentsRequest, AlterPartitionReassignmentsResponse};
+
+use crate::api::convert::{brokers, code_and_message};
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::wire::KafkaError;
+
+impl Handler for AlterPartitionReassignmentsRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        needs.whole(Operation::Alter, Resource::Cluster);
+    }
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> AlterPartitionReassignmentsResponse {
+        respond(self, |_, _| Err(error.clone()))
+            .with_error_code(error.code.code())
+            .with_error_message(error.wire_message())
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<AlterPartitionReassignmentsResponse, KafkaError> {
+        let may_resize = self.allow_replication_factor_change;
+        context.broker.fabric.change(|draft| {
+            respond(self, |topic, wanted| {
+                draft.reassign(topic, wanted.partition_index, wanted.replicas.as_deref().map(brokers), may_resize)
+            })
+            .with_error_message(None)
+            .with_allow_replication_factor_change(may_resize)
+        })
+    }
+}
+
+fn respond(
+    request: &AlterPartitionReassignmentsRequest,
+    mut reassign: impl FnMut(&str, &ReassignablePartition) -> Result<(), KafkaError>,
+) -> AlterPartitionReassignmentsResponse {
+    let topics = request.topics.iter().map(|topic| {
+        let partitions = topic.partitions.iter().map(|wanted| {
+            let (code, message) = code_and_message(&reassign(&topic.name, wanted));
+            let answer = ReassignablePartitionResponse::default().with_partition_index(wanted.partition_index);
+            answer.with_error_code(code).with_error_message(message)
+        });
+        ReassignableTopicResponse::default().with_name(topic.name.clone()).with_partitions(partitions.collect())
+    });
+    AlterPartitionReassignmentsResponse::default().with_responses(topics.collect())
+}

@@ -1,0 +1,55 @@
+//! DescribeLogDirs. A broker has one directory. Version 3 adds an error for the whole request, and 4 the disk's space.
+
+use std::collections::BTreeSet;
+
+use kafka_protocol::messages::describe_log_dirs_response::{
+    DescribeLogDirsPartition, DescribeLogDirsResult, DescribeLogDirsTopic,
+};
+use kafka_protocol::messages::{DescribeLogDirsRequest, DescribeLogDirsResponse};
+
+use crate::api::convert::{by_topic, text, topic_name};
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::broker::Partition;
+use crate::host::platform;
+use crate::wire::KafkaError;
+
+impl Handler for DescribeLogDirsRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        needs.whole(Operation::Describe, Resource::Cluster);
+    }
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> DescribeLogDirsResponse {
+        DescribeLogDirsResponse::default().with_error_code(error.code.code())
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<DescribeLogDirsResponse, KafkaError> {
+        let asked: Option<BTreeSet<_>> = self.topics.as_ref().map(|topics| {
+            topics
+                .iter()
+                .flat_map(|topic| topic.partitions.iter().map(|index| (topic.topic.as_str(), *index)))
+                .collect()
+        });
+        let (replicas, dir) = (context.broker.replicas.all(), context.broker.replicas.dir());
+        let held = replicas.iter().map(|replica| (&*replica.name.topic, replica.name.partition, replica));
+        let wanted =
+            held.filter(|(topic, index, _)| asked.as_ref().is_none_or(|asked| asked.contains(&(topic, *index))));
+        let topics = by_topic(wanted).into_iter().map(|(name, partitions)| {
+            let partitions = partitions.into_values().map(|partition| describe(partition));
+            DescribeLogDirsTopic::default().with_name(topic_name(name)).with_partitions(partitions.collect())
+        });
+        let (total, usable) =
+            platform::disk_space(dir).map_or((-1, -1), |(total, usable)| (total as i64, usable as i64));
+        let result = DescribeLogDirsResult::default()
+            .with_log_dir(text(&dir.to_string_lossy()))
+            .with_topics(topics.collect())
+            .with_total_bytes(total)
+            .with_usable_bytes(usable);
+        Ok(DescribeLogDirsResponse::default().with_results(vec![result]))
+    }
+}
+
+/// No replica lags its own high watermark, and none is moving between directories.
+fn describe(partition: &Partition) -> DescribeLogDirsPartition {
+    let size = partition.lock().replica.size();
+    DescribeLogDirsPartition::default().with_partition_index(partition.name.partition).with_partition_size(size as i64)
+}

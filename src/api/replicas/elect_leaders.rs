@@ -1,0 +1,63 @@
+//! ElectLeaders. Version 1 adds unclean elections.
+
+use kafka_protocol::messages::elect_leaders_response::{PartitionResult, ReplicaElectionResult};
+use kafka_protocol::messages::{ElectLeadersRequest, ElectLeadersResponse};
+
+use crate::api::convert::{code_and_message, topic_name};
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::controller::{Draft, Election};
+use crate::wire::{ErrorCode, KafkaError};
+
+impl Handler for ElectLeadersRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        needs.whole(Operation::Alter, Resource::Cluster);
+    }
+
+    fn refuse(&self, context: &mut Context<'_>, error: &KafkaError) -> ElectLeadersResponse {
+        let results = self
+            .topic_partitions
+            .iter()
+            .flatten()
+            .map(|topic| result(&topic.topic, topic.partitions.iter().map(|index| (*index, Err(error.clone())))));
+        let code = if context.version >= 1 { error.code.code() } else { 0 };
+        ElectLeadersResponse::default().with_error_code(code).with_replica_election_results(results.collect())
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<ElectLeadersResponse, KafkaError> {
+        let election = match self.election_type {
+            0 => None,
+            1 => Some(Election::Unclean),
+            other => return Err(KafkaError::new(ErrorCode::InvalidRequest, format!("Unknown election type {other}"))),
+        };
+        let results = context.broker.fabric.change(|draft| match &self.topic_partitions {
+            None => elect_all(draft, election),
+            Some(topics) => Vec::from_iter(topics.iter().map(|topic| {
+                result(
+                    &topic.topic,
+                    topic.partitions.iter().map(|&index| (index, draft.elect(&topic.topic, index, election))),
+                )
+            })),
+        })?;
+        Ok(ElectLeadersResponse::default().with_replica_election_results(results))
+    }
+}
+
+/// Partitions that need no election are left out.
+fn elect_all(draft: &mut Draft<'_>, election: Option<Election>) -> Vec<ReplicaElectionResult> {
+    let needed = |outcome: &Result<(), KafkaError>| {
+        !outcome.as_ref().is_err_and(|error| error.code == ErrorCode::ElectionNotNeeded)
+    };
+    let results = draft.image.topics().map(|topic| {
+        let outcomes = topic.indexed().map(|(index, _)| (index, draft.elect(&topic.name, index, election)));
+        result(&topic.name, outcomes.filter(|(_, outcome)| needed(outcome)))
+    });
+    results.collect()
+}
+
+fn result(topic: &str, outcomes: impl Iterator<Item = (i32, Result<(), KafkaError>)>) -> ReplicaElectionResult {
+    let partitions = outcomes.map(|(index, outcome)| {
+        let (code, message) = code_and_message(&outcome);
+        PartitionResult::default().with_partition_id(index).with_error_code(code).with_error_message(message)
+    });
+    ReplicaElectionResult::default().with_topic(topic_name(topic)).with_partition_result(partitions.collect())
+}

@@ -1,0 +1,58 @@
+//! ListPartitionReassignments.
+
+use kafka_protocol::messages::list_partition_reassignments_response::{
+    OngoingPartitionReassignment, OngoingTopicReassignment,
+};
+use kafka_protocol::messages::{ListPartitionReassignmentsRequest, ListPartitionReassignmentsResponse};
+
+use crate::api::convert::{topic_name, wire_brokers};
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::controller::Topic;
+use crate::wire::KafkaError;
+
+impl Handler for ListPartitionReassignmentsRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        needs.whole(Operation::Describe, Resource::Cluster);
+    }
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> ListPartitionReassignmentsResponse {
+        let topics = self.topics.iter().flatten().map(|topic| {
+            let bare = |index: &i32| OngoingPartitionReassignment::default().with_partition_index(*index);
+            let partitions = topic.partition_indexes.iter().map(bare).collect();
+            OngoingTopicReassignment::default().with_name(topic.name.clone()).with_partitions(partitions)
+        });
+        let response = ListPartitionReassignmentsResponse::default().with_topics(topics.collect());
+        response.with_error_code(error.code.code()).with_error_message(error.wire_message())
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<ListPartitionReassignmentsResponse, KafkaError> {
+        let image = context.broker.image();
+        let topics = match &self.topics {
+            None => image.topics().filter_map(|topic| ongoing(topic, 0..topic.partitions.len() as i32)).collect(),
+            Some(asked) => Vec::from_iter(
+                asked
+                    .iter()
+                    .filter_map(|asked| ongoing(image.topic(&asked.name)?, asked.partition_indexes.iter().copied())),
+            ),
+        };
+        Ok(ListPartitionReassignmentsResponse::default().with_error_message(None).with_topics(topics))
+    }
+}
+
+/// None where none of these partitions is moving.
+fn ongoing(topic: &Topic, indexes: impl Iterator<Item = i32>) -> Option<OngoingTopicReassignment> {
+    let moving = indexes.filter_map(|index| {
+        let state = topic.partition(index).filter(|state| state.is_reassigning())?;
+        let described = OngoingPartitionReassignment::default()
+            .with_partition_index(index)
+            .with_replicas(wire_brokers(&state.replicas));
+        Some(
+            described
+                .with_adding_replicas(wire_brokers(&state.adding))
+                .with_removing_replicas(wire_brokers(&state.removing)),
+        )
+    });
+    let described =
+        OngoingTopicReassignment::default().with_name(topic_name(&topic.name)).with_partitions(moving.collect());
+    Some(described).filter(|described| !described.partitions.is_empty())
+}

@@ -1,0 +1,102 @@
+//! DescribeTopicPartitions, which pages through topics in the order of their names (KIP-966).
+
+use std::collections::BTreeSet;
+
+use kafka_protocol::messages::describe_topic_partitions_response::{
+    Cursor, DescribeTopicPartitionsResponsePartition, DescribeTopicPartitionsResponseTopic,
+};
+use kafka_protocol::messages::{DescribeTopicPartitionsRequest, DescribeTopicPartitionsResponse};
+
+use crate::api::convert::{topic_name, wire_broker, wire_brokers};
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::config;
+use crate::controller::{self, Image, PartitionState, Topic};
+use crate::wire::{ErrorCode, KafkaError};
+
+impl Handler for DescribeTopicPartitionsRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        needs.topics(Operation::Describe, self.topics.iter().map(|topic| topic.name.as_str()));
+    }
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> DescribeTopicPartitionsResponse {
+        let topics = self
+            .topics
+            .iter()
+            .map(|topic| entry(&topic.name).with_error_code(error.code.code()).with_is_internal(false));
+        DescribeTopicPartitionsResponse::default().with_topics(topics.collect())
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<DescribeTopicPartitionsResponse, KafkaError> {
+        let image = context.broker.image();
+        let (first_topic, first_index) =
+            self.cursor.as_ref().map_or(("", 0), |at| (&at.topic_name, at.partition_index));
+        let names = names(self, context, &image);
+        if self.cursor.is_some() && (first_index < 0 || !(self.topics.is_empty() || names.contains(first_topic))) {
+            return Err(ErrorCode::InvalidRequest.into());
+        }
+        let limit = context.broker.config().int("max.request.partition.size.limit");
+        let mut room = limit.min(self.response_partition_limit.into()).max(1) as usize;
+        let mut response = DescribeTopicPartitionsResponse::default();
+        for &name in names.range(first_topic..) {
+            let cursor = |index| Some(Cursor::default().with_topic_name(topic_name(name)).with_partition_index(index));
+            if room == 0 {
+                return Ok(response.with_next_cursor(cursor(0)));
+            }
+            let described = entry(name)
+                .with_topic_authorized_operations(context.authorized_operations(true, Resource::Topic(name)));
+            let topic = match find(context, &image, name) {
+                Ok(topic) => topic,
+                Err(error) => {
+                    response.topics.push(described.with_error_code(error.code()));
+                    continue;
+                }
+            };
+            let mut rest = topic.indexed().skip(if name == first_topic { first_index as usize } else { 0 });
+            let page: Vec<_> = rest.by_ref().take(room).map(|(index, state)| partition(&image, index, state)).collect();
+            room -= page.len();
+            response.topics.push(described.with_topic_id(topic.id.0).with_partitions(page));
+            if let Some((next, _)) = rest.next() {
+                return Ok(response.with_next_cursor(cursor(next)));
+            }
+        }
+        Ok(response)
+    }
+}
+
+/// An empty list asks for every topic.
+fn names<'a>(
+    request: &'a DescribeTopicPartitionsRequest,
+    context: &Context<'_>,
+    image: &'a Image,
+) -> BTreeSet<&'a str> {
+    if request.topics.is_empty() {
+        super::visible_topics(context, image).map(|topic| &*topic.name).collect()
+    } else {
+        request.topics.iter().map(|topic| topic.name.as_str()).collect()
+    }
+}
+
+fn find<'a>(context: &Context<'_>, image: &'a Image, name: &str) -> Result<&'a Topic, ErrorCode> {
+    context.admit(Resource::Topic(name))?;
+    config::check_topic_name(name).map_err(|error| error.code)?;
+    image.topic(name).ok_or(ErrorCode::UnknownTopicOrPartition)
+}
+
+fn entry(name: &str) -> DescribeTopicPartitionsResponseTopic {
+    DescribeTopicPartitionsResponseTopic::default()
+        .with_name(Some(topic_name(name)))
+        .with_is_internal(controller::is_internal(name))
+}
+
+/// The lists of eligible leaders are empty and never null, which would crash the Java client.
+fn partition(image: &Image, index: i32, state: &PartitionState) -> DescribeTopicPartitionsResponsePartition {
+    DescribeTopicPartitionsResponsePartition::default()
+        .with_partition_index(index)
+        .with_leader_id(wire_broker(state.leader))
+        .with_leader_epoch(state.leader_epoch.0)
+        .with_replica_nodes(wire_brokers(&state.replicas))
+        .with_isr_nodes(wire_brokers(&state.isr))
+        .with_eligible_leader_replicas(Some(wire_brokers(&state.eligible)))
+        .with_last_known_elr(Some(wire_brokers(&state.last_leader)))
+        .with_offline_replicas(wire_brokers(state.replicas.iter().filter(|broker| !image.is_up(**broker))))
+}
