@@ -7,10 +7,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
+use tokio::sync::Notify;
 
 use super::replicas::PartitionKey;
 use super::replication::{Copied, CopyRequest};
-use crate::controller::{Changes, Draft, Image, Journal, Registration};
+use crate::controller::{Changes, Draft, Image, Journal, Record, Registration};
 use crate::host::Host;
 use crate::wire::{BrokerId, KafkaError};
 
@@ -32,11 +33,18 @@ pub(crate) struct Fabric {
     journal: Mutex<Journal>,
     image: RwLock<Arc<Image>>,
     peers: RwLock<BTreeMap<BrokerId, Arc<dyn Peer>>>,
+    changed: Notify,
 }
 
 impl Fabric {
     pub fn new(host: Host, journal: Journal, image: Image) -> Self {
-        Self { host, journal: Mutex::new(journal), image: RwLock::new(Arc::new(image)), peers: RwLock::default() }
+        Self {
+            host,
+            journal: Mutex::new(journal),
+            image: RwLock::new(Arc::new(image)),
+            peers: RwLock::default(),
+            changed: Notify::new(),
+        }
     }
 
     /// The metadata as it stands. Holding it across a change makes that change copy it.
@@ -46,7 +54,25 @@ impl Fabric {
 
     /// Runs a controller operation, and puts what it drafted into force. It fails only if that cannot be stored.
     pub fn change<T>(&self, operation: impl FnOnce(&mut Draft<'_>) -> T) -> Result<T, KafkaError> {
-        self.commit(&mut self.journal.lock(), operation)
+        let mut journal = self.journal.lock();
+        let (result, reconfigured) = self.commit(&mut journal, |draft| {
+            (operation(draft), draft.records.iter().any(|record| matches!(record, Record::Configs { .. })))
+        })?;
+        if reconfigured {
+            self.commit(&mut journal, |draft| draft.follow_configs())?;
+        }
+        Ok(result)
+    }
+
+    /// Sleeps until the metadata meets a condition.
+    pub async fn wait_until(&self, condition: impl Fn(&Image) -> bool) {
+        loop {
+            let changed = self.changed.notified();
+            if condition(&self.image()) {
+                return;
+            }
+            changed.await;
+        }
     }
 
     /// Lets `recover` build a broker while the metadata stands still, and registers it.
@@ -97,6 +123,7 @@ impl Fabric {
 
         let image = self.image();
         peers.iter().for_each(|peer| peer.follow_up(&image, &changes));
+        self.changed.notify_waiters();
         Ok(result)
     }
 }

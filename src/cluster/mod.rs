@@ -1,5 +1,6 @@
 //! The brokers of this process: their lifecycle, and the threads, ports and directory that they run on.
 
+mod control;
 mod data_dir;
 mod membership;
 mod nodes;
@@ -8,6 +9,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Context;
+pub(crate) use control::{BrokerStatus, Condition, ControlError};
 pub(crate) use nodes::Nodes;
 use tokio::runtime::{Handle, Runtime};
 
@@ -54,6 +56,11 @@ impl Running {
 
     pub fn runtime(&self) -> &Handle {
         &self.handle
+    }
+
+    /// Runs an operation of [`Nodes`] to its end, from any thread.
+    pub fn control<T: Send>(&self, operation: impl Future<Output = T> + Send) -> T {
+        outside_any_runtime(|| self.handle.block_on(operation))
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+use tokio::net::TcpListener;
 use tokio::sync::Mutex;
 
 use super::membership::{self, Member};
@@ -85,7 +86,7 @@ impl Nodes {
         }
     }
 
-    /// Recovers a broker from its own files. Clients reach it only once [`Nodes::open_ports`] has run.
+    /// Recovers a broker from its own files. Clients reach it only once [`Nodes::serve`] has run.
     pub(super) fn recover(&self, node: &mut Node) -> anyhow::Result<()> {
         let (registration, properties) = (node.member.registration.clone(), node.member.own_properties(&node.dir));
         let start = || Broker::start(registration, properties, node.dir.clone(), self.storage.clone(), &self.fabric);
@@ -93,14 +94,12 @@ impl Nodes {
         Ok(())
     }
 
-    pub(super) fn open_ports(&self, node: &mut Node) -> anyhow::Result<()> {
-        let Some(broker) = &node.broker else { return Ok(()) };
-        for (listener, port) in &mut node.member.ports {
-            for socket in port.open().with_context(|| format!("cannot listen on {}", port.address()))? {
-                server::serve(broker, listener.clone(), socket, self.budget.clone());
-            }
+    pub(super) fn serve(&self, node: &Node, sockets: Vec<(Arc<str>, TcpListener)>) {
+        if let Some(broker) = &node.broker {
+            sockets
+                .into_iter()
+                .for_each(|(listener, socket)| server::serve(broker, listener, socket, self.budget.clone()));
         }
-        Ok(())
     }
 
     async fn boot(&self, topics: &[TopicSpec]) -> anyhow::Result<()> {
@@ -110,7 +109,9 @@ impl Nodes {
         }
         topics.iter().try_for_each(|topic| self.create_if_missing(topic))?;
         for node in self.nodes.values() {
-            self.open_ports(&mut *node.lock().await)?;
+            let mut node = node.lock().await;
+            let sockets = node.listen()?;
+            self.serve(&node, sockets);
         }
         if self.nodes.len() > 1 && self.fabric.image().defaults.bool("auto.leader.rebalance.enable") {
             self.tasks.spawn(rebalance_leaders(self.fabric.clone()));
@@ -140,8 +141,22 @@ impl Node {
     pub async fn halt(&mut self) -> Option<Arc<Broker>> {
         let broker = self.broker.take()?;
         broker.halt().await;
-        self.member.ports.iter_mut().for_each(|(_, port)| port.close());
+        self.close_ports();
         Some(broker)
+    }
+
+    /// The sockets of each listener. Connections queue on them until they are served.
+    pub fn listen(&mut self) -> anyhow::Result<Vec<(Arc<str>, TcpListener)>> {
+        let mut sockets = Vec::new();
+        for (listener, port) in &mut self.member.ports {
+            let opened = port.open().with_context(|| format!("cannot listen on {}", port.address()))?;
+            sockets.extend(opened.into_iter().map(|socket| (listener.clone(), socket)));
+        }
+        Ok(sockets)
+    }
+
+    pub fn close_ports(&mut self) {
+        self.member.ports.iter_mut().for_each(|(_, port)| port.close());
     }
 }
 
