@@ -1,6 +1,6 @@
 //! Kafka's checks of a client's record set, in Kafka's order. They need no replica, so they run outside its lock.
 //!
-//! Kafka sends a message only with errors about single records. For every other refusal the reason goes to the log.
+//! An error has a message only where Kafka sends one. The reason for any other refusal goes to the log.
 
 use std::fmt::Display;
 
@@ -13,6 +13,11 @@ use crate::wire::{ErrorCode, KafkaError, ProducerEpoch, ProducerId, TopicPartiti
 /// More than an uncompressed batch of the default size can hold. A compressed one could name millions.
 const MAX_RECORD_ERRORS: usize = 150_000;
 const FIRST_VERSION_WITH_ZSTD: i16 = 7;
+/// Every message format has its length and its magic in the same place.
+const LENGTH_POSITION: usize = 8;
+const MAGIC_POSITION: usize = 16;
+/// The length of the shortest message of format 0.
+const MIN_LENGTH: i32 = 14;
 
 /// A batch that is fit for the log, and lacks only its offset and leader epoch.
 pub(crate) struct Admitted {
@@ -43,6 +48,12 @@ impl From<KafkaError> for Rejection {
     }
 }
 
+/// Whether a record set opens with a transactional batch. Kafka asks this first, so an error fails the whole request.
+pub(crate) fn is_transactional(records: &[u8]) -> Result<bool, KafkaError> {
+    let first = split_batch(records).map_err(|reason| KafkaError::new(ErrorCode::CorruptMessage, reason))?;
+    Ok(first.and_then(|(batch, _)| Header::parse(batch)).is_some_and(|header| header.is_transactional()))
+}
+
 /// What Kafka checks before it looks for the partition: one batch of format 2, in a codec that the version has.
 pub(crate) fn check_produce_version(records: &[u8], name: &TopicPartition, version: i16) -> Result<(), KafkaError> {
     let (batch, rest) = first_batch(records, name)?;
@@ -50,7 +61,7 @@ pub(crate) fn check_produce_version(records: &[u8], name: &TopicPartition, versi
     {
         return Err(refuse(name, ErrorCode::UnsupportedCompressionType, "zstd needs Produce version 7"));
     }
-    match split_batch(rest, name)? {
+    match split_batch(rest).map_err(|reason| refuse(name, ErrorCode::CorruptMessage, reason))? {
         Some(_) => Err(refuse(name, ErrorCode::InvalidRecord, "a request may hold only one batch for a partition")),
         None => Ok(()),
     }
@@ -138,28 +149,22 @@ pub(super) fn check_size(size: usize, name: &TopicPartition, config: &ReplicaCon
 type Split<'a> = (&'a [u8], &'a [u8]);
 
 fn first_batch<'a>(records: &'a [u8], name: &TopicPartition) -> Result<Split<'a>, KafkaError> {
-    match split_batch(records, name)? {
+    match split_batch(records).map_err(|reason| refuse(name, ErrorCode::CorruptMessage, reason))? {
         Some((batch, rest)) if batch[MAGIC_POSITION] == MAGIC => Ok((batch, rest)),
         Some(_) => Err(refuse(name, ErrorCode::InvalidRecord, "its message format is older than 2")),
         None => Err(refuse(name, ErrorCode::InvalidRecord, "the record set holds no whole batch")),
     }
 }
 
-/// Every message format has its length and its magic in the same place.
-const LENGTH_POSITION: usize = 8;
-const MAGIC_POSITION: usize = 16;
-/// The length of the shortest message of format 0.
-const MIN_LENGTH: i32 = 14;
-
-/// Splits off a batch of any format. Kafka ignores one that is cut short.
-fn split_batch<'a>(bytes: &'a [u8], name: &TopicPartition) -> Result<Option<Split<'a>>, KafkaError> {
+/// Splits off a batch of any format, or says in Kafka's words why it cannot be one. Kafka ignores one that is cut short.
+fn split_batch(bytes: &[u8]) -> Result<Option<Split<'_>>, String> {
     let Some(length) = bytes.get(LENGTH_POSITION..).and_then(<[u8]>::first_chunk) else { return Ok(None) };
     let length = i32::from_be_bytes(*length);
     if length < MIN_LENGTH {
-        return Err(refuse(name, ErrorCode::CorruptMessage, format_args!("its length is {length}")));
+        return Err(format!("Record size {length} is less than the minimum record overhead ({MIN_LENGTH})"));
     }
     if let Some(magic) = bytes.get(MAGIC_POSITION).filter(|magic| **magic > MAGIC) {
-        return Err(refuse(name, ErrorCode::CorruptMessage, format_args!("there is no message format {magic}")));
+        return Err(format!("Invalid magic found in record: {}", magic.cast_signed()));
     }
     Ok(bytes.split_at_checked(LENGTH_POSITION + 4 + length as usize))
 }

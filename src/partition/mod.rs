@@ -22,7 +22,7 @@ use std::sync::Arc;
 pub(crate) use crate::log::{Limit, TimedOffset};
 use crate::log::{Log, PendingSync, Storage, StorageError};
 use crate::wire::{KafkaError, LeaderEpoch, Offset, ProducerEpoch, ProducerId, TopicPartition};
-pub(crate) use admission::{Admitted, Rejection, admit, check_produce_version};
+pub(crate) use admission::{Admitted, Rejection, admit, check_produce_version, is_transactional};
 pub(crate) use append::Appended;
 pub(crate) use config::{ReplicaConfig, TimestampType};
 pub(crate) use fetch::Isolation;

@@ -45,6 +45,17 @@ fn malformed_record_sets_get_kafkas_codes() {
 }
 
 #[test]
+fn the_first_look_at_a_request_finds_transactions_and_broken_framing() {
+    let mut records = Sample::of(["a"]).by(1, 0, 0).in_transaction().build().to_vec();
+    assert_eq!((is_transactional(&records), is_transactional(&records[..62])), (Ok(true), Ok(false)));
+
+    records[16] = 0xff;
+
+    let error = KafkaError::new(ErrorCode::CorruptMessage, "Invalid magic found in record: -1");
+    assert_eq!(is_transactional(&records), Err(error));
+}
+
+#[test]
 fn zstd_needs_version_7() {
     let records = Sample::of(["a"]).compressed(Codec::Zstd).build();
 
