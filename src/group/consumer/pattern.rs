@@ -16,12 +16,13 @@ const MAX_COMPILED_BYTES: usize = 4 << 20;
 const MAX_REPEAT: u32 = 1000;
 
 const BAD_ESCAPE: &str = "invalid escape sequence";
+const BAD_NAME: &str = "invalid named capture";
 const BAD_RANGE: &str = "invalid character class range";
 const BAD_REPEAT: &str = "invalid repeat count";
 const PERL_SYNTAX: &str = "invalid or unsupported Perl syntax";
 
 /// What the crate's complaints are called in RE2/J.
-const FAULTS: [(&str, &str); 11] = [
+const FAULTS: [(&str, &str); 13] = [
     ("unclosed group", "missing closing )"),
     ("unopened group", "regexp/syntax: internal error"),
     ("unclosed character class", "missing closing ]"),
@@ -30,9 +31,11 @@ const FAULTS: [(&str, &str); 11] = [
     ("character class range", BAD_RANGE),
     ("Unicode property", BAD_RANGE),
     ("escape", BAD_ESCAPE),
+    ("range boundary", BAD_ESCAPE),
     ("backreferences", BAD_ESCAPE),
     ("duplicate capture group name", "duplicate capture group name"),
-    ("capture group", "invalid named capture"),
+    ("capture group", BAD_NAME),
+    ("look-behind", BAD_NAME),
 ];
 
 /// The topics whose whole name matches.
@@ -132,6 +135,10 @@ fn translate_class<'a>(text: &'a str, translated: &mut String) -> Result<&'a str
         let named_class = rest.strip_prefix("[:").and_then(|name| name.find(":]"));
         rest = match (rest.chars().next().ok_or("missing closing ]")?, named_class) {
             (']', _) => return Ok(copy(rest, 1, translated)),
+            // No range can start at a class, so the dash in `[\w-.]` is itself.
+            ('\\', _) if matches!(rest.as_bytes(), [_, b'd' | b'D' | b's' | b'S' | b'w' | b'W', b'-', ..]) => {
+                quote(copy(rest, 2, translated), 1, translated)
+            }
             ('\\', _) => translate_escape(rest, translated)?,
             (_, Some(name_length)) => copy(rest, name_length + 4, translated),
             ('[' | '&' | '~', _) => quote(rest, 1, translated),
