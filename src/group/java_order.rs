@@ -5,12 +5,14 @@
 
 use std::collections::BTreeMap;
 
+use crate::wire::java_hash;
+
 /// Sorts by bucket. Names that share a bucket keep their order.
 pub(super) fn sort<T>(items: &mut [T], name: impl Fn(&T) -> &str) {
     // A map starts with 16 buckets, and doubles when it is more than three quarters full.
     let buckets = (items.len() * 4).div_ceil(3).next_power_of_two().max(16);
     items.sort_by_cached_key(|item| {
-        let hash = name(item).encode_utf16().fold(0u32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
+        let hash = java_hash(name(item)) as u32;
         (hash ^ (hash >> 16)) as usize % buckets
     });
 }

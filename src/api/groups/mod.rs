@@ -1,5 +1,66 @@
-//! The APIs of groups.
+//! The APIs of groups and their offsets.
 
-use super::Row;
+mod consumer_group_describe;
+mod consumer_group_heartbeat;
+mod delete_groups;
+mod describe_groups;
+mod heartbeat;
+mod join_group;
+mod leave_group;
+mod list_groups;
+mod offset_commit;
+mod offset_delete;
+mod offset_fetch;
+mod screening;
+mod sync_group;
 
-pub(super) const ROWS: &[Row] = &[];
+use kafka_protocol::messages::{
+    ConsumerGroupDescribeRequest, ConsumerGroupHeartbeatRequest, DeleteGroupsRequest, DescribeGroupsRequest,
+    HeartbeatRequest, JoinGroupRequest, LeaveGroupRequest, ListGroupsRequest, OffsetCommitRequest, OffsetDeleteRequest,
+    OffsetFetchRequest, SyncGroupRequest,
+};
+use kafka_protocol::protocol::StrBytes;
+pub(super) use screening::Screening;
+
+use super::{Context, Row};
+use crate::group::{Client, Identity};
+use crate::wire::ErrorCode;
+
+pub(super) const ROWS: &[Row] = &[
+    Row::of::<OffsetCommitRequest>(),
+    Row::of::<OffsetFetchRequest>(),
+    Row::of::<JoinGroupRequest>(),
+    Row::of::<HeartbeatRequest>(),
+    Row::of::<LeaveGroupRequest>(),
+    Row::of::<SyncGroupRequest>(),
+    Row::of::<DescribeGroupsRequest>(),
+    Row::of::<ListGroupsRequest>(),
+    Row::of::<DeleteGroupsRequest>(),
+    Row::of::<OffsetDeleteRequest>(),
+    Row::of::<ConsumerGroupHeartbeatRequest>(),
+    Row::of::<ConsumerGroupDescribeRequest>(),
+];
+
+pub(super) fn identity<'a>(member_id: &'a str, instance_id: &'a Option<StrBytes>) -> Identity<'a> {
+    Identity { member_id, instance_id: instance_id.as_deref() }
+}
+
+/// The empty id is a group's for the sake of old clients' offsets, but that group can have no members.
+pub(super) fn named(group_id: &str) -> Result<&str, ErrorCode> {
+    if group_id.is_empty() { Err(ErrorCode::InvalidGroupId) } else { Ok(group_id) }
+}
+
+fn client(context: &Context<'_>) -> Client {
+    let host = match context.session.client.ip().to_canonical() {
+        std::net::IpAddr::V4(address) => address.to_string(),
+        // Java writes out every group of zeros.
+        std::net::IpAddr::V6(address) => address.segments().map(|segment| format!("{segment:x}")).join(":"),
+    };
+    Client { id: context.client_id.into(), host: format!("/{host}").into() }
+}
+
+fn require_consumer_protocol(context: &Context<'_>) -> Result<(), ErrorCode> {
+    let enabled = context.broker.group_settings.consumer_protocol_is_enabled()
+        && context.broker.image().feature_level("group.version") >= 1;
+    enabled.then_some(()).ok_or(ErrorCode::UnsupportedVersion)
+}

@@ -9,14 +9,12 @@ use crate::wire::TopicId;
 /// Balancing one topic can unbalance another, so it goes round them again, at most this often.
 const MAX_ROUNDS: usize = 16;
 
-type Partitions = BTreeSet<(TopicId, i32)>;
-
 /// For members that can all read everything: each gets the same number, give or take one.
 pub(super) fn assign_by_quota(members: &[Subscriber<'_>]) -> Vec<Assignment> {
     let mut unowned = all_partitions(&topics_of(members));
     let (share, mut spare) = (unowned.len() / members.len().max(1), unowned.len() % members.len().max(1));
     let mut targets = keep_previous(members, &mut unowned);
-    let mut free = Vec::from_iter(unowned);
+    let mut free = Vec::from_iter(unowned.0);
     let mut quotas = Vec::new();
     for (place, target) in targets.iter_mut().enumerate() {
         // A spare place goes to a member that fills it already, or else to one of the last.
@@ -46,7 +44,7 @@ pub(super) fn assign_by_load(members: &[Subscriber<'_>]) -> Vec<Assignment> {
     let mut targets = keep_previous(members, &mut unowned);
     for topic in &topics {
         let mut loads = Loads::of(topic, &targets);
-        for &partition in unowned.range((topic.id, 0)..=(topic.id, i32::MAX)) {
+        for &partition in unowned.of_topic(topic.id) {
             loads.give_to_idlest(partition, &mut targets);
         }
     }
@@ -67,7 +65,7 @@ fn balance(topic: &Topic, targets: &mut [Assignment]) -> usize {
             break;
         }
         // One that is busy with other topics alone has nothing to give here, and drops out.
-        if let Some(&partition) = targets[place].range((topic.id, 0)..=(topic.id, i32::MAX)).next_back() {
+        if let Some(&partition) = targets[place].of_topic(topic.id).next_back() {
             targets[place].remove(&partition);
             loads.give_to_idlest(partition, targets);
             loads.0.insert((load - 1, rank, place));
@@ -94,13 +92,13 @@ impl Loads {
     }
 }
 
-fn all_partitions(topics: &[Topic]) -> Partitions {
-    Assignment::from_topics(topics.iter().map(|topic| (topic.id, 0..topic.partitions))).0
+fn all_partitions(topics: &[Topic]) -> Assignment {
+    Assignment::from_topics(topics.iter().map(|topic| (topic.id, 0..topic.partitions)))
 }
 
 /// Lets each member keep what it still subscribes to, and takes that out of `unowned`. After an upgrade the previous
 /// targets are a classic leader's work, so they may overlap or name partitions that do not exist.
-fn keep_previous(members: &[Subscriber<'_>], unowned: &mut Partitions) -> Vec<Assignment> {
+fn keep_previous(members: &[Subscriber<'_>], unowned: &mut Assignment) -> Vec<Assignment> {
     let kept = members.iter().map(|member| {
         let subscribed = member.previous.iter().filter(|(topic, _)| member.topics.contains_key(topic));
         Assignment(subscribed.filter_map(|partition| unowned.take(partition)).collect())

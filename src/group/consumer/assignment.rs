@@ -1,5 +1,6 @@
 //! A set of partitions, by topic id.
 
+use std::collections::btree_set::Range;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Deref, DerefMut};
 
@@ -18,6 +19,15 @@ impl Assignment {
     pub fn from_topics(topics: impl IntoIterator<Item = (TopicId, impl IntoIterator<Item = i32>)>) -> Self {
         let partitions = topics.into_iter().flat_map(|(topic, numbers)| numbers.into_iter().map(move |n| (topic, n)));
         Self(partitions.collect())
+    }
+
+    pub fn of_topic(&self, topic: TopicId) -> Range<'_, (TopicId, i32)> {
+        self.range((topic, i32::MIN)..=(topic, i32::MAX))
+    }
+
+    /// Whether it has the topic at all, and these partitions of it.
+    pub fn covers(&self, topic: TopicId, partitions: &[i32]) -> bool {
+        self.of_topic(topic).next().is_some() && partitions.iter().all(|&partition| self.contains(&(topic, partition)))
     }
 
     pub fn by_topic(&self) -> BTreeMap<TopicId, Vec<i32>> {

@@ -26,7 +26,8 @@ pub(crate) struct Heartbeat<'a> {
     /// An empty one ends the subscription by regular expression.
     pub regex: Option<&'a str>,
     pub assignor: Option<&'a str>,
-    pub owned: Option<Assignment>,
+    /// The partitions that the member reads, by topic.
+    pub owned: Option<Vec<(TopicId, Vec<i32>)>>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -125,7 +126,9 @@ impl Heartbeat<'_> {
     /// The epoch before is good enough from a member that reads nothing but what it has now.
     fn check_epoch(&self, progress: &Progress) -> Result<(), KafkaError> {
         let missed_a_reply = self.epoch == progress.previous_epoch
-            && self.owned.as_ref().is_some_and(|owned| owned.is_subset(&progress.assigned));
+            && self.owned.as_ref().is_some_and(|owned| {
+                owned.iter().all(|(topic, partitions)| progress.assigned.covers(*topic, partitions))
+            });
         let relation = match self.epoch.cmp(&progress.epoch) {
             Ordering::Greater => "greater",
             Ordering::Less if !missed_a_reply => "smaller",
@@ -159,7 +162,7 @@ impl ConsumerGroup {
         let had = self.progress_of(&member_id).assigned;
 
         self.catch_up(scope, cause);
-        self.reconcile(scope, &member_id, heartbeat.owned.as_ref());
+        self.reconcile(scope, &member_id, heartbeat.owned.clone().map(Assignment::from_topics).as_ref());
         self.renew_session(scope, &member_id);
         // Kafka resolves regular expressions in the background, so their topics are never in this reply.
         self.resolve_regexes(scope);

@@ -17,7 +17,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub(crate) use assignment::Assignment;
-pub(crate) use describe::ConsumerDescription;
+pub(crate) use describe::{ConsumerDescription, MemberDescription, TopicShare};
 pub(crate) use heartbeat::{Heartbeat, HeartbeatReply};
 pub(super) use member::{ClassicProfile, Member, Profile, Progress, Standing};
 pub(super) use target::Matches;

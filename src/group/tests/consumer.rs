@@ -68,7 +68,7 @@ fn a_heartbeat_that_changes_nothing_writes_nothing() {
     bench.beat(beat("a", 1)).unwrap();
     let written = bench.log.len();
 
-    bench.beat(Heartbeat { epoch: 2, owned: orders(0..4), ..arrival("a") }).unwrap();
+    bench.beat(Heartbeat { epoch: 2, owned: Some(vec![(ORDERS, vec![0, 1, 2, 3])]), ..arrival("a") }).unwrap();
 
     assert_eq!(bench.log.len(), written);
 }
@@ -115,12 +115,14 @@ impl Members {
             (0, Some(_)) => drop(bench.beat(beat(member_id, -1)).unwrap()),
             (0 | 1, None) => self.beat(bench, Heartbeat { topics: None, regex: Some("ord.*"), ..arrival(member_id) }),
             (_, None) => self.beat(bench, arrival(member_id)),
-            (_, Some((epoch, owned))) => self.beat(bench, Heartbeat { owned: Some(owned), ..beat(member_id, epoch) }),
+            (_, Some((epoch, owned))) => {
+                self.beat(bench, Heartbeat { owned: Some(Vec::from_iter(owned.by_topic())), ..beat(member_id, epoch) })
+            }
         }
     }
 
     fn beat(&mut self, bench: &mut Bench, heartbeat: Heartbeat<'static>) {
-        let (member_id, owned) = (heartbeat.member.member_id, heartbeat.owned.clone());
+        let (member_id, owned) = (heartbeat.member.member_id, heartbeat.owned.clone().map(Assignment::from_topics));
         let reply = bench.beat(heartbeat).unwrap();
         self.newer.insert(member_id, (reply.epoch, reply.assignment.or(owned).unwrap()));
     }

@@ -256,7 +256,7 @@ fn arrival(member_id: &str) -> Heartbeat<'_> {
     Heartbeat {
         rebalance_timeout_ms: Some(REBALANCE.as_millis() as i32),
         topics: Some(["orders".into()].into()),
-        owned: Some(Assignment::new()),
+        owned: Some(Vec::new()),
         ..beat(member_id, 0)
     }
 }

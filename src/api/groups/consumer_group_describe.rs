@@ -1,0 +1,86 @@
+//! ConsumerGroupDescribe. Version 1 adds which protocol each member speaks.
+
+use kafka_protocol::messages::consumer_group_describe_response::{Assignment, DescribedGroup, Member, TopicPartitions};
+use kafka_protocol::messages::{ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse};
+
+use super::{named, require_consumer_protocol};
+use crate::api::convert::{text, topic_name};
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::group::{ConsumerDescription, MemberDescription, TopicShare};
+use crate::wire::KafkaError;
+
+const CLASSIC_MEMBER: i8 = 0;
+const CONSUMER_MEMBER: i8 = 1;
+
+impl Handler for ConsumerGroupDescribeRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        self.group_ids.iter().for_each(|group_id| needs.item(Operation::Describe, Resource::Group(group_id)));
+    }
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> ConsumerGroupDescribeResponse {
+        let groups = self.group_ids.iter().map(|group_id| refused(error.code.into()).with_group_id(group_id.clone()));
+        ConsumerGroupDescribeResponse::default().with_groups(groups.collect())
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<ConsumerGroupDescribeResponse, KafkaError> {
+        require_consumer_protocol(context)?;
+        let mut groups = Vec::new();
+        for group_id in &self.group_ids {
+            let group = describe(context, group_id).await.map_or_else(refused, described);
+            let asked = self.include_authorized_operations && group.error_code == 0;
+            let operations = context.authorized_operations(asked, Resource::Group(group_id));
+            groups.push(group.with_group_id(group_id.clone()).with_authorized_operations(operations));
+        }
+        Ok(ConsumerGroupDescribeResponse::default().with_groups(groups))
+    }
+}
+
+async fn describe(context: &Context<'_>, group_id: &str) -> Result<ConsumerDescription, KafkaError> {
+    context.admit(Resource::Group(group_id))?;
+    let group = context
+        .broker
+        .groups
+        .run(named(group_id)?, |groups, step| groups.describe_consumer(step.catalog, group_id))
+        .await??;
+    for share in group.members.iter().flat_map(|member| member.assigned.iter().chain(&member.target)) {
+        context.session.may(Operation::Describe, Resource::Topic(&share.name)).map_err(|code| {
+            KafkaError::new(code, "The group has described topic(s) that the client is not authorized to describe.")
+        })?;
+    }
+    Ok(group)
+}
+
+fn described(group: ConsumerDescription) -> DescribedGroup {
+    DescribedGroup::default()
+        .with_group_state(text(group.state))
+        .with_group_epoch(group.epoch)
+        .with_assignment_epoch(group.target_epoch)
+        .with_assignor_name(text(group.assignor))
+        .with_members(group.members.into_iter().map(member).collect())
+}
+
+fn member(member: MemberDescription) -> Member {
+    Member::default()
+        .with_member_id(text(&member.member_id))
+        .with_instance_id(member.instance_id.as_deref().map(text))
+        .with_rack_id(member.rack_id.as_deref().map(text))
+        .with_member_epoch(member.epoch)
+        .with_client_id(text(&member.client.id))
+        .with_client_host(text(&member.client.host))
+        .with_subscribed_topic_names(member.topics.iter().map(|name| topic_name(name)).collect())
+        .with_subscribed_topic_regex(Some(text(&member.regex.unwrap_or_default())))
+        .with_assignment(assignment(member.assigned))
+        .with_target_assignment(assignment(member.target))
+        .with_member_type(if member.is_classic { CLASSIC_MEMBER } else { CONSUMER_MEMBER })
+}
+
+fn assignment(shares: Vec<TopicShare>) -> Assignment {
+    let topics = shares.into_iter().map(|TopicShare { id, name, partitions }| {
+        TopicPartitions::default().with_topic_id(id.0).with_topic_name(topic_name(&name)).with_partitions(partitions)
+    });
+    Assignment::default().with_topic_partitions(topics.collect())
+}
+
+fn refused(error: KafkaError) -> DescribedGroup {
+    DescribedGroup::default().with_error_code(error.code.code()).with_error_message(error.wire_message())
+}

@@ -1,0 +1,69 @@
+//! ConsumerGroupHeartbeat. Version 1 adds regular expressions, and has clients make up their own member ids.
+
+use kafka_protocol::messages::consumer_group_heartbeat_response::{self as response, TopicPartitions};
+use kafka_protocol::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
+
+use super::{client, identity, require_consumer_protocol};
+use crate::api::convert::text;
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::group::{Assignment, Heartbeat};
+use crate::wire::{KafkaError, TopicId};
+
+impl Handler for ConsumerGroupHeartbeatRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        needs.whole(Operation::Read, Resource::Group(&self.group_id));
+        for topic in self.subscribed_topic_names.iter().flatten() {
+            needs.whole(Operation::Describe, Resource::Topic(topic));
+        }
+    }
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> ConsumerGroupHeartbeatResponse {
+        ConsumerGroupHeartbeatResponse::default()
+            .with_error_code(error.code.code())
+            .with_error_message(error.wire_message())
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<ConsumerGroupHeartbeatResponse, KafkaError> {
+        require_consumer_protocol(context)?;
+        let (group_id, heartbeat) = (self.group_id.as_str(), convert(self, context));
+        heartbeat.validate(group_id, context.version >= 1, &context.broker.group_settings)?;
+        let reply = context
+            .broker
+            .groups
+            .run(group_id, |groups, step| groups.consumer_heartbeat(step, group_id, heartbeat))
+            .await??;
+        Ok(ConsumerGroupHeartbeatResponse::default()
+            .with_member_id(Some(text(&reply.member_id)))
+            .with_member_epoch(reply.epoch)
+            .with_heartbeat_interval_ms(reply.heartbeat_interval_ms)
+            .with_assignment(reply.assignment.as_ref().map(assignment)))
+    }
+}
+
+fn convert<'a>(request: &'a ConsumerGroupHeartbeatRequest, context: &Context<'_>) -> Heartbeat<'a> {
+    let owned = request
+        .topic_partitions
+        .as_ref()
+        .map(|topics| topics.iter().map(|topic| (TopicId(topic.topic_id), topic.partitions.clone())).collect());
+    Heartbeat {
+        member: identity(&request.member_id, &request.instance_id),
+        epoch: request.member_epoch,
+        client: client(context),
+        rack_id: request.rack_id.as_deref(),
+        rebalance_timeout_ms: (request.rebalance_timeout_ms != -1).then_some(request.rebalance_timeout_ms),
+        topics: request
+            .subscribed_topic_names
+            .as_ref()
+            .map(|names| names.iter().map(|name| name.as_str().into()).collect()),
+        regex: request.subscribed_topic_regex.as_deref(),
+        assignor: request.server_assignor.as_deref(),
+        owned,
+    }
+}
+
+fn assignment(assignment: &Assignment) -> response::Assignment {
+    let topics = assignment.by_topic().into_iter();
+    let topics =
+        topics.map(|(id, partitions)| TopicPartitions::default().with_topic_id(id.0).with_partitions(partitions));
+    response::Assignment::default().with_topic_partitions(topics.collect())
+}

@@ -1,0 +1,38 @@
+//! DeleteGroups.
+
+use std::collections::BTreeSet;
+
+use kafka_protocol::messages::delete_groups_response::DeletableGroupResult;
+use kafka_protocol::messages::{DeleteGroupsRequest, DeleteGroupsResponse, GroupId};
+
+use crate::api::convert::code;
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::wire::{ErrorCode, KafkaError};
+
+impl Handler for DeleteGroupsRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        self.groups_names.iter().for_each(|group_id| needs.item(Operation::Delete, Resource::Group(group_id)));
+    }
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> DeleteGroupsResponse {
+        let results = self.groups_names.iter().map(|group_id| result(group_id, Err(error.code)));
+        DeleteGroupsResponse::default().with_results(results.collect())
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<DeleteGroupsResponse, KafkaError> {
+        let mut results = Vec::new();
+        for group_id in BTreeSet::from_iter(&self.groups_names) {
+            results.push(result(group_id, delete(context, group_id).await));
+        }
+        Ok(DeleteGroupsResponse::default().with_results(results))
+    }
+}
+
+async fn delete(context: &Context<'_>, group_id: &str) -> Result<(), ErrorCode> {
+    context.admit(Resource::Group(group_id))?;
+    context.broker.groups.run(group_id, |groups, step| groups.delete(step, group_id)).await?
+}
+
+fn result(group_id: &GroupId, outcome: Result<(), ErrorCode>) -> DeletableGroupResult {
+    DeletableGroupResult::default().with_group_id(group_id.clone()).with_error_code(code(&outcome))
+}

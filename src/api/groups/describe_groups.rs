@@ -1,0 +1,64 @@
+//! DescribeGroups, for classic groups. Version 3 adds the authorized operations and 4 instance ids. Before 6, a group
+//! that is not found is no error: it is only `Dead`.
+
+use kafka_protocol::messages::describe_groups_response::{DescribedGroup, DescribedGroupMember};
+use kafka_protocol::messages::{DescribeGroupsRequest, DescribeGroupsResponse, GroupId};
+
+use crate::api::convert::text;
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::group::ClassicDescription;
+use crate::wire::{ErrorCode, KafkaError};
+
+impl Handler for DescribeGroupsRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        self.groups.iter().for_each(|group_id| needs.item(Operation::Describe, Resource::Group(group_id)));
+    }
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> DescribeGroupsResponse {
+        let groups = self.groups.iter().map(|group_id| refused(error.code).with_group_id(group_id.clone()));
+        DescribeGroupsResponse::default().with_groups(groups.collect())
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<DescribeGroupsResponse, KafkaError> {
+        let mut groups = Vec::new();
+        for group_id in &self.groups {
+            let group = describe(context, group_id).await.unwrap_or_else(refused);
+            let asked = self.include_authorized_operations && group.error_code == 0;
+            let operations = context.authorized_operations(asked, Resource::Group(group_id));
+            groups.push(group.with_group_id(group_id.clone()).with_authorized_operations(operations));
+        }
+        Ok(DescribeGroupsResponse::default().with_groups(groups))
+    }
+}
+
+async fn describe(context: &Context<'_>, group_id: &GroupId) -> Result<DescribedGroup, ErrorCode> {
+    context.admit(Resource::Group(group_id))?;
+    Ok(match context.broker.groups.run(group_id, |groups, _| groups.describe_classic(group_id)).await? {
+        Ok(group) => described(group),
+        Err(error) if context.version >= 6 => {
+            refused(error.code).with_error_message(error.wire_message()).with_group_state(text("Dead"))
+        }
+        Err(_) => DescribedGroup::default().with_group_state(text("Dead")),
+    })
+}
+
+fn described(group: ClassicDescription) -> DescribedGroup {
+    let members = group.members.into_iter().map(|member| {
+        DescribedGroupMember::default()
+            .with_member_id(text(&member.member_id))
+            .with_group_instance_id(member.instance_id.as_deref().map(text))
+            .with_client_id(text(&member.client.id))
+            .with_client_host(text(&member.client.host))
+            .with_member_metadata(member.metadata)
+            .with_member_assignment(member.assignment)
+    });
+    DescribedGroup::default()
+        .with_group_state(text(group.state))
+        .with_protocol_type(text(&group.protocol_type))
+        .with_protocol_data(text(&group.protocol))
+        .with_members(members.collect())
+}
+
+fn refused(code: ErrorCode) -> DescribedGroup {
+    DescribedGroup::default().with_error_code(code.code())
+}

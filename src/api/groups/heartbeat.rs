@@ -1,0 +1,27 @@
+//! Heartbeat, of the classic protocol. Version 3 adds static members.
+
+use kafka_protocol::messages::{HeartbeatRequest, HeartbeatResponse};
+
+use super::{identity, named};
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::wire::KafkaError;
+
+impl Handler for HeartbeatRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        needs.whole(Operation::Read, Resource::Group(&self.group_id));
+    }
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> HeartbeatResponse {
+        HeartbeatResponse::default().with_error_code(error.code.code())
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<HeartbeatResponse, KafkaError> {
+        let (group_id, member) = (named(&self.group_id)?, identity(&self.member_id, &self.group_instance_id));
+        context
+            .broker
+            .groups
+            .run(group_id, |groups, step| groups.heartbeat(step, group_id, member, self.generation_id))
+            .await??;
+        Ok(HeartbeatResponse::default())
+    }
+}

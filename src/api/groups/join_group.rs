@@ -1,0 +1,91 @@
+//! JoinGroup. Version 1 adds the rebalance time-out, 4 MEMBER_ID_REQUIRED, 5 static members, 7 the protocol type
+//! in the response, and 9 leaders that skip the assignment.
+
+use bytes::Bytes;
+use kafka_protocol::messages::join_group_response::JoinGroupResponseMember;
+use kafka_protocol::messages::{JoinGroupRequest, JoinGroupResponse};
+use kafka_protocol::protocol::StrBytes;
+
+use super::{client, identity};
+use crate::api::convert::text;
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::group::{Join, JoinRefusal, Joined, Protocol, Reply};
+use crate::wire::{ErrorCode, KafkaError};
+
+impl Handler for JoinGroupRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        needs.whole(Operation::Read, Resource::Group(&self.group_id));
+    }
+
+    fn refuse(&self, context: &mut Context<'_>, error: &KafkaError) -> JoinGroupResponse {
+        refused(error.code.into(), context.version)
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<JoinGroupResponse, KafkaError> {
+        let join = convert(self, context);
+        if let Err(refusal) = join.validate(&self.group_id, &context.broker.group_settings) {
+            return Ok(refused(refusal, context.version));
+        }
+        let group_id = self.group_id.as_str();
+        match context
+            .broker
+            .groups
+            .ask(group_id, |groups, step, ticket| groups.join(step, group_id, join, ticket))
+            .await?
+        {
+            Reply::Join(Ok(joined)) => Ok(accepted(joined, context.version)),
+            Reply::Join(Err(refusal)) => Ok(refused(refusal, context.version)),
+            Reply::Sync(_) => Err(ErrorCode::UnknownServerError.into()),
+        }
+    }
+}
+
+fn convert<'a>(request: &'a JoinGroupRequest, context: &Context<'_>) -> Join<'a> {
+    let protocols = request.protocols.iter().map(|protocol| Protocol {
+        name: protocol.name.as_str().into(),
+        metadata: Bytes::copy_from_slice(&protocol.metadata),
+    });
+    Join {
+        member: identity(&request.member_id, &request.group_instance_id),
+        client: client(context),
+        session_timeout_ms: request.session_timeout_ms,
+        rebalance_timeout_ms: if context.version == 0 {
+            request.session_timeout_ms
+        } else {
+            request.rebalance_timeout_ms
+        },
+        protocol_type: &request.protocol_type,
+        protocols: protocols.collect(),
+        accepts_member_id_required: context.version >= 4,
+        can_skip_assignment: context.version >= 9,
+    }
+}
+
+fn accepted(joined: Joined, version: i16) -> JoinGroupResponse {
+    let members = joined.members.into_iter().map(|member| {
+        JoinGroupResponseMember::default()
+            .with_member_id(text(&member.member_id))
+            .with_group_instance_id(member.instance_id.as_deref().map(text))
+            .with_metadata(member.metadata)
+    });
+    JoinGroupResponse::default()
+        .with_member_id(text(&joined.member_id))
+        .with_generation_id(joined.generation)
+        .with_protocol_type(joined.protocol_type.as_deref().map(text))
+        .with_protocol_name(protocol_name(&joined.protocol.unwrap_or_default(), version))
+        .with_leader(text(&joined.leader.unwrap_or_default()))
+        .with_skip_assignment(joined.skip_assignment)
+        .with_members(members.collect())
+}
+
+fn refused(refusal: JoinRefusal, version: i16) -> JoinGroupResponse {
+    JoinGroupResponse::default()
+        .with_error_code(refusal.code.code())
+        .with_member_id(text(&refusal.member_id))
+        .with_protocol_name(protocol_name("", version))
+}
+
+/// From version 7 on, null takes the place of the empty name.
+fn protocol_name(name: &str, version: i16) -> Option<StrBytes> {
+    (version < 7 || !name.is_empty()).then(|| text(name))
+}

@@ -1,0 +1,42 @@
+//! ListGroups, which lists those that this broker coordinates. Version 4 adds states and 5 types, each with a filter.
+
+use std::collections::BTreeSet;
+
+use kafka_protocol::messages::list_groups_response::ListedGroup;
+use kafka_protocol::messages::{ListGroupsRequest, ListGroupsResponse};
+
+use crate::api::convert::text;
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::group::Listing;
+use crate::wire::KafkaError;
+
+impl Handler for ListGroupsRequest {
+    /// Anyone may ask, and is shown the groups that they may describe.
+    fn needs(&self, _: &mut Needs<'_>) {}
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> ListGroupsResponse {
+        ListGroupsResponse::default().with_error_code(error.code.code())
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<ListGroupsResponse, KafkaError> {
+        let states: BTreeSet<_> = self.states_filter.iter().map(|state| state.trim().to_lowercase()).collect();
+        let types: BTreeSet<_> = self.types_filter.iter().map(|name| name.to_lowercase()).collect();
+        let passes =
+            |filter: &BTreeSet<String>, value: &str| filter.is_empty() || filter.contains(&value.to_lowercase());
+        let may_describe = |resource: Resource<'_>| context.session.may(Operation::Describe, resource).is_ok();
+        let sees_all = may_describe(Resource::Cluster);
+
+        let groups = context.broker.groups.run_everywhere(|groups, _| groups.list()).await.into_iter().flatten();
+        let wanted = groups.filter(|group| passes(&states, group.state) && passes(&types, group.group_type));
+        let visible = wanted.filter(|group| sees_all || may_describe(Resource::Group(&group.group_id)));
+        Ok(ListGroupsResponse::default().with_groups(visible.map(listed).collect()))
+    }
+}
+
+fn listed(group: Listing) -> ListedGroup {
+    ListedGroup::default()
+        .with_group_id(text(&group.group_id).into())
+        .with_protocol_type(text(&group.protocol_type))
+        .with_group_state(text(group.state))
+        .with_group_type(text(group.group_type))
+}

@@ -1,0 +1,68 @@
+//! OffsetCommit. Versions 2 to 4 may choose a retention, 6 adds leader epochs, 7 static members, and 9 is the first
+//! for members of the consumer protocol.
+
+use kafka_protocol::messages::offset_commit_request::OffsetCommitRequestPartition;
+use kafka_protocol::messages::offset_commit_response::{OffsetCommitResponsePartition, OffsetCommitResponseTopic};
+use kafka_protocol::messages::{OffsetCommitRequest, OffsetCommitResponse, TopicName};
+
+use super::{Screening, identity};
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::group::{Commit, Position};
+use crate::wire::{KafkaError, LeaderEpoch};
+
+impl Handler for OffsetCommitRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        needs.whole(Operation::Read, Resource::Group(&self.group_id));
+        needs.topics(Operation::Read, self.topics.iter().map(|topic| topic.name.as_str()));
+    }
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> OffsetCommitResponse {
+        response(self.topics.iter().map(|topic| {
+            (topic.name.clone(), topic.partitions.iter().map(|it| (it.partition_index, error.code.code())).collect())
+        }))
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<OffsetCommitResponse, KafkaError> {
+        let topics = self.topics.iter().map(|topic| (&topic.name, &topic.partitions));
+        let screening = Screening::of(context, topics, |partition| partition.partition_index);
+        let commit = Commit {
+            member: identity(&self.member_id, &self.group_instance_id),
+            generation: self.generation_id_or_member_epoch,
+            knows_member_epochs: context.version >= 9,
+            retention_ms: (self.retention_time_ms != -1).then_some(self.retention_time_ms),
+            transaction: None,
+            positions: screening.admitted().map(|(name, partition)| (name, position(partition))).collect(),
+        };
+        let group_id = self.group_id.as_str();
+        let outcomes = if commit.positions.is_empty() {
+            Ok(Vec::new())
+        } else {
+            context
+                .broker
+                .groups
+                .run(group_id, |groups, step| groups.commit_offsets(step, group_id, commit))
+                .await
+                .flatten()
+        };
+        Ok(response(screening.answer(outcomes)))
+    }
+}
+
+fn position(partition: &OffsetCommitRequestPartition) -> Position {
+    Position {
+        offset: partition.committed_offset,
+        leader_epoch: LeaderEpoch::from_wire(partition.committed_leader_epoch),
+        metadata: partition.committed_metadata.as_deref().unwrap_or_default().into(),
+    }
+}
+
+fn response(topics: impl IntoIterator<Item = (TopicName, Vec<(i32, i16)>)>) -> OffsetCommitResponse {
+    let partition =
+        |(index, code)| OffsetCommitResponsePartition::default().with_partition_index(index).with_error_code(code);
+    let topics = topics.into_iter().map(|(name, partitions)| {
+        OffsetCommitResponseTopic::default()
+            .with_name(name)
+            .with_partitions(partitions.into_iter().map(partition).collect())
+    });
+    OffsetCommitResponse::default().with_topics(topics.collect())
+}

@@ -1,0 +1,40 @@
+//! OffsetDelete.
+
+use kafka_protocol::messages::offset_delete_response::{OffsetDeleteResponsePartition, OffsetDeleteResponseTopic};
+use kafka_protocol::messages::{OffsetDeleteRequest, OffsetDeleteResponse};
+
+use super::{Screening, named};
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::wire::KafkaError;
+
+impl Handler for OffsetDeleteRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        needs.whole(Operation::Delete, Resource::Group(&self.group_id));
+        needs.topics(Operation::Read, self.topics.iter().map(|topic| topic.name.as_str()));
+    }
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> OffsetDeleteResponse {
+        OffsetDeleteResponse::default().with_error_code(error.code.code())
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<OffsetDeleteResponse, KafkaError> {
+        let group_id = named(&self.group_id)?;
+        let topics = self.topics.iter().map(|topic| (&topic.name, &topic.partitions));
+        let screening = Screening::of(context, topics, |partition| partition.partition_index);
+        let doomed: Vec<_> = screening.admitted().map(|(name, _)| name).collect();
+        let outcomes = context
+            .broker
+            .groups
+            .run(group_id, |groups, step| groups.delete_offsets(step, group_id, &doomed))
+            .await??;
+
+        let partition =
+            |(index, code)| OffsetDeleteResponsePartition::default().with_partition_index(index).with_error_code(code);
+        let topics = screening.answer(Ok(outcomes)).into_iter().map(|(name, partitions)| {
+            OffsetDeleteResponseTopic::default()
+                .with_name(name)
+                .with_partitions(partitions.into_iter().map(partition).collect())
+        });
+        Ok(OffsetDeleteResponse::default().with_topics(topics.collect()))
+    }
+}

@@ -1,0 +1,143 @@
+//! OffsetFetch. Version 2 adds an error for the whole group and asking for all topics, 5 leader epochs, 7
+//! `require_stable`, 8 several groups at once, and 9 the member's id and epoch.
+//!
+//! Older requests are served as a batch of one group.
+
+use kafka_protocol::messages::offset_fetch_request::{OffsetFetchRequestGroup, OffsetFetchRequestTopics};
+use kafka_protocol::messages::offset_fetch_response::{
+    OffsetFetchResponseGroup, OffsetFetchResponsePartition, OffsetFetchResponsePartitions, OffsetFetchResponseTopic,
+    OffsetFetchResponseTopics,
+};
+use kafka_protocol::messages::{OffsetFetchRequest, OffsetFetchResponse};
+
+use crate::api::convert::{by_topic, code, text, topic_name};
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::group::{Offsets, Position};
+use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, TopicPartition};
+
+const FIRST_BATCH_VERSION: i16 = 8;
+
+impl Handler for OffsetFetchRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        let single = self.groups.is_empty().then(|| as_group(self));
+        for group in self.groups.iter().chain(&single) {
+            needs.item(Operation::Describe, Resource::Group(&group.group_id));
+            needs.topics(Operation::Describe, group.topics.iter().flatten().map(|topic| topic.name.as_str()));
+        }
+    }
+
+    fn refuse(&self, context: &mut Context<'_>, error: &KafkaError) -> OffsetFetchResponse {
+        if context.version < FIRST_BATCH_VERSION {
+            return unbatch(refused(&as_group(self), error.code, context.version));
+        }
+        let groups = self.groups.iter().map(|group| refused(group, error.code, context.version));
+        OffsetFetchResponse::default().with_groups(groups.collect())
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<OffsetFetchResponse, KafkaError> {
+        if context.version < FIRST_BATCH_VERSION {
+            return Ok(unbatch(fetch(context, &as_group(self), self.require_stable).await?));
+        }
+        let mut groups = Vec::new();
+        for group in &self.groups {
+            let fetched = fetch(context, group, self.require_stable).await;
+            groups.push(fetched.unwrap_or_else(|code| refused(group, code, context.version)));
+        }
+        Ok(OffsetFetchResponse::default().with_groups(groups))
+    }
+}
+
+async fn fetch(
+    context: &Context<'_>,
+    group: &OffsetFetchRequestGroup,
+    require_stable: bool,
+) -> Result<OffsetFetchResponseGroup, ErrorCode> {
+    context.admit(Resource::Group(&group.group_id))?;
+    let topics = context.broker.groups.run(&group.group_id, |groups, _| {
+        let offsets = groups.offsets(&group.group_id, group.member_id.as_deref(), group.member_epoch)?;
+        Ok(match &group.topics {
+            Some(topics) => topics.iter().map(|topic| read_topic(context, offsets, topic, require_stable)).collect(),
+            None => read_all(context, offsets, require_stable),
+        })
+    });
+    Ok(OffsetFetchResponseGroup::default().with_group_id(group.group_id.clone()).with_topics(topics.await??))
+}
+
+fn read_topic(
+    context: &Context<'_>,
+    offsets: &Offsets,
+    topic: &OffsetFetchRequestTopics,
+    require_stable: bool,
+) -> OffsetFetchResponseTopics {
+    let (admitted, mut name) =
+        (context.admit(Resource::Topic(&topic.name)), TopicPartition::new(topic.name.as_str(), 0));
+    answer_topic(topic, |index| {
+        name.partition = index;
+        admitted.and_then(|()| offsets.position(&name, require_stable))
+    })
+}
+
+/// Topics that the client may not see are left out.
+fn read_all(context: &Context<'_>, offsets: &Offsets, require_stable: bool) -> Vec<OffsetFetchResponseTopics> {
+    let positions =
+        offsets.partitions().map(|name| (&*name.topic, name.partition, offsets.position(name, require_stable)));
+    let topics = by_topic(positions).into_iter();
+    let visible = topics.filter(|(name, _)| context.session.may(Operation::Describe, Resource::Topic(name)).is_ok());
+    let answers = visible.map(|(name, partitions)| {
+        let partitions = partitions.into_iter().map(|(index, outcome)| answer_partition(index, outcome));
+        OffsetFetchResponseTopics::default().with_name(topic_name(name)).with_partitions(partitions.collect())
+    });
+    answers.collect()
+}
+
+/// Version 1 has nowhere to put an error but the partitions.
+fn refused(group: &OffsetFetchRequestGroup, code: ErrorCode, version: i16) -> OffsetFetchResponseGroup {
+    let response = OffsetFetchResponseGroup::default().with_group_id(group.group_id.clone());
+    if version >= 2 {
+        return response.with_error_code(code.code());
+    }
+    response.with_topics(group.topics.iter().flatten().map(|topic| answer_topic(topic, |_| Err(code))).collect())
+}
+
+fn answer_topic<'a>(
+    topic: &OffsetFetchRequestTopics,
+    mut outcome_of: impl FnMut(i32) -> Result<Option<&'a Position>, ErrorCode>,
+) -> OffsetFetchResponseTopics {
+    let partitions = topic.partition_indexes.iter().map(|&index| answer_partition(index, outcome_of(index)));
+    OffsetFetchResponseTopics::default().with_name(topic.name.clone()).with_partitions(partitions.collect())
+}
+
+fn answer_partition(index: i32, outcome: Result<Option<&Position>, ErrorCode>) -> OffsetFetchResponsePartitions {
+    let position = outcome.ok().flatten();
+    OffsetFetchResponsePartitions::default()
+        .with_partition_index(index)
+        .with_error_code(code(&outcome))
+        .with_committed_offset(position.map_or(-1, |position| position.offset))
+        .with_committed_leader_epoch(LeaderEpoch::to_wire(position.and_then(|position| position.leader_epoch)))
+        .with_metadata(Some(text(position.map_or("", |position| &position.metadata))))
+}
+
+fn as_group(request: &OffsetFetchRequest) -> OffsetFetchRequestGroup {
+    let topics = request.topics.as_ref().map(|topics| {
+        let converted = topics.iter().cloned().map(|topic| {
+            OffsetFetchRequestTopics::default().with_name(topic.name).with_partition_indexes(topic.partition_indexes)
+        });
+        converted.collect()
+    });
+    OffsetFetchRequestGroup::default().with_group_id(request.group_id.clone()).with_topics(topics)
+}
+
+fn unbatch(group: OffsetFetchResponseGroup) -> OffsetFetchResponse {
+    let topics = group.topics.into_iter().map(|topic| {
+        let partitions = topic.partitions.into_iter().map(|partition| {
+            OffsetFetchResponsePartition::default()
+                .with_partition_index(partition.partition_index)
+                .with_error_code(partition.error_code)
+                .with_committed_offset(partition.committed_offset)
+                .with_committed_leader_epoch(partition.committed_leader_epoch)
+                .with_metadata(partition.metadata)
+        });
+        OffsetFetchResponseTopic::default().with_name(topic.name).with_partitions(partitions.collect())
+    });
+    OffsetFetchResponse::default().with_error_code(group.error_code).with_topics(topics.collect())
+}

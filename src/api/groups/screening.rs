@@ -1,0 +1,78 @@
+//! The partitions of a request about offsets, sorted into those that go to the coordinator and those that do not.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use kafka_protocol::messages::TopicName;
+
+use crate::api::convert::code;
+use crate::api::{Context, Resource};
+use crate::wire::{ErrorCode, TopicPartition};
+
+/// A topic with the number and the error code of each of its partitions.
+type Answered = (TopicName, Vec<(i32, i16)>);
+
+/// `P` is the request's type for a partition.
+pub(in crate::api) struct Screening<'a, P> {
+    index_of: fn(&P) -> i32,
+    refused: Vec<Answered>,
+    admitted: Vec<(&'a TopicName, Vec<&'a P>)>,
+}
+
+impl<'a, P> Screening<'a, P> {
+    /// Refuses the partitions that do not exist, and those of topics that the client may not use.
+    pub fn of(
+        context: &Context<'_>,
+        topics: impl Iterator<Item = (&'a TopicName, &'a Vec<P>)>,
+        index_of: fn(&P) -> i32,
+    ) -> Self {
+        let image = context.broker.image();
+        let mut screening = Self { index_of, refused: Vec::new(), admitted: Vec::new() };
+        for (name, partitions) in topics {
+            let topic = context.admit(Resource::Topic(name));
+            let topic = topic.and_then(|()| image.topic(name).ok_or(ErrorCode::UnknownTopicOrPartition));
+            let existing = 0..topic.map_or(0, |topic| topic.partitions.len() as i32);
+            let (admitted, refused): (Vec<_>, Vec<_>) =
+                partitions.iter().partition(|it| existing.contains(&index_of(it)));
+            if topic.is_err() || !refused.is_empty() {
+                let code = topic.err().unwrap_or(ErrorCode::UnknownTopicOrPartition).code();
+                screening.refused.push((name.clone(), refused.iter().map(|it| (index_of(it), code)).collect()));
+            }
+            if !admitted.is_empty() {
+                screening.admitted.push((name, admitted));
+            }
+        }
+        screening
+    }
+
+    pub fn admitted(&self) -> impl Iterator<Item = (TopicPartition, &'a P)> {
+        self.admitted.iter().flat_map(move |(name, partitions)| {
+            let name = Arc::<str>::from(name.as_str());
+            partitions.iter().map(move |&it| (TopicPartition::new(name.clone(), (self.index_of)(it)), it))
+        })
+    }
+
+    /// Puts the coordinator's outcomes, one for each admitted partition or one error for all, behind the refusals.
+    pub fn answer(self, outcomes: Result<Vec<Result<(), ErrorCode>>, ErrorCode>) -> Vec<Answered> {
+        let shared_code = code(&outcomes);
+        let mut codes = outcomes.iter().flatten().map(code);
+        let decided = self.admitted.into_iter().map(|(name, partitions)| {
+            let partitions = partitions.iter().map(|it| ((self.index_of)(it), codes.next().unwrap_or(shared_code)));
+            (name.clone(), partitions.collect())
+        });
+        // Kafka answers a repeated topic once only if it has refusals to merge in.
+        if self.refused.is_empty() { decided.collect() } else { merge(self.refused.into_iter().chain(decided)) }
+    }
+}
+
+fn merge(topics: impl Iterator<Item = Answered>) -> Vec<Answered> {
+    let (mut merged, mut places) = (Vec::<Answered>::new(), BTreeMap::new());
+    for (name, partitions) in topics {
+        let place = *places.entry(name.clone()).or_insert(merged.len());
+        match merged.get_mut(place) {
+            Some((_, earlier)) => earlier.extend(partitions),
+            None => merged.push((name, partitions)),
+        }
+    }
+    merged
+}

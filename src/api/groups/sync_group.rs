@@ -1,0 +1,41 @@
+//! SyncGroup. Version 3 adds static members, and from 5 both sides name the protocol.
+
+use kafka_protocol::messages::{SyncGroupRequest, SyncGroupResponse};
+
+use super::{identity, named};
+use crate::api::convert::text;
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::group::{Reply, Sync};
+use crate::wire::{ErrorCode, KafkaError};
+
+impl Handler for SyncGroupRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        needs.whole(Operation::Read, Resource::Group(&self.group_id));
+    }
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> SyncGroupResponse {
+        SyncGroupResponse::default().with_error_code(error.code.code())
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<SyncGroupResponse, KafkaError> {
+        if context.version >= 5 && (self.protocol_type.is_none() || self.protocol_name.is_none()) {
+            return Err(ErrorCode::InconsistentGroupProtocol.into());
+        }
+        let group_id = named(&self.group_id)?;
+        let sync = Sync {
+            member: identity(&self.member_id, &self.group_instance_id),
+            generation: self.generation_id,
+            protocol_type: self.protocol_type.as_deref(),
+            protocol: self.protocol_name.as_deref(),
+            assignments: self.assignments.iter().map(|given| (&*given.member_id, &*given.assignment)).collect(),
+        };
+        let reply =
+            context.broker.groups.ask(group_id, |groups, step, ticket| groups.sync(step, group_id, sync, ticket));
+        let Reply::Sync(synced) = reply.await? else { return Err(ErrorCode::UnknownServerError.into()) };
+        let synced = synced?;
+        Ok(SyncGroupResponse::default()
+            .with_protocol_type(synced.protocol_type.as_deref().map(text))
+            .with_protocol_name(synced.protocol.as_deref().map(text))
+            .with_assignment(synced.assignment))
+    }
+}
