@@ -1,0 +1,69 @@
+//! A bare connection, for what no client library would send.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+use bytes::Bytes;
+use kafka_protocol::messages::{ApiVersionsRequest, RequestHeader, ResponseHeader};
+use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request};
+
+use super::{PATIENCE, is_closed};
+
+pub struct Connection(TcpStream);
+
+impl Connection {
+    pub fn to(address: &str) -> Self {
+        let socket = TcpStream::connect(address).unwrap();
+        socket.set_read_timeout(Some(PATIENCE)).unwrap();
+        Self(socket)
+    }
+
+    pub fn call<R: Request>(&mut self, version: i16, request: &R) -> R::Response {
+        let header = RequestHeader::default().with_request_api_key(R::KEY).with_request_api_version(version);
+        let mut frame = Vec::new();
+        header.encode(&mut frame, R::header_version(version)).unwrap();
+        request.encode(&mut frame, version).unwrap();
+        self.send_frame(&frame);
+
+        let mut response = self.receive_frame();
+        ResponseHeader::decode(&mut response, R::Response::header_version(version)).unwrap();
+        R::Response::decode(&mut response, version).unwrap()
+    }
+
+    pub fn is_served(&mut self) -> bool {
+        self.call(
+            3,
+            &ApiVersionsRequest::default()
+                .with_client_software_name("test".into())
+                .with_client_software_version("1".into()),
+        )
+        .error_code
+            == 0
+    }
+
+    pub fn is_closed(&self) -> bool {
+        is_closed(&self.0)
+    }
+
+    /// Sends the bytes with their length before them.
+    pub fn send_frame(&mut self, frame: &[u8]) {
+        self.send(&[&(frame.len() as u32).to_be_bytes(), frame].concat());
+    }
+
+    pub fn send(&mut self, bytes: &[u8]) {
+        self.0.write_all(bytes).unwrap();
+    }
+
+    /// Tells the broker that nothing more will come.
+    pub fn finish(&self) {
+        self.0.shutdown(std::net::Shutdown::Write).unwrap();
+    }
+
+    fn receive_frame(&mut self) -> Bytes {
+        let mut length = [0; 4];
+        self.0.read_exact(&mut length).unwrap();
+        let mut frame = vec![0; u32::from_be_bytes(length) as usize];
+        self.0.read_exact(&mut frame).unwrap();
+        frame.into()
+    }
+}

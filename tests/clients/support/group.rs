@@ -1,0 +1,227 @@
+//! A group of librdkafka consumers, all polled by the test's thread while it waits.
+//!
+//! Each rebalance callback goes into one ledger, and each poll fails the test if a partition has had two owners.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rdkafka::ClientContext;
+use rdkafka::bindings::{RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE, rd_kafka_destroy_flags};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext, Rebalance};
+use rdkafka::error::RDKafkaErrorCode::{AllBrokersDown, BrokerTransportFailure};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+
+use super::{PATIENCE, Topic, eventually, value_of};
+
+type Name = &'static str;
+
+#[derive(Clone, Copy)]
+pub enum Protocol {
+    Eager,
+    Cooperative,
+}
+
+impl Protocol {
+    fn settings(self, session_timeout: Duration) -> Vec<(&'static str, String)> {
+        let strategy = match self {
+            Self::Eager => "range",
+            Self::Cooperative => "cooperative-sticky",
+        };
+        vec![
+            ("partition.assignment.strategy", strategy.into()),
+            ("session.timeout.ms", session_timeout.as_millis().to_string()),
+            ("heartbeat.interval.ms", "100".into()),
+        ]
+    }
+}
+
+pub struct Group<'a> {
+    topic: &'a Topic<'a>,
+    id: String,
+    protocol: Protocol,
+    session_timeout: Duration,
+    members: BTreeMap<Name, BaseConsumer<Reporter>>,
+    ledger: Arc<Mutex<Ledger>>,
+    unread: Vec<String>,
+    stopped: BTreeMap<Name, RDKafkaErrorCode>,
+}
+
+impl<'a> Group<'a> {
+    /// The shortest that Kafka allows by default.
+    pub const SHORT_SESSION: Duration = Duration::from_secs(6);
+
+    /// No session of this group ends within a test's patience.
+    pub fn new(topic: &'a Topic<'a>, name: &str, protocol: Protocol) -> Self {
+        Self {
+            topic,
+            id: format!("{name}-of-{}", topic.name),
+            protocol,
+            session_timeout: 2 * PATIENCE,
+            members: BTreeMap::new(),
+            ledger: Arc::default(),
+            unread: Vec::new(),
+            stopped: BTreeMap::new(),
+        }
+    }
+
+    pub fn with_short_sessions(self) -> Self {
+        Self { session_timeout: Self::SHORT_SESSION, ..self }
+    }
+
+    pub fn join(&mut self, name: Name) {
+        self.join_with(name, &[]);
+    }
+
+    pub fn join_as_instance(&mut self, name: Name, instance: &str) {
+        self.join_with(name, &[("group.instance.id", instance)]);
+    }
+
+    fn join_with(&mut self, name: Name, settings: &[(&str, &str)]) {
+        let mut config = self.topic.servers.config(settings);
+        for (key, value) in self.protocol.settings(self.session_timeout) {
+            config.set(key, value);
+        }
+        config.set("group.id", &self.id).set("client.id", name);
+        config.set("enable.auto.commit", "false").set("auto.offset.reset", "earliest");
+        let consumer: BaseConsumer<_> = config.create_with_context(Reporter(name, self.ledger.clone())).unwrap();
+        consumer.subscribe(&[&self.topic.name]).unwrap();
+        self.members.insert(name, consumer);
+    }
+
+    /// Closes a consumer in good order.
+    pub fn close(&mut self, name: Name) {
+        drop(self.members.remove(name).unwrap());
+        self.forget(name);
+    }
+
+    /// Ends a consumer as a crash would: its connections close, and it says nothing.
+    pub fn kill(&mut self, name: Name) {
+        let consumer = self.members.remove(name).unwrap();
+        let handle = consumer.client().native_ptr();
+        std::mem::forget(consumer);
+        // SAFETY: the handle's owner is forgotten, so nothing uses or frees it again.
+        unsafe { rd_kafka_destroy_flags(handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE as i32) };
+        self.forget(name);
+    }
+
+    /// Takes a member's partitions off the ledger, for another to own.
+    pub fn forget(&mut self, name: Name) {
+        self.ledger.lock().owned.remove(name);
+    }
+
+    /// Waits until each member has had an assignment, and their numbers of partitions are `shares`, in any order.
+    #[track_caller]
+    pub fn settles_with<const MEMBERS: usize>(&mut self, mut shares: [usize; MEMBERS]) {
+        shares.sort();
+        eventually(|| {
+            self.poll();
+            let owned = &self.ledger.lock().owned;
+            let mut actual: Vec<_> = owned.values().map(BTreeSet::len).collect();
+            actual.sort();
+            if actual == shares { Ok(()) } else { Err(format!("wanted shares of {shares:?}, but have {owned:?}")) }
+        });
+    }
+
+    /// Waits for `count` more values, and returns all that have come, sorted.
+    #[track_caller]
+    pub fn read(&mut self, count: usize) -> Vec<String> {
+        eventually(|| {
+            self.poll();
+            if self.unread.len() >= count { Ok(()) } else { Err(format!("read only {:?}", self.unread)) }
+        });
+        self.unread.sort();
+        std::mem::take(&mut self.unread)
+    }
+
+    /// Has each member commit what it has read.
+    pub fn commit(&self) {
+        for consumer in self.members.values() {
+            match consumer.commit_consumer_state(CommitMode::Sync) {
+                Err(KafkaError::ConsumerCommit(RDKafkaErrorCode::NoOffset)) => {}
+                result => result.unwrap(),
+            }
+        }
+    }
+
+    /// Waits for the error that stops a member for good.
+    #[track_caller]
+    pub fn fatal_error_of(&mut self, name: Name) -> RDKafkaErrorCode {
+        eventually(|| {
+            self.poll();
+            self.stopped.get(name).copied().ok_or(format!("{name} is still running"))
+        })
+    }
+
+    pub fn partitions_of(&self, name: Name) -> Vec<i32> {
+        self.ledger.lock().owned[name].iter().copied().collect()
+    }
+
+    /// The member that owns exactly these partitions.
+    pub fn member_with<const N: usize>(&self, partitions: [i32; N]) -> Name {
+        *self.members.keys().find(|name| self.partitions_of(name) == partitions).expect("such a member")
+    }
+
+    /// How many assignments and revocations the member has had.
+    pub fn rebalances_of(&self, name: Name) -> usize {
+        self.ledger.lock().rebalances[name]
+    }
+
+    fn poll(&mut self) {
+        for (&name, consumer) in &self.members {
+            while let Some(result) = consumer.poll(Duration::ZERO) {
+                match (result, consumer.client().fatal_error()) {
+                    (Ok(record), _) => self.unread.push(value_of(&record)),
+                    (Err(_), Some((code, _))) => drop(self.stopped.insert(name, code)),
+                    // librdkafka reports a lost connection, and then mends it.
+                    (Err(KafkaError::MessageConsumption(BrokerTransportFailure | AllBrokersDown)), None) => {}
+                    (Err(error), None) => panic!("{name}: {error}"),
+                }
+            }
+        }
+        let faults = self.ledger.lock().faults.clone();
+        assert!(faults.is_empty(), "{faults:?}");
+    }
+}
+
+#[derive(Default)]
+struct Ledger {
+    /// A member appears with its first assignment, which may be empty.
+    owned: BTreeMap<Name, BTreeSet<i32>>,
+    rebalances: BTreeMap<Name, usize>,
+    faults: Vec<String>,
+}
+
+impl Ledger {
+    fn assign(&mut self, name: Name, partitions: BTreeSet<i32>) {
+        for (owner, owned) in &self.owned {
+            if !owned.is_disjoint(&partitions) {
+                self.faults.push(format!("{name} was given {partitions:?} while {owner} owned {owned:?}"));
+            }
+        }
+        self.owned.entry(name).or_default().extend(partitions);
+    }
+
+    fn revoke(&mut self, name: Name, partitions: BTreeSet<i32>) {
+        self.owned.entry(name).and_modify(|owned| owned.retain(|partition| !partitions.contains(partition)));
+    }
+}
+
+/// Writes one member's rebalances into the ledger.
+struct Reporter(Name, Arc<Mutex<Ledger>>);
+
+impl ClientContext for Reporter {}
+
+impl ConsumerContext for Reporter {
+    fn pre_rebalance(&self, _: &BaseConsumer<Self>, rebalance: &Rebalance<'_>) {
+        let indexes = |list: &rdkafka::TopicPartitionList| list.elements().iter().map(|it| it.partition()).collect();
+        let (name, mut ledger) = (self.0, self.1.lock());
+        *ledger.rebalances.entry(name).or_default() += 1;
+        match rebalance {
+            Rebalance::Assign(partitions) => ledger.assign(name, indexes(partitions)),
+            Rebalance::Revoke(partitions) => ledger.revoke(name, indexes(partitions)),
+            Rebalance::Error(error) => ledger.faults.push(format!("{name}: {error}")),
+        }
+    }
+}

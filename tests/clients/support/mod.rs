@@ -1,0 +1,47 @@
+//! What the tests are written in. Each helper panics on failure, and waits for a condition, never for a time.
+
+mod cluster;
+mod connection;
+mod group;
+mod program;
+mod topic;
+
+use std::io::ErrorKind;
+use std::net::TcpStream;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use tokio::runtime::{Builder, Runtime};
+
+pub use cluster::{Servers, TestCluster};
+pub use connection::Connection;
+pub use group::{Group, Protocol};
+pub use program::Program;
+pub use topic::{Partition, Topic, confirm, value_of};
+
+/// How long any one step may take. Only a failing test waits this long, so it can suit the slowest machine.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Repeats `attempt` until it succeeds. When patience runs out, its last error is the test's failure.
+#[track_caller]
+pub fn eventually<T>(mut attempt: impl FnMut() -> Result<T, String>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        match attempt() {
+            Ok(value) => return value,
+            Err(state) => assert!(Instant::now() < deadline, "after {PATIENCE:?}: {state}"),
+        }
+        thread::sleep(Duration::from_millis(5));
+    }
+}
+
+/// Waits for the peer's next move, and tells whether that was to close the connection.
+pub fn is_closed(socket: &TcpStream) -> bool {
+    socket.set_read_timeout(Some(PATIENCE)).unwrap();
+    matches!(socket.peek(&mut [0]).map_err(|error| error.kind()), Ok(0) | Err(ErrorKind::ConnectionReset))
+}
+
+fn block_on<F: Future>(future: F) -> F::Output {
+    thread_local!(static RUNTIME: Runtime = Builder::new_current_thread().build().unwrap());
+    RUNTIME.with(|runtime| runtime.block_on(future))
+}

@@ -1,0 +1,133 @@
+//! Topics and their partitions: writing to them, and reading them without a group.
+
+use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
+use rdkafka::client::DefaultClientContext;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::message::OwnedMessage;
+use rdkafka::producer::{DeliveryFuture, FutureRecord};
+use rdkafka::{Message, Offset, TopicPartitionList};
+
+use super::{PATIENCE, Servers, block_on, eventually};
+
+pub struct Topic<'a> {
+    pub servers: &'a Servers,
+    /// The name asked for and a random suffix, since tests that run against Kafka share one.
+    pub name: String,
+}
+
+impl<'a> Topic<'a> {
+    pub fn create(servers: &'a Servers, name: &str, partitions: i32, configs: &[(&str, &str)]) -> Self {
+        let topic = Self { servers, name: format!("{name}-{:08x}", fastrand::u32(..)) };
+        let mut request = NewTopic::new(&topic.name, partitions, TopicReplication::Fixed(1));
+        request.config = configs.to_vec();
+        block_on(topic.admin().create_topics([&request], &AdminOptions::new())).unwrap().remove(0).unwrap();
+        topic.wait_until_served(partitions);
+        topic
+    }
+
+    pub fn grow_to(&self, partitions: i32) {
+        let request = NewPartitions::new(&self.name, partitions as usize);
+        block_on(self.admin().create_partitions([&request], &AdminOptions::new())).unwrap().remove(0).unwrap();
+        self.wait_until_served(partitions);
+    }
+
+    pub fn partition(&self, index: i32) -> Partition<'_> {
+        Partition { topic: self, index }
+    }
+
+    fn admin(&self) -> AdminClient<DefaultClientContext> {
+        self.servers.config(&[]).create().unwrap()
+    }
+
+    /// Kafka confirms a new partition a moment before it serves it.
+    fn wait_until_served(&self, partitions: i32) {
+        eventually(|| self.partition(partitions - 1).try_end_offset());
+    }
+}
+
+pub struct Partition<'a> {
+    topic: &'a Topic<'a>,
+    index: i32,
+}
+
+impl Partition<'_> {
+    pub fn produce(&self, values: impl IntoIterator<Item = impl AsRef<str>>) {
+        self.produce_with(&[], values);
+    }
+
+    pub fn produce_with(&self, settings: &[(&str, &str)], values: impl IntoIterator<Item = impl AsRef<str>>) {
+        let values: Vec<_> = values.into_iter().collect();
+        self.send(settings, values.iter().map(|value| self.record().payload(value.as_ref())));
+    }
+
+    /// A record for this partition, with a null key and a null value.
+    pub fn record(&self) -> FutureRecord<'_, str, str> {
+        FutureRecord::to(&self.topic.name).partition(self.index)
+    }
+
+    /// Sends the records through one producer, and waits for their acknowledgements.
+    pub fn send<'r>(&self, settings: &[(&str, &str)], records: impl IntoIterator<Item = FutureRecord<'r, str, str>>) {
+        let producer = self.topic.servers.producer(settings);
+        let deliveries: Vec<_> = records.into_iter().map(|record| producer.send_result(record).unwrap()).collect();
+        deliveries.into_iter().for_each(confirm);
+    }
+
+    /// Each value that the partition holds now.
+    pub fn consume(&self) -> Vec<String> {
+        self.records_from(0).iter().map(value_of).collect()
+    }
+
+    /// The records from `offset` to the partition's present end, with their checksums verified.
+    pub fn records_from(&self, offset: i64) -> Vec<OwnedMessage> {
+        let consumer = self.consumer();
+        consumer.assign(&self.at(offset)).unwrap();
+        let next = |_| consumer.poll(PATIENCE).expect("a record below the end offset").unwrap().detach();
+        (offset..self.end_offset()).map(next).collect()
+    }
+
+    /// The offset of the first record whose timestamp is `timestamp` or later.
+    pub fn offset_for_time(&self, timestamp: i64) -> Option<i64> {
+        let found = self.consumer().offsets_for_times(self.at(timestamp), PATIENCE).unwrap();
+        let found = &found.elements()[0];
+        found.error().unwrap();
+        found.offset().to_raw().filter(|offset| *offset >= 0)
+    }
+
+    pub fn end_offset(&self) -> i64 {
+        self.try_end_offset().unwrap()
+    }
+
+    /// This partition at an offset, as librdkafka's calls take it.
+    pub fn at(&self, offset: i64) -> TopicPartitionList {
+        let mut list = TopicPartitionList::new();
+        list.add_partition_offset(&self.topic.name, self.index, Offset::Offset(offset)).unwrap();
+        list
+    }
+
+    fn try_end_offset(&self) -> Result<i64, String> {
+        let client: BaseConsumer = self.topic.servers.config(&[]).create().unwrap();
+        let watermarks = client.fetch_watermarks(&self.topic.name, self.index, PATIENCE);
+        watermarks.map(|(_, high)| high).map_err(|error| error.to_string())
+    }
+
+    fn consumer(&self) -> BaseConsumer {
+        let settings = [
+            // librdkafka wants a group's name even from a consumer that never joins it.
+            ("group.id", "unused"),
+            ("enable.auto.commit", "false"),
+            ("auto.offset.reset", "error"),
+            ("check.crcs", "true"),
+            ("fetch.queue.backoff.ms", "10"),
+        ];
+        self.topic.servers.config(&settings).create().unwrap()
+    }
+}
+
+/// Waits for a record's acknowledgement.
+pub fn confirm(delivery: DeliveryFuture) {
+    block_on(delivery).unwrap().map_err(|(error, _)| error).unwrap();
+}
+
+pub fn value_of(record: &impl Message) -> String {
+    record.payload_view::<str>().expect("a value").unwrap().to_owned()
+}
