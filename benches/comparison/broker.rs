@@ -1,0 +1,103 @@
+//! A running broker, and what Linux knows of its process.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::Child;
+use std::thread;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result, bail};
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::peers::{Peer, Process};
+
+/// The unit of the times in `/proc/PID/stat`.
+const TICKS_PER_SECOND: f64 = 100.0;
+
+pub struct Broker {
+    pub name: &'static str,
+    pub bootstrap: String,
+    pub process: Process,
+    // In this order, so that the broker has stopped when its files are removed.
+    _command: Stopper,
+    directory: TempDir,
+}
+
+impl Broker {
+    /// Starts the peer on an empty directory, and returns as soon as it says that it is ready.
+    pub fn launch(peer: &Peer) -> Result<Self> {
+        // The system's temporary directory may be in memory.
+        let directory = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
+        let log = File::create(directory.path().join("log"))?;
+        let mut command = (peer.command)();
+        command.args(["--ready-file", "ready"]).current_dir(&directory).stdout(log.try_clone()?).stderr(log);
+
+        let launched = SystemTime::now();
+        let mut command = Stopper(command.spawn()?);
+        let ready = wait_until_ready(&mut command.0, directory.path(), launched)?;
+        let process = match peer.inner_process {
+            Some(find) => find(directory.path(), &ready)?,
+            None => Process { id: command.0.id().into(), launched },
+        };
+        let bootstrap = ready["bootstrap"].as_str().context("the ready file has no address")?.to_owned();
+        Ok(Self { name: peer.name, bootstrap, process, _command: command, directory })
+    }
+
+    pub fn resident_mib(&self) -> Result<f64> {
+        self.memory_mib("VmRSS:")
+    }
+
+    pub fn peak_resident_mib(&self) -> Result<f64> {
+        self.memory_mib("VmHWM:")
+    }
+
+    /// User and system time of all its threads so far.
+    pub fn cpu_seconds(&self) -> Result<f64> {
+        let stat = self.read_proc("stat")?;
+        let (_, after_name) = stat.rsplit_once(')').context("no name in /proc/PID/stat")?;
+        let ticks: Result<f64, _> = after_name.split_whitespace().skip(11).take(2).map(str::parse::<f64>).sum();
+        Ok(ticks? / TICKS_PER_SECOND)
+    }
+
+    /// Writes out the disk's dirty pages, so that the next measurement does not pay for the last.
+    pub fn settle_disk(&self) -> Result<()> {
+        Ok(rustix::fs::syncfs(File::open(&self.directory)?)?)
+    }
+
+    fn memory_mib(&self, label: &str) -> Result<f64> {
+        let status = self.read_proc("status")?;
+        let size = status.lines().find_map(|line| line.strip_prefix(label)).context("the broker has exited")?;
+        Ok(size.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
+    }
+
+    fn read_proc(&self, file: &str) -> Result<String> {
+        let path = format!("/proc/{}/{file}", self.process.id);
+        fs::read_to_string(&path).context(path)
+    }
+}
+
+fn wait_until_ready(child: &mut Child, directory: &Path, launched: SystemTime) -> Result<Value> {
+    loop {
+        if let Ok(ready) = fs::read(directory.join("ready")) {
+            return Ok(serde_json::from_slice(&ready)?);
+        }
+        if let Some(status) = child.try_wait()? {
+            bail!("it ended with {status}:\n{}", fs::read_to_string(directory.join("log"))?);
+        }
+        // Costs a fast broker and a slow one the same share of their time.
+        thread::sleep((launched.elapsed()? / 200).max(Duration::from_micros(100)));
+    }
+}
+
+struct Stopper(Child);
+
+impl Drop for Stopper {
+    fn drop(&mut self) {
+        if let Ok(None) = self.0.try_wait() {
+            let _ = kill_process(Pid::from_child(&self.0), Signal::TERM);
+            let _ = self.0.wait();
+        }
+    }
+}

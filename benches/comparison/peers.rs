@@ -1,0 +1,47 @@
+//! The brokers under comparison, and how each is started.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+pub const OTTLA: &str = "Ottla";
+pub const KAFKA: &str = "Kafka 4.4.0";
+
+pub const PEERS: &[Peer] = &[
+    Peer { name: OTTLA, command: ottla, inner_process: None },
+    Peer { name: KAFKA, command: kafka, inner_process: Some(kafkas_jvm) },
+];
+
+pub struct Peer {
+    pub name: &'static str,
+    /// Serves from the working directory until SIGTERM. Given `--ready-file PATH`, it writes `{"bootstrap": ...}` there.
+    pub command: fn() -> Command,
+    /// For a command that only launches the broker: finds it, from the working directory and the ready file.
+    pub inner_process: Option<fn(&Path, &Value) -> Result<Process>>,
+}
+
+pub struct Process {
+    pub id: u64,
+    pub launched: SystemTime,
+}
+
+fn ottla() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_ottla"));
+    command.args(["--listen", "127.0.0.1:0"]);
+    command
+}
+
+fn kafka() -> Command {
+    let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/compat/kafka"));
+    command.args(["--version", "4.4.0", "start", "--kafkas-jvm", "--dir", "."]);
+    command
+}
+
+/// Kafka's clock starts when its properties have been written, so the launcher's own time is not held against it.
+fn kafkas_jvm(directory: &Path, ready: &Value) -> Result<Process> {
+    let launched = directory.join("node-1/server.properties").metadata()?.modified()?;
+    Ok(Process { id: ready["brokers"]["1"].as_u64().context("the ready file names no broker")?, launched })
+}
