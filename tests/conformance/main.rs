@@ -1,6 +1,7 @@
 //! Ottla must answer as Apache Kafka did. `docs/conformance.md` says how to write, record and replay a scenario.
 
 mod catalog;
+mod generator;
 mod harness;
 mod record;
 mod replay;
@@ -16,6 +17,7 @@ fn main() -> Result<ExitCode> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match arguments.split_first() {
         Some((flag, filters)) if flag == "--record" => record::record(filters).map(|()| ExitCode::SUCCESS),
+        Some((flag, _)) if flag == "--generate" => generator::generate(&clap::Parser::parse_from(&arguments)),
         _ => {
             let mut arguments = libtest_mimic::Arguments::from_args();
             arguments.test_threads.get_or_insert(REPLAYS_AT_ONCE);

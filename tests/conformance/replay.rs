@@ -1,14 +1,24 @@
 //! The tests: each scenario on a fresh Ottla, against Kafka's recording.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, ensure};
+use kafka_protocol::messages::ApiKey;
 use libtest_mimic::Trial;
+use ottla::Cluster;
 
 use crate::catalog::{self, ROOT, Scenario};
+use crate::harness::connection::Connection;
 use crate::harness::kafka::Setup;
+use crate::harness::layout::Api;
 use crate::harness::session::Target;
+use crate::harness::value::Value;
 
 pub fn trials() -> Result<Vec<Trial>> {
-    let mut trials = vec![trial("every recording has its scenario".into(), every_recording_has_its_scenario)];
+    let mut trials = vec![
+        trial("every recording has its scenario".into(), every_recording_has_its_scenario),
+        trial("every advertised version is in a recording".into(), every_advertised_version_is_recorded),
+    ];
     for file in catalog::files("scenarios")? {
         let mut recording = catalog::recording(&file)?;
         for scenario in catalog::scenarios(&file)? {
@@ -32,17 +42,9 @@ fn replay(scenario: &Scenario, recorded: Option<String>) -> Result<()> {
     Ok(())
 }
 
-pub fn start_ottla(setup: &Setup) -> Result<Ottla> {
-    let _ = setup;
-    Ok(Ottla(std::env::var("OTTLA_BOOTSTRAP").context("set OTTLA_BOOTSTRAP to the address of a running Ottla")?))
-}
-
-pub struct Ottla(String);
-
-impl Ottla {
-    pub fn bootstrap_servers(&self) -> String {
-        self.0.clone()
-    }
+pub fn start_ottla(setup: &Setup) -> Result<Cluster> {
+    let builder = Cluster::builder().brokers(setup.brokers);
+    Ok(setup.properties.iter().fold(builder, |builder, (key, value)| builder.set(key, value)).start()?)
 }
 
 pub fn difference(kafka: &str, ottla: &str) -> String {
@@ -68,5 +70,27 @@ fn every_recording_has_its_scenario() -> Result<()> {
             ensure!(scenarios.iter().any(|scenario| scenario.title == *title), "{file} has no scenario {title:?}");
         }
     }
+    Ok(())
+}
+
+/// Produce is advertised from version 0 but refuses 0 to 2, so a version also has to exist to need an answer.
+fn every_advertised_version_is_recorded() -> Result<()> {
+    let mut answered = BTreeSet::new();
+    for file in catalog::files("recordings")? {
+        for trace in catalog::recording(&file)?.values() {
+            answered.extend(trace.lines().filter_map(|line| Some(line.split_once(" {")?.0.trim().to_owned())));
+        }
+    }
+    let ottla = Cluster::builder().start()?;
+    let answer = Connection::open(&ottla.bootstrap_servers(), Value::Null)?.call("ApiVersions", 0, &Value::of([]))?;
+    let mut missing = Vec::new();
+    for advertised in answer.at("api_keys")?.items() {
+        let number = |field| anyhow::Ok(advertised.at(field)?.int()? as i16);
+        let name = format!("{:?}", ApiKey::try_from(number("api_key")?).ok().context("an unknown API key")?);
+        let first = number("min_version")?.max(*Api::named(&name)?.request.versions.start());
+        let versions = (first..=number("max_version")?).map(|version| format!("{name} v{version}"));
+        missing.extend(versions.filter(|version| !answered.contains(version)));
+    }
+    ensure!(missing.is_empty(), "no recording has an answer to {}", missing.join(", "));
     Ok(())
 }

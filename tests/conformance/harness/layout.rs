@@ -96,7 +96,7 @@ fn read_struct(source: &str, name: &str) -> Option<Layout> {
     let decoder = between(rest, &format!("impl Decodable for {name} {{"), "\n}")?;
     let defaults = between(rest, &format!("impl Default for {name} {{"), "\n}")?;
     let fields = declaration.split("/// Supported API versions: ").skip(1).map(|text| {
-        let (name, rust_type) = between(text, "pub ", ",\n")?.split_once(": ")?;
+        let (name, rust_type) = between(text, "pub ", ",")?.split_once(": ")?;
         Some(Field {
             name: name.trim_start_matches('_').to_owned(),
             kind: read_kind(source, rust_type)?,

@@ -24,11 +24,11 @@ const OUR_ERA_MS: std::ops::Range<i64> = 1_500_000_000_000..10_000_000_000_000;
 /// Scenarios write their own ids with small numbers. The ids that a broker makes are random.
 const LARGEST_WRITTEN_UUID: u128 = 1_000_000;
 
-/// A UUID in either of Kafka's spellings, a producer id, or a time.
+/// A UUID, a producer id, a time, or the clock less the largest number, which stands for no bound.
 static GENERATED_IN_TEXT: LazyLock<Regex> = LazyLock::new(|| {
     let uuid = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}";
     let producer = r"(?<label>[Pp]roducer(?: ?[Ii][Dd])?[ =:]+)(?<producer>\d+)";
-    Regex::new(&format!(r"(?-u)(?<uuid>{uuid})|{producer}|\b(?<time>\d{{13}})\b")).unwrap()
+    Regex::new(&format!(r"(?-u)(?<uuid>{uuid})|{producer}|(?<time>\b\d{{13}}\b)|(?<unbounded>-92233\d{{14}})")).unwrap()
 });
 
 #[derive(Clone)]
@@ -65,6 +65,10 @@ impl Names {
     /// The id that an answer last gave this topic. Without one, an id that no topic has.
     pub fn topic_id(&self, topic: &[u8]) -> Uuid {
         self.topic_ids.get(topic).copied().unwrap_or(Uuid::from_u128(404))
+    }
+
+    pub fn topic_name(&self, id: &Value) -> Option<Value> {
+        self.topic_ids.iter().find(|(_, known)| Value::Uuid(**known) == *id).map(|(name, _)| Value::Bytes(name.clone()))
     }
 
     /// Whether a name has the prefix of another scenario.
@@ -151,6 +155,9 @@ impl Names {
             (_, Some(id), _) => format!("{}<{}>", part("label").unwrap_or_default(), self.producer(&Value::Int(id))),
             (.., Some(time)) if OUR_ERA_MS.contains(&time) && field.ends_with("message") => {
                 format!("<{}>", self.time(time))
+            }
+            _ if part("unbounded").is_some() && field.ends_with("message") && number("unbounded") > Some(-i64::MAX) => {
+                "<clock-max>".to_owned()
             }
             _ => String::from_utf8_lossy(&found[0]).into_owned(),
         }

@@ -49,9 +49,10 @@ pub fn sort(api: ApiKey, answer: &mut Value, names: &Names) {
 
 /// Renames with a copy of the names, so that no new id is numbered in the order in which it came.
 fn key(item: &Value, mut names: Names) -> Vec<(i64, String)> {
+    let topic = item.get("topic_id").filter(|_| item.get("name").is_none()).and_then(|id| names.topic_name(id));
     let mut item = Value::of([("item", item.clone())]);
     names.rename(&mut item);
     let item = item.get("item").unwrap_or(&Value::Null);
-    let parts = KEYS.iter().filter_map(|key| item.get(key)).chain([item]);
+    let parts = topic.iter().chain(KEYS.iter().filter_map(|key| item.get(key))).chain([item]);
     parts.map(|part| (part.int().unwrap_or(0), part.to_string())).collect()
 }

@@ -13,7 +13,7 @@ use super::syntax::{self, Line, Step, Term};
 use super::value::{Fields, Value};
 use super::{answer, kafka};
 
-/// How long `pending` listens for a reply that should not come.
+const SILENCE: &str = "no reply yet";
 const QUIET_TIME: Duration = Duration::from_millis(300);
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
 
@@ -34,6 +34,8 @@ pub struct Session<'a> {
     variables: Variables,
     connections: BTreeMap<String, Connection>,
     pub trace: String,
+    /// How long `pending` listens for a reply.
+    pub quiet_time: Duration,
 }
 
 /// What a definition's steps inherit from the step that uses it.
@@ -48,7 +50,12 @@ struct Inherited {
 impl<'a> Session<'a> {
     pub fn new(scenario: &str, target: Target<'a>, definitions: &'a Definitions) -> Self {
         let (variables, connections, trace) = Default::default();
-        Self { target, definitions, names: Names::new(scenario), variables, connections, trace }
+        Self { target, definitions, names: Names::new(scenario), variables, connections, trace, quiet_time: QUIET_TIME }
+    }
+
+    /// Whether this is what `pending` gives when no reply has come.
+    pub fn is_silence(answer: &Value) -> bool {
+        matches!(answer, Value::Word(word) if word == SILENCE)
     }
 
     /// Returns the last answer.
@@ -144,7 +151,7 @@ impl<'a> Session<'a> {
         }
         match (step.verb.as_str(), &positional[..]) {
             ("receive", []) => return self.receive(name, PATIENCE, &inherited.only),
-            ("pending", []) => return self.receive(name, QUIET_TIME, &inherited.only),
+            ("pending", []) => return self.receive(name, self.quiet_time, &inherited.only),
             ("let", []) => self.variables.extend(named),
             ("sleep", [milliseconds]) => std::thread::sleep(Duration::from_millis(milliseconds.int()?.try_into()?)),
             ("connect", []) => self.connect(name, &Value::Struct(named))?,
@@ -195,7 +202,7 @@ impl<'a> Session<'a> {
             Reply::Answer(sent, answer) => (sent, answer),
             Reply::Frame(bytes) => return Ok(self.note(Value::Bytes(bytes))),
             Reply::NotYet if wait == PATIENCE => bail!("no reply came"),
-            Reply::NotYet => return Ok(self.note(Value::word("no reply yet"))),
+            Reply::NotYet => return Ok(self.note(Value::word(SILENCE))),
             Reply::Closed => {
                 self.connections.remove(connection);
                 return Ok(self.note(Value::word("closed")));

@@ -119,36 +119,47 @@ impl Value {
 
     /// Prints `label` and this value, indented, on as many lines as it needs.
     pub fn print(&self, label: &str, depth: usize, out: &mut String) {
+        self.print_between(label, "", depth, out);
+    }
+
+    /// Plain fields share the opening line, and so does a sole child that has children of its own.
+    fn print_between(&self, before: &str, after: &str, depth: usize, out: &mut String) {
         let margin = "  ".repeat(depth);
-        let line = format!("{margin}{label}{self}\n");
-        match self {
-            Self::List(items) if line.len() > LINE_WIDTH => {
-                *out += &format!("{margin}{label}[\n");
-                items.iter().for_each(|item| item.print("", depth + 1, out));
-                *out += &format!("{margin}]\n");
+        let line = format!("{margin}{before}{self}{after}\n");
+        let (opening, children, closing) = self.outline();
+        let closing = format!("{closing}{after}");
+        match &children[..] {
+            _ if line.len() <= LINE_WIDTH || children.is_empty() => *out += &line,
+            [(label, child)] if !child.outline().1.is_empty() => {
+                let space = if opening.len() > 1 { " " } else { "" };
+                child.print_between(&format!("{before}{opening}{space}{label}"), &closing, depth, out);
             }
-            Self::Struct(fields) if line.len() > LINE_WIDTH => print_fields(fields, label, depth, out),
-            _ => *out += &line,
+            _ => {
+                *out += &format!("{margin}{before}{opening}\n");
+                children.iter().for_each(|(label, child)| child.print(label, depth + 1, out));
+                *out += &format!("{margin}{closing}\n");
+            }
+        }
+    }
+
+    /// The opening with the plain fields, the parts that may need lines of their own, and the closing.
+    fn outline(&self) -> (String, Vec<(String, &Value)>, char) {
+        match self {
+            Self::Struct(fields) => {
+                let (nested, plain): (Vec<_>, Vec<_>) = fields.iter().partition(|(_, value)| value.is_nested());
+                let plain: Vec<_> = plain.iter().map(|(name, value)| format!("{name}={value}")).collect();
+                let nested = nested.iter().map(|(name, value)| (format!("{name}="), value)).collect();
+                (format!("{{{}", plain.join(" ")), nested, '}')
+            }
+            Self::List(items) if self.is_nested() => {
+                ("[".into(), items.iter().map(|item| (String::new(), item)).collect(), ']')
+            }
+            _ => Default::default(),
         }
     }
 
     fn is_nested(&self) -> bool {
         matches!(self, Self::Struct(_)) || matches!(self, Self::List(items) if items.iter().any(Self::is_nested))
-    }
-}
-
-/// Plain fields share the first line, and each nested one starts its own.
-fn print_fields(fields: &Fields, label: &str, depth: usize, out: &mut String) {
-    let (nested, plain): (Fields, Fields) = fields.iter().cloned().partition(|(_, value)| value.is_nested());
-    let margin = "  ".repeat(depth);
-    let mut opening = Value::Struct(plain).to_string();
-    if !nested.is_empty() {
-        opening.pop();
-    }
-    *out += &format!("{margin}{label}{opening}\n");
-    nested.iter().for_each(|(name, value)| value.print(&format!("{name}="), depth + 1, out));
-    if !nested.is_empty() {
-        *out += &format!("{margin}}}\n");
     }
 }
 

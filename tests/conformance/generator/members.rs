@@ -1,0 +1,90 @@
+//! Group members that follow their protocol most of the time. Blind steps would hardly ever form a group.
+//!
+//! A member has a connection of its own and a state, which is the rule of the grammar that makes its next request. It
+//! keeps what the answers tell it in the sequence's variables: `$a_id`, `$a_epoch` and `$a_owned` for the member `a`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Result};
+use fastrand::Rng;
+
+use super::grammar::Grammar;
+use super::pair::Pair;
+use crate::harness::names::error_name;
+use crate::harness::session::Session;
+use crate::harness::value::Value;
+
+pub struct Members<'a> {
+    grammar: &'a Grammar,
+    random: Rng,
+    states: BTreeMap<String, String>,
+    /// The members whose request has no reply yet.
+    waiting: BTreeSet<String>,
+}
+
+impl<'a> Members<'a> {
+    pub fn new(grammar: &'a Grammar, random: Rng) -> Self {
+        Self { grammar, random, states: BTreeMap::new(), waiting: BTreeSet::new() }
+    }
+
+    /// `member` is a name and the state that it starts in. `%` in a rule stands for the name.
+    pub fn act(&mut self, member: &str, pair: &mut Pair) -> Result<()> {
+        let (name, first_state) = member.split_once(' ').context("expected `!NAME RULE`")?;
+        if self.waiting.contains(name) {
+            return Ok(());
+        }
+        if !self.states.contains_key(name) {
+            pair.step(&format!("let {name}_id=\"\" {name}_epoch=0 {name}_owned=[]"))?;
+            pair.step(&format!("{name}: ApiVersions v0 only error_code"))?;
+        }
+        let state = self.states.entry(name.to_owned()).or_insert(first_state.to_owned());
+        for request in self.grammar.steps(state, &mut self.random)? {
+            let request = request.replace('%', name);
+            if request.starts_with("JoinGroup") || request.starts_with("SyncGroup") {
+                pair.step(&format!("{name}: send {request}"))?;
+                self.waiting.insert(name.to_owned());
+            } else {
+                let answer = pair.step(&format!("{name}: {request} -> reply"))?;
+                self.take_in(name, &answer, pair)?;
+            }
+        }
+        self.collect_replies(pair)
+    }
+
+    pub fn collect_replies(&mut self, pair: &mut Pair) -> Result<()> {
+        if !self.waiting.is_empty() {
+            pair.barrier()?;
+        }
+        for name in self.waiting.clone() {
+            let answer = pair.step(&format!("{name}: pending -> reply"))?;
+            if !Session::is_silence(&answer) {
+                self.waiting.remove(&name);
+                self.take_in(&name, &answer, pair)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn take_in(&mut self, name: &str, answer: &Value, pair: &mut Pair) -> Result<()> {
+        let Some(code) = answer.get("error_code") else { return Ok(()) };
+        let has = |field| answer.get(field).is_some_and(|value| *value != Value::Null);
+        let (state, variables) = match (error_name(code.int()?).as_str(), has("member_epoch")) {
+            ("NONE", true) if has("assignment") => {
+                ("consumer", "%_epoch=$reply.member_epoch %_owned=$reply.topic_partitions")
+            }
+            ("NONE", true) if answer.at("member_epoch")?.int()? >= 0 => ("consumer", "%_epoch=$reply.member_epoch"),
+            ("NONE" | "UNKNOWN_MEMBER_ID" | "FENCED_MEMBER_EPOCH", true) => ("new_consumer", "%_owned=[]"),
+            ("NONE", _) if has("generation_id") => ("joined", "%_id=$reply.member_id %_epoch=$reply.generation_id"),
+            ("NONE", _) if has("assignment") => ("synced", ""),
+            ("MEMBER_ID_REQUIRED", _) => ("joining", "%_id=$reply.member_id"),
+            ("UNKNOWN_MEMBER_ID" | "FENCED_INSTANCE_ID", false) if has("generation_id") => ("joining", "%_id=\"\""),
+            ("REBALANCE_IN_PROGRESS" | "UNKNOWN_MEMBER_ID", false) => ("joining", ""),
+            _ => return Ok(()),
+        };
+        self.states.insert(name.to_owned(), state.to_owned());
+        if !variables.is_empty() {
+            pair.step(&format!("let {}", variables.replace('%', name)))?;
+        }
+        Ok(())
+    }
+}

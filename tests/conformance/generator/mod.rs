@@ -1,0 +1,166 @@
+//! Sends the same random sequences of requests to Kafka and to Ottla, and reports the first difference.
+//!
+//! A sequence is a scenario: `grammar.txt` makes its steps from a seed, and the report prints them ready to record.
+
+mod grammar;
+mod members;
+mod pair;
+
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+
+use self::grammar::Grammar;
+use self::members::Members;
+use self::pair::{Halt, Pace, Pair};
+use crate::catalog::{self, ROOT};
+use crate::harness::kafka::{Kafka, Setup};
+use crate::harness::session::{Definitions, Target};
+use crate::{record, replay};
+
+/// Both clusters are replaced after this many sequences, which is cheaper than deleting what those left behind.
+const SEQUENCES_PER_CLUSTER: usize = 1000;
+const SEQUENCES_AT_ONCE: usize = 24;
+/// A difference counts once it has come back in this many unhurried runs.
+const CONFIRMATIONS: usize = 4;
+
+/// Nothing may happen by the clock during a sequence. Few threads and partitions spare Kafka's CPU, and make it take
+/// requests from different connections in the order in which they were sent.
+const PROPERTIES: [(&str, &str); 11] = [
+    ("log.initial.task.delay.ms", "86400000"),
+    ("log.cleaner.backoff.ms", "86400000"),
+    ("group.consumer.session.timeout.ms", "600000"),
+    ("group.consumer.max.session.timeout.ms", "600000"),
+    ("group.consumer.assignors", "range,uniform"),
+    ("max.incremental.fetch.session.cache.slots", "100000"),
+    ("offsets.topic.num.partitions", "2"),
+    ("group.coordinator.append.linger.ms", "0"),
+    ("group.coordinator.threads", "1"),
+    ("num.network.threads", "1"),
+    ("num.io.threads", "1"),
+];
+
+#[derive(clap::Parser)]
+#[command(name = "compat/generate", about = "Compares Ottla with Kafka on random sequences of requests")]
+pub struct Options {
+    /// The first seed
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// How many sequences to run, each with the next seed
+    #[arg(long, default_value_t = 10_000)]
+    count: u64,
+    /// Stop after this many differences
+    #[arg(long, default_value_t = 1)]
+    differences: usize,
+    /// The rule of the grammar that makes a sequence
+    #[arg(long, default_value = "sequence")]
+    rule: String,
+    /// Print Kafka's trace of each sequence
+    #[arg(long)]
+    trace: bool,
+}
+
+#[derive(Default)]
+struct Tally {
+    sequences: AtomicUsize,
+    answers: AtomicUsize,
+    differences: AtomicUsize,
+    /// Sequences that differed once but not when run again: a race, or the order of a hash map.
+    not_repeated: AtomicUsize,
+    /// Sequences that ended early because Kafka answered UNKNOWN_SERVER_ERROR and Ottla did not.
+    kafka_threw: AtomicUsize,
+}
+
+struct Run<'a> {
+    options: &'a Options,
+    grammar: &'a Grammar,
+    definitions: &'a Definitions,
+    targets: [Target<'a>; 2],
+    tally: &'a Tally,
+}
+
+pub fn generate(options: &Options) -> Result<ExitCode> {
+    let grammar = Grammar::read(&std::fs::read_to_string(format!("{ROOT}/generator/grammar.txt"))?)?;
+    let definitions = catalog::definitions("generated")?;
+    let setup = Setup { brokers: 1, properties: PROPERTIES.map(|(key, value)| (key.into(), value.into())).into() };
+    let (tally, started) = (Tally::default(), Instant::now());
+    let goes_on = || read(&tally.differences) < options.differences;
+
+    let seeds: Vec<u64> = (options.seed..).take(options.count.try_into()?).collect();
+    for seeds in seeds.chunks(SEQUENCES_PER_CLUSTER).take_while(|_| goes_on()) {
+        let (kafka, ottla) = (Kafka::start(&setup)?, replay::start_ottla(&setup)?);
+        let bootstrap = ottla.bootstrap_servers();
+        let targets =
+            [Target { bootstrap: &kafka.bootstrap, is_kafka: true }, Target { bootstrap: &bootstrap, is_kafka: false }];
+        targets.iter().try_for_each(|target| catalog::prepare(*target, false))?;
+        let run = Run { options, grammar: &grammar, definitions: &definitions, targets, tally: &tally };
+        record::in_parallel(SEQUENCES_AT_ONCE, seeds.iter().take_while(|_| goes_on()), |seed| run.check(*seed));
+        println!(
+            "{} sequences from seed {}, {} answers compared, {} s: {} differ, {} differed only once, {} made Kafka throw",
+            read(&tally.sequences),
+            options.seed,
+            read(&tally.answers),
+            started.elapsed().as_secs(),
+            read(&tally.differences),
+            read(&tally.not_repeated),
+            read(&tally.kafka_threw),
+        );
+    }
+    Ok(if read(&tally.differences) == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+impl Run<'_> {
+    fn check(&self, seed: u64) {
+        let mut pair = Pair::new(&format!("seed {seed}"), self.targets, self.definitions, Pace::Hurried);
+        let outcome = self.generate(seed, &mut pair);
+        add(&self.tally.sequences, 1);
+        add(&self.tally.answers, pair.answers);
+        if self.options.trace {
+            println!("=== seed {seed}\n{}", pair.kafkas_trace());
+        }
+        let Err(error) = outcome else { return };
+        match error.downcast_ref() {
+            Some(Halt::KafkaThrew) => {
+                add(&self.tally.kafka_threw, 1);
+                println!("Seed {seed}: Kafka threw at `{}`", pair.steps.last().map_or("", String::as_str));
+            }
+            Some(Halt::Differs(difference)) if !self.differs_again(seed, &pair.steps) => {
+                add(&self.tally.not_repeated, 1);
+                println!("Seed {seed} differed once, and not when run again:\n{difference}");
+            }
+            _ => {
+                add(&self.tally.differences, 1);
+                println!("scenario seed {seed}\n  {}\n\n{error:#}\n", pair.steps.join("\n  "));
+            }
+        }
+    }
+
+    /// A step that starts with `!` names the group member that acts next.
+    fn generate(&self, seed: u64, pair: &mut Pair) -> Result<()> {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let steps = self.grammar.steps(&self.options.rule, &mut random).context("in the grammar")?;
+        let mut members = Members::new(self.grammar, random);
+        steps.iter().try_for_each(|step| match step.strip_prefix('!') {
+            Some(member) => members.act(member, pair),
+            None => pair.step(step).and_then(|_| members.collect_replies(pair)),
+        })
+    }
+
+    fn differs_again(&self, seed: u64, steps: &[String]) -> bool {
+        (1..=CONFIRMATIONS).all(|run| {
+            let mut pair =
+                Pair::new(&format!("seed {seed}, run {run}"), self.targets, self.definitions, Pace::Unhurried);
+            steps.iter().any(|step| pair.step(step).is_err())
+        })
+    }
+}
+
+fn add(counter: &AtomicUsize, count: usize) {
+    counter.fetch_add(count, Ordering::Relaxed);
+}
+
+fn read(counter: &AtomicUsize) -> usize {
+    counter.load(Ordering::Relaxed)
+}

@@ -1,0 +1,92 @@
+//! Takes each step on Kafka and on Ottla, and compares the answers at once.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use crate::harness::session::{Definitions, Session, Target};
+use crate::harness::syntax::{self, Line};
+use crate::harness::value::Value;
+use crate::replay;
+
+const GLANCE: Duration = Duration::from_millis(1);
+/// How long one broker gets to catch up with a reply that the other has given.
+const CATCHING_UP: Duration = Duration::from_secs(3);
+/// Two round trips through the group coordinator, behind whatever was sent before.
+const BARRIER: &str = "Heartbeat v0 group_id=@g member_id=nobody\nHeartbeat v0 group_id=@g member_id=nobody";
+
+/// Why a sequence ends early.
+#[derive(Debug, thiserror::Error)]
+pub enum Halt {
+    #[error("{0}")]
+    Differs(String),
+    #[error("Kafka threw")]
+    KafkaThrew,
+}
+
+/// How long `pending` listens: for a moment, or as long as in a scenario.
+#[derive(PartialEq)]
+pub enum Pace {
+    Hurried,
+    Unhurried,
+}
+
+pub struct Pair<'a> {
+    /// Kafka's, then Ottla's.
+    sessions: [Session<'a>; 2],
+    pub steps: Vec<String>,
+    pub answers: usize,
+}
+
+impl<'a> Pair<'a> {
+    pub fn new(name: &str, targets: [Target<'a>; 2], definitions: &'a Definitions, pace: Pace) -> Self {
+        let mut sessions = targets.map(|target| Session::new(name, target, definitions));
+        if pace == Pace::Hurried {
+            sessions.iter_mut().for_each(|session| session.quiet_time = GLANCE);
+        }
+        Self { sessions, steps: Vec::new(), answers: 0 }
+    }
+
+    pub fn kafkas_trace(&self) -> &str {
+        &self.sessions[0].trace
+    }
+
+    /// Returns Kafka's answer.
+    pub fn step(&mut self, text: &str) -> Result<Value> {
+        self.steps.push(text.to_owned());
+        let (lines, start) = (syntax::lines(text)?, self.kafkas_trace().len());
+        let [kafka, ottla] = &mut self.sessions;
+        let ottlas_answer = ottla.run(&lines);
+        let mut answer = kafka.run(&lines).context("on Kafka")?;
+        let ottlas_answer = ottlas_answer.context("on Ottla")?;
+        match [&answer, &ottlas_answer].map(Session::is_silence) {
+            [true, false] => answer = listen_longer(kafka, &lines, start)?,
+            [false, true] => drop(listen_longer(ottla, &lines, start)?),
+            _ => {}
+        }
+        self.answers += usize::from(matches!(answer, Value::Struct(_)));
+        match (&kafka.trace[start..], &ottla.trace[start..]) {
+            (kafka, ottla) if kafka == ottla => Ok(answer),
+            (kafka, _) if kafka.contains("UNKNOWN_SERVER_ERROR") => Err(Halt::KafkaThrew.into()),
+            (kafka, ottla) => Err(Halt::Differs(format!("> {text}\n{}", replay::difference(kafka, ottla))).into()),
+        }
+    }
+
+    /// Gives both brokers the time to take in requests that they do not answer yet. It leaves no trace.
+    pub fn barrier(&mut self) -> Result<()> {
+        let (lines, start) = (syntax::lines(BARRIER)?, self.kafkas_trace().len());
+        for session in &mut self.sessions {
+            session.run(&lines)?;
+            session.trace.truncate(start);
+        }
+        Ok(())
+    }
+}
+
+fn listen_longer(session: &mut Session, lines: &[Line], start: usize) -> Result<Value> {
+    session.trace.truncate(start);
+    let usual = std::mem::replace(&mut session.quiet_time, CATCHING_UP);
+    let answer = session.run(lines);
+    session.quiet_time = usual;
+    answer
+}
