@@ -124,7 +124,8 @@ impl Run<'_> {
         match error.downcast_ref() {
             Some(Halt::KafkaThrew) => {
                 add(&self.tally.kafka_threw, 1);
-                println!("Seed {seed}: Kafka threw at `{}`", pair.steps.last().map_or("", String::as_str));
+                let request = pair.steps.iter().rfind(|step| !step.contains("pending"));
+                println!("Seed {seed}: Kafka threw at `{}`", request.map_or("", String::as_str));
             }
             Some(Halt::Differs(difference)) if !self.differs_again(seed, &pair.steps) => {
                 add(&self.tally.not_repeated, 1);

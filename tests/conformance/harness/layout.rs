@@ -103,7 +103,7 @@ fn read_struct(source: &str, name: &str) -> Option<Layout> {
             versions: read_versions(text),
             nullable: rust_type.starts_with("Option<"),
             tag: (0..10).find(|tag| assigned_by_tag(decoder, *tag) == Some(name)),
-            default: read_default(between(defaults, &format!(" {name}: "), ",\n")?),
+            default: read_default(defaults.split_once(&format!(" {name}: "))?.1.split([',', ' ']).next()?),
         })
     });
     let versions = read_versions(before.rsplit_once("/// Valid versions: ")?.1);
