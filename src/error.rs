@@ -1,6 +1,6 @@
 //! The library's one error type.
 
-use crate::cluster::StartError;
+use crate::cluster::{ControlError, StartError};
 use crate::config::ConfigError;
 
 /// Why a cluster could not do what was asked. It prints as one line with the cause and the remedy.
@@ -19,4 +19,6 @@ pub(crate) enum Cause {
     Config(#[from] ConfigError),
     #[error(transparent)]
     Start(#[from] StartError),
+    #[error(transparent)]
+    Control(#[from] ControlError),
 }

@@ -44,4 +44,4 @@ mod wire;
 
 pub use builder::Builder;
 pub use error::Error;
-pub use handle::Cluster;
+pub use handle::{Broker, BrokerState, Cluster};
