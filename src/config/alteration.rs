@@ -28,8 +28,8 @@ pub(crate) enum Operation {
 pub(crate) enum Holder {
     Topic,
     Broker,
-    Group,
-    ClientMetrics,
+    /// A group or a client-metrics subscription, whose lists Kafka's controller does not know for lists.
+    Other,
 }
 
 impl Alteration {
@@ -118,8 +118,7 @@ impl Holder {
         let table = match self {
             Self::Topic => catalog::TOPIC,
             Self::Broker => catalog::BROKER,
-            Self::Group => catalog::GROUP,
-            Self::ClientMetrics => catalog::CLIENT_METRICS,
+            Self::Other => &[],
         };
         match (self, catalog::find(table, name)) {
             (_, Some(definition)) if definition.kind == Kind::List => Ok(definition),

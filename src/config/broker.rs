@@ -21,7 +21,7 @@ impl BrokerConfig {
     pub fn resolve(fixed: &Properties, cluster_wide: &Properties, this_broker: &Properties) -> Self {
         let mut config =
             Self { fixed: fixed.clone(), cluster_wide: cluster_wide.clone(), this_broker: this_broker.clone() };
-        config.preset_groups();
+        config.preset_defaults();
         // With eligible leader replicas (KIP-966), Kafka always holds this as a cluster-wide setting.
         let minimum = config.int("min.insync.replicas");
         config.cluster_wide.entry("min.insync.replicas".to_owned()).or_insert_with(|| minimum.to_string());
@@ -29,16 +29,17 @@ impl BrokerConfig {
     }
 
     /// Ottla's own defaults. They are described as a Kafka that was started with them describes them.
-    fn preset_groups(&mut self) {
+    fn preset_defaults(&mut self) {
         const MINIMUM: &str = "group.consumer.min.heartbeat.interval.ms";
         const INTERVAL: &str = "group.consumer.heartbeat.interval.ms";
         let short = HEARTBEAT_INTERVAL_MS.min(self.int("group.consumer.max.heartbeat.interval.ms"));
+        self.preset("process.roles", "broker,controller");
         self.preset("group.initial.rebalance.delay.ms", 0);
         self.preset(MINIMUM, short.min(self.int(INTERVAL)));
         self.preset(INTERVAL, short.max(self.int(MINIMUM)));
     }
 
-    fn preset(&mut self, name: &str, value: i64) {
+    fn preset(&mut self, name: &str, value: impl ToString) {
         self.fixed.entry(name.to_owned()).or_insert_with(|| value.to_string());
     }
 

@@ -96,7 +96,7 @@ impl Definition {
             Rule::NotEmpty if word.is_empty() => "String must be non-empty".to_owned(),
             Rule::OffsetReset if !is_offset_reset(word) => format!(
                 "Invalid value `{word}` for configuration {}. The value must be either 'earliest', 'latest' or of \
-                 the format 'by_duration:<PnDTnHnMn.nS.>'.",
+                 the format 'by_duration:<PnDTnHnMn.nS>'.",
                 self.name
             ),
             _ => return Ok(()),

@@ -115,7 +115,8 @@ fn check_plaintext(config: &BrokerConfig, name: &str) -> Result<(), ConfigError>
              PLAINTEXT in listener.security.protocol.map"
         ))),
         None => Err(ConfigError::new(format!(
-            "listener {name} has no security protocol: add {name}:PLAINTEXT to listener.security.protocol.map"
+            "listener {name} has no security protocol: add {name}:PLAINTEXT to listener.security.protocol.map, or \
+             list it in controller.listener.names"
         ))),
     }
 }

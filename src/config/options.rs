@@ -1,7 +1,5 @@
 //! What one source of settings says, before it is checked.
 
-use std::fs::File;
-use std::io::BufReader;
 use std::path::Path;
 use std::str::FromStr;
 
@@ -36,9 +34,9 @@ impl Options {
     pub fn from_file(path: &Path) -> Result<Self, ConfigError> {
         let unreadable =
             |error| ConfigError::new(format!("cannot read {path:?}: {error}; --config takes a server.properties file"));
-        let file = File::open(path).map_err(|error| unreadable(error.to_string()))?;
+        let content = std::fs::read(path).map_err(|error| unreadable(error.to_string()))?;
         let mut set = Vec::new();
-        for line in PropertiesIter::new(BufReader::new(file)) {
+        for line in PropertiesIter::new(&content[..]) {
             let line = line.map_err(|error| unreadable(error.to_string()))?;
             let origin = format!("{path:?}, line {}", line.line_number());
             if let LineContent::KVPair(name, value) = line.consume_content() {

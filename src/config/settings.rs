@@ -205,11 +205,13 @@ impl BrokerConfig {
 }
 
 fn first_node_id(config: &BrokerConfig) -> Result<BrokerId, ConfigError> {
-    let (node_id, broker_id) = (config.int("node.id"), config.int("broker.id"));
-    if broker_id >= 0 && broker_id != node_id && config.text("node.id").is_some() {
-        return Err(ConfigError::new(format!("node.id is {node_id} and broker.id is {broker_id}: set only node.id")));
+    match (config.int("node.id"), config.int("broker.id")) {
+        (..0, ..0) => Ok(BrokerId(1)),
+        (node_id @ 0.., broker_id @ 0..) if node_id != broker_id => {
+            Err(ConfigError::new(format!("node.id is {node_id} and broker.id is {broker_id}: set only node.id")))
+        }
+        (node_id, broker_id) => Ok(BrokerId(node_id.max(broker_id) as i32)),
     }
-    Ok(BrokerId(if broker_id >= 0 { broker_id } else { node_id } as i32))
 }
 
 fn merge_topics(sources: &[Options], config: &BrokerConfig) -> Result<Vec<TopicSpec>, ConfigError> {

@@ -26,31 +26,38 @@ impl<'a> TopicConfig<'a> {
         definition.inherited_value(self.overrides, self.broker)
     }
 
-    /// The configs as DescribeConfigs gives them.
+    /// The configs as DescribeConfigs gives them: in normal form, except the internal one.
     pub fn describe(&self) -> Vec<Entry> {
         let describe = |definition: &Definition| {
+            let own = self.overrides.get(definition.name);
+            let value = if definition.internal { own.cloned() } else { self.normal_form(definition) };
             let inherited = definition.inherits.map(|name| self.broker.synonyms(name)).unwrap_or_default();
-            let source = self.overrides.contains_key(definition.name).then_some(Source::Topic);
-            Entry::of(definition, self.value(definition.name).map(|value| value.to_string()), source, inherited)
+            Entry::of(definition, value, own.map(|_| Source::Topic), inherited)
         };
-        let listed = |definition: &&Definition| !definition.internal || self.overrides.contains_key(definition.name);
-        let mut entries: Vec<Entry> = catalog::TOPIC.iter().filter(listed).map(describe).collect();
-        entries.sort_by(|a, b| a.name.cmp(&b.name));
-        entries
+        self.listed().into_iter().map(describe).collect()
     }
 
-    /// The configs as CreateTopics gives them: overrides come back as they were written, and a
-    /// value that the broker has in a coarser unit has that setting's source.
+    /// The configs as CreateTopics gives them: as they were written, unless that was in another unit.
     pub fn describe_created(&self) -> Vec<Entry> {
-        let mut entries = self.describe();
-        for entry in &mut entries {
-            if let Some(text) = self.overrides.get(&entry.name) {
-                entry.value = Some(text.clone());
-            } else if let Some(name) = catalog::find(catalog::TOPIC, &entry.name).and_then(|it| it.inherits) {
-                entry.source = self.broker.settings(name).first().map_or(Source::Default, |setting| setting.source);
-            }
-        }
-        entries
+        let describe = |definition: &Definition| {
+            let own = self.overrides.get(definition.name);
+            let inherited = definition.inherits.map(|name| self.broker.settings(name)).unwrap_or_default();
+            let written = inherited.first().filter(|setting| Some(&*setting.name) == definition.inherits);
+            let value = own.cloned().or_else(|| written?.value.clone()).or_else(|| self.normal_form(definition));
+            Entry::of(definition, value, own.map(|_| Source::Topic), inherited)
+        };
+        self.listed().into_iter().map(describe).collect()
+    }
+
+    fn listed(&self) -> Vec<&'static Definition> {
+        let is_listed = |definition: &&Definition| !definition.internal || self.overrides.contains_key(definition.name);
+        let mut listed: Vec<_> = catalog::TOPIC.iter().filter(is_listed).collect();
+        listed.sort_by_key(|definition| definition.name);
+        listed
+    }
+
+    fn normal_form(&self, definition: &Definition) -> Option<String> {
+        definition.inherited_value(self.overrides, self.broker).map(|value| value.to_string())
     }
 }
 

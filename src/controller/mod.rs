@@ -5,11 +5,13 @@
 //! runs the same code as normal work.
 
 mod brokers;
+mod configs;
 mod election;
 mod features;
 mod image;
 mod journal;
 mod placement;
+mod quotas;
 mod reassignment;
 mod record;
 mod topics;
@@ -18,6 +20,7 @@ pub(crate) use election::{Election, IsrChange};
 pub(crate) use features::{Direction, FEATURES};
 pub(crate) use image::{Changes, Image, Topic};
 pub(crate) use journal::Journal;
+pub(crate) use quotas::{NameFilter, QuotaFilter};
 pub(crate) use record::{ConfigResource, Endpoint, PartitionState, QuotaEntity, Record, Registration};
 pub(crate) use topics::{
     Layout, METADATA_TOPIC, NewTopic, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, check_request_size, is_internal,

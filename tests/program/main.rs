@@ -2,6 +2,7 @@
 #![cfg(all(unix, feature = "cli"))]
 
 mod bad_input;
+mod changes;
 mod options;
 mod run;
 mod serve;

@@ -17,6 +17,10 @@ use tempfile::TempDir;
 
 pub const FREE_PORT: &str = "127.0.0.1:0";
 
+/// Types of config resource.
+pub const TOPIC: i8 = 2;
+pub const BROKER: i8 = 4;
+
 /// A working directory. Its `tmp` is the program's temporary directory.
 pub struct Home(TempDir);
 
@@ -152,7 +156,7 @@ impl Server {
     }
 
     pub fn topic_config(&self, topic: &'static str, name: &'static str) -> String {
-        let resource = DescribeConfigsResource::default().with_resource_type(2).with_resource_name(topic.into());
+        let resource = DescribeConfigsResource::default().with_resource_type(TOPIC).with_resource_name(topic.into());
         let request = DescribeConfigsRequest::default()
             .with_resources(vec![resource.with_configuration_keys(Some(vec![name.into()]))]);
         call(&self.bootstrap, 4, &request).results[0].configs[0].value.as_ref().unwrap().to_string()
@@ -171,7 +175,7 @@ pub fn brokers(metadata: &MetadataResponse) -> Vec<String> {
     brokers
 }
 
-fn call<R: Request>(address: &str, version: i16, request: &R) -> R::Response {
+pub fn call<R: Request>(address: &str, version: i16, request: &R) -> R::Response {
     let header = RequestHeader::default().with_request_api_key(R::KEY).with_request_api_version(version);
     let mut frame = Vec::new();
     header.encode(&mut frame, R::header_version(version)).unwrap();

@@ -1,5 +1,42 @@
-//! The APIs of configs.
+//! The APIs that describe and change configs and client quotas.
 
-use super::Row;
+mod alter_client_quotas;
+mod alter_configs;
+mod alteration;
+mod describe_client_quotas;
+mod describe_configs;
+mod incremental_alter_configs;
+mod list_config_resources;
 
-pub(super) const ROWS: &[Row] = &[];
+use kafka_protocol::messages::{
+    AlterClientQuotasRequest, AlterConfigsRequest, DescribeClientQuotasRequest, DescribeConfigsRequest,
+    IncrementalAlterConfigsRequest, ListConfigResourcesRequest,
+};
+
+use super::{Resource, Row};
+
+pub(super) const ROWS: &[Row] = &[
+    Row::of::<DescribeConfigsRequest>(),
+    Row::of::<AlterConfigsRequest>(),
+    Row::of::<IncrementalAlterConfigsRequest>(),
+    Row::of::<ListConfigResourcesRequest>(),
+    Row::of::<DescribeClientQuotasRequest>(),
+    Row::of::<AlterClientQuotasRequest>(),
+];
+
+/// The types of resource, as the wire numbers them.
+const TOPIC: i8 = 2;
+const BROKER: i8 = 4;
+const BROKER_LOGGER: i8 = 8;
+const CLIENT_METRICS: i8 = 16;
+const GROUP: i8 = 32;
+const RESOURCE_TYPES: [i8; 5] = [TOPIC, BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP];
+
+/// The resource whose ACLs guard the configs of this one.
+fn guard(resource_type: i8, name: &str) -> Resource<'_> {
+    match resource_type {
+        TOPIC => Resource::Topic(name),
+        GROUP => Resource::Group(name),
+        _ => Resource::Cluster,
+    }
+}

@@ -1,0 +1,68 @@
+//! AlterClientQuotas. Its versions differ only in encoding.
+
+use std::collections::BTreeMap;
+
+use kafka_protocol::messages::alter_client_quotas_response::{EntityData, EntryData};
+use kafka_protocol::messages::{AlterClientQuotasRequest, AlterClientQuotasResponse, alter_client_quotas_request};
+
+use crate::api::convert::code_and_message;
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::config::invalid_request;
+use crate::controller::QuotaEntity;
+use crate::wire::KafkaError;
+
+impl Handler for AlterClientQuotasRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        needs.whole(Operation::AlterConfigs, Resource::Cluster);
+    }
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> AlterClientQuotasResponse {
+        respond(self.entries.iter().map(|entry| (entity(entry), Err(KafkaError::standard(error.code)))))
+    }
+
+    /// As in Kafka, an entity that is named twice is answered once, with an error, though its first change stands.
+    async fn handle(&self, context: &mut Context<'_>) -> Result<AlterClientQuotasResponse, KafkaError> {
+        let mut outcomes = BTreeMap::new();
+        context.broker.fabric.change(|draft| {
+            for entry in &self.entries {
+                let entity = entity(entry);
+                let changes: BTreeMap<_, _> =
+                    entry.ops.iter().map(|op| (&*op.key, (!op.remove).then_some(op.value))).collect();
+                let repeats = outcomes.contains_key(&entity) || changes.len() < entry.ops.len();
+                let outcome = if repeats { Err(duplicate(&entity)) } else { draft.alter_quotas(&entity, &changes) };
+                outcomes.insert(entity, outcome);
+            }
+            if self.validate_only {
+                draft.records.clear();
+            }
+        })?;
+        Ok(respond(outcomes))
+    }
+}
+
+fn entity(entry: &alter_client_quotas_request::EntryData) -> QuotaEntity {
+    entry
+        .entity
+        .iter()
+        .map(|part| (part.entity_type.to_string(), part.entity_name.as_deref().map(str::to_owned)))
+        .collect()
+}
+
+fn duplicate(entity: &QuotaEntity) -> KafkaError {
+    let parts: Vec<_> = entity
+        .iter()
+        .map(|(entity_type, name)| format!("{entity_type}={}", name.as_deref().unwrap_or("null")))
+        .collect();
+    invalid_request(format!("Ignoring duplicate entity ClientQuotaEntity(entries={{{}}})", parts.join(", ")))
+}
+
+fn respond(outcomes: impl IntoIterator<Item = (QuotaEntity, Result<(), KafkaError>)>) -> AlterClientQuotasResponse {
+    let entries = outcomes.into_iter().map(|(entity, outcome)| {
+        let (code, message) = code_and_message(&outcome);
+        let entity = entity.into_iter().map(|(entity_type, name)| {
+            EntityData::default().with_entity_type(entity_type.into()).with_entity_name(name.map(Into::into))
+        });
+        EntryData::default().with_error_code(code).with_error_message(message).with_entity(entity.collect())
+    });
+    AlterClientQuotasResponse::default().with_entries(entries.collect())
+}

@@ -1,0 +1,117 @@
+//! What AlterConfigs and IncrementalAlterConfigs share: each resource succeeds or fails on its own.
+
+use super::{BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP, TOPIC, guard};
+use crate::api::Context;
+use crate::api::convert::tally;
+use crate::broker::Broker;
+use crate::config::{Alteration, Operation, invalid_request};
+use crate::controller::{ConfigResource, Draft};
+use crate::wire::{BrokerId, KafkaError};
+
+/// The operations, as the wire numbers them.
+pub(super) const SET: i8 = 0;
+pub(super) const DELETE: i8 = 1;
+pub(super) const APPEND: i8 = 2;
+pub(super) const SUBTRACT: i8 = 3;
+
+/// One resource of a request.
+pub(super) struct Change<'a> {
+    pub resource_type: i8,
+    pub name: &'a str,
+    pub edits: Vec<Edit<'a>>,
+    /// Whether the configs that no edit names are kept.
+    pub incremental: bool,
+}
+
+pub(super) struct Edit<'a> {
+    pub name: &'a str,
+    pub operation: i8,
+    pub value: Option<&'a str>,
+}
+
+/// Gives an outcome for each of `changes`, in order.
+pub(super) fn alter_all(
+    context: &Context<'_>,
+    changes: &[Change<'_>],
+    validate_only: bool,
+) -> Result<Vec<Result<(), KafkaError>>, KafkaError> {
+    let mentions = tally(changes.iter().map(|change| (change.resource_type, change.name)));
+    context.broker.fabric.change(|draft| {
+        let alter = |change: &Change<'_>| match mentions[&(change.resource_type, change.name)] {
+            1 => change.apply(context, draft, validate_only),
+            _ => Err(invalid_request("Each resource must appear at most once.")),
+        };
+        let outcomes = changes.iter().map(alter).collect();
+        if validate_only {
+            draft.records.clear();
+        }
+        outcomes
+    })
+}
+
+pub(super) fn node_id(name: &str) -> Result<BrokerId, KafkaError> {
+    name.parse().map(BrokerId).map_err(|_| invalid_request(format!("Node id must be an integer, but it is: {name}")))
+}
+
+impl Change<'_> {
+    fn apply(&self, context: &Context<'_>, draft: &mut Draft<'_>, validate_only: bool) -> Result<(), KafkaError> {
+        self.check_form()?;
+        context.admit(guard(self.resource_type, self.name))?;
+        draft.alter_configs(self.resource(context.broker)?, &self.alteration()?, &context.broker.config())
+    }
+
+    fn check_form(&self) -> Result<(), KafkaError> {
+        if tally(self.edits.iter().map(|edit| edit.name)).len() < self.edits.len() {
+            return Err(invalid_request("Error due to duplicate config keys"));
+        }
+        let valueless = self.edits.iter().filter(|edit| edit.value.is_none() && edit.operation != DELETE);
+        match valueless.map(|edit| edit.name).collect::<Vec<_>>() {
+            names if names.is_empty() => Ok(()),
+            names => Err(invalid_request(format!("Null value not supported for : {}", names.join(", ")))),
+        }
+    }
+
+    /// A broker alters no other broker.
+    fn resource(&self, broker: &Broker) -> Result<ConfigResource, KafkaError> {
+        let Self { resource_type, name, .. } = *self;
+        match resource_type {
+            TOPIC => Ok(ConfigResource::Topic(name.to_owned())),
+            GROUP => Ok(ConfigResource::Group(name.to_owned())),
+            CLIENT_METRICS => Ok(ConfigResource::ClientMetrics(name.to_owned())),
+            BROKER if name.is_empty() => Ok(ConfigResource::Broker(None)),
+            BROKER if node_id(name)? == broker.id => Ok(ConfigResource::Broker(Some(broker.id))),
+            BROKER => {
+                Err(invalid_request(format!("Unexpected broker id, expected {}, but received {name}", broker.id)))
+            }
+            _ => Err(invalid_request(format!("Unknown resource type {resource_type}"))),
+        }
+    }
+
+    fn alteration(&self) -> Result<Alteration, KafkaError> {
+        let edits = self.edits.iter();
+        if self.incremental {
+            edits
+                .map(|edit| Ok((edit.name.to_owned(), edit.operation()?)))
+                .collect::<Result<_, _>>()
+                .map(Alteration::Edit)
+        } else {
+            Ok(Alteration::Replace(edits.map(|edit| (edit.name.to_owned(), edit.text())).collect()))
+        }
+    }
+}
+
+impl Edit<'_> {
+    fn operation(&self) -> Result<Operation, KafkaError> {
+        match self.operation {
+            SET => Ok(Operation::Set(self.text())),
+            DELETE => Ok(Operation::Delete),
+            APPEND => Ok(Operation::Append(self.text())),
+            SUBTRACT => Ok(Operation::Subtract(self.text())),
+            unknown => Err(invalid_request(format!("Unknown operations type {unknown}"))),
+        }
+    }
+
+    fn text(&self) -> String {
+        self.value.unwrap_or_default().to_owned()
+    }
+}

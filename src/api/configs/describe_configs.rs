@@ -1,0 +1,123 @@
+//! DescribeConfigs. Version 3 adds each config's type and documentation. Ottla has no documentation
+//! to give, and answers null whether or not it is asked for.
+
+use std::collections::BTreeSet;
+
+use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
+use kafka_protocol::messages::describe_configs_response::{
+    DescribeConfigsResourceResult, DescribeConfigsResult, DescribeConfigsSynonym,
+};
+use kafka_protocol::messages::{DescribeConfigsRequest, DescribeConfigsResponse};
+
+use super::{BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP, RESOURCE_TYPES, TOPIC, guard};
+use crate::api::{Context, Handler, Needs, Operation};
+use crate::broker::Broker;
+use crate::config::{self, Entry, GroupConfig, Source, TopicConfig, invalid_request};
+use crate::controller::ConfigResource;
+use crate::wire::{ErrorCode, KafkaError};
+
+/// A few bytes of request ask for a broker's hundreds of configs, any number of times. This bounds
+/// the memory and time of one request, and is enough for 20,000 topics.
+const MAX_DESCRIBED_BYTES: usize = 256 << 20;
+
+impl Handler for DescribeConfigsRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        for resource in &self.resources {
+            needs.item(Operation::DescribeConfigs, guard(resource.resource_type, &resource.resource_name));
+        }
+    }
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> DescribeConfigsResponse {
+        let error = KafkaError::standard(error.code);
+        DescribeConfigsResponse::default().with_results(self.resources.iter().map(|it| failure(it, &error)).collect())
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<DescribeConfigsResponse, KafkaError> {
+        if self.resources.iter().any(|resource| !RESOURCE_TYPES.contains(&resource.resource_type)) {
+            return Err(ErrorCode::InvalidRequest.into());
+        }
+        let mut described_bytes = 0;
+        let mut result = |resource: &DescribeConfigsResource| {
+            context.admit(guard(resource.resource_type, &resource.resource_name)).map_err(KafkaError::standard)?;
+            if described_bytes > MAX_DESCRIBED_BYTES {
+                return Err(invalid_request("The response would be too large. Describe fewer resources at a time."));
+            }
+            let entries = describe(context.broker, resource.resource_type, &resource.resource_name)?;
+            described_bytes += entries.iter().map(Entry::size).sum::<usize>();
+            Ok(success(resource, entries, self.include_synonyms))
+        };
+        let results =
+            self.resources.iter().map(|resource| result(resource).unwrap_or_else(|error| failure(resource, &error)));
+        Ok(DescribeConfigsResponse::default().with_results(results.collect()))
+    }
+}
+
+fn describe(broker: &Broker, resource_type: i8, name: &str) -> Result<Vec<Entry>, KafkaError> {
+    let (image, broker_config) = (broker.image(), broker.config());
+    match (resource_type, name) {
+        (TOPIC, _) => {
+            config::check_topic_name(name)?;
+            let topic = image.topic(name).ok_or_else(|| KafkaError::new(ErrorCode::UnknownTopicOrPartition, ""))?;
+            Ok(TopicConfig::resolve(&broker_config, &topic.configs).describe())
+        }
+        (BROKER, "") => Ok(broker_config.describe_cluster_wide()),
+        (BROKER, _) => expect_own_id(broker, name, " or empty string,").map(|()| broker_config.describe()),
+        (CLIENT_METRICS, "") => Err(invalid_request("Client metrics subscription name must not be empty")),
+        (CLIENT_METRICS, _) => {
+            Ok(config::client_metrics::describe(image.configs_of(&ConfigResource::ClientMetrics(name.into()))))
+        }
+        (GROUP, "") => Err(invalid_request("Group name must not be empty")),
+        (GROUP, _) => {
+            Ok(GroupConfig::resolve(&broker_config, image.configs_of(&ConfigResource::Group(name.into()))).describe())
+        }
+        _ => Err(ErrorCode::InvalidRequest.into()),
+    }
+}
+
+/// A broker describes no other broker.
+fn expect_own_id(broker: &Broker, name: &str, alternative: &str) -> Result<(), KafkaError> {
+    match name.parse::<i32>() {
+        Ok(id) if id == broker.id.0 => Ok(()),
+        Ok(_) => Err(invalid_request(format!(
+            "Unexpected broker id, expected {}{alternative} but received {name}",
+            broker.id
+        ))),
+        Err(_) => Err(invalid_request(format!("Broker id must be an integer, but it is: {name}"))),
+    }
+}
+
+/// An empty list of keys asks for all, like a null one.
+fn success(resource: &DescribeConfigsResource, entries: Vec<Entry>, with_synonyms: bool) -> DescribeConfigsResult {
+    let keys: BTreeSet<&str> = resource.configuration_keys.iter().flatten().map(|key| key.as_str()).collect();
+    let wanted = entries.into_iter().filter(|entry| keys.is_empty() || keys.contains(entry.name.as_str()));
+    result_for(resource).with_configs(wanted.map(|entry| wire_entry(entry, with_synonyms)).collect())
+}
+
+fn failure(resource: &DescribeConfigsResource, error: &KafkaError) -> DescribeConfigsResult {
+    result_for(resource).with_error_code(error.code.code()).with_error_message(error.wire_message())
+}
+
+fn result_for(resource: &DescribeConfigsResource) -> DescribeConfigsResult {
+    DescribeConfigsResult::default()
+        .with_resource_type(resource.resource_type)
+        .with_resource_name(resource.resource_name.clone())
+}
+
+fn wire_entry(entry: Entry, with_synonyms: bool) -> DescribeConfigsResourceResult {
+    let config_type = entry.kind_code();
+    let synonyms = entry.synonyms.into_iter().filter(|_| with_synonyms).map(|synonym| {
+        DescribeConfigsSynonym::default()
+            .with_name(synonym.name.into())
+            .with_value(synonym.value.map(Into::into))
+            .with_source(synonym.source.code())
+    });
+    DescribeConfigsResourceResult::default()
+        .with_name(entry.name.into())
+        .with_value(entry.value.map(Into::into))
+        .with_read_only(entry.read_only)
+        .with_config_source(entry.source.code())
+        .with_is_sensitive(entry.sensitive)
+        .with_synonyms(synonyms.collect())
+        .with_config_type(config_type)
+        .with_documentation((entry.source == Source::BrokerLogger).then(Default::default))
+}

@@ -1,0 +1,57 @@
+//! IncrementalAlterConfigs, which leaves alone what it does not name. Its versions differ only in encoding.
+
+use kafka_protocol::messages::incremental_alter_configs_request::AlterConfigsResource;
+use kafka_protocol::messages::incremental_alter_configs_response::AlterConfigsResourceResponse;
+use kafka_protocol::messages::{IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse};
+
+use super::alteration::{Change, Edit, alter_all};
+use super::guard;
+use crate::api::convert::code_and_message;
+use crate::api::{Context, Handler, Needs, Operation};
+use crate::wire::KafkaError;
+
+impl Handler for IncrementalAlterConfigsRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        self.resources
+            .iter()
+            .for_each(|it| needs.item(Operation::AlterConfigs, guard(it.resource_type, &it.resource_name)));
+    }
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> IncrementalAlterConfigsResponse {
+        respond(self, std::iter::repeat(Err(error.clone())))
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<IncrementalAlterConfigsResponse, KafkaError> {
+        let changes: Vec<_> = self.resources.iter().map(change).collect();
+        Ok(respond(self, alter_all(context, &changes, self.validate_only)?))
+    }
+}
+
+fn change(resource: &AlterConfigsResource) -> Change<'_> {
+    let edits = resource.configs.iter().map(|it| Edit {
+        name: &it.name,
+        operation: it.config_operation,
+        value: it.value.as_deref(),
+    });
+    Change {
+        resource_type: resource.resource_type,
+        name: &resource.resource_name,
+        edits: edits.collect(),
+        incremental: true,
+    }
+}
+
+fn respond(
+    request: &IncrementalAlterConfigsRequest,
+    outcomes: impl IntoIterator<Item = Result<(), KafkaError>>,
+) -> IncrementalAlterConfigsResponse {
+    let responses = request.resources.iter().zip(outcomes).map(|(resource, outcome)| {
+        let (code, message) = code_and_message(&outcome);
+        AlterConfigsResourceResponse::default()
+            .with_error_code(code)
+            .with_error_message(message)
+            .with_resource_type(resource.resource_type)
+            .with_resource_name(resource.resource_name.clone())
+    });
+    IncrementalAlterConfigsResponse::default().with_responses(responses.collect())
+}

@@ -1,0 +1,51 @@
+//! ListConfigResources. Version 0 was ListClientMetricsResources, and lists only those.
+
+use kafka_protocol::messages::list_config_resources_response::ConfigResource as Listed;
+use kafka_protocol::messages::{ListConfigResourcesRequest, ListConfigResourcesResponse};
+
+use super::{BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP, RESOURCE_TYPES, TOPIC};
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::controller::{ConfigResource, Image};
+use crate::wire::{ErrorCode, KafkaError};
+
+impl Handler for ListConfigResourcesRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        needs.whole(Operation::DescribeConfigs, Resource::Cluster);
+    }
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> ListConfigResourcesResponse {
+        ListConfigResourcesResponse::default().with_error_code(error.code.code())
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<ListConfigResourcesResponse, KafkaError> {
+        if self.resource_types.iter().any(|resource_type| !RESOURCE_TYPES.contains(resource_type)) {
+            return Err(ErrorCode::UnsupportedVersion.into());
+        }
+        let wanted = |resource_type: &i8| match context.version {
+            0 => *resource_type == CLIENT_METRICS,
+            _ => self.resource_types.is_empty() || self.resource_types.contains(resource_type),
+        };
+        let image = context.broker.image();
+        let listed = RESOURCE_TYPES.into_iter().filter(wanted).flat_map(|resource_type| {
+            let listed =
+                move |name: String| Listed::default().with_resource_name(name.into()).with_resource_type(resource_type);
+            names(&image, resource_type).into_iter().map(listed)
+        });
+        Ok(ListConfigResourcesResponse::default().with_config_resources(listed.collect()))
+    }
+}
+
+/// Every topic and live broker is listed, and a group or a subscription only once it has a config.
+fn names(image: &Image, resource_type: i8) -> Vec<String> {
+    let configured = |resource: &ConfigResource| match (resource, resource_type) {
+        (ConfigResource::Group(name), GROUP) | (ConfigResource::ClientMetrics(name), CLIENT_METRICS) => {
+            Some(name.clone())
+        }
+        _ => None,
+    };
+    match resource_type {
+        TOPIC => image.topics().map(|topic| topic.name.to_string()).collect(),
+        BROKER | BROKER_LOGGER => image.live_brokers().map(|broker| broker.id.to_string()).collect(),
+        _ => image.configs.keys().filter_map(configured).collect(),
+    }
+}

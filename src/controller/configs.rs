@@ -1,0 +1,79 @@
+//! Changes to the configs of topics, brokers, groups and client-metrics subscriptions.
+
+use super::{ConfigResource, Draft, Record};
+use crate::config::{self, Alteration, BrokerConfig, GroupConfig, Holder, Properties, invalid_config, invalid_request};
+use crate::wire::{ErrorCode, KafkaError};
+
+const MIN_ISR: &str = "min.insync.replicas";
+
+impl Draft<'_> {
+    /// Alters one resource. Broker properties must suit `asked`, the config of the broker that was asked.
+    pub fn alter_configs(
+        &mut self,
+        resource: ConfigResource,
+        alteration: &Alteration,
+        asked: &BrokerConfig,
+    ) -> Result<(), KafkaError> {
+        let current = self.image.configs_of(&resource);
+        let configs = alteration.apply(holder(&resource), current)?;
+        match &resource {
+            ConfigResource::Topic(name) => self.check_topic_configs(name, &configs)?,
+            ConfigResource::Broker(None) => check_cluster_configs(asked, &configs, alteration)?,
+            ConfigResource::Broker(Some(_)) => check_broker_configs(asked, &configs, alteration)?,
+            ConfigResource::Group(name) => {
+                require_name(name, "Default group resources are not allowed.")?;
+                GroupConfig::resolve(&self.image.defaults, &configs).validate()?;
+            }
+            ConfigResource::ClientMetrics(name) => {
+                require_name(name, "Subscription name can't be empty")?;
+                config::client_metrics::validate(&configs)?;
+            }
+        }
+        if configs != *current {
+            self.records.push(Record::Configs { resource, configs });
+        }
+        Ok(())
+    }
+
+    fn check_topic_configs(&self, name: &str, configs: &Properties) -> Result<(), KafkaError> {
+        require_name(name, "Default topic resources are not allowed.")?;
+        config::check_topic_name(name)?;
+        config::validate_topic(configs, &self.image.defaults)?;
+        let missing =
+            || KafkaError::new(ErrorCode::UnknownTopicOrPartition, format!("The topic '{name}' does not exist."));
+        self.image.topic(name).map(drop).ok_or_else(missing)
+    }
+}
+
+/// Eligible leader replicas (KIP-966) need every broker to agree on the minimum ISR.
+fn check_cluster_configs(
+    asked: &BrokerConfig,
+    configs: &Properties,
+    alteration: &Alteration,
+) -> Result<(), KafkaError> {
+    asked.validate_cluster_wide(configs)?;
+    if alteration.removes(MIN_ISR) {
+        return Err(invalid_config(format!("Cluster-level {MIN_ISR} cannot be removed while ELR is enabled.")));
+    }
+    Ok(())
+}
+
+fn check_broker_configs(asked: &BrokerConfig, configs: &Properties, alteration: &Alteration) -> Result<(), KafkaError> {
+    asked.validate_own(configs)?;
+    if alteration.names(MIN_ISR) {
+        return Err(invalid_config(format!("Broker-level {MIN_ISR} cannot be altered while ELR is enabled.")));
+    }
+    Ok(())
+}
+
+fn holder(resource: &ConfigResource) -> Holder {
+    match resource {
+        ConfigResource::Topic(_) => Holder::Topic,
+        ConfigResource::Broker(_) => Holder::Broker,
+        ConfigResource::Group(_) | ConfigResource::ClientMetrics(_) => Holder::Other,
+    }
+}
+
+fn require_name(name: &str, otherwise: &str) -> Result<(), KafkaError> {
+    if name.is_empty() { Err(invalid_request(otherwise)) } else { Ok(()) }
+}

@@ -1,0 +1,144 @@
+//! Client quotas. They are checked, stored and listed as in Kafka, and throttle nobody.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use super::{Draft, Image, QuotaEntity, Record};
+use crate::config::{Kind, invalid_request};
+use crate::wire::{ErrorCode, KafkaError};
+
+const IP: &str = "ip";
+const ENTITY_TYPES: [&str; 3] = ["user", "client-id", IP];
+
+const ADDRESS_QUOTAS: &[(&str, Kind)] = &[("connection_creation_rate", Kind::Int)];
+const CLIENT_QUOTAS: &[(&str, Kind)] = &[
+    ("producer_byte_rate", Kind::Long),
+    ("consumer_byte_rate", Kind::Long),
+    ("request_percentage", Kind::Double),
+    ("controller_mutation_rate", Kind::Double),
+];
+
+impl Draft<'_> {
+    /// Sets some of an entity's quotas, and removes those that come with no value.
+    pub fn alter_quotas(
+        &mut self,
+        entity: &QuotaEntity,
+        changes: &BTreeMap<&str, Option<f64>>,
+    ) -> Result<(), KafkaError> {
+        let allowed = allowed_quotas(entity)?;
+        let current = self.image.quotas.get(entity).cloned().unwrap_or_default();
+        let mut quotas = current.clone();
+        for (&key, &value) in changes {
+            quotas.remove(key);
+            if let Some(value) = value {
+                check_quota(allowed, key, value).map_err(invalid_request)?;
+                quotas.insert(key.to_owned(), value);
+            }
+        }
+        if quotas != current {
+            self.records.push(Record::Quotas { entity: entity.clone(), quotas });
+        }
+        Ok(())
+    }
+}
+
+fn allowed_quotas(entity: &QuotaEntity) -> Result<&'static [(&'static str, Kind)], KafkaError> {
+    for (entity_type, name) in entity {
+        if !ENTITY_TYPES.contains(&entity_type.as_str()) {
+            return Err(invalid_request(format!("Unhandled client quota entity type: {entity_type}")));
+        }
+        if name.as_deref() == Some("") {
+            return Err(invalid_request(format!("Empty {entity_type} not supported")));
+        }
+    }
+    match entity.get(IP) {
+        None if entity.is_empty() => Err(invalid_request("Invalid empty client quota entity")),
+        None => Ok(CLIENT_QUOTAS),
+        // The missing space is Kafka's.
+        Some(_) if entity.len() > 1 => Err(invalid_request(
+            "Invalid quota entity combination, IP entity shouldnot be combined with User or ClientId",
+        )),
+        // The controller does no I/O, so it looks no name up.
+        Some(Some(host)) if host != "localhost" && host.parse::<IpAddr>().is_err() => {
+            Err(invalid_request(format!("{host} is not a valid IP or resolvable host.")))
+        }
+        Some(_) => Ok(ADDRESS_QUOTAS),
+    }
+}
+
+fn check_quota(allowed: &[(&str, Kind)], key: &str, value: f64) -> Result<(), String> {
+    let (_, kind) =
+        allowed.iter().find(|quota| quota.0 == key).ok_or_else(|| format!("Invalid configuration key {key}"))?;
+    match kind {
+        _ if value <= 0.0 => Err(format!("Quota {key} must be greater than 0")),
+        Kind::Int if value > i32::MAX.into() => Err(format!("Proposed value for {key} is too large for an INT.")),
+        Kind::Long if value > i64::MAX as f64 => Err(format!("Proposed value for {key} is too large for a LONG.")),
+        Kind::Int | Kind::Long if value.fract() > 1e-6 => Err(format!("{key} cannot be a fractional value.")),
+        // The journal's JSON has no such numbers.
+        _ if !value.is_finite() => Err(format!("Quota {key} must be a finite number")),
+        _ => Ok(()),
+    }
+}
+
+/// What a filter asks of one type of entity.
+#[derive(Clone, Copy)]
+pub(crate) enum NameFilter<'a> {
+    /// This name, or with none the default entity.
+    Exactly(Option<&'a str>),
+    Any,
+}
+
+/// Which entities DescribeClientQuotas asks about.
+pub(crate) struct QuotaFilter<'a> {
+    components: BTreeMap<&'a str, NameFilter<'a>>,
+    /// An entity must have no type beyond those named.
+    strict: bool,
+}
+
+impl<'a> QuotaFilter<'a> {
+    pub fn new(strict: bool) -> Self {
+        Self { components: BTreeMap::new(), strict }
+    }
+
+    /// Kafka checks the type before the name, so `name` may be an error that is yet to be reported.
+    pub fn add(&mut self, entity_type: &'a str, name: Result<NameFilter<'a>, KafkaError>) -> Result<(), KafkaError> {
+        if entity_type.is_empty() {
+            return Err(invalid_request("Invalid empty entity type."));
+        }
+        if self.components.contains_key(entity_type) {
+            return Err(invalid_request(format!(
+                "Entity type {entity_type} cannot appear more than once in the filter."
+            )));
+        }
+        if !ENTITY_TYPES.contains(&entity_type) {
+            return Err(KafkaError::new(
+                ErrorCode::UnsupportedVersion,
+                format!("Unsupported entity type {entity_type}"),
+            ));
+        }
+        self.components.insert(entity_type, name?);
+        Ok(())
+    }
+
+    pub fn select<'i>(
+        &self,
+        image: &'i Image,
+    ) -> Result<impl Iterator<Item = (&'i QuotaEntity, &'i BTreeMap<String, f64>)>, KafkaError> {
+        if self.components.contains_key(IP) && self.components.len() > 1 {
+            return Err(invalid_request(
+                "Invalid entity filter component combination. IP filter component should not be used with user or \
+                 clientId filter component.",
+            ));
+        }
+        Ok(image.quotas.iter().filter(|(entity, _)| self.matches(entity)))
+    }
+
+    fn matches(&self, entity: &QuotaEntity) -> bool {
+        let matches = |(entity_type, filter): (&&str, &NameFilter<'_>)| match (entity.get(*entity_type), filter) {
+            (None, _) => false,
+            (Some(_), NameFilter::Any) => true,
+            (Some(name), NameFilter::Exactly(wanted)) => name.as_deref() == *wanted,
+        };
+        self.components.iter().all(matches) && (!self.strict || entity.len() == self.components.len())
+    }
+}
