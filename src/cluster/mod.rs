@@ -4,6 +4,8 @@ mod control;
 mod data_dir;
 mod membership;
 mod nodes;
+#[cfg(test)]
+mod simulation;
 
 use std::path::Path;
 use std::sync::Arc;

@@ -76,6 +76,12 @@ impl Nodes {
         self.bootstrap_servers.clone()
     }
 
+    /// None while it is down.
+    #[cfg(test)]
+    pub fn broker(&self, id: BrokerId) -> Option<Arc<Broker>> {
+        self.nodes[&id].try_lock().unwrap().broker.clone()
+    }
+
     /// Stops every broker and moves no leader, so that the next start finds the cluster as it was.
     pub async fn shut_down(&self, keep_data: bool) {
         self.tasks.cancel_and_join().await;

@@ -1,0 +1,70 @@
+//! What goes wrong, and its end.
+
+use std::path::Path;
+
+use super::world::{DIR, MAX_LAG, PARTITIONS, TOPIC, World};
+use crate::controller::OFFSETS_TOPIC;
+use crate::wire::BrokerId;
+
+pub async fn inject(world: &World) {
+    let (nodes, brokers) = (&world.nodes, world.broker_ids());
+    let id = brokers[world.pick(brokers.len())];
+    let (topic, index) =
+        if world.pick(3) == 0 { (OFFSETS_TOPIC, 0) } else { (TOPIC, world.pick(PARTITIONS as usize) as i32) };
+    if world.broker(id).is_none() {
+        world.note(format!("start {id}"));
+        return drop(nodes.revive(id).await.unwrap());
+    }
+    match world.pick(12) {
+        0..3 => crash(world, id).await,
+        3 => {
+            world.note(format!("stop {id}"));
+            nodes.stop_broker(id).await.unwrap();
+        }
+        roll @ 4..9 => {
+            world.note(format!("{} {id}", if roll < 6 { "stall" } else { "resume" }));
+            nodes.set_stalled(id, roll < 6).await.unwrap();
+        }
+        9..11 => {
+            let outcome = nodes.lead(id, topic, index).await;
+            world.note(format!("lead {topic}-{index} by {id}: {outcome:?}"));
+        }
+        _ => reassign(world, topic, index),
+    }
+}
+
+/// Sometimes the disk goes too, but only where each partition keeps an in-sync replica elsewhere.
+async fn crash(world: &World, id: BrokerId) {
+    world.note(format!("crash {id}"));
+    world.nodes.crash_broker(id).await.unwrap();
+    let image = world.nodes.fabric.image();
+    let survives = image.topics().flat_map(|topic| &topic.partitions).all(|partition| !partition.isr.is_empty());
+    if survives && world.pick(3) == 0 {
+        world.note(format!("wipe {id}"));
+        world.host.disk.remove_dir_all(&Path::new(DIR).join(format!("broker-{id}"))).unwrap();
+    }
+}
+
+fn reassign(world: &World, topic: &str, index: i32) {
+    let mut brokers = world.broker_ids();
+    let target =
+        (world.pick(4) > 0).then(|| (0..3).map(|_| brokers.remove(world.pick(brokers.len()))).collect::<Vec<_>>());
+    let outcome = world.nodes.fabric.change(|draft| draft.reassign(topic, index, target.clone(), true)).unwrap();
+    world.note(format!("reassign {topic}-{index} to {target:?}: {outcome:?}"));
+}
+
+/// With every broker back, each partition must get a leader and a full ISR by itself.
+pub async fn heal(world: &World) {
+    world.note("heal".to_owned());
+    for id in world.broker_ids() {
+        world.nodes.revive(id).await.unwrap();
+        world.nodes.set_stalled(id, false).await.unwrap();
+    }
+    tokio::time::sleep(MAX_LAG).await;
+    for topic in world.nodes.fabric.image().topics() {
+        for (index, state) in topic.indexed() {
+            let whole = state.leader.is_some() && state.isr.len() == state.replicas.len() && !state.is_reassigning();
+            assert!(whole, "{}-{index} has not recovered: {state:?}", topic.name);
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! A consumer that commits ever greater offsets, to whichever broker coordinates its group.
+
+use std::time::Duration;
+
+use tokio::task::JoinHandle;
+
+use super::world::{TOPIC, World};
+use crate::controller::OFFSETS_TOPIC;
+use crate::group::{Commit, Identity, Position};
+use crate::wire::{ErrorCode, Offset, TopicPartition};
+
+const GROUP: &str = "readers";
+
+#[derive(Default)]
+pub struct Committer {
+    attempted: Offset,
+    acknowledged: Option<Offset>,
+    in_flight: Option<JoinHandle<Result<(), ErrorCode>>>,
+}
+
+impl Committer {
+    pub async fn act(&mut self, world: &World) {
+        if self.in_flight.as_ref().is_some_and(|answer| !answer.is_finished()) {
+            return;
+        }
+        self.take_answer(world).await;
+        if world.pick(3) == 0 {
+            // An answer may rightly not come while the ISR lags.
+            drop(tokio::time::timeout(Duration::from_millis(1), self.check_committed(world)).await);
+        } else {
+            self.commit(world);
+        }
+    }
+
+    pub async fn check_recovery(&mut self, world: &World) {
+        self.take_answer(world).await;
+        self.check_committed(world).await.expect("a healthy coordinator answers");
+        self.commit(world);
+        self.take_answer(world).await;
+        assert_eq!(self.acknowledged, Some(self.attempted), "a healthy coordinator refused a commit");
+    }
+
+    /// The request runs among the broker's tasks, so a crash ends it.
+    fn commit(&mut self, world: &World) {
+        let Some(broker) = world.leader(OFFSETS_TOPIC, 0) else { return };
+        self.attempted += 1;
+        let commit = Commit {
+            member: Identity { member_id: "", instance_id: None },
+            generation: -1,
+            knows_member_epochs: true,
+            retention_ms: None,
+            transaction: None,
+            positions: vec![(
+                TopicPartition::new(TOPIC, 0),
+                Position { offset: self.attempted, leader_epoch: None, metadata: "".into() },
+            )],
+        };
+        let (sender, answer) = tokio::sync::oneshot::channel();
+        broker.spawn(|broker| async move {
+            let outcomes = broker.groups.run(GROUP, |groups, step| groups.commit_offsets(step, GROUP, commit)).await;
+            let _ = sender.send(outcomes.flatten().and_then(|outcomes| outcomes[0]));
+        });
+        self.in_flight = Some(tokio::spawn(async { answer.await.unwrap_or(Err(ErrorCode::NetworkException)) }));
+    }
+
+    async fn take_answer(&mut self, world: &World) {
+        let Some(answer) = self.in_flight.take() else { return };
+        let answer = answer.await.unwrap();
+        world.note(format!("the commit of {} is answered {answer:?}", self.attempted));
+        if answer.is_ok() {
+            self.acknowledged = Some(self.attempted);
+        }
+    }
+
+    /// What a coordinator shows counts as acknowledged too: no later one may show less.
+    async fn check_committed(&mut self, world: &World) -> Result<(), ErrorCode> {
+        let broker = world.leader(OFFSETS_TOPIC, 0).ok_or(ErrorCode::CoordinatorNotAvailable)?;
+        let read = broker.groups.run(GROUP, |groups, _| {
+            Ok(groups.offsets(GROUP, None, -1)?.position(&TopicPartition::new(TOPIC, 0), false)?.map(|at| at.offset))
+        });
+        let committed = read.await.flatten()?;
+        assert!(
+            (self.acknowledged..=Some(self.attempted)).contains(&committed),
+            "{committed:?} after {:?}",
+            self.acknowledged
+        );
+        self.acknowledged = committed;
+        Ok(())
+    }
+}

@@ -1,0 +1,151 @@
+//! A producer of one partition, and what consumers of each replica may see of it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use tokio::task::JoinHandle;
+
+use super::world::{TOPIC, World};
+use crate::broker::{Acks, Partition};
+use crate::partition::{Isolation, Limit};
+use crate::wire::batch::testing::{Sample, records_of};
+use crate::wire::{BrokerId, ErrorCode, Offset, batch};
+
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
+const PRODUCER: i64 = 1;
+
+pub struct Writer {
+    index: i32,
+    /// The sequence that the idempotent producer sends, again and again, until it is acknowledged.
+    sequence: i32,
+    in_flight: Option<JoinHandle<Result<Offset, ErrorCode>>>,
+    careless_writes: usize,
+    /// All that was acknowledged with `acks=all`, or that any replica has shown below its high watermark.
+    committed: BTreeMap<Offset, String>,
+    /// How far each replica has been compared with that.
+    compared: BTreeMap<BrokerId, (Weak<Partition>, Offset)>,
+}
+
+impl Writer {
+    pub fn new(index: i32) -> Self {
+        Self {
+            index,
+            sequence: 0,
+            in_flight: None,
+            careless_writes: 0,
+            committed: BTreeMap::new(),
+            compared: BTreeMap::new(),
+        }
+    }
+
+    pub fn write(&mut self, world: &World) {
+        let Some(partition) = self.leader(world) else { return };
+        if self.in_flight.is_none() && world.pick(3) > 0 {
+            return self.send(world, partition);
+        }
+        self.careless_writes += 1;
+        let value = format!("careless{}", self.careless_writes);
+        let written =
+            partition.append(partition.admit(Sample::of([&value]).build(), Acks::Leader).ok().unwrap(), Acks::Leader);
+        world.note(format!("{value} is at {}:{}", partition.name, written.unwrap().appended.base_offset));
+    }
+
+    /// Takes the answer to the idempotent write, if it has come, and compares what each replica shows.
+    pub async fn check(&mut self, world: &World) {
+        if let Some(answer) = self.in_flight.take_if(|answer| answer.is_finished()) {
+            self.take_answer(world, answer).await;
+        }
+        for broker in world.broker_ids().into_iter().filter_map(|id| world.broker(id)) {
+            let Some(partition) = world.replica(&broker, TOPIC, self.index) else { continue };
+            let known = self.compared.get(&broker.id).filter(|(known, _)| known.as_ptr() == Arc::as_ptr(&partition));
+            let (records, end) = visible(&partition, known.map_or(0, |(_, end)| *end));
+            records.into_iter().for_each(|(offset, value)| self.note_committed(world, offset, value));
+            self.compared.insert(broker.id, (Arc::downgrade(&partition), end));
+        }
+    }
+
+    /// Once the faults have ended a write must succeed, and every replica must hold the same log.
+    pub async fn check_recovery(&mut self, world: &World) {
+        if let Some(answer) = self.in_flight.take() {
+            self.take_answer(world, answer).await;
+        }
+        let (leader, before) = (self.leader(world).unwrap(), self.sequence);
+        self.send(world, leader.clone());
+        if let Some(answer) = self.in_flight.take() {
+            self.take_answer(world, answer).await;
+        }
+        assert!(self.sequence > before || world.unclean, "a healthy cluster refused a write");
+        tokio::time::sleep(REQUEST_TIMEOUT).await;
+
+        let (log, end) = visible(&leader, 0);
+        assert_eq!(end, leader.lock().replica.log_end_offset(), "the high watermark is stuck");
+        for id in world.state(TOPIC, self.index).replicas {
+            let replica = world.replica(&world.broker(id).unwrap(), TOPIC, self.index).unwrap();
+            assert_eq!(visible(&replica, 0).0, log, "broker {id} differs from the leader");
+        }
+        assert_eq!(BTreeSet::from_iter(log.values()).len(), log.len(), "a record is there twice: {log:?}");
+        for (offset, value) in &self.committed {
+            assert_eq!(log.get(offset), Some(value), "a committed record was lost");
+        }
+    }
+
+    fn leader(&self, world: &World) -> Option<Arc<Partition>> {
+        world.replica(&*world.leader(TOPIC, self.index)?, TOPIC, self.index)
+    }
+
+    fn send(&mut self, world: &World, partition: Arc<Partition>) {
+        let batch = Sample::of([self.value()]).by(PRODUCER, 0, self.sequence).build();
+        let admitted = partition.admit(batch, Acks::All).map_err(|rejection| rejection.error);
+        let written = admitted.and_then(|batch| partition.append(batch, Acks::All));
+        world.note(format!(
+            "{} to {}: {:?}",
+            self.value(),
+            partition.name,
+            written.as_ref().map(|at| at.appended.base_offset)
+        ));
+        let deadline = world.host.now().instant + REQUEST_TIMEOUT;
+        match written {
+            Ok(written) => {
+                let answer = async move {
+                    partition.committed(written.commit, deadline).await.map(|()| written.appended.base_offset)
+                };
+                self.in_flight = Some(tokio::spawn(answer));
+            }
+            Err(error) => assert!(error.code == ErrorCode::NotEnoughReplicas || world.unclean, "{error}"),
+        }
+    }
+
+    async fn take_answer(&mut self, world: &World, answer: JoinHandle<Result<Offset, ErrorCode>>) {
+        let answer = answer.await.unwrap();
+        world.note(format!("{} of partition {} is answered {answer:?}", self.value(), self.index));
+        if let Ok(offset) = answer {
+            self.note_committed(world, offset, self.value());
+            self.sequence += 1;
+        }
+    }
+
+    fn note_committed(&mut self, world: &World, offset: Offset, value: String) {
+        if !world.unclean {
+            let first = self.committed.entry(offset).or_insert_with(|| value.clone());
+            assert_eq!(*first, value, "two records were committed at offset {offset} of partition {}", self.index);
+        }
+    }
+
+    fn value(&self) -> String {
+        format!("careful{}", self.sequence)
+    }
+}
+
+/// A replica's records from `offset` to its high watermark, and where they end.
+fn visible(partition: &Partition, mut offset: Offset) -> (BTreeMap<Offset, String>, Offset) {
+    let (replica, mut records) = (&mut partition.lock().replica, BTreeMap::new());
+    while offset < replica.high_watermark() {
+        let read = replica.read(offset, Limit { max_bytes: 1 << 20, at_least_one: true }, Isolation::HighWatermark);
+        for batch in batch::whole_batches(&read.unwrap().records.unwrap().read().unwrap()) {
+            records.extend(records_of(&batch));
+            offset = batch.last_offset() + 1;
+        }
+    }
+    (records, offset)
+}

@@ -1,0 +1,128 @@
+//! A cluster without sockets, on a simulated clock and disk.
+
+use std::cell::RefCell;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::broker::{Broker, Partition};
+use crate::cluster::Nodes;
+use crate::config::{DataDir, Settings, TopicSpec, properties};
+use crate::controller::{OFFSETS_TOPIC, PartitionState};
+use crate::host::disk::MemoryDisk;
+use crate::host::{Clock, Host, Now, Random};
+use crate::wire::BrokerId;
+use crate::wire::batch::testing::NOW;
+
+pub const TOPIC: &str = "orders";
+pub const PARTITIONS: i32 = 2;
+pub const DIR: &str = "/data";
+pub const MAX_LAG: Duration = Duration::from_secs(10);
+
+pub struct World {
+    pub nodes: Arc<Nodes>,
+    pub host: Host,
+    /// Whether the topic allows unclean elections, which may lose what was acknowledged.
+    pub unclean: bool,
+    dice: Random,
+    trace: RefCell<Vec<String>>,
+}
+
+/// Follows the runtime's paused time.
+struct SimulatedClock(tokio::time::Instant);
+
+impl Clock for SimulatedClock {
+    fn now(&self) -> Now {
+        Now { wall_ms: NOW, instant: self.0.into_std() } + self.0.elapsed()
+    }
+}
+
+impl World {
+    pub async fn start(seed: u64) -> Self {
+        let dice = Random::from_seed(seed);
+        let (brokers, min_isr, unclean) = (dice.pick(3..5), dice.pick(1..3).to_string(), dice.pick(0..8) == 0);
+        let configs =
+            properties([("internal.segment.bytes", "400"), ("unclean.leader.election.enable", &unclean.to_string())]);
+        let settings = Settings {
+            brokers: Some(brokers),
+            first_node_id: BrokerId(1),
+            data_dir: DataDir::Ephemeral,
+            properties: properties([
+                ("min.insync.replicas", &min_isr),
+                ("offsets.topic.num.partitions", "1"),
+                ("transaction.state.log.num.partitions", "1"),
+                ("replica.lag.time.max.ms", &MAX_LAG.as_millis().to_string()),
+                ("leader.imbalance.check.interval.seconds", "30"),
+            ]),
+            listeners: Vec::new(),
+            topics: vec![TopicSpec {
+                name: TOPIC.to_owned(),
+                partitions: Some(PARTITIONS),
+                replicas: Some(3),
+                configs,
+            }],
+        };
+        let host = Host {
+            clock: Arc::new(SimulatedClock(tokio::time::Instant::now())),
+            random: Arc::new(Random::from_seed(!seed)),
+            disk: Arc::new(MemoryDisk::default()),
+        };
+        let nodes = Nodes::start(&settings, Path::new(DIR), host.clone()).await.unwrap();
+        let world = Self { nodes, host, unclean, dice, trace: RefCell::default() };
+        world.note(format!("{brokers} brokers, minimum ISR {min_isr}, unclean elections {unclean}"));
+        world.broker(BrokerId(1)).unwrap().ensure_topic(OFFSETS_TOPIC).unwrap();
+        world
+    }
+
+    pub async fn end(&self) -> Vec<String> {
+        self.nodes.shut_down(false).await;
+        self.trace.take()
+    }
+
+    /// A number below `bound`.
+    pub fn pick(&self, bound: usize) -> usize {
+        self.dice.pick(0..bound)
+    }
+
+    pub fn note(&self, event: String) {
+        self.trace.borrow_mut().push(format!("{:>7} ms  {event}", self.host.now().wall_ms - NOW));
+    }
+
+    /// From a moment, in which only what is ready runs, to longer than a follower may lag.
+    pub async fn let_time_pass(&self) {
+        match self.pick(8) {
+            0..4 => tokio::task::yield_now().await,
+            4..7 => tokio::time::sleep(Duration::from_millis(self.pick(2000) as u64)).await,
+            _ => tokio::time::sleep(MAX_LAG + Duration::from_secs(1)).await,
+        }
+    }
+
+    pub fn broker_ids(&self) -> Vec<BrokerId> {
+        self.nodes.nodes.keys().copied().collect()
+    }
+
+    /// None while it is down.
+    pub fn broker(&self, id: BrokerId) -> Option<Arc<Broker>> {
+        self.nodes.broker(id)
+    }
+
+    pub fn state(&self, topic: &str, index: i32) -> PartitionState {
+        self.nodes.fabric.image().topic(topic).unwrap().partitions[index as usize].clone()
+    }
+
+    pub fn leader(&self, topic: &str, index: i32) -> Option<Arc<Broker>> {
+        self.broker(self.state(topic, index).leader?)
+    }
+
+    pub fn replica(&self, broker: &Broker, topic: &str, index: i32) -> Option<Arc<Partition>> {
+        broker.replicas.find_by_name(&broker.image(), topic, index).ok()
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("{}", self.trace.borrow().join("\n"));
+        }
+    }
+}
