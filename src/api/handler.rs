@@ -11,6 +11,9 @@ use super::context::Delivery;
 use super::{Context, Needs, Session, cluster, table};
 use crate::wire::{self, Attachments, Frame, KafkaError};
 
+/// The requests that have fields of plain bytes, which may be longer than any string.
+const CARRY_BYTES: [ApiKey; 3] = [ApiKey::Produce, ApiKey::JoinGroup, ApiKey::SyncGroup];
+
 pub(super) trait Handler: Request<Response: Send> + Send + Sync + 'static {
     /// States the resources that this request touches, and what it does to them.
     fn needs(&self, needs: &mut Needs<'_>);
@@ -59,7 +62,8 @@ pub(crate) async fn dispatch(session: &Session, frame: Bytes) -> anyhow::Result<
 
 async fn serve<H: Handler>(session: &Session, version: i16, mut frame: Bytes) -> anyhow::Result<Option<Frame>> {
     let header: RequestHeader = wire::decode(&mut frame, H::header_version(version)).context("undecodable header")?;
-    let request: H = wire::decode(&mut frame, version).context("undecodable request")?;
+    let decode = if CARRY_BYTES.iter().any(|api| *api as i16 == H::KEY) { wire::decode } else { wire::decode_textual };
+    let request: H = decode(&mut frame, version).context("undecodable request")?;
     let client_id = header.client_id.as_deref().unwrap_or_default();
     tracing::trace!(client = %session.client, client_id, principal = &*session.principal, key = H::KEY, version, "request");
 

@@ -13,6 +13,8 @@ mod handler;
 mod records;
 mod replicas;
 mod table;
+#[cfg(test)]
+mod tests;
 mod topics;
 mod transactions;
 

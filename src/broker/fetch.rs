@@ -7,7 +7,7 @@ use tokio::sync::Notify;
 
 use super::partition::State;
 use super::{Broker, TopicRef};
-use crate::controller::Image;
+use crate::controller::{Image, Topic};
 use crate::host::FileRange;
 use crate::partition::{Isolation, Limit};
 use crate::wire::{BrokerId, ErrorCode, LeaderEpoch, Offset, ProducerId};
@@ -34,6 +34,8 @@ pub(crate) enum Fetcher<'a> {
 #[derive(Clone)]
 pub(crate) struct WantedPartition {
     pub topic: TopicRef,
+    /// The name that the topic had when it was asked for, which outlives it in a session.
+    pub known_as: Option<Arc<str>>,
     pub index: i32,
     pub offset: Offset,
     pub max_bytes: usize,
@@ -84,7 +86,7 @@ impl Broker {
     fn read_all(&self, params: &FetchParams<'_>, wanted: &[&WantedPartition], waiter: &Arc<Notify>) -> Vec<Outcome> {
         let (image, mut taken) = (self.image(), 0);
         let read = |wanted: &WantedPartition| {
-            let partition = self.replicas.find(wanted.topic.resolve(&image)?, wanted.index)?;
+            let partition = self.replicas.find(wanted.resolve(&image)?, wanted.index)?;
             let max_bytes = wanted.max_bytes.min(params.max_bytes.saturating_sub(taken));
             let mut state = partition.lock();
             let fetched = state.fetch(&image, params, wanted, Limit { max_bytes, at_least_one: taken == 0 })?;
@@ -95,6 +97,19 @@ impl Broker {
             Ok(fetched)
         };
         wanted.iter().copied().map(read).collect()
+    }
+}
+
+impl WantedPartition {
+    pub fn resolve<'a>(&self, image: &'a Image) -> Result<&'a Topic, ErrorCode> {
+        let topic = self.topic.resolve(image).or_else(|unknown| {
+            image.topic(self.known_as.as_deref().ok_or(unknown)?).ok_or(ErrorCode::UnknownTopicOrPartition)
+        })?;
+        topic.partition(self.index).ok_or(ErrorCode::UnknownTopicOrPartition)?;
+        match self.topic {
+            TopicRef::Id(id) if id != topic.id => Err(ErrorCode::InconsistentTopicId),
+            _ => Ok(topic),
+        }
     }
 }
 

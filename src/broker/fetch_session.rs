@@ -141,7 +141,8 @@ impl Session {
             self.turns += 1;
             let fresh = Tracked { wanted: wanted.clone(), turn: self.turns, reported: None };
             let key = (wanted.topic.clone(), wanted.index);
-            self.partitions.entry(key).or_insert(fresh).wanted = wanted;
+            let tracked = &mut self.partitions.entry(key).or_insert(fresh).wanted;
+            *tracked = WantedPartition { known_as: tracked.known_as.take().or(wanted.known_as), ..wanted };
         }
         for key in forgotten {
             self.partitions.remove(key);

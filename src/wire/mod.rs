@@ -8,6 +8,6 @@ pub(crate) mod schema;
 mod sink;
 
 pub(crate) use error::{ErrorCode, KafkaError};
-pub(crate) use guard::decode;
+pub(crate) use guard::{decode, decode_textual};
 pub(crate) use ids::{BrokerId, LeaderEpoch, Offset, ProducerEpoch, ProducerId, TopicId, TopicPartition, java_hash};
 pub(crate) use sink::{Attachments, Frame};

@@ -26,7 +26,7 @@ impl Handler for FetchRequest {
 
     fn refuse(&self, context: &mut Context<'_>, error: &KafkaError) -> FetchResponse {
         let mut response = FetchResponse::default().with_error_code(error.code.code()).with_session_id(self.session_id);
-        for wanted in session_request(self, context.version).wanted.iter().filter(|_| context.version < 13) {
+        for wanted in session_request(self, context).wanted.iter().filter(|_| context.version < 13) {
             push(&mut response, wanted, unknown(error.code));
         }
         response
@@ -34,7 +34,7 @@ impl Handler for FetchRequest {
 
     async fn handle(&self, context: &mut Context<'_>) -> Result<FetchResponse, KafkaError> {
         let (broker, params) = (context.broker, params(self, context)?);
-        let session = match broker.fetch_sessions.begin(session_request(self, context.version), &broker.host) {
+        let session = match broker.fetch_sessions.begin(session_request(self, context), &broker.host) {
             Ok(session) => session,
             Err(error) => return Ok(FetchResponse::default().with_error_code(error.code())),
         };
@@ -86,15 +86,20 @@ fn params<'a>(request: &'a FetchRequest, context: &Context<'_>) -> Result<FetchP
     Ok(FetchParams { fetcher, isolation, min_bytes, max_bytes, deadline })
 }
 
-fn session_request(request: &FetchRequest, version: i16) -> SessionRequest {
-    let uses_topic_ids = version >= 13;
+fn session_request(request: &FetchRequest, context: &Context<'_>) -> SessionRequest {
+    let (uses_topic_ids, image) = (context.version >= 13, context.broker.image());
     let topic_ref = |name: &TopicName, id: Uuid| match uses_topic_ids {
         true => TopicRef::Id(TopicId(id)),
         false => TopicRef::Name(name.as_str().into()),
     };
     let wanted = request.topics.iter().flat_map(|topic| {
         let named = topic_ref(&topic.topic, topic.topic_id);
+        let known_as = match &named {
+            TopicRef::Name(name) => Some(name.clone()),
+            TopicRef::Id(id) => image.topic_by_id(*id).map(|topic| topic.name.clone()),
+        };
         topic.partitions.iter().map(move |partition| WantedPartition {
+            known_as: known_as.clone(),
             topic: named.clone(),
             index: partition.partition,
             offset: partition.fetch_offset,
@@ -116,12 +121,12 @@ fn size(bytes: i32) -> usize {
 }
 
 fn check_readable(context: &Context<'_>, image: &Image, wanted: &WantedPartition) -> Result<(), ErrorCode> {
-    let topic = wanted.topic.resolve(image);
-    context.admit(Resource::Topic(match &wanted.topic {
-        TopicRef::Name(name) => name,
-        TopicRef::Id(_) => &topic?.name,
-    }))?;
-    topic?.partition(wanted.index).map(drop).ok_or(ErrorCode::UnknownTopicOrPartition)
+    context.admit(Resource::Topic(wanted.known_as.as_deref().ok_or(ErrorCode::UnknownTopicId)?))?;
+    match wanted.resolve(image) {
+        // Kafka finds this out only when it reads.
+        Ok(_) | Err(ErrorCode::InconsistentTopicId) => Ok(()),
+        Err(error) => Err(error),
+    }
 }
 
 fn success(context: &mut Context<'_>, fetched: FetchedPartition) -> PartitionData {

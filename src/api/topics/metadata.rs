@@ -9,6 +9,7 @@ use kafka_protocol::messages::metadata_response::{
 };
 use kafka_protocol::messages::{MetadataRequest, MetadataResponse};
 
+use crate::api::context::Delivery;
 use crate::api::convert::{text, topic_name, wire_broker, wire_brokers};
 use crate::api::{Context, Handler, Needs, Operation, Resource};
 use crate::config;
@@ -33,6 +34,10 @@ impl Handler for MetadataRequest {
 
     async fn handle(&self, context: &mut Context<'_>) -> Result<MetadataResponse, KafkaError> {
         let mut topics = match self.topics.as_deref() {
+            None if context.version == 0 => {
+                context.delivery = Delivery::Close("the list of topics is null".to_owned());
+                Vec::new()
+            }
             None => describe_all(context),
             Some([]) if context.version == 0 => describe_all(context),
             Some(asked) if asked.iter().all(|topic| topic.name.is_some() && topic.topic_id.is_nil()) => {
