@@ -31,7 +31,7 @@ use serde::{Deserialize, Serialize};
 use crate::wire::batch::Batch;
 use crate::wire::{LeaderEpoch, Offset};
 pub(crate) use error::StorageError;
-pub(crate) use read::{Limit, Slice, TimedOffset};
+pub(crate) use read::{Limit, TimedOffset};
 pub(crate) use reader::Batches;
 pub(crate) use rewrite::{Rewrite, Rewritten, Verdict};
 pub(crate) use segment::Segment;
