@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use crate::wire::batch::Malformed;
 use crate::wire::{ErrorCode, KafkaError};
 
 #[derive(Debug, thiserror::Error)]
@@ -49,6 +50,9 @@ fn remedy(cause: &io::Error) -> &'static str {
         ErrorKind::InvalidData => "restart Ottla, which sets the damaged bytes aside and keeps the rest",
         ErrorKind::NotFound | ErrorKind::UnexpectedEof => {
             "if another program changed the data directory, restart Ottla"
+        }
+        _ if cause.get_ref().is_some_and(|cause| cause.is::<Malformed>()) => {
+            "fix the client that wrote the batch, and delete the topic or its records"
         }
         _ if cfg!(unix) && TOO_MANY_OPEN_FILES.contains(&cause.raw_os_error()) => {
             "raise the limit on open files (ulimit -n)"

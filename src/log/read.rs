@@ -120,7 +120,7 @@ fn search(segment: &Segment, timestamp: i64, from: Offset) -> Result<Option<Time
     {
         if batch.max_timestamp() >= timestamp {
             let leader_epoch = batch.leader_epoch();
-            let walked = batch.walk(|record| {
+            let walked = batch.skim(|record| {
                 if record.timestamp >= timestamp && record.offset >= from {
                     found.get_or_insert(TimedOffset {
                         offset: record.offset,

@@ -7,7 +7,7 @@ use std::fmt::Display;
 use bytes::Bytes;
 
 use super::{ReplicaConfig, TimestampType};
-use crate::wire::batch::{Batch, Builder, Codec, HEADER_BYTES, Header, MAGIC, Malformed, NO_TIMESTAMP, Record};
+use crate::wire::batch::{Batch, Builder, Codec, HEADER_BYTES, Header, MAGIC, Malformed, NO_TIMESTAMP, Outline};
 use crate::wire::{ErrorCode, KafkaError, ProducerEpoch, ProducerId, TopicPartition};
 
 /// More than an uncompressed batch of the default size can hold. A compressed one could name millions.
@@ -77,7 +77,7 @@ pub(crate) fn admit(
     let (batch, source_codec) = check_batch(first_batch(&records, name)?.0, name, config)?;
     let codec = config.compression_type.unwrap_or(source_codec);
     let mut inspection = Inspection::new(name, config, now_ms, &batch, codec == source_codec);
-    batch.walk(|record| inspection.visit(&record)).map_err(|cause| unreadable(name, cause))?;
+    batch.skim(|record| inspection.visit(&record)).map_err(|cause| unreadable(name, cause))?;
     // Kafka renumbers the records of a compressed batch, and trusts those of a plain one.
     let needs_rewrite = codec != source_codec || (codec != Codec::None && !inspection.has_consecutive_offsets);
     let max_timestamp = inspection.finish()?;
@@ -198,7 +198,7 @@ fn check_batch<'a>(
 
 fn unreadable(name: &TopicPartition, cause: Malformed) -> KafkaError {
     let code = match cause {
-        Malformed::Record | Malformed::Count => ErrorCode::InvalidRecord,
+        Malformed::Record | Malformed::Surplus => ErrorCode::InvalidRecord,
         Malformed::Compression(_) => ErrorCode::UnknownServerError,
         Malformed::TooLarge => ErrorCode::MessageTooLarge,
     };
@@ -245,8 +245,8 @@ impl<'a> Inspection<'a> {
     }
 
     #[inline]
-    fn visit(&mut self, record: &Record<'_>) {
-        if self.config.compact && record.key.is_none() {
+    fn visit(&mut self, record: &Outline) {
+        if self.config.compact && record.key_size.is_none() {
             self.blame(|this| {
                 format!("Compacted topic cannot accept message without key in topic partition {}", this.name)
             });
@@ -276,7 +276,7 @@ impl<'a> Inspection<'a> {
         }
     }
 
-    fn out_of_range(&self, record: &Record<'_>) -> String {
+    fn out_of_range(&self, record: &Outline) -> String {
         let earliest = self.now_ms.wrapping_sub(self.config.message_timestamp_before_max_ms);
         let latest = self.now_ms.wrapping_add(self.config.message_timestamp_after_max_ms);
         format!(
@@ -286,9 +286,9 @@ impl<'a> Inspection<'a> {
         )
     }
 
-    fn wrong_timestamp_type(&self, record: &Record<'_>) -> String {
+    fn wrong_timestamp_type(&self, record: &Outline) -> String {
         let (class, null_size) = if self.is_skimmed { ("PartialDefaultRecord", -1) } else { ("DefaultRecord", 0) };
-        let [key, value] = [record.key, record.value].map(|bytes| bytes.map_or(null_size, |bytes| bytes.len() as i64));
+        let [key, value] = [record.key_size, record.value_size].map(|size| size.map_or(null_size, |size| size as i64));
         format!(
             "Invalid timestamp type in message {class}(offset={}, timestamp={}, key={key} bytes, value={value} bytes). \
              Producer should not set timestamp type to LogAppendTime.",

@@ -1,4 +1,4 @@
-//! Streaming decompression. Memory holds one block and one record at a time, in a window that each thread reuses.
+//! Streaming decompression. Memory holds one block and what is being looked at, in a window that each thread reuses.
 
 use std::cell::Cell;
 use std::io::{self, Read};
@@ -8,6 +8,7 @@ use twox_hash::XxHash32;
 use zstd::zstd_safe::{DCtx, ResetDirective};
 
 use super::codec::XERIAL_HEADER;
+use super::record::Input;
 use super::{Codec, MAX_EXPANDED_BYTES, Malformed};
 
 /// How much to ask of a codec that has no blocks. It stays in the processor's cache.
@@ -25,32 +26,77 @@ thread_local! {
     static ZSTD: Cell<Option<DCtx<'static>>> = const { Cell::new(None) };
 }
 
-/// Expands `compressed` piece by piece. `consume` sees what has not been consumed yet, and says how much
-/// of it it takes. The result is the number of bytes that it never took.
-pub(super) fn stream<E: From<Malformed>>(
+/// Lets `read` pull the expanded bytes of `compressed`.
+pub(super) fn with_expanded<E: From<Malformed>>(
     codec: Codec,
     compressed: &[u8],
-    consume: &mut impl FnMut(&[u8]) -> Result<usize, E>,
-) -> Result<usize, E> {
-    let mut window = Window { bytes: WINDOW.take(), start: 0, end: 0 };
-    let result = match codec {
-        Codec::None => window.pump(Stream(compressed), consume),
-        Codec::Gzip => window.pump(Stream(flate2::bufread::MultiGzDecoder::new(compressed)), consume),
-        Codec::Snappy => window.pump(Snappy::new(compressed), consume),
-        Codec::Lz4 => window.pump(Lz4::new(compressed).map_err(Malformed::from)?, consume),
+    read: impl FnOnce(&mut Expanded<'_>) -> Result<(), E>,
+) -> Result<(), E> {
+    let read = |source: &mut dyn Source| {
+        let window = Window { bytes: WINDOW.take(), start: 0, end: 0 };
+        let mut expanded = Expanded { source: Some(source), window, total: 0 };
+        let result = read(&mut expanded);
+        if expanded.window.bytes.len() <= MAX_KEPT_BYTES {
+            WINDOW.set(expanded.window.bytes);
+        }
+        result
+    };
+    match codec {
+        Codec::None => read(&mut Stream(compressed)),
+        Codec::Gzip => read(&mut Stream(flate2::bufread::MultiGzDecoder::new(compressed))),
+        Codec::Snappy => read(&mut Snappy::new(compressed)),
+        Codec::Lz4 => read(&mut Lz4::new(compressed).map_err(Malformed::from)?),
         Codec::Zstd => {
             let mut context = ZSTD.take().unwrap_or_default();
-            let result = window.pump(Stream(zstd::Decoder::with_context(compressed, &mut context)), consume);
+            let result = read(&mut Stream(zstd::Decoder::with_context(compressed, &mut context)));
             if context.sizeof() <= MAX_KEPT_BYTES && context.reset(ResetDirective::SessionOnly).is_ok() {
                 ZSTD.set(Some(context));
             }
             result
         }
-    };
-    if window.bytes.len() <= MAX_KEPT_BYTES {
-        WINDOW.set(window.bytes);
     }
-    result
+}
+
+pub(super) struct Expanded<'a> {
+    /// `None` once it has ended.
+    source: Option<&'a mut dyn Source>,
+    window: Window,
+    total: usize,
+}
+
+impl Input for Expanded<'_> {
+    #[inline]
+    fn peek(&mut self, wanted: usize) -> Result<&[u8], Malformed> {
+        while self.window.waiting() < wanted && self.expand()? {}
+        Ok(&self.window.bytes[self.window.start..self.window.end])
+    }
+
+    #[inline]
+    fn skip(&mut self, mut length: usize) -> Result<(), Malformed> {
+        while self.window.waiting() < length {
+            length -= self.window.waiting();
+            self.window.start = self.window.end;
+            if !self.expand()? {
+                return Err(Malformed::Record);
+            }
+        }
+        self.window.start += length;
+        Ok(())
+    }
+}
+
+impl Expanded<'_> {
+    /// Adds a piece to the window, unless the source has ended.
+    fn expand(&mut self) -> Result<bool, Malformed> {
+        let Some(source) = &mut self.source else { return Ok(false) };
+        let Some(added) = source.expand(&mut self.window)? else {
+            self.source = None;
+            return Ok(false);
+        };
+        self.window.end += added;
+        self.total += added;
+        if self.total > MAX_EXPANDED_BYTES { Err(Malformed::TooLarge) } else { Ok(true) }
+    }
 }
 
 /// Expanded bytes, of which `start..end` wait to be consumed.
@@ -61,26 +107,13 @@ struct Window {
 }
 
 impl Window {
-    fn pump<E: From<Malformed>>(
-        &mut self,
-        mut source: impl Source,
-        consume: &mut impl FnMut(&[u8]) -> Result<usize, E>,
-    ) -> Result<usize, E> {
-        let mut expanded = 0;
-        while let Some(added) = source.expand(self)? {
-            expanded += added;
-            if expanded > MAX_EXPANDED_BYTES {
-                return Err(Malformed::TooLarge.into());
-            }
-            self.end += added;
-            self.start += consume(&self.bytes[self.start..self.end])?;
-        }
-        Ok(self.end - self.start)
+    fn waiting(&self) -> usize {
+        self.end - self.start
     }
 
     /// Makes room for `size` more bytes after those that wait.
     fn room(&mut self, size: usize) -> &mut [u8] {
-        let waiting = self.end - self.start;
+        let waiting = self.waiting();
         if self.bytes.len() < waiting + size {
             // Fresh zeroed memory costs nothing until it is written, unlike a vector that is resized.
             let mut larger = vec![0; (2 * waiting).min(MAX_EXPANDED_BYTES) + size];

@@ -18,7 +18,8 @@ use std::ops::Deref;
 pub(crate) use builder::{Builder, build, marker};
 pub(crate) use codec::Codec;
 pub(crate) use header::{HEADER_BYTES, Header, MAGIC, NO_TIMESTAMP};
-pub(crate) use record::Record;
+use record::Input;
+pub(crate) use record::{Outline, Record};
 
 /// What the records of one batch may expand to. Kafka has no limit but its heap.
 const MAX_EXPANDED_BYTES: usize = 256 * 1024 * 1024;
@@ -26,10 +27,10 @@ const MAX_EXPANDED_BYTES: usize = 256 * 1024 * 1024;
 /// Why the records of a batch cannot be read.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Malformed {
-    #[error("a record's fields do not add up to its length")]
+    #[error("a record is missing, or its fields do not add up to its length")]
     Record,
-    #[error("the batch does not hold the number of records that it declares")]
-    Count,
+    #[error("there are bytes after the records that the batch declares")]
+    Surplus,
     #[error("the records cannot be decompressed: {0}")]
     Compression(#[from] std::io::Error),
     #[error("the records expand to more than {MAX_EXPANDED_BYTES} bytes")]
@@ -99,25 +100,27 @@ impl<'a> Batch<'a> {
         })
     }
 
-    fn try_walk<E: From<Malformed>>(&self, mut visit: impl FnMut(Record<'_>) -> Result<(), E>) -> Result<(), E> {
-        let mut left = self.record_count();
-        if left == 0 {
-            return Ok(());
+    /// Like [`Self::walk`], in constant memory. As in Kafka, a compressed record's own length is not checked.
+    pub fn skim(&self, mut visit: impl FnMut(Outline)) -> Result<(), Malformed> {
+        match self.known_codec()? {
+            Codec::None => self.walk(|record| visit(record.outline())),
+            codec => inflate::with_expanded(codec, self.body, |input| {
+                input.read_all(self, |input| input.outline(self).map(&mut visit))
+            }),
         }
-        let mut consume = |mut bytes: &[u8]| -> Result<usize, E> {
-            let available = bytes.len();
-            while let Some(fields) = record::split_off(&mut bytes)? {
-                left = left.checked_sub(1).filter(|left| *left >= 0).ok_or(Malformed::Count)?;
-                visit(Record::parse(fields, &self.header).ok_or(Malformed::Record)?)?;
-            }
-            Ok(available - bytes.len())
-        };
-        let unread = match self.codec() {
-            Some(Codec::None) => self.body.len() - consume(self.body)?,
-            Some(codec) => inflate::stream(codec, self.body, &mut consume)?,
-            None => return Err(Malformed::Compression(std::io::Error::other("unknown codec")).into()),
-        };
-        if unread == 0 && left == 0 { Ok(()) } else { Err(Malformed::Count.into()) }
+    }
+
+    fn try_walk<E: From<Malformed>>(&self, mut visit: impl FnMut(Record<'_>) -> Result<(), E>) -> Result<(), E> {
+        match self.known_codec()? {
+            Codec::None => { self.body }.read_all(self, |input| input.record(self, &mut visit)),
+            codec => inflate::with_expanded(codec, self.body, |input| {
+                input.read_all(self, |input| input.record(self, &mut visit))
+            }),
+        }
+    }
+
+    fn known_codec(&self) -> Result<Codec, Malformed> {
+        Ok(self.codec().ok_or_else(|| std::io::Error::other("unknown codec"))?)
     }
 
     /// On a control batch that ends a transaction, whether it commits.

@@ -17,15 +17,88 @@ pub(crate) struct Record<'a> {
     pub(super) headers: &'a [u8],
 }
 
-/// Takes the fields of the first record off `bytes`, or leaves `bytes` alone if the record is not all there.
-#[inline]
-pub(super) fn split_off<'a>(bytes: &mut &'a [u8]) -> Result<Option<&'a [u8]>, Malformed> {
-    let mut rest = *bytes;
-    let Some(length) = varint(&mut rest) else {
-        return if bytes.len() < MAX_VARINT_BYTES { Ok(None) } else { Err(Malformed::Record) };
-    };
-    let length = usize::try_from(length).map_err(|_| Malformed::Record)?;
-    Ok(rest.split_off(..length).inspect(|_| *bytes = rest))
+/// A record without its content, which takes no memory however large the record is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Outline {
+    pub offset: Offset,
+    pub timestamp: i64,
+    pub key_size: Option<usize>,
+    pub value_size: Option<usize>,
+}
+
+/// The bytes of a batch's records: all in memory, or expanded as they are needed.
+pub(super) trait Input {
+    /// The next bytes: at least `wanted` of them, unless there are fewer.
+    fn peek(&mut self, wanted: usize) -> Result<&[u8], Malformed>;
+    fn skip(&mut self, length: usize) -> Result<(), Malformed>;
+
+    /// Calls `read` once for each record that `batch` declares, and checks that nothing is left.
+    fn read_all<E: From<Malformed>>(
+        &mut self,
+        batch: &Header,
+        mut read: impl FnMut(&mut Self) -> Result<(), E>,
+    ) -> Result<(), E> {
+        (0..batch.record_count()).try_for_each(|_| read(self))?;
+        if self.peek(1)?.is_empty() { Ok(()) } else { Err(Malformed::Surplus.into()) }
+    }
+
+    #[inline]
+    fn record<E: From<Malformed>>(
+        &mut self,
+        batch: &Header,
+        visit: impl FnOnce(Record<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let length = self.size()?.ok_or(Malformed::Record)?;
+        let record = self.peek(length)?.get(..length).and_then(|fields| Record::parse(fields, batch));
+        visit(record.ok_or(Malformed::Record)?)?;
+        Ok(self.skip(length)?)
+    }
+
+    /// Like Kafka's reader for this purpose, it goes by the fields and ignores the length that the record declares.
+    #[inline]
+    fn outline(&mut self, batch: &Header) -> Result<Outline, Malformed> {
+        let _length = self.size()?;
+        let (offset, timestamp) = self.parse(1 + MAX_VARLONG_BYTES + MAX_VARINT_BYTES, |bytes| place(bytes, batch))?;
+        let (key_size, value_size) = (self.skip_nullable_bytes()?, self.skip_nullable_bytes()?);
+        for _ in 0..self.size()?.ok_or(Malformed::Record)? {
+            let _name = self.skip_nullable_bytes()?.ok_or(Malformed::Record)?;
+            let _value = self.skip_nullable_bytes()?;
+        }
+        Ok(Outline { offset, timestamp, key_size, value_size })
+    }
+
+    #[inline]
+    fn skip_nullable_bytes(&mut self) -> Result<Option<usize>, Malformed> {
+        let size = self.size()?;
+        self.skip(size.unwrap_or(0)).map(|()| size)
+    }
+
+    /// A varint, or `None` if it is negative.
+    #[inline]
+    fn size(&mut self) -> Result<Option<usize>, Malformed> {
+        Ok(usize::try_from(self.parse(MAX_VARINT_BYTES, varint)?).ok())
+    }
+
+    #[inline]
+    fn parse<T>(&mut self, max_bytes: usize, parse: impl FnOnce(&mut &[u8]) -> Option<T>) -> Result<T, Malformed> {
+        let mut bytes = self.peek(max_bytes)?;
+        let available = bytes.len();
+        let value = parse(&mut bytes).ok_or(Malformed::Record)?;
+        let used = available - bytes.len();
+        self.skip(used).map(|()| value)
+    }
+}
+
+impl Input for &[u8] {
+    #[inline]
+    fn peek(&mut self, _: usize) -> Result<&[u8], Malformed> {
+        Ok(self)
+    }
+
+    #[inline]
+    fn skip(&mut self, length: usize) -> Result<(), Malformed> {
+        self.split_off(..length).map(drop).ok_or(Malformed::Record)
+    }
 }
 
 impl<'a> Record<'a> {
@@ -34,12 +107,9 @@ impl<'a> Record<'a> {
     }
 
     #[inline]
-    pub(super) fn parse(mut fields: &'a [u8], batch: &Header) -> Option<Self> {
+    fn parse(mut fields: &'a [u8], batch: &Header) -> Option<Self> {
         let fields = &mut fields;
-        let _attributes = fields.split_off_first()?;
-        let created = batch.base_timestamp().wrapping_add(varlong(fields)?);
-        let timestamp = if batch.has_log_append_time() { batch.max_timestamp() } else { created };
-        let offset = batch.base_offset().wrapping_add(varint(fields)?.into());
+        let (offset, timestamp) = place(fields, batch)?;
         let (key, value) = (nullable_bytes(fields)?, nullable_bytes(fields)?);
         let headers = *fields;
         for _ in 0..u32::try_from(varint(fields)?).ok()? {
@@ -47,6 +117,11 @@ impl<'a> Record<'a> {
             let _value = nullable_bytes(fields)?;
         }
         fields.is_empty().then_some(Self { offset, timestamp, key, value, headers })
+    }
+
+    pub(super) fn outline(&self) -> Outline {
+        let [key_size, value_size] = [self.key, self.value].map(|bytes| bytes.map(<[u8]>::len));
+        Outline { offset: self.offset, timestamp: self.timestamp, key_size, value_size }
     }
 
     pub(super) fn write(&self, base_offset: Offset, base_timestamp: i64, out: &mut Vec<u8>) {
@@ -67,6 +142,15 @@ impl<'a> Record<'a> {
         }
         out.extend_from_slice(self.headers);
     }
+}
+
+/// Reads a record's first fields, and gives its offset and timestamp.
+#[inline]
+fn place(fields: &mut &[u8], batch: &Header) -> Option<(Offset, i64)> {
+    let _attributes = fields.split_off_first()?;
+    let created = batch.base_timestamp().wrapping_add(varlong(fields)?);
+    let timestamp = if batch.has_log_append_time() { batch.max_timestamp() } else { created };
+    Some((batch.base_offset().wrapping_add(varint(fields)?.into()), timestamp))
 }
 
 /// The outer `None` is a failure. Kafka reads any negative length as null.

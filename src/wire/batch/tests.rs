@@ -17,8 +17,11 @@ fn with_body(plain: &[u8], codec: Codec, body: &[u8]) -> Bytes {
 }
 
 fn count_records(bytes: &[u8]) -> Result<usize, Malformed> {
-    let mut count = 0;
-    Batch::parse(bytes).unwrap().walk(|_| count += 1).map(|()| count)
+    let (batch, mut walked, mut skimmed) = (Batch::parse(bytes).unwrap(), Vec::new(), Vec::new());
+    let skim = batch.skim(|outline| skimmed.push(outline));
+    batch.walk(|record| walked.push(record.outline()))?;
+    assert!(skim.is_ok() && skimmed == walked);
+    Ok(walked.len())
 }
 
 fn lz4(info: FrameInfo, plain: &[u8]) -> Vec<u8> {
@@ -60,6 +63,7 @@ fn records_that_straddle_the_window_come_out_whole_in_every_codec() {
         let batch = Batch::parse(&bytes).unwrap();
 
         assert!(batch.has_valid_checksum() && batch.codec() == Some(codec));
+        assert_eq!(count_records(&bytes).unwrap(), 5);
         assert!(records_of(&batch) == (0..).zip(texts.clone()).collect::<Vec<_>>(), "{codec:?}");
     }
 }
@@ -123,15 +127,26 @@ fn a_batch_that_expands_without_end_is_stopped() {
 }
 
 #[test]
+fn skimming_ignores_the_length_that_a_compressed_record_declares() {
+    let plain = tampered(&Sample::of(["a=1"]).build(), |bytes| bytes[HEADER_BYTES] = 0);
+    let compressed = with_body(&plain, Codec::Zstd, &Codec::Zstd.compress(&plain[HEADER_BYTES..], None, Vec::new()));
+
+    let [plain, compressed] = [&plain, &compressed].map(|bytes| Batch::parse(bytes).unwrap());
+
+    assert!(compressed.skim(|_| {}).is_ok());
+    assert!(plain.skim(|_| {}).is_err() && compressed.walk(|_| {}).is_err());
+}
+
+#[test]
 fn sizes_and_counts_that_are_only_declared_are_not_believed() {
     let plain = Sample::of(["a=1"]).build();
     let snappy_of_200_megabytes = with_body(&plain, Codec::Snappy, b"\x80\x84\xaf\x5f\x00");
     let record_of_2_gigabytes = Codec::Gzip.compress(b"\xfe\xff\xff\xff\x0f", None, Vec::new());
 
     assert!(matches!(count_records(&snappy_of_200_megabytes), Err(Malformed::Compression(_))));
-    assert!(matches!(count_records(&with_body(&plain, Codec::Gzip, &record_of_2_gigabytes)), Err(Malformed::Count)));
-    assert!(matches!(count_records(&tampered(&plain, |bytes| bytes[57] = 0x7f)), Err(Malformed::Count)));
-    assert!(matches!(count_records(&tampered(&plain, |bytes| bytes.push(1))), Err(Malformed::Record)));
+    assert!(matches!(count_records(&with_body(&plain, Codec::Gzip, &record_of_2_gigabytes)), Err(Malformed::Record)));
+    assert!(matches!(count_records(&tampered(&plain, |bytes| bytes[57] = 0x7f)), Err(Malformed::Record)));
+    assert!(matches!(count_records(&tampered(&plain, |bytes| bytes.push(1))), Err(Malformed::Surplus)));
 }
 
 #[test]
@@ -145,7 +160,7 @@ fn mutated_batches_are_read_or_refused_and_the_next_is_unaffected() {
                 bytes[random.usize(21..good.len())] = [0, 0x7f, 0x80, 0xff, random.u8(..)][random.usize(..5)];
             }
             if let Ok(count) = count_records(&bytes) {
-                assert_eq!(count as i32, Batch::parse(&bytes).unwrap().record_count());
+                assert_eq!(count as i32, Batch::parse(&bytes).unwrap().record_count().max(0));
             }
             assert_eq!(count_records(&good).unwrap(), 3);
         }
