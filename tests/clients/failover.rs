@@ -123,9 +123,13 @@ fn a_broker_that_missed_a_deletion_does_not_bring_the_old_records_back() {
     orders.partition(0).produce(["old"]);
     cluster.stop_broker(3).unwrap();
 
-    let (admin, options) = (cluster.servers.config(&[]).create::<AdminClient<DefaultClientContext>>().unwrap(), AdminOptions::new());
+    let (admin, options) =
+        (cluster.servers.config(&[]).create::<AdminClient<DefaultClientContext>>().unwrap(), AdminOptions::new());
     block_on(admin.delete_topics(&[ORDERS], &options)).unwrap().remove(0).unwrap();
-    block_on(admin.create_topics([&NewTopic::new(ORDERS, 1, TopicReplication::Fixed(3))], &options)).unwrap().remove(0).unwrap();
+    block_on(admin.create_topics([&NewTopic::new(ORDERS, 1, TopicReplication::Fixed(3))], &options))
+        .unwrap()
+        .remove(0)
+        .unwrap();
     orders.partition(0).produce(["new"]);
     cluster.start_broker(3).unwrap();
     cluster.lead(3, ORDERS, 0).unwrap();
@@ -153,17 +157,21 @@ fn an_idempotent_producer_and_a_group_come_through_100_rolling_crashes() {
     const PER_CRASH: usize = 30;
     let cluster = Three::start(|builder| builder.set("min.insync.replicas", 2).set("num.partitions", 3));
     let quick = [("retry.backoff.ms", "10"), ("retry.backoff.max.ms", "50"), ("fetch.error.backoff.ms", "10")];
-    let (producer, members) = (cluster.servers.producer(&[IDEMPOTENT, &quick].concat()), [(); 2].map(|()| cluster.consumer(&quick)));
+    let (producer, members) =
+        (cluster.servers.producer(&[IDEMPOTENT, &quick].concat()), [(); 2].map(|()| cluster.consumer(&quick)));
     let send = |number: usize| {
         let value = number.to_string();
-        producer.send_result(FutureRecord::<str, str>::to("numbers").partition(number as i32 % 3).payload(&value)).unwrap()
+        producer
+            .send_result(FutureRecord::<str, str>::to("numbers").partition(number as i32 % 3).payload(&value))
+            .unwrap()
     };
     confirm(send(0));
     members.iter().for_each(|member| member.subscribe(&["numbers"]).unwrap());
     let mut seen = BTreeSet::new();
 
     for (crash, victim) in [1, 2, 3].into_iter().cycle().take(100).enumerate() {
-        let mut deliveries = (1..=PER_CRASH).map(|index| send(crash * PER_CRASH + index)).collect::<Vec<_>>().into_iter();
+        let mut deliveries =
+            (1..=PER_CRASH).map(|index| send(crash * PER_CRASH + index)).collect::<Vec<_>>().into_iter();
         deliveries.next().map(confirm);
         cluster.crash_broker(victim).unwrap();
         members.iter().for_each(|member| drain(member, &mut seen));
@@ -216,7 +224,12 @@ impl Three {
 
     fn consumer(&self, settings: &[(&str, &str)]) -> BaseConsumer {
         let mut config = self.servers.config(settings);
-        config.set("group.id", "readers").set("auto.offset.reset", "earliest").set("heartbeat.interval.ms", "100").create().unwrap()
+        config
+            .set("group.id", "readers")
+            .set("auto.offset.reset", "earliest")
+            .set("heartbeat.interval.ms", "100")
+            .create()
+            .unwrap()
     }
 
     fn stall_followers(&self) {
@@ -233,7 +246,8 @@ impl Three {
 
     fn bytes_on(&self, id: usize) -> i64 {
         let answer = Connection::to(&self.address_of(id)).call(4, &DescribeLogDirsRequest::default().with_topics(None));
-        answer.results[0].topics.iter().find(|topic| topic.name.as_str() == ORDERS).unwrap().partitions[0].partition_size
+        answer.results[0].topics.iter().find(|topic| topic.name.as_str() == ORDERS).unwrap().partitions[0]
+            .partition_size
     }
 
     fn wait_for_isr(&self, wanted: &[i32]) {

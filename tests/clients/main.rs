@@ -6,6 +6,7 @@
 
 mod crashes;
 mod embedding;
+mod failover;
 mod frames;
 mod groups;
 mod image;

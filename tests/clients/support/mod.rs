@@ -41,7 +41,7 @@ pub fn is_closed(socket: &TcpStream) -> bool {
     matches!(socket.peek(&mut [0]).map_err(|error| error.kind()), Ok(0) | Err(ErrorKind::ConnectionReset))
 }
 
-fn block_on<F: Future>(future: F) -> F::Output {
+pub fn block_on<F: Future>(future: F) -> F::Output {
     thread_local!(static RUNTIME: Runtime = Builder::new_current_thread().build().unwrap());
     RUNTIME.with(|runtime| runtime.block_on(future))
 }

@@ -3,6 +3,8 @@
 use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::KafkaError::MessageConsumption;
+use rdkafka::error::RDKafkaErrorCode::BrokerTransportFailure;
 use rdkafka::message::OwnedMessage;
 use rdkafka::producer::{DeliveryFuture, FutureRecord};
 use rdkafka::{Message, Offset, TopicPartitionList};
@@ -81,8 +83,10 @@ impl Partition<'_> {
     pub fn records_from(&self, offset: i64) -> Vec<OwnedMessage> {
         let consumer = self.consumer();
         consumer.assign(&self.at(offset)).unwrap();
-        let next = |_| consumer.poll(PATIENCE).expect("a record below the end offset").unwrap().detach();
-        (offset..self.end_offset()).map(next).collect()
+        let polled = std::iter::repeat_with(|| consumer.poll(PATIENCE).expect("a record below the end offset"));
+        // A broker that is down is reported, and does not keep the others from serving.
+        let records = polled.filter(|polled| !matches!(polled, Err(MessageConsumption(BrokerTransportFailure))));
+        records.take((self.end_offset() - offset) as usize).map(|record| record.unwrap().detach()).collect()
     }
 
     /// The offset of the first record whose timestamp is `timestamp` or later.
