@@ -40,6 +40,7 @@ mod log;
 mod machine;
 mod partition;
 mod server;
+mod transaction;
 mod wire;
 
 pub use builder::Builder;

@@ -97,6 +97,7 @@ pub(crate) trait Catalog {
     fn topics(&self) -> Box<dyn Iterator<Item = TopicSummary<'_>> + '_>;
     /// A config that was set for one group.
     fn group_config(&self, group: &str, key: &str) -> Option<&str>;
+    fn feature_level(&self, name: &str) -> i16;
 }
 
 #[derive(Clone, Copy, Debug)]

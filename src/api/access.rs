@@ -63,6 +63,13 @@ impl<'a> Needs<'a> {
         self.refusals.whole = self.refusals.whole.or(self.session.may(operation, resource).err());
     }
 
+    /// Without either of these, the whole request is refused.
+    pub fn either(&mut self, first: Operation, second: Operation, resource: Resource<'_>) {
+        if self.session.may(first, resource).is_err() {
+            self.whole(second, resource);
+        }
+    }
+
     /// Without this, only the items on `resource` are refused. The handler asks [`super::Context::admit`] for each.
     pub fn item(&mut self, operation: Operation, resource: Resource<'_>) {
         if let Err(error) = self.session.may(operation, resource) {

@@ -18,7 +18,7 @@ use super::{Acks, Partition, Replicas, off_reactor};
 use crate::controller::{Changes, Image};
 use crate::machine::{Effects, Machine, Record, Step, Ticket};
 use crate::partition::{Admitted, Isolation, Limit};
-use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, batch, java_hash};
+use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, ProducerId, batch, java_hash};
 
 /// How much of the log is in memory at a time while loading.
 const LOAD_LIMIT: Limit = Limit { max_bytes: 1024 * 1024, at_least_one: true };
@@ -122,6 +122,36 @@ impl<M: Machine> Coordinator<M> {
                 return event;
             }
         }
+    }
+
+    /// The next event, at once. Its records may yet be lost.
+    pub(super) async fn next_uncommitted_event(&self) -> Option<M::Event> {
+        Some(self.events.lock().await.recv().await?.value)
+    }
+
+    /// Lets `append` write a transaction's marker under the shard's lock, and applies it to the machine if it did.
+    pub(super) fn end_transaction<T, E>(
+        &self,
+        partition: Arc<Partition>,
+        producer: ProducerId,
+        committed: bool,
+        append: impl FnOnce() -> Result<T, E>,
+    ) -> Result<Result<T, E>, ErrorCode> {
+        let ended = self.step(&*self.shard_of(partition)?, |loaded, _| {
+            append().inspect(|_| loaded.machine.end_transaction(producer, committed))
+        });
+        ended.map(|pending| pending.value)
+    }
+
+    /// The epoch by which this coordinator of `key` fences the earlier ones.
+    pub(super) fn epoch(&self, key: &str) -> Result<LeaderEpoch, ErrorCode> {
+        Ok(self.shard_for(key)?.tenure)
+    }
+
+    /// Fails where nothing that is written for `key` could be committed now.
+    pub(super) fn check_min_isr(&self, key: &str) -> Result<(), ErrorCode> {
+        let has_min_isr = self.shard_for(key)?.partition.lock().leadership().map(|leadership| leadership.has_min_isr());
+        has_min_isr.map_err(coordinator_error)?.then_some(()).ok_or(ErrorCode::CoordinatorNotAvailable)
     }
 
     pub(super) async fn run_timers(&self) {
@@ -257,7 +287,7 @@ impl<M: Machine> Shard<M> {
 
     fn append(&self, batch: bytes::Bytes) -> Result<Commit, ErrorCode> {
         let written =
-            self.partition.append_if(Admitted::own(batch), Acks::Leader, |state| Ok(self.check_tenure(state)?));
+            self.partition.append_with(Acks::Leader, |state| self.check_tenure(state).map(|()| Admitted::own(batch)));
         written.map(|written| written.commit).map_err(|KafkaError { code, .. }| coordinator_error(code))
     }
 
@@ -298,7 +328,7 @@ fn replay<M: Machine>(partition: &Partition, machine: &mut M) -> anyhow::Result<
 }
 
 /// A partition's error as a coordinator's client is told it.
-fn coordinator_error(code: ErrorCode) -> ErrorCode {
+pub(super) fn coordinator_error(code: ErrorCode) -> ErrorCode {
     match code {
         ErrorCode::NotLeaderOrFollower | ErrorCode::KafkaStorageError => ErrorCode::NotCoordinator,
         ErrorCode::UnknownTopicOrPartition | ErrorCode::RequestTimedOut => ErrorCode::CoordinatorNotAvailable,

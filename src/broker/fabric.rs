@@ -11,9 +11,10 @@ use tokio::sync::Notify;
 
 use super::replicas::PartitionKey;
 use super::replication::{Copied, CopyRequest};
+use super::transactions::{Answer, Enlistment, Marker, Outcomes};
 use crate::controller::{Changes, Draft, Image, Journal, Record, Registration};
 use crate::host::Host;
-use crate::wire::{BrokerId, KafkaError};
+use crate::wire::{BrokerId, ErrorCode, KafkaError, TopicPartition};
 
 /// What a broker offers the controller and the other brokers.
 pub(crate) trait Peer: Send + Sync {
@@ -25,6 +26,10 @@ pub(crate) trait Peer: Send + Sync {
     /// The leader of a partition that this broker follows has news.
     fn nudge(&self, partition: PartitionKey);
     fn serve_follower(&self, request: &CopyRequest) -> Result<Copied, KafkaError>;
+    /// Asks a transaction's coordinator whether it holds some partitions, or to add them.
+    fn enlist(self: Arc<Self>, enlistment: Enlistment) -> Answer<Outcomes>;
+    /// Has a partition's leader end a transaction there. The answer comes once the marker is replicated.
+    fn take_marker(self: Arc<Self>, partition: TopicPartition, marker: Marker) -> Answer<Result<(), ErrorCode>>;
 }
 
 pub(crate) struct Fabric {

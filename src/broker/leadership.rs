@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::transactions::Verifications;
 use crate::controller::PartitionState;
 use crate::wire::{BrokerId, LeaderEpoch, Offset};
 
@@ -14,6 +15,7 @@ pub(super) struct Leadership {
     pub min_isr: usize,
     pub isr: Vec<BrokerId>,
     pub followers: Vec<Follower>,
+    pub verifications: Verifications,
 }
 
 pub(super) struct Follower {
@@ -35,8 +37,8 @@ pub(super) struct Progress {
 
 impl Leadership {
     pub fn begin(since: LeaderEpoch, log_end_offset: Offset) -> Self {
-        let (isr, followers) = (Vec::new(), Vec::new());
-        Self { since, start_offset: log_end_offset, partition_epoch: 0, min_isr: 1, isr, followers }
+        let (isr, followers, verifications) = Default::default();
+        Self { since, start_offset: log_end_offset, partition_epoch: 0, min_isr: 1, isr, followers, verifications }
     }
 
     pub fn adopt(&mut self, leader: BrokerId, state: &PartitionState, min_isr: usize, now: Instant) {

@@ -20,6 +20,7 @@ mod replicas;
 mod replication;
 mod tasks;
 mod timers;
+mod transactions;
 
 use std::ops::Range;
 use std::path::PathBuf;
@@ -37,14 +38,16 @@ pub(crate) use partition::Partition;
 pub(crate) use produce::{Acks, Written};
 pub(crate) use replicas::{Replicas, TopicRef};
 pub(crate) use tasks::{Tasks, off_reactor};
+pub(crate) use transactions::{Marker, Outcomes, Permit, Writer};
 
 use self::fabric::Peer;
+use self::transactions::{Answer, Enlistment, Transactions};
 use crate::config::{BrokerConfig, Properties};
 use crate::controller::{Changes, Image, NewTopic, Registration};
 use crate::group;
 use crate::host::Host;
 use crate::log::Storage;
-use crate::wire::{BrokerId, KafkaError, ProducerId};
+use crate::wire::{BrokerId, ErrorCode, KafkaError, ProducerId, TopicPartition};
 
 pub(crate) struct Broker {
     pub id: BrokerId,
@@ -53,6 +56,7 @@ pub(crate) struct Broker {
     pub replicas: Arc<Replicas>,
     pub groups: Coordinator<group::Coordinator>,
     pub group_settings: Arc<group::Settings>,
+    pub transactions: Transactions,
     pub fetch_sessions: FetchSessions,
     pub tasks: Tasks,
     pub fetch_max_bytes: usize,
@@ -83,6 +87,7 @@ impl Broker {
                 fabric: fabric.clone(),
                 groups: groups::coordinator(replicas.clone(), &config, group_settings.clone()),
                 group_settings,
+                transactions: Transactions::new(replicas.clone(), &config),
                 replicas,
                 fetch_sessions: FetchSessions::new(config.int("max.incremental.fetch.session.cache.slots") as usize),
                 tasks: Tasks::default(),
@@ -95,6 +100,8 @@ impl Broker {
         broker.spawn(|broker| async move { broker.replicas.run_chores().await });
         broker.spawn(|broker| async move { broker.groups.run_timers().await });
         broker.spawn(|broker| async move { groups::log_events(&broker.groups).await });
+        broker.spawn(|broker| async move { broker.transactions.coordinator.run_timers().await });
+        broker.spawn(Self::follow_transactions);
         broker.start_cleaning();
         Ok(broker)
     }
@@ -155,6 +162,7 @@ impl Peer for Broker {
     fn follow_up(&self, image: &Image, changes: &Changes) {
         self.replicas.remove_retired();
         self.groups.follow_leadership(image, changes);
+        self.transactions.coordinator.follow_leadership(image, changes);
         groups::report_topics(&self.groups, image, changes);
     }
 
@@ -164,5 +172,13 @@ impl Peer for Broker {
 
     fn serve_follower(&self, request: &replication::CopyRequest) -> Result<replication::Copied, KafkaError> {
         self.replicas.serve_follower(request)
+    }
+
+    fn enlist(self: Arc<Self>, enlistment: Enlistment) -> Answer<Outcomes> {
+        self.answer(|broker| async move { broker.enlist_here(enlistment).await })
+    }
+
+    fn take_marker(self: Arc<Self>, partition: TopicPartition, marker: Marker) -> Answer<Result<(), ErrorCode>> {
+        self.answer(|broker| async move { broker.write_marker(&partition, marker).await })
     }
 }

@@ -4,8 +4,8 @@ use std::time::Instant;
 
 use bytes::Bytes;
 
-use super::off_reactor;
 use super::partition::{Partition, State};
+use super::{Permit, off_reactor};
 use crate::partition::{self, Admitted, Appended, Rejection};
 use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, Offset, batch};
 
@@ -48,22 +48,26 @@ impl Partition {
         if slow { off_reactor(admit) } else { admit() }
     }
 
-    pub fn append(&self, batch: Admitted, acks: Acks) -> Result<Written, KafkaError> {
-        self.append_if(batch, acks, |_| Ok(()))
+    /// Appends a client's batch. The permit counts only for a transactional one.
+    pub fn append(&self, batch: Admitted, acks: Acks, permit: &Permit) -> Result<Written, KafkaError> {
+        self.append_with(acks, |state| permit.check_batch(state, batch))
     }
 
-    /// Appends provided that `guard` agrees, which is asked under the same lock.
-    pub(super) fn append_if(
+    /// Appends the batch that `guard` gives, which is asked under the same lock.
+    pub(super) fn append_with(
         &self,
-        batch: Admitted,
         acks: Acks,
-        guard: impl FnOnce(&mut State) -> Result<(), KafkaError>,
+        guard: impl FnOnce(&mut State) -> Result<Admitted, ErrorCode>,
     ) -> Result<Written, KafkaError> {
         let now_ms = self.now_ms();
         let written = self.update(|state| {
             check_writable(state.leadership().map(|leadership| leadership.has_min_isr()), acks)?;
-            guard(state)?;
+            let batch = guard(state)?;
+            let (transaction, is_marker) = (batch.producer().filter(|_| batch.is_transactional()), batch.is_marker());
             let appended = state.replica.append_as_leader(batch, state.leader_epoch, now_ms)?;
+            if let Some((id, epoch)) = transaction.filter(|_| !appended.duplicate) {
+                state.leadership()?.verifications.appended(id, epoch, is_marker);
+            }
             let commit = Commit { leader_epoch: state.leader_epoch, end_offset: appended.last_offset + 1 };
             Ok::<_, KafkaError>(Written { appended, log_start_offset: state.replica.log_start_offset(), commit })
         })?;

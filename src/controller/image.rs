@@ -273,4 +273,8 @@ impl Catalog for Image {
     fn group_config(&self, group: &str, key: &str) -> Option<&str> {
         self.configs.get(&ConfigResource::Group(group.to_owned()))?.get(key).map(String::as_str)
     }
+
+    fn feature_level(&self, name: &str) -> i16 {
+        self.feature_level(name)
+    }
 }

@@ -30,7 +30,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 pub(crate) use classic::{ClassicDescription, Join, JoinRefusal, Joined, Protocol, Sync, Synced};
-pub(crate) use consumer::{Assignment, ConsumerDescription, Heartbeat, HeartbeatReply, MemberDescription, TopicShare};
+pub(crate) use consumer::{
+    Assignment, ConsumerDescription, Heartbeat, HeartbeatReply, MemberDescription, TopicShare, compile_pattern,
+};
 use deadlines::{Deadlines, millis};
 pub(crate) use event::Event;
 use membership::Membership;

@@ -108,6 +108,18 @@ impl Admitted {
         if self.is_transactional() { Self { origin: Origin::ClientWithEpochBumps, ..self } } else { self }
     }
 
+    /// Marks a batch of the broker's own as having the time of its append, where the topic asks for that.
+    pub fn timed_by(mut self, config: &ReplicaConfig) -> Self {
+        if let TimestampType::LogAppendTime = config.message_timestamp_type {
+            self.header.correct_max_timestamp(self.header.max_timestamp(), true, &self.body);
+        }
+        self
+    }
+
+    pub fn is_marker(&self) -> bool {
+        self.header.is_control()
+    }
+
     pub fn producer(&self) -> Option<(ProducerId, ProducerEpoch)> {
         Some((self.header.producer_id()?, self.header.producer_epoch()))
     }

@@ -57,6 +57,12 @@ impl Replica {
         })
     }
 
+    /// Whether a client's batch repeats one that is in the log.
+    pub fn is_duplicate(&self, admitted: &Admitted) -> bool {
+        let producer = admitted.header.producer_id().and_then(|id| self.history.producers.get(&id));
+        producer.is_some_and(|producer| producer.original_of(&admitted.header).is_some())
+    }
+
     /// Appends the whole batches in what a leader's read returned. After an error, those before it are there.
     pub fn append_as_follower(&mut self, batches: Bytes, now_ms: i64) -> Result<(), KafkaError> {
         self.refresh_history()?;

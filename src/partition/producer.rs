@@ -122,7 +122,7 @@ impl Producer {
         self.last_timestamp = batch.max_timestamp();
     }
 
-    fn original_of(&self, batch: &Header) -> Option<WrittenBatch> {
+    pub(super) fn original_of(&self, batch: &Header) -> Option<WrittenBatch> {
         let sequences = (batch.base_sequence(), batch.last_sequence());
         let original = self.batches.iter().find(|known| (known.base_sequence, known.last_sequence) == sequences);
         original.copied().filter(|_| batch.producer_epoch() == self.epoch)

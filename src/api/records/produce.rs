@@ -1,5 +1,7 @@
-//! Produce. Version 7 allows zstd, 8 adds error messages, 10 leader hints, and 13 names topics by id.
+//! Produce. Version 7 allows zstd, 8 adds error messages, 10 leader hints, and 11 TRANSACTION_ABORTABLE. From 12 a
+//! write adds its partition to the transaction (KIP-890), and 13 names topics by id.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use kafka_protocol::messages::produce_request::PartitionProduceData;
@@ -13,17 +15,21 @@ use super::LeaderHints;
 use crate::api::context::Delivery;
 use crate::api::convert::{by_topic, wire_broker};
 use crate::api::{Context, Handler, Needs, Operation, Resource};
-use crate::broker::{Acks, Partition, Written};
+use crate::broker::{Acks, Partition, Permit, Writer, Written};
 use crate::controller::{self, Image, Topic};
 use crate::partition::{self, Rejection};
+use crate::transaction::{Producer, Protocol};
+use crate::wire::batch::Header;
 use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, TopicId, TopicPartition};
 
 /// The one client that Kafka lets write to internal topics.
 const ADMIN_CLIENT: &str = "__admin_client";
+const FIRST_WITH_ABORTABLE: i16 = 11;
+const FIRST_WITH_EPOCH_BUMPS: i16 = 12;
 
 impl Handler for ProduceRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
-        if let Some(id) = &self.transactional_id {
+        if let (Some(id), Ok(true)) = (&self.transactional_id, has_transactional_records(self)) {
             needs.whole(Operation::Write, Resource::TransactionalId(id));
         }
         self.topic_data.iter().for_each(|topic| needs.topic(Operation::Write, &topic.name, topic.topic_id));
@@ -37,16 +43,21 @@ impl Handler for ProduceRequest {
 
     async fn handle(&self, context: &mut Context<'_>) -> Result<ProduceResponse, KafkaError> {
         let (image, deadline) = (context.broker.image(), context.deadline(self.timeout_ms));
-        // Everything is appended before anything is awaited, so that partitions replicate side by side.
-        let mut topics = Vec::new();
-        for (named, partitions) in items(self) {
-            let topic = resolve(context, &image, named);
-            let mut writes = Vec::with_capacity(partitions.len());
-            for (index, data) in partitions {
-                writes.push((index, write(self, context, topic, data).await));
-            }
-            topics.push((named, topic.ok(), writes));
+        if has_transactional_records(self)? && self.transactional_id.is_none() {
+            return Err(ErrorCode::TransactionalIdAuthorizationFailed.into());
         }
+        let mut topics = Vec::from_iter(items(self).map(|(named, partitions)| {
+            let topic = resolve(context, &image, named);
+            let item = |data| Item { data, topic: screen(context, topic, data), permit: Ok(Permit::Unchecked) };
+            (named, topic.ok(), Vec::from_iter(partitions.into_values().map(item)))
+        }));
+        if self.transactional_id.is_some() {
+            verify(self, context, topics.iter_mut().flat_map(|(.., items)| items).collect()).await?;
+        }
+        // Everything is appended before any of it is awaited, so that partitions replicate side by side.
+        let topics = Vec::from_iter(topics.into_iter().map(|(named, topic, items)| {
+            (named, topic, Vec::from_iter(items.iter().map(|item| (item.data.index, write(self, context, item)))))
+        }));
 
         let (mut response, mut hints) = (ProduceResponse::default(), LeaderHints::default());
         for (named, topic, writes) in topics {
@@ -78,9 +89,24 @@ impl Handler for ProduceRequest {
 type Named<'a> = (&'a TopicName, Uuid);
 type Refusal = Box<PartitionProduceResponse>;
 
-fn items(
-    request: &ProduceRequest,
-) -> impl Iterator<Item = (Named<'_>, std::collections::BTreeMap<i32, &PartitionProduceData>)> {
+/// One partition's share of a request.
+struct Item<'a> {
+    data: &'a PartitionProduceData,
+    /// An error where the item failed its screening.
+    topic: Result<&'a Topic, ErrorCode>,
+    permit: Result<Permit, ErrorCode>,
+}
+
+fn records_of(data: &PartitionProduceData) -> &[u8] {
+    data.records.as_deref().unwrap_or_default()
+}
+
+fn has_transactional_records(request: &ProduceRequest) -> Result<bool, KafkaError> {
+    let all = request.topic_data.iter().flat_map(|topic| &topic.partition_data);
+    all.map(|data| partition::is_transactional(records_of(data))).find(|is| *is != Ok(false)).unwrap_or(Ok(false))
+}
+
+fn items(request: &ProduceRequest) -> impl Iterator<Item = (Named<'_>, BTreeMap<i32, &PartitionProduceData>)> {
     let flat = request
         .topic_data
         .iter()
@@ -97,46 +123,86 @@ fn resolve<'a>(context: &Context<'_>, image: &'a Image, (name, id): Named<'_>) -
     image.topic(name).ok_or(ErrorCode::UnknownTopicOrPartition)
 }
 
-async fn write(
+/// The checks that Kafka makes before it looks into a batch.
+fn screen<'a>(
+    context: &Context<'_>,
+    topic: Result<&'a Topic, ErrorCode>,
+    data: &PartitionProduceData,
+) -> Result<&'a Topic, ErrorCode> {
+    let topic = topic?;
+    topic.partition(data.index).ok_or(ErrorCode::UnknownTopicOrPartition)?;
+    let name = TopicPartition::new(topic.name.clone(), data.index);
+    partition::check_produce_version(records_of(data), &name, context.version).map_err(|error| error.code)?;
+    Ok(topic)
+}
+
+/// Gets each transactional batch its permit, with one question to the coordinator.
+async fn verify(request: &ProduceRequest, context: &Context<'_>, items: Vec<&mut Item<'_>>) -> Result<(), KafkaError> {
+    let (mut producers, mut writes, mut permits) = (BTreeSet::new(), Vec::new(), Vec::new());
+    for item in items {
+        let (Ok(topic), Some(header)) = (item.topic, Header::parse(records_of(item.data))) else { continue };
+        let Some(id) = header.transaction() else { continue };
+        producers.insert(Producer { id, epoch: header.producer_epoch() });
+        match context.broker.replicas.find(topic, item.data.index) {
+            Ok(partition) => {
+                writes.push((partition, header.base_sequence()));
+                permits.push(&mut item.permit);
+            }
+            Err(error) => item.permit = Err(error),
+        }
+    }
+    let (Some(producer), Some(transactional_id)) = (producers.pop_first(), &request.transactional_id) else {
+        return Ok(());
+    };
+    if !producers.is_empty() {
+        let message = "Transactional records contained more than one producer ID";
+        return Err(KafkaError::new(ErrorCode::InvalidProducerIdMapping, message));
+    }
+    let writer = Writer { transactional_id, producer, protocol: Protocol::of(context.version, FIRST_WITH_EPOCH_BUMPS) };
+    let granted = context.broker.permit_writes(writer, &writes).await;
+    permits.into_iter().zip(granted).for_each(|(permit, granted)| *permit = granted);
+    Ok(())
+}
+
+fn write(
     request: &ProduceRequest,
     context: &Context<'_>,
-    topic: Result<&Topic, ErrorCode>,
-    data: &PartitionProduceData,
+    item: &Item<'_>,
 ) -> Result<(Arc<Partition>, Written), Refusal> {
-    let (partition, acks) = locate(request, context, topic, data).map_err(failure)?;
-    let written = partition.admit(data.records.clone().unwrap_or_default(), acks).and_then(|batch| {
-        if batch.is_transactional() {
-            return Err(KafkaError::from(ErrorCode::InvalidTxnState).into());
-        }
-        Ok(partition.append(batch, acks)?)
-    });
-    match written {
+    let topic = item.topic.map_err(failure)?;
+    let permit = item.permit.as_ref().map_err(|error| unverified(*error, context.version))?;
+    let acks = match request.acks {
+        -1 => Acks::All,
+        0 | 1 => Acks::Leader,
+        _ => return Err(failure(ErrorCode::InvalidRequiredAcks).into()),
+    };
+    if controller::is_internal(&topic.name) && context.client_id != ADMIN_CLIENT {
+        return Err(failure(ErrorCode::InvalidTopicException).into());
+    }
+    let partition = context.broker.replicas.find(topic, item.data.index).map_err(failure)?;
+    let admitted = partition.admit(item.data.records.clone().unwrap_or_default(), acks);
+    match admitted.and_then(|batch| Ok(partition.append(batch, acks, permit)?)) {
         Ok(written) => Ok((partition, written)),
         Err(rejection) => Err(reject(&partition, rejection).into()),
     }
 }
 
-/// The checks that Kafka makes before it looks into a batch, in its order.
-fn locate(
-    request: &ProduceRequest,
-    context: &Context<'_>,
-    topic: Result<&Topic, ErrorCode>,
-    data: &PartitionProduceData,
-) -> Result<(Arc<Partition>, Acks), ErrorCode> {
-    let topic = topic?;
-    topic.partition(data.index).ok_or(ErrorCode::UnknownTopicOrPartition)?;
-    let (name, records) = (TopicPartition::new(topic.name.clone(), data.index), data.records.as_deref());
-    partition::check_produce_version(records.unwrap_or_default(), &name, context.version)
-        .map_err(|error| error.code)?;
-    let acks = match request.acks {
-        -1 => Acks::All,
-        0 | 1 => Acks::Leader,
-        _ => return Err(ErrorCode::InvalidRequiredAcks),
+/// A coordinator's refusal, in a code that producers of this version know from a partition.
+fn unverified(error: ErrorCode, version: i16) -> PartitionProduceResponse {
+    let cause = match error {
+        ErrorCode::TransactionAbortable if version < FIRST_WITH_ABORTABLE => {
+            let message = "Partition was not added to the transaction";
+            return failure(ErrorCode::InvalidTxnState).with_error_message(Some(message.into()));
+        }
+        ErrorCode::ConcurrentTransactions if version < FIRST_WITH_EPOCH_BUMPS => "CONCURRENT_TRANSACTIONS",
+        ErrorCode::NetworkException => "NETWORK_EXCEPTION",
+        ErrorCode::CoordinatorNotAvailable => "COORDINATOR_NOT_AVAILABLE",
+        ErrorCode::NotCoordinator => "NOT_COORDINATOR",
+        _ => return failure(error),
     };
-    if controller::is_internal(&topic.name) && context.client_id != ADMIN_CLIENT {
-        return Err(ErrorCode::InvalidTopicException);
-    }
-    Ok((context.broker.replicas.find(topic, data.index)?, acks))
+    let message =
+        format!("Unable to verify the partition has been added to the transaction. Underlying error: {cause}");
+    failure(ErrorCode::NotEnoughReplicas).with_error_message(Some(message.into()))
 }
 
 fn reject(partition: &Partition, rejection: Rejection) -> PartitionProduceResponse {

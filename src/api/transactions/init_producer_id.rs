@@ -1,8 +1,10 @@
-//! InitProducerId. From version 3 a producer may name the id and epoch that it has.
+//! InitProducerId. From version 3 a producer may name the id and epoch that it has, and 4 knows PRODUCER_FENCED.
 
 use kafka_protocol::messages::{InitProducerIdRequest, InitProducerIdResponse};
 
+use super::fenced_since;
 use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::transaction::Producer;
 use crate::wire::{ErrorCode, KafkaError};
 
 impl Handler for InitProducerIdRequest {
@@ -13,21 +15,22 @@ impl Handler for InitProducerIdRequest {
         }
     }
 
-    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> InitProducerIdResponse {
-        InitProducerIdResponse::default().with_error_code(error.code.code()).with_producer_epoch(-1)
+    fn refuse(&self, context: &mut Context<'_>, error: &KafkaError) -> InitProducerIdResponse {
+        let error = fenced_since(4, context.version, error.code);
+        InitProducerIdResponse::default().with_error_code(error.code()).with_producer_epoch(-1)
     }
 
     async fn handle(&self, context: &mut Context<'_>) -> Result<InitProducerIdResponse, KafkaError> {
-        if (self.producer_id == -1) != (self.producer_epoch == -1) {
-            return Err(ErrorCode::InvalidRequest.into());
-        }
-        match self.transactional_id.as_ref().map(|id| id.as_str()) {
-            None => Ok(InitProducerIdResponse::default().with_producer_id(context.broker.next_producer_id()?.0.into())),
-            Some("") => Err(ErrorCode::InvalidRequest.into()),
-            Some(id) => {
-                tracing::warn!("refused the transactional id {id:?}: transactions are not supported");
-                Err(ErrorCode::UnsupportedVersion.into())
-            }
-        }
+        let asker = match (self.producer_id.0, self.producer_epoch) {
+            (-1, -1) => None,
+            (-1, _) | (_, -1) => return Err(ErrorCode::InvalidRequest.into()),
+            (id, epoch) => Some(Producer::new(id, epoch)),
+        };
+        let broker = &context.session.broker;
+        let Producer { id, epoch } = match &self.transactional_id {
+            None => Producer::new(broker.next_producer_id()?.0, 0),
+            Some(id) => broker.init_transactional_producer(id, self.transaction_timeout_ms, asker).await?,
+        };
+        Ok(InitProducerIdResponse::default().with_producer_id(id.0.into()).with_producer_epoch(epoch.0))
     }
 }

@@ -20,6 +20,7 @@ pub(crate) use assignment::Assignment;
 pub(crate) use describe::{ConsumerDescription, MemberDescription, TopicShare};
 pub(crate) use heartbeat::{Heartbeat, HeartbeatReply};
 pub(super) use member::{ClassicProfile, Member, Profile, Progress, Standing};
+pub(crate) use pattern::compile as compile_pattern;
 pub(super) use target::Matches;
 
 use super::deadlines::Awaited;

@@ -45,7 +45,7 @@ pub(super) fn matching_topics(pattern: &str, catalog: &dyn Catalog) -> BTreeSet<
 }
 
 /// An expression that matches whole names, or what is wrong with the pattern.
-pub(super) fn compile(pattern: &str) -> Result<Regex, &'static str> {
+pub(crate) fn compile(pattern: &str) -> Result<Regex, &'static str> {
     let pattern = translate(pattern)?;
     // It must stand alone first, or `a)(b` would pass inside the anchors.
     build(&pattern)?;

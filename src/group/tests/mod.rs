@@ -217,6 +217,10 @@ impl Catalog for Topics {
     fn group_config(&self, _: &str, _: &str) -> Option<&str> {
         None
     }
+
+    fn feature_level(&self, _: &str) -> i16 {
+        1
+    }
 }
 
 fn dynamic(member_id: &str) -> Identity<'_> {

@@ -27,6 +27,12 @@ fn unordered(api: ApiKey) -> &'static [&'static str] {
         OffsetFetch => &["topics", "partitions"],
         ConsumerGroupHeartbeat => &["topic_partitions", "partitions"],
         ConsumerGroupDescribe => &["groups", "members", "subscribed_topic_names", "topic_partitions", "partitions"],
+        AddPartitionsToTxn => {
+            &["results_by_transaction", "topic_results", "results_by_topic_v3_and_below", "results_by_partition"]
+        }
+        WriteTxnMarkers => &["markers", "topics", "partitions"],
+        DescribeTransactions => &["topics", "partitions"],
+        ListTransactions => &["transaction_states", "unknown_state_filters"],
         DescribeConfigs => &["configs"],
         ListConfigResources => &["config_resources"],
         DescribeClientQuotas => &["entries", "entity", "values"],
@@ -36,7 +42,17 @@ fn unordered(api: ApiKey) -> &'static [&'static str] {
 }
 
 /// The fields that say what an item is about. Items are sorted by them first.
-const KEYS: &[&str] = &["name", "topic", "topic_name", "group_id", "topic_id", "partition_index", "index", "client_id"];
+const KEYS: &[&str] = &[
+    "name",
+    "transactional_id",
+    "topic",
+    "topic_name",
+    "group_id",
+    "topic_id",
+    "partition_index",
+    "index",
+    "client_id",
+];
 
 pub fn sort(api: ApiKey, answer: &mut Value, names: &Names) {
     answer.each_field(&mut |field, value| match value {

@@ -1,0 +1,116 @@
+//! AddPartitionsToTxn. Version 2 knows PRODUCER_FENCED. From 4 on it is for brokers: it carries many transactions, and
+//! may only ask whether partitions were added (KIP-890).
+
+use kafka_protocol::messages::add_partitions_to_txn_request::{AddPartitionsToTxnTopic, AddPartitionsToTxnTransaction};
+use kafka_protocol::messages::add_partitions_to_txn_response::{
+    AddPartitionsToTxnPartitionResult, AddPartitionsToTxnResult, AddPartitionsToTxnTopicResult,
+};
+use kafka_protocol::messages::{AddPartitionsToTxnRequest, AddPartitionsToTxnResponse};
+
+use super::fenced_since;
+use crate::api::convert::{by_topic, code, topic_name};
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::controller::{self, Image};
+use crate::transaction::{Producer, Protocol};
+use crate::wire::{ErrorCode, KafkaError, TopicPartition};
+
+const FIRST_BROKER_VERSION: i16 = 4;
+
+impl Handler for AddPartitionsToTxnRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        if self.transactions.is_empty() {
+            needs.whole(Operation::Write, Resource::TransactionalId(&self.v3_and_below_transactional_id));
+            needs.topics(Operation::Write, self.v3_and_below_topics.iter().map(|topic| topic.name.as_str()));
+        } else {
+            needs.whole(Operation::ClusterAction, Resource::Cluster);
+        }
+    }
+
+    fn refuse(&self, context: &mut Context<'_>, error: &KafkaError) -> AddPartitionsToTxnResponse {
+        let response = AddPartitionsToTxnResponse::default();
+        if context.version >= FIRST_BROKER_VERSION {
+            return response.with_error_code(error.code.code());
+        }
+        response.with_results_by_topic_v3_and_below(for_all(&self.v3_and_below_topics, Err(error.code)))
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<AddPartitionsToTxnResponse, KafkaError> {
+        let mut response = AddPartitionsToTxnResponse::default();
+        if context.version < FIRST_BROKER_VERSION {
+            let only = AddPartitionsToTxnTransaction::default()
+                .with_transactional_id(self.v3_and_below_transactional_id.clone())
+                .with_producer_id(self.v3_and_below_producer_id)
+                .with_producer_epoch(self.v3_and_below_producer_epoch)
+                .with_topics(self.v3_and_below_topics.clone());
+            response.results_by_topic_v3_and_below = add(context, &only).await;
+        }
+        for transaction in &self.transactions {
+            let result =
+                AddPartitionsToTxnResult::default().with_transactional_id(transaction.transactional_id.clone());
+            response.results_by_transaction.push(result.with_topic_results(add(context, transaction).await));
+        }
+        Ok(response)
+    }
+}
+
+async fn add(context: &Context<'_>, transaction: &AddPartitionsToTxnTransaction) -> Vec<AddPartitionsToTxnTopicResult> {
+    let partitions: Vec<_> = transaction.topics.iter().flat_map(partitions_of).collect();
+    let screened: Vec<_> = {
+        let image = context.broker.image();
+        partitions.iter().map(|partition| screen(context, &image, partition)).collect()
+    };
+    if screened.iter().any(Result::is_err) {
+        let refusals = screened.into_iter().map(|outcome| outcome.and(Err(ErrorCode::OperationNotAttempted)));
+        return for_each(&partitions, refusals);
+    }
+    let (id, asker) =
+        (&transaction.transactional_id, Producer::new(transaction.producer_id.0, transaction.producer_epoch));
+    if transaction.verify_only {
+        let outcomes = context.broker.verify_transaction(id, asker, &partitions).await;
+        return for_each(&partitions, outcomes.unwrap_or_else(|error| vec![Err(error); partitions.len()]));
+    }
+    let protocol = Protocol::of(context.version, FIRST_BROKER_VERSION);
+    let outcome = context.broker.add_to_transaction(id, asker, &partitions, protocol).await;
+    for_all(&transaction.topics, outcome.map_err(|error| fenced_since(2, context.version, error)))
+}
+
+fn partitions_of(topic: &AddPartitionsToTxnTopic) -> impl Iterator<Item = TopicPartition> {
+    let name = std::sync::Arc::<str>::from(topic.name.as_str());
+    topic.partitions.iter().map(move |index| TopicPartition::new(name.clone(), *index))
+}
+
+fn screen(context: &Context<'_>, image: &Image, name: &TopicPartition) -> Result<(), ErrorCode> {
+    if context.version < FIRST_BROKER_VERSION && controller::is_internal(&name.topic) {
+        return Err(ErrorCode::TopicAuthorizationFailed);
+    }
+    context.admit(Resource::Topic(&name.topic))?;
+    let partition = image.topic(&name.topic).and_then(|topic| topic.partition(name.partition));
+    partition.map(drop).ok_or(ErrorCode::UnknownTopicOrPartition)
+}
+
+/// One outcome for the whole transaction, in the shape of the request.
+fn for_all(topics: &[AddPartitionsToTxnTopic], outcome: Result<(), ErrorCode>) -> Vec<AddPartitionsToTxnTopicResult> {
+    topics.iter().map(|topic| result(&topic.name, topic.partitions.iter().map(|index| (*index, outcome)))).collect()
+}
+
+fn for_each(
+    partitions: &[TopicPartition],
+    outcomes: impl IntoIterator<Item = Result<(), ErrorCode>>,
+) -> Vec<AddPartitionsToTxnTopicResult> {
+    let items = partitions.iter().zip(outcomes).map(|(name, outcome)| (&*name.topic, name.partition, outcome));
+    by_topic(items).into_iter().map(|(topic, outcomes)| result(topic, outcomes)).collect()
+}
+
+fn result(
+    topic: &str,
+    outcomes: impl IntoIterator<Item = (i32, Result<(), ErrorCode>)>,
+) -> AddPartitionsToTxnTopicResult {
+    let partitions = outcomes.into_iter().map(|(index, outcome)| {
+        AddPartitionsToTxnPartitionResult::default()
+            .with_partition_index(index)
+            .with_partition_error_code(code(&outcome))
+    });
+    AddPartitionsToTxnTopicResult::default()
+        .with_name(topic_name(topic))
+        .with_results_by_partition(partitions.collect())
+}

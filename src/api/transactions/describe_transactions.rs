@@ -1,0 +1,50 @@
+//! DescribeTransactions.
+
+use kafka_protocol::messages::describe_transactions_response::{TopicData, TransactionState};
+use kafka_protocol::messages::{DescribeTransactionsRequest, DescribeTransactionsResponse, TransactionalId};
+
+use crate::api::convert::{by_topic, topic_name};
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::wire::{ErrorCode, KafkaError};
+
+impl Handler for DescribeTransactionsRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        self.transactional_ids.iter().for_each(|id| needs.item(Operation::Describe, Resource::TransactionalId(id)));
+    }
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> DescribeTransactionsResponse {
+        let states = self.transactional_ids.iter().map(|id| answer(id, Err(error.code)));
+        DescribeTransactionsResponse::default().with_transaction_states(states.collect())
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<DescribeTransactionsResponse, KafkaError> {
+        let mut response = DescribeTransactionsResponse::default();
+        for id in &self.transactional_ids {
+            response.transaction_states.push(answer(id, describe(context, id).await));
+        }
+        Ok(response)
+    }
+}
+
+async fn describe(context: &Context<'_>, id: &str) -> Result<TransactionState, ErrorCode> {
+    context.admit(Resource::TransactionalId(id))?;
+    let transaction = context.broker.describe_transaction(id).await?;
+    let topics = by_topic(transaction.partitions.iter().map(|name| (&*name.topic, name.partition, ())))
+        .into_iter()
+        .filter(|(topic, _)| context.session.may(Operation::Describe, Resource::Topic(topic)).is_ok())
+        .map(|(topic, indexes)| {
+            TopicData::default().with_topic(topic_name(topic)).with_partitions(indexes.into_keys().collect())
+        });
+    Ok(TransactionState::default()
+        .with_transaction_state(transaction.state.name().into())
+        .with_transaction_timeout_ms(transaction.timeout_ms)
+        .with_transaction_start_time_ms(transaction.start_ms.unwrap_or(-1))
+        .with_producer_id(transaction.producer.id.0.into())
+        .with_producer_epoch(transaction.producer.epoch.0)
+        .with_topics(topics.collect()))
+}
+
+fn answer(id: &TransactionalId, outcome: Result<TransactionState, ErrorCode>) -> TransactionState {
+    let state = outcome.unwrap_or_else(|error| TransactionState::default().with_error_code(error.code()));
+    state.with_transactional_id(id.clone())
+}

@@ -1,0 +1,28 @@
+//! EndTxn. Version 2 knows PRODUCER_FENCED, and 5 bumps the epoch (KIP-890).
+
+use kafka_protocol::messages::{EndTxnRequest, EndTxnResponse};
+
+use super::fenced_since;
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::transaction::{Producer, Protocol};
+use crate::wire::KafkaError;
+
+impl Handler for EndTxnRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        needs.whole(Operation::Write, Resource::TransactionalId(&self.transactional_id));
+    }
+
+    fn refuse(&self, context: &mut Context<'_>, error: &KafkaError) -> EndTxnResponse {
+        EndTxnResponse::default().with_error_code(fenced_since(2, context.version, error.code).code())
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<EndTxnResponse, KafkaError> {
+        let (asker, protocol) =
+            (Producer::new(self.producer_id.0, self.producer_epoch), Protocol::of(context.version, 5));
+        let next =
+            context.session.broker.end_transaction(&self.transactional_id, asker, self.committed, protocol).await?;
+        Ok(next.map_or_else(EndTxnResponse::default, |Producer { id, epoch }| {
+            EndTxnResponse::default().with_producer_id(id.0.into()).with_producer_epoch(epoch.0)
+        }))
+    }
+}

@@ -1,0 +1,53 @@
+//! ListTransactions. Version 1 filters by duration, and 2 by a pattern of ids.
+
+use std::collections::BTreeSet;
+
+use kafka_protocol::messages::list_transactions_response::TransactionState;
+use kafka_protocol::messages::{ListTransactionsRequest, ListTransactionsResponse, TransactionalId};
+
+use crate::api::convert::text;
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::group;
+use crate::transaction::{State, Transaction};
+use crate::wire::{ErrorCode, KafkaError};
+
+impl Handler for ListTransactionsRequest {
+    /// The ids that the client may not describe are left out of the answer.
+    fn needs(&self, _: &mut Needs<'_>) {}
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> ListTransactionsResponse {
+        ListTransactionsResponse::default().with_error_code(error.code.code())
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<ListTransactionsResponse, KafkaError> {
+        let pattern = self.transactional_id_pattern.as_deref().filter(|pattern| !pattern.is_empty());
+        let pattern = pattern.map(group::compile_pattern).transpose().or(Err(ErrorCode::InvalidRegularExpression))?;
+        let (states, producers) =
+            (BTreeSet::from_iter(&self.state_filters), BTreeSet::from_iter(&self.producer_id_filters));
+        let is_wanted = |transaction: &Transaction, now_ms: i64| {
+            let age_ms = now_ms.saturating_sub(transaction.start_ms.unwrap_or(-1));
+            (states.is_empty() || states.contains(&&transaction.state.name().into()))
+                && (producers.is_empty() || producers.contains(&&transaction.producer.id.0.into()))
+                && (self.duration_filter < 0 || age_ms > self.duration_filter)
+        };
+        let shards = context.broker.transactions.coordinator.run_everywhere(|coordinator, step| {
+            let wanted = coordinator.all().filter(|(_, transaction)| is_wanted(transaction, step.now.wall_ms));
+            Vec::from_iter(wanted.map(|(id, transaction)| listing(id, transaction)))
+        });
+        let listed = shards.await.into_iter().flatten().filter(|TransactionState { transactional_id: id, .. }| {
+            pattern.as_ref().is_none_or(|pattern| pattern.is_match(id.as_bytes()))
+                && context.session.may(Operation::Describe, Resource::TransactionalId(id)).is_ok()
+        });
+        let unknown = states.iter().copied().filter(|name| !State::NAMES.contains(&name.as_str()));
+        Ok(ListTransactionsResponse::default()
+            .with_unknown_state_filters(unknown.cloned().collect())
+            .with_transaction_states(listed.collect()))
+    }
+}
+
+fn listing(id: &str, transaction: &Transaction) -> TransactionState {
+    TransactionState::default()
+        .with_transactional_id(TransactionalId(text(id)))
+        .with_producer_id(transaction.producer.id.0.into())
+        .with_transaction_state(transaction.state.name().into())
+}

@@ -1,0 +1,77 @@
+//! TxnOffsetCommit. Version 2 adds leader epochs, 3 names the member (KIP-447), 4 knows TRANSACTION_ABORTABLE, and 5
+//! adds the group's partition to the transaction by itself (KIP-890).
+
+use kafka_protocol::messages::txn_offset_commit_request::TxnOffsetCommitRequestPartition;
+use kafka_protocol::messages::txn_offset_commit_response::{
+    TxnOffsetCommitResponsePartition, TxnOffsetCommitResponseTopic,
+};
+use kafka_protocol::messages::{TopicName, TxnOffsetCommitRequest, TxnOffsetCommitResponse};
+
+use crate::api::groups::{Screening, identity, named};
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::broker::{Outcomes, Writer};
+use crate::group::{Commit, Position};
+use crate::transaction::{Producer, Protocol};
+use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, TopicPartition};
+
+impl Handler for TxnOffsetCommitRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        needs.whole(Operation::Write, Resource::TransactionalId(&self.transactional_id));
+        needs.whole(Operation::Read, Resource::Group(&self.group_id));
+        needs.topics(Operation::Read, self.topics.iter().map(|topic| topic.name.as_str()));
+    }
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> TxnOffsetCommitResponse {
+        response(self.topics.iter().map(|topic| {
+            (topic.name.clone(), topic.partitions.iter().map(|it| (it.partition_index, error.code.code())).collect())
+        }))
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<TxnOffsetCommitResponse, KafkaError> {
+        let topics = self.topics.iter().map(|topic| (&topic.name, &topic.partitions));
+        let screening = Screening::of(context, topics, |partition| partition.partition_index);
+        let positions: Vec<_> = screening.admitted().map(|(name, partition)| (name, position(partition))).collect();
+        let outcomes = if positions.is_empty() { Ok(Vec::new()) } else { commit(self, context, positions).await };
+        Ok(response(screening.answer(outcomes.map_err(|error| match error {
+            ErrorCode::TransactionAbortable if context.version < 4 => ErrorCode::InvalidTxnState,
+            ErrorCode::CoordinatorLoadInProgress if context.version < 2 => ErrorCode::CoordinatorNotAvailable,
+            other => other,
+        }))))
+    }
+}
+
+async fn commit(
+    request: &TxnOffsetCommitRequest,
+    context: &Context<'_>,
+    positions: Vec<(TopicPartition, Position)>,
+) -> Outcomes {
+    let (group_id, producer) =
+        (named(&request.group_id)?, Producer::new(request.producer_id.0, request.producer_epoch));
+    let commit = Commit {
+        member: identity(&request.member_id, &request.group_instance_id),
+        generation: request.generation_id,
+        knows_member_epochs: false,
+        retention_ms: None,
+        transaction: Some((producer.id, producer.epoch)),
+        positions,
+    };
+    let writer =
+        Writer { transactional_id: &request.transactional_id, producer, protocol: Protocol::of(context.version, 5) };
+    context.broker.commit_in_transaction(writer, group_id, commit).await
+}
+
+fn position(partition: &TxnOffsetCommitRequestPartition) -> Position {
+    let metadata = partition.committed_metadata.as_deref().unwrap_or_default().into();
+    let leader_epoch = LeaderEpoch::from_wire(partition.committed_leader_epoch);
+    Position { offset: partition.committed_offset, leader_epoch, metadata }
+}
+
+fn response(topics: impl IntoIterator<Item = (TopicName, Vec<(i32, i16)>)>) -> TxnOffsetCommitResponse {
+    let partition =
+        |(index, code)| TxnOffsetCommitResponsePartition::default().with_partition_index(index).with_error_code(code);
+    let topics = topics.into_iter().map(|(name, partitions)| {
+        let partitions = partitions.into_iter().map(partition).collect();
+        TxnOffsetCommitResponseTopic::default().with_name(name).with_partitions(partitions)
+    });
+    TxnOffsetCommitResponse::default().with_topics(topics.collect())
+}

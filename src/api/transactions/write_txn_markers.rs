@@ -1,0 +1,71 @@
+//! WriteTxnMarkers. Ottla's brokers do not send it to each other, but tools use it to abort a hanging transaction.
+
+use std::collections::BTreeMap;
+
+use kafka_protocol::messages::write_txn_markers_response::{
+    WritableTxnMarkerPartitionResult, WritableTxnMarkerResult, WritableTxnMarkerTopicResult,
+};
+use kafka_protocol::messages::{WriteTxnMarkersRequest, WriteTxnMarkersResponse};
+
+use crate::api::convert::{by_topic, code, topic_name};
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::broker::Marker;
+use crate::transaction::Producer;
+use crate::wire::{ErrorCode, KafkaError, TopicPartition};
+
+impl Handler for WriteTxnMarkersRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        needs.either(Operation::Alter, Operation::ClusterAction, Resource::Cluster);
+    }
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> WriteTxnMarkersResponse {
+        respond(items(self).map(|(marker, topic, index)| (marker, topic, index, Err(error.code))))
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<WriteTxnMarkersResponse, KafkaError> {
+        if items(self).any(|(marker, ..)| !marker.producer.is_valid()) {
+            return Err(ErrorCode::UnknownServerError.into());
+        }
+        let write = |(marker, topic, index)| {
+            (marker, topic, index, context.broker.write_marker(&TopicPartition::new(topic, index), marker))
+        };
+        let writes: Vec<_> = items(self).map(write).collect();
+        let mut outcomes = Vec::with_capacity(writes.len());
+        for (marker, topic, index, replicated) in writes {
+            outcomes.push((marker, topic, index, replicated.await));
+        }
+        Ok(respond(outcomes))
+    }
+}
+
+fn items(request: &WriteTxnMarkersRequest) -> impl Iterator<Item = (Marker, &str, i32)> {
+    request.markers.iter().flat_map(|entry| {
+        let producer = Producer::new(entry.producer_id.0, entry.producer_epoch);
+        let marker = Marker { producer, commit: entry.transaction_result, coordinator_epoch: entry.coordinator_epoch };
+        let named = entry
+            .topics
+            .iter()
+            .flat_map(|topic| topic.partition_indexes.iter().map(|index| (topic.name.as_str(), *index)));
+        std::collections::BTreeSet::from_iter(named).into_iter().map(move |(topic, index)| (marker, topic, index))
+    })
+}
+
+/// Kafka merges the outcomes of all markers for one producer id.
+fn respond<'a>(
+    outcomes: impl IntoIterator<Item = (Marker, &'a str, i32, Result<(), ErrorCode>)>,
+) -> WriteTxnMarkersResponse {
+    let mut producers = BTreeMap::<_, Vec<_>>::new();
+    for (marker, topic, index, outcome) in outcomes {
+        producers.entry(marker.producer.id).or_default().push((topic, index, code(&outcome)));
+    }
+    let partition =
+        |(index, code)| WritableTxnMarkerPartitionResult::default().with_partition_index(index).with_error_code(code);
+    let markers = producers.into_iter().map(|(producer, outcomes)| {
+        let topics = by_topic(outcomes).into_iter().map(|(topic, codes)| {
+            let partitions = codes.into_iter().map(partition).collect();
+            WritableTxnMarkerTopicResult::default().with_name(topic_name(topic)).with_partitions(partitions)
+        });
+        WritableTxnMarkerResult::default().with_producer_id(producer.0.into()).with_topics(topics.collect())
+    });
+    WriteTxnMarkersResponse::default().with_markers(markers.collect())
+}

@@ -1,0 +1,188 @@
+//! The transaction coordinator's ties to the rest of the broker.
+//!
+//! Two kinds of message pass between brokers, with no lock held: a partition's leader asks the coordinator whether a
+//! write belongs to a transaction (`verification`), and the coordinator sends it the marker that ends one (`markers`).
+//! The receiver works on a message in a task of its own, so its crash ends that work and is noticed at once.
+
+mod markers;
+mod offsets;
+mod verification;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+
+use self::markers::Attempts;
+pub(crate) use self::markers::Marker;
+pub(super) use self::verification::Verifications;
+pub(crate) use self::verification::{Enlistment, Permit, Writer};
+use super::fabric::Peer;
+use super::{Broker, Coordinator, Replicas};
+use crate::config::BrokerConfig;
+use crate::controller::{Image, TRANSACTIONS_TOPIC};
+use crate::machine::Step;
+use crate::transaction::{self, Event, Producer, Protocol, Refusal, Settings};
+use crate::wire::{ErrorCode, ProducerId, TopicPartition};
+
+/// An outcome for each partition of a request, unless one error holds for them all.
+pub(crate) type Outcomes = Result<Vec<Result<(), ErrorCode>>, ErrorCode>;
+/// Another broker's answer. It is closed if that broker crashes.
+pub(super) type Answer<T> = oneshot::Receiver<T>;
+
+pub(crate) struct Transactions {
+    pub coordinator: Coordinator<transaction::Coordinator>,
+    settings: Settings,
+    /// How long a record of the coordinator's, or a marker, may take to be replicated.
+    request_timeout: Duration,
+    attempts: Attempts,
+}
+
+impl Transactions {
+    pub(super) fn new(replicas: Arc<Replicas>, config: &BrokerConfig) -> Self {
+        let (settings, request_timeout) = (Settings::from_config(config), millis(config, "request.timeout.ms"));
+        let new_machine = move || transaction::Coordinator::new(settings);
+        let coordinator = Coordinator::new(TRANSACTIONS_TOPIC, replicas, request_timeout, new_machine);
+        Self { coordinator, settings, request_timeout, attempts: Attempts::default() }
+    }
+}
+
+impl Broker {
+    pub async fn init_transactional_producer(
+        self: &Arc<Self>,
+        id: &str,
+        timeout_ms: i32,
+        asker: Option<Producer>,
+    ) -> Result<Producer, ErrorCode> {
+        check_id(id)?;
+        self.transactions.settings.check_timeout(timeout_ms)?;
+        self.decide(id, |coordinator, step, unused_id| {
+            coordinator.init_producer(step, id, timeout_ms, asker, unused_id)
+        })
+        .await
+    }
+
+    /// Gives the producer's next id and epoch, where the protocol has them.
+    pub async fn end_transaction(
+        self: &Arc<Self>,
+        id: &str,
+        asker: Producer,
+        commit: bool,
+        protocol: Protocol,
+    ) -> Result<Option<Producer>, ErrorCode> {
+        check_id(id)?;
+        self.decide(id, |coordinator, step, unused_id| match protocol {
+            Protocol::Classic => Ok(coordinator.end(step, id, asker, commit).map(|()| None)?),
+            Protocol::EpochBumps => coordinator.end_with_bump(step, id, asker, commit, unused_id).map(Some),
+        })
+        .await
+    }
+
+    pub async fn add_to_transaction(
+        &self,
+        id: &str,
+        asker: Producer,
+        partitions: &[TopicPartition],
+        protocol: Protocol,
+    ) -> Result<(), ErrorCode> {
+        check_id(id)?;
+        self.write_transaction(id, |coordinator, step| {
+            coordinator.add_partitions(step, id, asker, partitions, protocol)
+        })
+        .await?
+    }
+
+    pub async fn verify_transaction(&self, id: &str, asker: Producer, partitions: &[TopicPartition]) -> Outcomes {
+        check_id(id)?;
+        self.transactions
+            .coordinator
+            .run(id, |coordinator, _| coordinator.verify_partitions(id, asker, partitions))
+            .await?
+    }
+
+    pub async fn describe_transaction(&self, id: &str) -> Result<transaction::Transaction, ErrorCode> {
+        check_id(id)?;
+        let found = self.transactions.coordinator.run(id, |coordinator, _| coordinator.get(id).cloned()).await?;
+        found.ok_or(ErrorCode::TransactionalIdNotFound)
+    }
+
+    pub(super) async fn follow_transactions(self: Arc<Self>) {
+        // An attempt at markers waits by itself until the decision is committed.
+        while let Some(event) = self.transactions.coordinator.next_uncommitted_event().await {
+            match event {
+                Event::Decided(id) => drop(self.attempt_markers(&id)),
+                Event::TimedOut { id, timeout_ms } => {
+                    tracing::info!("aborting the transaction of {id:?}: it was open for more than {timeout_ms} ms");
+                }
+            }
+        }
+    }
+
+    /// Runs an operation that may need a new producer id, and that may decide a transaction.
+    async fn decide<T>(
+        self: &Arc<Self>,
+        id: &str,
+        operation: impl Fn(&mut Machine, &mut Step<'_, Machine>, Option<ProducerId>) -> Result<T, Refusal>,
+    ) -> Result<T, ErrorCode> {
+        let mut unused_id = None;
+        loop {
+            let (outcome, decided) = self
+                .write_transaction(id, |coordinator, step| {
+                    let outcome = operation(coordinator, step, unused_id);
+                    (outcome, coordinator.is_decided(id) && !step.effects.records.is_empty())
+                })
+                .await?;
+            if decided {
+                self.try_to_complete(id).await;
+            }
+            match outcome {
+                Ok(value) => return Ok(value),
+                Err(Refusal::Error(code)) => return Err(code),
+                Err(Refusal::NeedsProducerId) => {
+                    unused_id = Some(self.next_producer_id().or(Err(ErrorCode::CoordinatorLoadInProgress))?);
+                }
+            }
+        }
+    }
+
+    /// Kafka writes these records with `acks=all`, so too small an ISR refuses them at once.
+    async fn write_transaction<T>(
+        &self,
+        id: &str,
+        operation: impl FnOnce(&mut Machine, &mut Step<'_, Machine>) -> T,
+    ) -> Result<T, ErrorCode> {
+        self.transactions.coordinator.check_min_isr(id)?;
+        self.transactions.coordinator.run(id, operation).await.map_err(|code| match code {
+            ErrorCode::MessageTooLarge | ErrorCode::RecordListTooLarge => ErrorCode::UnknownServerError,
+            other => other,
+        })
+    }
+
+    /// Works on another broker's message.
+    pub(super) fn answer<F>(self: &Arc<Self>, work: impl FnOnce(Arc<Self>) -> F) -> Answer<F::Output>
+    where
+        F: Future<Output: Send> + Send + 'static,
+    {
+        let (sender, answer) = oneshot::channel();
+        let work = work(self.clone());
+        self.tasks.spawn(async move { drop(sender.send(work.await)) });
+        answer
+    }
+
+    /// Fails with `UnknownTopicOrPartition` only where there is no such partition.
+    fn leader_of(&self, image: &Image, topic: &str, index: i32) -> Result<Arc<dyn Peer>, ErrorCode> {
+        let partition = image.topic(topic).and_then(|topic| topic.partition(index));
+        let leader = partition.ok_or(ErrorCode::UnknownTopicOrPartition)?.leader;
+        leader.and_then(|leader| self.fabric.peer(leader)).ok_or(ErrorCode::LeaderNotAvailable)
+    }
+}
+
+type Machine = transaction::Coordinator;
+
+fn check_id(id: &str) -> Result<(), ErrorCode> {
+    if id.is_empty() { Err(ErrorCode::InvalidRequest) } else { Ok(()) }
+}
+
+fn millis(config: &BrokerConfig, name: &str) -> Duration {
+    Duration::from_millis(config.int(name).max(0) as u64)
+}

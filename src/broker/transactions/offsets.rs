@@ -1,0 +1,40 @@
+//! A group's offsets as part of a transaction. Its partition of `__consumer_offsets` joins like any other.
+
+use super::{Outcomes, Writer};
+use crate::broker::coordinator::coordinator_error;
+use crate::broker::{Broker, partition_for};
+use crate::controller::OFFSETS_TOPIC;
+use crate::group::Commit;
+use crate::wire::{ErrorCode, TopicPartition};
+
+/// A coordinator's batches have none.
+const NO_SEQUENCE: i32 = -1;
+
+impl Broker {
+    /// The partition that holds a group, or will once the topic exists.
+    pub fn offsets_partition(&self, group_id: &str) -> TopicPartition {
+        let count = self.image().topic(OFFSETS_TOPIC).map(|topic| topic.partitions.len());
+        let count = count.unwrap_or_else(|| self.config().int("offsets.topic.num.partitions") as usize);
+        TopicPartition::new(OFFSETS_TOPIC, partition_for(group_id, count))
+    }
+
+    pub async fn commit_in_transaction(&self, writer: Writer<'_>, group_id: &str, commit: Commit<'_>) -> Outcomes {
+        let index = self.offsets_partition(group_id).partition;
+        let partition = self.replicas.find_by_name(&self.image(), OFFSETS_TOPIC, index).map_err(coordinator_error)?;
+        let permit = self.permit_writes(writer, &[(partition.clone(), NO_SEQUENCE)]).await.remove(0);
+        let permit = permit.map_err(|error| match error {
+            // Clients take this as "try again", and look for no other coordinator.
+            ErrorCode::NetworkException => ErrorCode::CoordinatorLoadInProgress,
+            other => coordinator_error(other),
+        })?;
+        if !writer.producer.is_valid() {
+            return Err(ErrorCode::UnknownServerError);
+        }
+        // This partition's markers need the shard's lock, so none comes between the check and the append.
+        let committed = self.groups.run(group_id, |groups, step| {
+            permit.check(&partition.lock(), writer.producer)?;
+            groups.commit_offsets(step, group_id, commit)
+        });
+        committed.await?
+    }
+}
