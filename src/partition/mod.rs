@@ -139,10 +139,6 @@ impl Replica {
         self.history.epochs.assign(epoch, self.log.end_offset());
     }
 
-    pub fn latest_epoch(&self) -> Option<LeaderEpoch> {
-        self.history.epochs.latest()
-    }
-
     pub fn epoch_of(&self, offset: Offset) -> Option<LeaderEpoch> {
         self.history.epochs.epoch_of(offset)
     }

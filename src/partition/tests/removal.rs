@@ -105,7 +105,7 @@ fn truncation_takes_whole_batches_with_their_epochs_and_sequences() {
     replica.truncate_to(2).unwrap();
 
     assert_eq!((replica.log_end_offset(), replica.high_watermark()), (1, 1));
-    assert_eq!(replica.latest_epoch(), Some(LeaderEpoch(0)));
+    assert_eq!(replica.epoch_of(1), Some(LeaderEpoch(0)));
     assert_eq!(replica.try_produce(Sample::of(["d"]).by(1, 0, 1)), Ok(1));
 }
 
