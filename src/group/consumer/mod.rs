@@ -166,10 +166,12 @@ impl ConsumerGroup {
 
     /// Checks who fetches offsets. Tools do so without naming a member.
     pub fn accept_fetch(&self, member_id: Option<&str>, epoch: i32) -> Result<(), ErrorCode> {
-        if member_id.is_none() && epoch < 0 {
-            return Ok(());
+        match member_id {
+            None if epoch < 0 => Ok(()),
+            // Kafka has no better code for an epoch that is nobody's.
+            None => Err(ErrorCode::UnknownServerError),
+            Some(member_id) => self.members.get(member_id).ok_or(ErrorCode::UnknownMemberId)?.check_epoch(epoch),
         }
-        member_id.and_then(|id| self.members.get(id)).ok_or(ErrorCode::UnknownMemberId)?.check_epoch(epoch)
     }
 
     /// The member that a request is from. An instance id counts for more than a member id.
