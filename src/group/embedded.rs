@@ -4,10 +4,11 @@
 //! group. A newer version than the latest known only adds fields, so it is read as the latest.
 
 use std::collections::BTreeSet;
+use std::str::Utf8Error;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use bytes::Bytes;
+use bytes::{Bytes, TryGetError};
 
 use super::Assignment;
 use crate::machine::Catalog;
@@ -58,9 +59,18 @@ pub(super) fn write_assignment(assignment: &Assignment, subscription: &[u8], cat
         .finish()
 }
 
+/// Kafka puts up with bytes that end too early, but throws on a length that cannot be true.
+pub(super) fn is_false_length(error: &anyhow::Error) -> bool {
+    !(error.is::<TryGetError>() || error.is::<Utf8Error>() || error.is::<NegativeVersion>())
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the version is negative")]
+struct NegativeVersion;
+
 fn open(bytes: &[u8]) -> Result<(i16, Reader<'_>)> {
     let (version, reader) = Reader::versioned(bytes)?;
-    ensure!(version >= 0, "the version is negative");
+    ensure!(version >= 0, NegativeVersion);
     Ok((version, reader))
 }
 

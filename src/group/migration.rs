@@ -10,7 +10,7 @@ use super::classic::{ClassicGroup, ClassicMember};
 use super::consumer::{ClassicProfile, ConsumerChange, ConsumerGroup, Profile, Progress};
 use super::event::{Cause, Departure, Happening};
 use super::membership::Membership;
-use super::{Heartbeat, Join, JoinRefusal, Joined, Scope, embedded};
+use super::{Assignment, Heartbeat, Join, JoinRefusal, Joined, Scope, embedded};
 use crate::machine::Catalog;
 use crate::wire::{ErrorCode, KafkaError};
 
@@ -18,11 +18,7 @@ impl Membership {
     /// Makes this a consumer group, provided that it would then admit `newcomer`.
     pub fn upgrade(&mut self, scope: &mut Scope<'_, '_>, newcomer: &Heartbeat<'_>) -> Result<(), KafkaError> {
         let changes = match self {
-            Self::Classic(group) if !group.is_empty() => as_consumer_group(group, scope).map_err(|reason| {
-                let message =
-                    format!("Cannot upgrade classic group {} to consumer group because {reason}.", scope.group_id);
-                KafkaError::new(ErrorCode::GroupIdNotFound, message)
-            })?,
+            Self::Classic(group) if !group.is_empty() => as_consumer_group(group, scope)?,
             _ => Vec::new(),
         };
         ConsumerGroup::from_iter(changes.clone()).admit(scope, newcomer)?;
@@ -80,27 +76,21 @@ fn can_downgrade(group: &ConsumerGroup, scope: &Scope<'_, '_>) -> bool {
         && group.members().values().all(|member| member.profile.classic.is_some())
 }
 
-/// The records of a consumer group in which each classic member is stable with what it has now, or why there are none.
-fn as_consumer_group(group: &ClassicGroup, scope: &Scope<'_, '_>) -> Result<Vec<ConsumerChange>, &'static str> {
+/// The records of a consumer group in which each classic member is stable with what it has now.
+fn as_consumer_group(group: &ClassicGroup, scope: &Scope<'_, '_>) -> Result<Vec<ConsumerChange>, KafkaError> {
     if !scope.settings.group_consumer_migration_policy.upgrade {
-        return Err("online upgrade is disabled");
+        return Err(cannot_upgrade(scope, "online upgrade is disabled"));
     }
     if !group.is_of_consumers() {
-        return Err("the group does not use the consumer embedded protocol");
+        return Err(cannot_upgrade(scope, "the group does not use the consumer embedded protocol"));
     }
     if group.members().len() > scope.settings.group_consumer_max_size {
-        return Err("the group size exceeds the consumer group maximum size");
+        return Err(cannot_upgrade(scope, "the group size exceeds the consumer group maximum size"));
     }
     let (catalog, epoch) = (scope.step.catalog, group.generation());
     let mut changes = Vec::new();
     for (member_id, member) in group.members() {
-        const MALFORMED: &str = "the embedded consumer protocol is malformed";
-        let (assigned, user_data) = embedded::read_assignment(&member.assignment, catalog).or(Err(MALFORMED))?;
-        if !user_data.is_empty() {
-            return Err("an unsupported custom assignor is in use. Please refer to the documentation or switch to a \
-                        default assignor before re-attempting the upgrade");
-        }
-        let subscription = embedded::read_subscription(&group.metadata_of(member), catalog).or(Err(MALFORMED))?;
+        let (assigned, subscription) = read_member(group, member, scope)?;
         let progress = Progress { epoch, previous_epoch: epoch, assigned: assigned.clone(), ..Progress::default() };
         changes.extend([
             ConsumerChange::Profile(member_id.clone(), Some(as_profile(member, subscription))),
@@ -111,6 +101,31 @@ fn as_consumer_group(group: &ClassicGroup, scope: &Scope<'_, '_>) -> Result<Vec<
     let topics_hash = ConsumerGroup::from_iter(changes.clone()).hash_topics(catalog);
     changes.extend([ConsumerChange::Epoch(Some((epoch, topics_hash))), ConsumerChange::TargetEpoch(Some(epoch))]);
     Ok(changes)
+}
+
+fn read_member(
+    group: &ClassicGroup,
+    member: &ClassicMember,
+    scope: &Scope<'_, '_>,
+) -> Result<(Assignment, embedded::Subscription), KafkaError> {
+    let malformed = |error| {
+        if embedded::is_false_length(&error) {
+            return ErrorCode::UnknownServerError.into();
+        }
+        cannot_upgrade(scope, "the embedded consumer protocol is malformed")
+    };
+    let (assigned, user_data) = embedded::read_assignment(&member.assignment, scope.step.catalog).map_err(malformed)?;
+    if !user_data.is_empty() {
+        let reason = "an unsupported custom assignor is in use. Please refer to the documentation or switch to a \
+                      default assignor before re-attempting the upgrade";
+        return Err(cannot_upgrade(scope, reason));
+    }
+    Ok((assigned, embedded::read_subscription(&group.metadata_of(member), scope.step.catalog).map_err(malformed)?))
+}
+
+fn cannot_upgrade(scope: &Scope<'_, '_>, reason: &str) -> KafkaError {
+    let message = format!("Cannot upgrade classic group {} to consumer group because {reason}.", scope.group_id);
+    KafkaError::new(ErrorCode::GroupIdNotFound, message)
 }
 
 fn as_profile(member: &ClassicMember, subscription: embedded::Subscription) -> Profile {

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use bytes::{Buf, BufMut, Bytes};
 use uuid::Uuid;
 
@@ -88,8 +88,10 @@ impl<'a> Reader<'a> {
         &mut self,
         mut element: impl FnMut(&mut Self) -> Result<T>,
     ) -> Result<Option<C>> {
-        // Collecting into a `Result` reserves nothing ahead, so a false count only runs out of input.
-        self.length(Self::i32)?.map(|count| (0..count).map(|_| element(self)).collect()).transpose()
+        let Some(count) = self.length(Self::i32)? else { return Ok(None) };
+        ensure!(count <= self.rest.len(), "an array has more elements than its record has bytes");
+        // Collecting into a `Result` reserves nothing ahead.
+        (0..count).map(|_| element(self)).collect::<Result<_>>().map(Some)
     }
 
     /// Ends a struct, and shows `field` each of its tagged fields.

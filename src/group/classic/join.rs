@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{ClassicGroup, ClassicMember, MemberSummary, Protocol, State, common_protocols};
 use crate::group::deadlines::Awaited;
 use crate::group::event::{Cause, Departure, Happening};
-use crate::group::{Client, Identity, Reply, Scope, Settings, check_storable};
+use crate::group::{Client, Identity, Reply, Scope, Settings, check_storable, embedded};
 use crate::machine::Ticket;
 use crate::wire::ErrorCode;
 
@@ -62,6 +62,19 @@ impl Join<'_> {
         Ok(check_storable(names.chain(self.protocols.iter().map(|protocol| &*protocol.name)))?)
     }
 
+    /// Whether it will be sent away with an id to come back with.
+    pub(in crate::group) fn needs_member_id(&self) -> bool {
+        self.accepts_member_id_required && self.member.member_id.is_empty() && self.member.instance_id.is_none()
+    }
+
+    /// Whether it claims to be a consumer, and Kafka would fail to read it under whichever protocol is chosen.
+    fn has_false_subscription(&self) -> bool {
+        let is_false = |protocol: &Protocol| {
+            embedded::read_topics(&protocol.metadata).is_err_and(|error| embedded::is_false_length(&error))
+        };
+        self.protocol_type == embedded::PROTOCOL_TYPE && self.protocols.iter().all(is_false)
+    }
+
     /// Whether one of its protocols is common to all of the members' lists.
     pub(in crate::group) fn shares_a_protocol<'a>(&'a self, members: impl Iterator<Item = &'a [Protocol]>) -> bool {
         !common_protocols(members.chain([&*self.protocols])).is_empty()
@@ -90,6 +103,10 @@ impl ClassicGroup {
         }
         if !self.is_compatible_with(&join) {
             return Err(JoinRefusal::of(&join, ErrorCode::InconsistentGroupProtocol));
+        }
+        if !join.needs_member_id() && join.has_false_subscription() {
+            // Kafka throws when the join phase ends, and leaves the whole group waiting.
+            return Err(ErrorCode::UnknownServerError.into());
         }
         if member_id.is_empty() {
             return self.join_without_id(scope, join, ticket);
@@ -147,7 +164,7 @@ impl ClassicGroup {
         check_storable([&*member_id])?;
         if let Some(predecessor) = instance_id.and_then(|instance_id| self.holder_of(instance_id)) {
             self.replace(scope, predecessor, member_id, join, ticket);
-        } else if instance_id.is_none() && join.accepts_member_id_required {
+        } else if join.needs_member_id() {
             scope.expect(&member_id, Awaited::Heartbeat, join.session_timeout_ms);
             self.promised_ids.insert(member_id.clone());
             return Err(JoinRefusal { code: ErrorCode::MemberIdRequired, member_id });

@@ -124,7 +124,6 @@ impl ConsumerGroup {
     }
 
     fn admit_classic(&self, scope: &Scope<'_, '_>, join: &Join<'_>) -> Result<Seat, JoinRefusal> {
-        let has_id = !join.member.member_id.is_empty();
         let member_id = given_or_new_id(join.member.member_id, scope.step.random);
         self.check_room_for(&member_id, scope.settings.group_consumer_max_size).map_err(|error| error.code)?;
         let others = self.members.values().filter_map(|member| Some(&*member.profile.classic.as_ref()?.protocols));
@@ -132,11 +131,11 @@ impl ConsumerGroup {
             return Err(ErrorCode::InconsistentGroupProtocol.into());
         }
         let predecessor = match join.member.instance_id {
-            None if !has_id && join.accepts_member_id_required => {
+            None if join.needs_member_id() => {
                 return Err(JoinRefusal { code: ErrorCode::MemberIdRequired, member_id });
             }
             None => None,
-            Some(_) if has_id => self.find_quietly(join.member).map(|_| None)?,
+            Some(_) if !join.member.member_id.is_empty() => self.find_quietly(join.member).map(|_| None)?,
             Some(instance_id) => self.holder_of(instance_id).map(|(holder_id, _)| holder_id.clone()),
         };
         Ok(Seat { member_id, predecessor })

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Assignment, ConsumerGroup, Member, Profile, Progress, group_config, pattern};
+use super::{Assignment, ConsumerGroup, Member, Profile, Progress, heartbeat_interval_ms, pattern};
 use crate::group::{Client, Identity, Scope, Settings, check_storable, java_order};
 use crate::host::Random;
 use crate::wire::{ErrorCode, KafkaError, TopicId};
@@ -168,11 +168,10 @@ impl ConsumerGroup {
         self.resolve_regexes(scope);
 
         let Progress { epoch, assigned, .. } = self.progress_of(&member_id);
-        let default_interval_ms = scope.settings.group_consumer_heartbeat_interval_ms;
         Ok(HeartbeatReply {
             member_id,
             epoch,
-            heartbeat_interval_ms: group_config(scope, "consumer.heartbeat.interval.ms", default_interval_ms),
+            heartbeat_interval_ms: heartbeat_interval_ms(scope),
             assignment: (heartbeat.is_full() || assigned != had).then_some(assigned),
         })
     }

@@ -280,6 +280,10 @@ fn time_revocation(scope: &mut Scope<'_, '_>, member_id: &Arc<str>, member: &Mem
     }
 }
 
+fn heartbeat_interval_ms(scope: &Scope<'_, '_>) -> i32 {
+    group_config(scope, "consumer.heartbeat.interval.ms", scope.settings.group_consumer_heartbeat_interval_ms)
+}
+
 fn group_config(scope: &Scope<'_, '_>, key: &str, default: i32) -> i32 {
     let value = scope.step.catalog.group_config(scope.group_id, key);
     value.and_then(|value| value.trim().parse().ok()).unwrap_or(default)

@@ -4,11 +4,15 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::heartbeat::Seat;
-use super::{ConsumerChange, ConsumerGroup, Profile, pattern};
+use super::{ConsumerChange, ConsumerGroup, Profile, heartbeat_interval_ms, pattern};
 use crate::group::assignor::{Assignor, Subscriber};
 use crate::group::event::{Cause, Happening};
 use crate::group::{Scope, Settings, java_order};
 use crate::machine::Catalog;
+
+/// Kafka leaves this long between two resolutions, so topics that are created together come in one rebalance. It is
+/// two of its default heartbeats, and here it shrinks with the heartbeat interval.
+const MAX_RESOLUTION_PAUSE_MS: i64 = 10_000;
 
 /// The topics that a regular expression matched.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -91,8 +95,10 @@ impl ConsumerGroup {
     /// Matches the regular expressions against the topics, if either may have changed.
     pub(super) fn resolve_regexes(&mut self, scope: &mut Scope<'_, '_>) {
         let (catalog, now_ms) = (scope.step.catalog, scope.step.now.wall_ms);
-        let fresh_since_ms = now_ms.saturating_sub(scope.settings.group_consumer_regex_refresh_interval_ms);
-        if self.matches_are_current && self.matches.values().all(|matches| matches.resolved_at_ms >= fresh_since_ms) {
+        let age_ms = self.matches.values().map(|matches| now_ms.abs_diff(matches.resolved_at_ms) as i64).max();
+        let is_old = age_ms.is_some_and(|age_ms| age_ms > scope.settings.group_consumer_regex_refresh_interval_ms);
+        let pause_ms = (2 * i64::from(heartbeat_interval_ms(scope))).min(MAX_RESOLUTION_PAUSE_MS);
+        if (self.matches_are_current && !is_old) || age_ms.is_some_and(|age_ms| age_ms <= pause_ms) {
             return;
         }
         self.matches_are_current = true;

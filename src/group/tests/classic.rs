@@ -177,6 +177,18 @@ fn a_member_id_too_long_for_a_record_is_not_handed_out() {
 }
 
 #[test]
+fn a_consumer_whose_subscription_makes_kafka_throw_is_refused_and_the_group_carries_on() {
+    let mut bench = Bench::new();
+    let member = bench.solo();
+    let protocols = vec![Protocol { name: "range".into(), metadata: Bytes::from_static(b"not a subscription") }];
+
+    let ticket = bench.send_join(Join { protocols, ..join("") });
+
+    assert_eq!(bench.join_reply(ticket), refusal(ErrorCode::UnknownServerError, ""));
+    assert_eq!(bench.heartbeat(&member), Ok(()));
+}
+
+#[test]
 fn the_log_says_why_a_group_rebalanced_and_escapes_what_clients_chose() {
     let mut bench = Bench::new();
     let member = bench.join(Join { client: Client { id: "a\nb".into(), ..client() }, ..join("") });

@@ -74,6 +74,25 @@ fn a_heartbeat_that_changes_nothing_writes_nothing() {
 }
 
 #[test]
+fn new_topics_are_matched_after_a_pause_of_two_heartbeats_or_kafkas_ten_seconds() {
+    for (interval_ms, pause_ms) in [(100, 200), (15_000, 10_000)] {
+        let mut bench = Bench::with(|settings| settings.group_consumer_heartbeat_interval_ms = interval_ms);
+        let orders = bench.topics.0.remove(0);
+        bench.beat(Heartbeat { topics: None, regex: Some("ord.*"), ..arrival("a") }).unwrap();
+        bench.topics.0.push(orders);
+        bench.step(|coordinator, step| coordinator.topics_changed(step, &["orders".into()], &[]));
+
+        let states = [Duration::from_millis(pause_ms), MOMENT].map(|time| {
+            bench.pass(time);
+            bench.beat(beat("a", 1)).unwrap();
+            bench.state()
+        });
+
+        assert_eq!(states, ["Stable", "Assigning"]);
+    }
+}
+
+#[test]
 fn a_classic_member_that_is_called_back_has_its_rebalance_timeout_from_the_first_call() {
     let mut bench = Bench::new();
     let old = bench.join(Join { rebalance_timeout_ms: 10_000, ..join("") });
