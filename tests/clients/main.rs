@@ -4,6 +4,7 @@
 
 #![cfg(feature = "cli")]
 
+mod advertised;
 mod crashes;
 mod embedding;
 mod failover;
