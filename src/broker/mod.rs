@@ -62,6 +62,8 @@ pub(crate) struct Broker {
     pub fetch_max_bytes: usize,
     /// The properties that it was started with.
     pub fixed: Properties,
+    /// What clients last set through the BROKER_LOGGER resource.
+    pub root_log_level: Mutex<&'static str>,
     config: watch::Sender<Arc<BrokerConfig>>,
     producer_ids: Mutex<Range<i64>>,
 }
@@ -93,6 +95,7 @@ impl Broker {
                 tasks: Tasks::default(),
                 fetch_max_bytes: config.int("fetch.max.bytes") as usize,
                 fixed,
+                root_log_level: Mutex::new("INFO"),
                 config: watch::Sender::new(Arc::new(config)),
                 producer_ids: Mutex::new(0..0),
             }))

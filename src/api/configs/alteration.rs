@@ -1,6 +1,6 @@
 //! What AlterConfigs and IncrementalAlterConfigs share: each resource succeeds or fails on its own.
 
-use super::{BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP, TOPIC, guard};
+use super::{BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP, TOPIC, guard, loggers};
 use crate::api::Context;
 use crate::api::convert::tally;
 use crate::broker::Broker;
@@ -57,6 +57,9 @@ impl Change<'_> {
     fn apply(&self, context: &Context<'_>, draft: &mut Draft<'_>, validate_only: bool) -> Result<(), KafkaError> {
         self.check_form()?;
         context.admit(guard(self.resource_type, self.name))?;
+        if self.resource_type == BROKER_LOGGER && self.incremental {
+            return loggers::alter(context.broker, self.name, &self.edits, validate_only);
+        }
         draft.alter_configs(self.resource(context.broker)?, &self.alteration()?, &context.broker.config())
     }
 

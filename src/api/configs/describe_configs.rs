@@ -9,7 +9,7 @@ use kafka_protocol::messages::describe_configs_response::{
 };
 use kafka_protocol::messages::{DescribeConfigsRequest, DescribeConfigsResponse};
 
-use super::{BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP, RESOURCE_TYPES, TOPIC, guard};
+use super::{BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP, RESOURCE_TYPES, TOPIC, guard, loggers};
 use crate::api::{Context, Handler, Needs, Operation};
 use crate::broker::Broker;
 use crate::config::{self, Entry, GroupConfig, Source, TopicConfig, invalid_request};
@@ -62,6 +62,8 @@ fn describe(broker: &Broker, resource_type: i8, name: &str) -> Result<Vec<Entry>
         }
         (BROKER, "") => Ok(broker_config.describe_cluster_wide()),
         (BROKER, _) => expect_own_id(broker, name, " or empty string,").map(|()| broker_config.describe()),
+        (BROKER_LOGGER, "") => Err(invalid_request("Broker id must not be empty")),
+        (BROKER_LOGGER, _) => expect_own_id(broker, name, "").map(|()| loggers::describe(broker)),
         (CLIENT_METRICS, "") => Err(invalid_request("Client metrics subscription name must not be empty")),
         (CLIENT_METRICS, _) => {
             Ok(config::client_metrics::describe(image.configs_of(&ConfigResource::ClientMetrics(name.into()))))

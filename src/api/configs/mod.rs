@@ -7,6 +7,7 @@ mod describe_client_quotas;
 mod describe_configs;
 mod incremental_alter_configs;
 mod list_config_resources;
+mod loggers;
 
 use kafka_protocol::messages::{
     AlterClientQuotasRequest, AlterConfigsRequest, DescribeClientQuotasRequest, DescribeConfigsRequest,

@@ -1,0 +1,46 @@
+//! The BROKER_LOGGER resource. Of Kafka's Java loggers Ottla has only the root. Its level is kept
+//! until the broker stops, as in Kafka, and has no effect: a library must leave the process's log alone.
+
+use super::alteration::{APPEND, DELETE, Edit, SET, SUBTRACT, node_id};
+use crate::broker::Broker;
+use crate::config::{Entry, Source, invalid_config, invalid_request};
+use crate::wire::{ErrorCode, KafkaError};
+
+const ROOT: &str = "root";
+const LEVELS: [&str; 6] = ["DEBUG", "ERROR", "FATAL", "INFO", "TRACE", "WARN"];
+
+pub(super) fn describe(broker: &Broker) -> Vec<Entry> {
+    let level = broker.root_log_level.lock().to_string();
+    vec![Entry { source: Source::BrokerLogger, ..Entry::new(ROOT, None, Some(level), Vec::new()) }]
+}
+
+pub(super) fn alter(broker: &Broker, name: &str, edits: &[Edit<'_>], validate_only: bool) -> Result<(), KafkaError> {
+    let id = node_id(name)?;
+    if id != broker.id {
+        return Err(invalid_request(format!("Unexpected node id. Expected {}, but received {id}", broker.id)));
+    }
+    let levels = edits.iter().map(new_level).collect::<Result<Vec<_>, _>>()?;
+    if let Some(level) = levels.last().filter(|_| !validate_only) {
+        *broker.root_log_level.lock() = level;
+    }
+    Ok(())
+}
+
+fn new_level(edit: &Edit<'_>) -> Result<&'static str, KafkaError> {
+    let not_allowed =
+        |operation| invalid_request(format!("{operation} operation is not allowed for the BROKER_LOGGER resource"));
+    let level = edit.value.unwrap_or_default();
+    match edit.operation {
+        SET | DELETE if edit.name != ROOT => Err(invalid_config(format!("Logger {} does not exist!", edit.name))),
+        SET => LEVELS.into_iter().find(|known| *known == level).ok_or_else(|| {
+            invalid_config(format!(
+                "Cannot set the log level of {ROOT} to {level} as it is not a supported log level. Valid log levels are {}",
+                LEVELS.join(", ")
+            ))
+        }),
+        DELETE => Err(invalid_request("Removing the log level of the root logger is not allowed")),
+        APPEND => Err(not_allowed("APPEND")),
+        SUBTRACT => Err(not_allowed("SUBTRACT")),
+        _ => Err(ErrorCode::UnknownServerError.into()),
+    }
+}
