@@ -6,10 +6,12 @@ use std::str::FromStr;
 
 use clap::{Args, Parser, Subcommand};
 
+use super::control::Control;
 use crate::config::{Address, Assignment, ConfigError, DataDir, Options, TopicSpec};
 
 const VARIABLES: &str = "Each option has a variable, as OTTLA_DATA_DIR for --data-dir; a repeatable one takes a value \
-    on each line. OTTLA_LOG sets the log level: off, error, warn, info, debug or trace.";
+    on each line. OTTLA_LOG sets the log level: off, error, warn, info, debug or trace. OTTLA_HTTP_TOKEN \
+    makes the HTTP API ask for that bearer token.";
 
 /// A Kafka broker for local development and CI
 #[derive(Parser)]
@@ -35,6 +37,8 @@ pub(super) enum Command {
         #[arg(required = true, trailing_var_arg = true)]
         command: Vec<OsString>,
     },
+    #[command(flatten)]
+    Control(Control),
 }
 
 /// The options of `serve` and `run`, from the command line or from their variables.

@@ -8,6 +8,7 @@ use std::str::FromStr;
 
 use super::arguments::Flags;
 use crate::config::{Assignment, ConfigError};
+use crate::http::Token;
 
 pub(super) fn flags() -> Result<Flags, ConfigError> {
     let assignments = repeated::<Assignment>("OTTLA_SET")?.into_iter();
@@ -27,6 +28,13 @@ pub(super) fn flags() -> Result<Flags, ConfigError> {
         return Err(ConfigError::new("OTTLA_EPHEMERAL and OTTLA_DATA_DIR contradict each other: unset one"));
     }
     Ok(flags)
+}
+
+/// It has no flag, which would show in the list of processes, and no message repeats it.
+pub(super) fn token() -> Result<Option<Token>, ConfigError> {
+    let refusal =
+        || ConfigError::new("OTTLA_HTTP_TOKEN may hold only ASCII letters, digits and punctuation: choose another");
+    variable("OTTLA_HTTP_TOKEN")?.map(|secret| Token::new(secret).ok_or_else(refusal)).transpose()
 }
 
 pub(super) fn variable<T: FromStr<Err: Display>>(name: &str) -> Result<Option<T>, ConfigError> {

@@ -1,21 +1,21 @@
 //! What `serve` and `run` both start: a cluster, its HTTP API and its ready file.
 
 use std::fmt;
+use std::fs::File;
 
 use super::arguments::{Flags, Http};
 use super::ready_file::ReadyFile;
-use super::{Failure, environment};
+use super::{Failure, environment, recorded_url};
 use crate::cluster::Running;
 use crate::config::{Address, DataDir, Options, Settings, printable};
 use crate::host::platform;
-use crate::http::HttpServer;
-
-const HTTP_PORT: u16 = 9080;
+use crate::http::{DEFAULT_PORT, HttpServer};
 
 /// Dropping it stops it. It prints as the start-up message.
 pub(super) struct Instance {
-    /// Declared first, so that the file is gone before the cluster stops.
+    /// Declared first, so that both are withdrawn before the cluster stops.
     _ready_file: Option<ReadyFile>,
+    _recorded_url: Option<File>,
     pub cluster: Running,
     pub url: Option<String>,
     ephemeral: bool,
@@ -35,16 +35,27 @@ impl Instance {
         platform::raise_open_file_limit();
         let http = bind_http(http, &settings)?;
         let cluster = Running::start(settings).map_err(Failure::new)?;
-        let url = http.map(|server| server.serve(&cluster)).transpose();
-        let url = url.map_err(|error| Failure::new(format!("cannot serve HTTP: {error}; try --http off")))?;
+        let (url, recorded_url) = http.map(|server| serve_http(server, &cluster)).transpose()?.unzip();
         let ready_file = ready_path.map(|path| ReadyFile::write(path, &cluster.bootstrap_servers(), url.as_deref()));
-        Ok(Self { _ready_file: ready_file.transpose()?, cluster, url, ephemeral })
+        Ok(Self { _ready_file: ready_file.transpose()?, _recorded_url: recorded_url, cluster, url, ephemeral })
     }
 }
 
+fn serve_http(server: HttpServer, cluster: &Running) -> Result<(String, File), Failure> {
+    let serve = || {
+        let url = server.serve(cluster)?;
+        recorded_url::write(cluster.data_dir(), &url).map(|record| (url, record))
+    };
+    let directory = cluster.data_dir();
+    serve().map_err(|error| {
+        Failure::new(format!("cannot serve HTTP and record its address in {directory:?}: {error}; try --http off"))
+    })
+}
+
 fn bind_http(http: Option<Http>, settings: &Settings) -> Result<Option<HttpServer>, Failure> {
+    let token = environment::token()?;
     let bind = |address: Address| {
-        HttpServer::bind(&address).map_err(|error| {
+        HttpServer::bind(&address, &settings.listeners, token.clone()).map_err(|error| {
             Failure::new(format!(
                 "cannot serve HTTP on {address}: {error}; choose another address with --http, or --http off"
             ))
@@ -54,7 +65,7 @@ fn bind_http(http: Option<Http>, settings: &Settings) -> Result<Option<HttpServe
         Some(Http::Off) => return Ok(None),
         Some(Http::At(address)) => bind(address),
         None if leaves_default_port(settings) => bind(Address::loopback(0)),
-        None => bind(Address::loopback(HTTP_PORT)).or_else(|_| bind(Address::loopback(0))),
+        None => bind(Address::loopback(DEFAULT_PORT)).or_else(|_| bind(Address::loopback(0))),
     };
     server.map(Some)
 }
@@ -63,7 +74,7 @@ fn bind_http(http: Option<Http>, settings: &Settings) -> Result<Option<HttpServe
 fn leaves_default_port(settings: &Settings) -> bool {
     let brokers = settings.brokers.unwrap_or(1);
     let mut ports = settings.listeners.iter().map(|listener| listener.bind.port);
-    ports.any(|port| port == 0 || HTTP_PORT.checked_sub(port).is_some_and(|above| usize::from(above) < brokers))
+    ports.any(|port| port == 0 || DEFAULT_PORT.checked_sub(port).is_some_and(|above| usize::from(above) < brokers))
 }
 
 impl fmt::Display for Instance {

@@ -4,9 +4,11 @@
 //! 1 for failed and 2 for misuse.
 
 mod arguments;
+mod control;
 mod environment;
 mod instance;
 mod ready_file;
+mod recorded_url;
 mod run;
 mod serve;
 mod signals;
@@ -15,6 +17,7 @@ use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
+use clap::error::ErrorKind;
 use tracing::level_filters::LevelFilter;
 
 use self::arguments::{Arguments, Command};
@@ -41,6 +44,7 @@ fn dispatch() -> Result<ExitCode, Failure> {
             log_to_stderr(LevelFilter::WARN)?;
             run::run(flags, &command)
         }
+        Command::Control(command) => control::control(command),
     }
 }
 
@@ -52,9 +56,9 @@ fn log_to_stderr(default: LevelFilter) -> Result<(), ConfigError> {
     Ok(())
 }
 
-/// Folds clap's complaint and its tips into one line. `--help` and `--version` end here too.
+/// Folds clap's complaint and its tips into one line. Help and the version are printed whole.
 fn misuse(error: clap::Error) -> ConfigError {
-    if !error.use_stderr() {
+    if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
         error.exit();
     }
     let text = error.to_string();

@@ -10,7 +10,7 @@ use super::signals::{self, Signals};
 use crate::config::{Address, DataDir, Options};
 
 const KAFKA_PORT: u16 = 9092;
-const DATA_DIR: &str = ".ottla";
+pub(super) const DATA_DIR: &str = ".ottla";
 
 pub(super) fn serve(flags: Flags) -> Result<ExitCode, Failure> {
     let (runtime, mut signals) = Signals::catch(signals::STOPPING)?;

@@ -3,6 +3,8 @@
 
 mod bad_input;
 mod changes;
+mod control;
+mod http;
 mod options;
 mod run;
 mod serve;

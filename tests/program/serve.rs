@@ -72,7 +72,7 @@ fn the_ready_file_holds_the_addresses_while_the_cluster_serves() {
 }
 
 #[test]
-fn http_serves_health_and_nothing_else() {
+fn http_serves_health_on_a_free_port() {
     let home = Home::new();
     let server = home.serve("");
     let url = server.url.as_deref().unwrap();

@@ -196,10 +196,26 @@ pub fn call<R: Request>(address: &str, version: i16, request: &R) -> R::Response
 
 /// The whole response to a GET.
 pub fn get(url: &str, path: &str) -> String {
-    let host = url.strip_prefix("http://").unwrap();
-    let mut socket = TcpStream::connect(host).unwrap();
-    write!(socket, "GET {path} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n\r\n").unwrap();
+    http(url, &format!("GET {path}"), &[], "")
+}
+
+/// The whole response to `METHOD PATH`. Unless `headers` give a `Host`, it is the URL's.
+pub fn http(url: &str, request: &str, headers: &[&str], body: &str) -> String {
+    let address = url.strip_prefix("http://").unwrap();
+    let host = (!headers.iter().any(|header| header.starts_with("Host:"))).then(|| format!("Host: {address}"));
+    let headers: String =
+        headers.iter().copied().chain(host.as_deref()).map(|header| format!("{header}\r\n")).collect();
+    let length = body.len();
+    let message = format!("{request} HTTP/1.1\r\n{headers}Content-Length: {length}\r\nConnection: close\r\n\r\n{body}");
+    let mut socket = TcpStream::connect(address).unwrap();
+    socket.write_all(message.as_bytes()).unwrap();
     std::io::read_to_string(socket).unwrap()
+}
+
+/// Runs a command to its end, and gives its exit code and all that it printed.
+pub fn outcome(command: &mut Command) -> (i32, String) {
+    let output = command.output().unwrap();
+    (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
 }
 
 /// Starts the program on a port that the test chooses, and tries others while that one is taken.

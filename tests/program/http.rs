@@ -1,0 +1,81 @@
+//! The routes under `/v1/`, and who may call them.
+
+use crate::support::{FREE_PORT, Home, Server, get, http, outcome};
+
+const CRASH: &str = "POST /v1/brokers/1/crash";
+const JSON: &str = "Content-Type: application/json";
+
+fn status(server: &Server, request: &str, headers: &[&str], body: &str) -> u16 {
+    let response = http(server.url.as_deref().unwrap(), request, headers, body);
+    let status = response.split(' ').nth(1).unwrap().parse().unwrap();
+    assert_eq!(response.contains("\r\n\r\n{\"error\":\""), status != 200, "{response}");
+    status
+}
+
+fn is_healthy(server: &Server) -> bool {
+    get(server.url.as_deref().unwrap(), "/health").starts_with("HTTP/1.1 200 ")
+}
+
+#[test]
+fn each_refusal_has_its_status_and_a_json_reason() {
+    let home = Home::new();
+    let server = home.serve("--topic orders");
+    let lead = |body| status(&server, "POST /v1/brokers/1/lead", &[JSON], body);
+    let bare = |request| status(&server, request, &[], "");
+
+    assert_eq!([r#"{"topic": "orders", "partition": 0}"#, r#"{"topic": "orders"}"#, "{"].map(lead), [200, 400, 400]);
+    assert_eq!(
+        ["POST /v1/brokers/one/stop", "POST /v1/brokers/2/stop", "POST /v1/brokers/1/dance"].map(bare),
+        [400, 404, 404]
+    );
+    assert_eq!(["GET /v1/brokers/1/crash", "GET /v1/nothing", "GET /health"].map(bare), [405, 404, 200]);
+    assert_eq!([CRASH, "POST /v1/brokers/1/stall", "GET /health", "GET /v1/brokers"].map(bare), [200, 409, 503, 200]);
+}
+
+#[test]
+fn a_web_page_from_elsewhere_can_neither_read_nor_change_anything() {
+    let home = Home::new();
+    let server = home.serve("");
+
+    for request in [CRASH, "GET /v1/brokers", "GET /health", "OPTIONS /v1/brokers/1/crash"] {
+        for headers in [
+            &["Origin: http://example.com"][..],
+            &["Origin: null"],
+            &["Origin: http://127.0.0.1:1"],
+            &["Host: example.com:9080"],
+            &["Host: example.com", "Origin: http://example.com"],
+        ] {
+            assert_eq!(status(&server, request, headers, ""), 403, "{request} {headers:?}");
+        }
+    }
+
+    assert!(is_healthy(&server));
+}
+
+#[test]
+fn the_apis_own_origin_and_the_advertised_host_are_answered() {
+    let home = Home::new();
+    let server = home.serve("--advertise kafka.test:1");
+
+    assert_eq!(status(&server, "GET /v1/brokers", &["Host: kafka.test:9080"], ""), 200);
+    assert_eq!(status(&server, CRASH, &["Host: localhost:9080", "Origin: http://localhost:9080"], ""), 200);
+}
+
+#[test]
+fn with_a_token_everything_but_health_needs_it() {
+    let home = Home::new();
+    let server = Server::start(home.ottla("").env("OTTLA_LISTEN", FREE_PORT).env("OTTLA_HTTP_TOKEN", "sesame"));
+
+    for given in ["", "Bearer", "Bearer sesam", "Bearer sesame2", "Bearer SESAME", "Basic sesame"] {
+        for request in [CRASH, "GET /v1/brokers", "GET /v1/nothing"] {
+            assert_eq!(status(&server, request, &[&format!("Authorization: {given}")], ""), 401, "{request} {given}");
+        }
+    }
+    assert!(is_healthy(&server));
+    assert_eq!(status(&server, "GET /v1/brokers", &["Authorization: bearer sesame", "Host: example.com"], ""), 200);
+
+    let list = |token| outcome(home.ottla("broker list").env("OTTLA_HTTP_TOKEN", token));
+    assert_eq!(["sesame", "", "two words"].map(|token| list(token).0), [0, 1, 2]);
+    assert!(list("").1.contains("OTTLA_HTTP_TOKEN") && !list("two words").1.contains("two words"));
+    assert!(!server.process.log().contains("sesame"));
+}
