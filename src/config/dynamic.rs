@@ -49,8 +49,10 @@ impl BrokerConfig {
         {
             return Err(invalid_request(format!("Ottla binds its listeners at start-up: restart it to change {name}")));
         }
-        let resized = THREAD_POOLS.into_iter().find_map(|name| pool_problem(name, self.int(name), new.int(name)));
-        match resized.or_else(|| cleaner_problem(self.int("log.cleaner.threads"), new.int("log.cleaner.threads"))) {
+        let problem = THREAD_POOLS.into_iter().find_map(|name| pool_problem(name, self.int(name), new.int(name)));
+        let problem =
+            problem.or_else(|| ["ms", "bytes"].into_iter().find_map(|unit| local_retention_problem(new, unit)));
+        match problem.or_else(|| cleaner_problem(self.int("log.cleaner.threads"), new.int("log.cleaner.threads"))) {
             Some(problem) => Err(invalid_request(format!(
                 "Invalid value org.apache.kafka.common.config.ConfigException: {problem} for configuration Invalid \
                  dynamic configuration"
@@ -96,6 +98,18 @@ fn pool_problem(name: &str, old: i64, new: i64) -> Option<String> {
         _ => return None,
     };
     Some(format!("Dynamic thread count update validation failed for {name}={new}, {limit}"))
+}
+
+/// What tiered storage would keep locally may not exceed the whole. -1 is unlimited, and -2 the same as the whole.
+fn local_retention_problem(config: &BrokerConfig, unit: &str) -> Option<String> {
+    let (name, whole_name) = (format!("log.local.retention.{unit}"), format!("log.retention.{unit}"));
+    let (local, whole) = (config.int(&name), config.int(&whole_name));
+    let reason = match local {
+        -1 if whole >= 0 => format!("Value must not be -1 as {whole_name} value is set as {whole}."),
+        _ if (0..local).contains(&whole) => format!("Value must not be more than {whole_name} property value: {whole}"),
+        _ => return None,
+    };
+    Some(format!("Invalid value {local} for configuration {name}: {reason}"))
 }
 
 fn cleaner_problem(old: i64, new: i64) -> Option<String> {

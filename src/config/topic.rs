@@ -21,6 +21,11 @@ impl<'a> TopicConfig<'a> {
 
     getters!();
 
+    pub fn float(&self, name: &str) -> f64 {
+        let Some(Value::Double(value)) = self.value(name) else { panic!("{name} is not a double") };
+        value
+    }
+
     fn value(&self, name: &str) -> Option<Value<'a>> {
         let definition = catalog::find(catalog::TOPIC, name).unwrap_or_else(|| panic!("{name} is not a topic config"));
         definition.inherited_value(self.overrides, self.broker)

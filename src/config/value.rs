@@ -98,11 +98,6 @@ macro_rules! getters {
             }
         }
 
-        pub fn float(&self, name: &str) -> f64 {
-            let Some(Value::Double(value)) = self.value(name) else { panic!("{name} is not a double") };
-            value
-        }
-
         pub fn bool(&self, name: &str) -> bool {
             let Some(Value::Boolean(value)) = self.value(name) else { panic!("{name} is not a boolean") };
             value
