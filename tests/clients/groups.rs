@@ -19,6 +19,11 @@ macro_rules! under_each_protocol {
             fn cooperative() {
                 super::$test(super::Protocol::Cooperative);
             }
+
+            #[test]
+            fn consumer() {
+                super::$test(super::Protocol::Consumer);
+            }
         }
     )*};
 }

@@ -9,6 +9,11 @@ from harness.peers import COMPAT, build
 
 CARGO_TEST = ["cargo", "test", "--test", "clients"]
 AT_ONCE = 4
+# As in tests/clients/support/cluster.rs.
+SETTINGS = {
+    "group.consumer.min.session.timeout.ms": "6000",
+    "group.consumer.max.session.timeout.ms": "120000",
+}
 
 
 def install() -> None:

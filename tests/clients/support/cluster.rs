@@ -2,10 +2,12 @@
 
 use std::ops::Deref;
 
+use kafka_protocol::messages::incremental_alter_configs_request::{AlterConfigsResource, AlterableConfig};
+use kafka_protocol::messages::{ConsumerGroupDescribeRequest, GroupId, IncrementalAlterConfigsRequest};
 use rdkafka::ClientConfig;
 use rdkafka::producer::FutureProducer;
 
-use super::{PATIENCE, Topic};
+use super::{Connection, PATIENCE, Topic};
 
 /// Set to a throwaway Kafka's address, it takes the place of each [`TestCluster`].
 const STAND_IN: &str = "OTTLA_TEST_AGAINST";
@@ -21,7 +23,11 @@ impl TestCluster {
         if let Ok(kafka) = std::env::var(STAND_IN) {
             return Self { servers: Servers::at(kafka), _ottla: None };
         }
-        let ottla = ottla::Cluster::builder().start().unwrap();
+        let ottla = ottla::Cluster::builder()
+            .set("group.consumer.min.session.timeout.ms", "6000")
+            .set("group.consumer.max.session.timeout.ms", "120000")
+            .start()
+            .unwrap();
         Self { servers: Servers::at(ottla.bootstrap_servers()), _ottla: Some(ottla) }
     }
 }
@@ -70,5 +76,26 @@ impl Servers {
 
     pub fn topic(&self, name: &str, partitions: i32) -> Topic<'_> {
         Topic::create(self, name, partitions, &[])
+    }
+
+    /// The `rdkafka` crate has no call for this.
+    pub fn set_group_config(&self, group: &str, key: &'static str, value: &str) {
+        const GROUP: i8 = 32;
+        let config = AlterableConfig::default().with_name(key.into()).with_value(Some(value.to_owned().into()));
+        let group =
+            AlterConfigsResource::default().with_resource_type(GROUP).with_resource_name(group.to_owned().into());
+        let request = IncrementalAlterConfigsRequest::default().with_resources(vec![group.with_configs(vec![config])]);
+        let answer = self.connect().call(1, &request).responses.remove(0);
+        assert_eq!(answer.error_code, 0, "{:?}", answer.error_message);
+    }
+
+    /// The client ids in a KIP-848 group. The `rdkafka` crate has no call for this either.
+    pub fn clients_in_group(&self, group: &str) -> Vec<String> {
+        let request = ConsumerGroupDescribeRequest::default().with_group_ids(vec![GroupId(group.to_owned().into())]);
+        self.connect().call(0, &request).groups[0].members.iter().map(|member| member.client_id.to_string()).collect()
+    }
+
+    fn connect(&self) -> Connection {
+        Connection::to(self.client.get("bootstrap.servers").unwrap())
     }
 }

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rdkafka::ClientContext;
 use rdkafka::bindings::{RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE, rd_kafka_destroy_flags};
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext, Rebalance};
 use rdkafka::error::RDKafkaErrorCode::{AllBrokersDown, BrokerTransportFailure};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::{ClientConfig, ClientContext, TopicPartitionList};
 
 use super::{PATIENCE, Topic, eventually, value_of};
 
@@ -21,20 +21,8 @@ type Name = &'static str;
 pub enum Protocol {
     Eager,
     Cooperative,
-}
-
-impl Protocol {
-    fn settings(self, session_timeout: Duration) -> Vec<(&'static str, String)> {
-        let strategy = match self {
-            Self::Eager => "range",
-            Self::Cooperative => "cooperative-sticky",
-        };
-        vec![
-            ("partition.assignment.strategy", strategy.into()),
-            ("session.timeout.ms", session_timeout.as_millis().to_string()),
-            ("heartbeat.interval.ms", "100".into()),
-        ]
-    }
+    /// KIP-848.
+    Consumer,
 }
 
 pub struct Group<'a> {
@@ -49,7 +37,7 @@ pub struct Group<'a> {
 }
 
 impl<'a> Group<'a> {
-    /// The shortest that Kafka allows by default.
+    /// The shortest that Kafka allows a classic group by default.
     pub const SHORT_SESSION: Duration = Duration::from_secs(6);
 
     /// No session of this group ends within a test's patience.
@@ -80,14 +68,26 @@ impl<'a> Group<'a> {
 
     fn join_with(&mut self, name: Name, settings: &[(&str, &str)]) {
         let mut config = self.topic.servers.config(settings);
-        for (key, value) in self.protocol.settings(self.session_timeout) {
-            config.set(key, value);
-        }
+        self.choose_protocol(&mut config);
         config.set("group.id", &self.id).set("client.id", name);
         config.set("enable.auto.commit", "false").set("auto.offset.reset", "earliest");
         let consumer: BaseConsumer<_> = config.create_with_context(Reporter(name, self.ledger.clone())).unwrap();
         consumer.subscribe(&[&self.topic.name]).unwrap();
         self.members.insert(name, consumer);
+    }
+
+    fn choose_protocol(&self, config: &mut ClientConfig) {
+        let session_timeout = self.session_timeout.as_millis().to_string();
+        let strategy = match self.protocol {
+            Protocol::Eager => "range",
+            Protocol::Cooperative => "cooperative-sticky",
+            Protocol::Consumer => {
+                config.set("group.protocol", "consumer");
+                return self.topic.servers.set_group_config(&self.id, "consumer.session.timeout.ms", &session_timeout);
+            }
+        };
+        config.set("partition.assignment.strategy", strategy);
+        config.set("session.timeout.ms", session_timeout).set("heartbeat.interval.ms", "100");
     }
 
     /// Closes a consumer in good order.
@@ -117,6 +117,7 @@ impl<'a> Group<'a> {
         shares.sort();
         eventually(|| {
             self.poll();
+            self.notice_idle_members();
             let owned = &self.ledger.lock().owned;
             let mut actual: Vec<_> = owned.values().map(BTreeSet::len).collect();
             actual.sort();
@@ -168,6 +169,16 @@ impl<'a> Group<'a> {
         self.ledger.lock().rebalances[name]
     }
 
+    /// Under KIP-848, librdkafka does not report a first assignment that is empty.
+    fn notice_idle_members(&self) {
+        if let Protocol::Consumer = self.protocol {
+            let joined = self.topic.servers.clients_in_group(&self.id);
+            for name in self.members.keys().filter(|name| joined.iter().any(|client| client == *name)) {
+                self.ledger.lock().owned.entry(name).or_default();
+            }
+        }
+    }
+
     fn poll(&mut self) {
         for (&name, consumer) in &self.members {
             while let Some(result) = consumer.poll(Duration::ZERO) {
@@ -215,7 +226,7 @@ impl ClientContext for Reporter {}
 
 impl ConsumerContext for Reporter {
     fn pre_rebalance(&self, _: &BaseConsumer<Self>, rebalance: &Rebalance<'_>) {
-        let indexes = |list: &rdkafka::TopicPartitionList| list.elements().iter().map(|it| it.partition()).collect();
+        let indexes = |list: &TopicPartitionList| list.elements().iter().map(|it| it.partition()).collect();
         let (name, mut ledger) = (self.0, self.1.lock());
         *ledger.rebalances.entry(name).or_default() += 1;
         match rebalance {
