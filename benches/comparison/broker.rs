@@ -17,7 +17,7 @@ use crate::peers::{Peer, Process};
 const TICKS_PER_SECOND: f64 = 100.0;
 
 pub struct Broker {
-    pub name: &'static str,
+    pub peer: &'static Peer,
     pub bootstrap: String,
     pub process: Process,
     // In this order, so that the broker has stopped when its files are removed.
@@ -27,7 +27,7 @@ pub struct Broker {
 
 impl Broker {
     /// Starts the peer on an empty directory, and returns as soon as it says that it is ready.
-    pub fn launch(peer: &Peer) -> Result<Self> {
+    pub fn launch(peer: &'static Peer) -> Result<Self> {
         // The system's temporary directory may be in memory.
         let directory = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
         let log = File::create(directory.path().join("log"))?;
@@ -42,7 +42,7 @@ impl Broker {
             None => Process { id: command.0.id().into(), launched },
         };
         let bootstrap = ready["bootstrap"].as_str().context("the ready file has no address")?.to_owned();
-        Ok(Self { name: peer.name, bootstrap, process, _command: command, directory })
+        Ok(Self { peer, bootstrap, process, _command: command, directory })
     }
 
     pub fn resident_mib(&self) -> Result<f64> {

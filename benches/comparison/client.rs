@@ -6,15 +6,17 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, ensure};
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
-use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
-use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::message::BorrowedMessage;
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer as _, ProducerContext};
+use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientConfig, ClientContext, Offset, TopicPartitionList};
 
 use crate::broker::Broker;
 
 const TIMEOUT: Duration = Duration::from_secs(120);
+const BROKERS_DEFAULT: i32 = -1;
 
 /// A new topic on a broker.
 pub struct Topic {
@@ -35,7 +37,7 @@ impl Topic {
         config.set("topic.metadata.refresh.fast.interval.ms", "5");
 
         let admin: AdminClient<_> = config.create()?;
-        let request = NewTopic::new(&name, partitions, TopicReplication::Fixed(1));
+        let request = NewTopic::new(&name, partitions, TopicReplication::Fixed(BROKERS_DEFAULT));
         let runtime = tokio::runtime::Builder::new_current_thread().build()?;
         let results = runtime.block_on(admin.create_topics([&request], &AdminOptions::new()))?;
         results.into_iter().try_for_each(|result| result.map(drop)).map_err(|(_, code)| code)?;
@@ -59,20 +61,18 @@ impl Topic {
     pub fn reader(&self) -> Result<Reader> {
         let (consumer, mut partitions) = (self.consumer()?, TopicPartitionList::new());
         partitions.add_partition_range(&self.name, 0, self.partitions - 1);
-        partitions.set_all_offsets(Offset::Offset(0))?;
-        consumer.assign(&partitions)?;
+        assign_from_the_start(&consumer, &mut partitions)?;
         Ok(Reader(consumer))
     }
 
-    fn consumer(&self) -> Result<BaseConsumer> {
+    fn consumer(&self) -> Result<BaseConsumer<FromTheStart>> {
         let settings = [
             ("group.id", &*self.name),
             ("enable.auto.commit", "false"),
-            ("auto.offset.reset", "earliest"),
             ("fetch.queue.backoff.ms", "1"),
             ("fetch.error.backoff.ms", "5"),
         ];
-        Ok(self.config_with(&settings).create()?)
+        Ok(self.config_with(&settings).create_with_context(FromTheStart)?)
     }
 
     fn config_with(&self, settings: &[(&str, &str)]) -> ClientConfig {
@@ -129,7 +129,30 @@ impl ProducerContext for Failures {
     }
 }
 
-pub struct Reader(BaseConsumer);
+/// Starts a group's member at offset 0. With `auto.offset.reset`, librdkafka would first sleep for 100 ms.
+struct FromTheStart;
+
+impl ClientContext for FromTheStart {}
+
+impl ConsumerContext for FromTheStart {
+    fn rebalance(&self, consumer: &BaseConsumer<Self>, event: RDKafkaRespErr, partitions: &mut TopicPartitionList) {
+        let outcome = match event {
+            RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS => assign_from_the_start(consumer, partitions),
+            _ => consumer.unassign(),
+        };
+        outcome.expect("librdkafka takes its own assignment");
+    }
+}
+
+fn assign_from_the_start(
+    consumer: &BaseConsumer<FromTheStart>,
+    partitions: &mut TopicPartitionList,
+) -> KafkaResult<()> {
+    partitions.set_all_offsets(Offset::Offset(0))?;
+    consumer.assign(partitions)
+}
+
+pub struct Reader(BaseConsumer<FromTheStart>);
 
 impl Reader {
     pub fn next(&self) -> Result<BorrowedMessage<'_>> {

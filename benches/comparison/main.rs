@@ -1,12 +1,12 @@
 //! `cargo bench`: Ottla beside its peers, under the same client. `docs/performance.md` gives the method.
 //!
-//! The brokers take turns within each round, so that the machine's noise falls on all alike. A new peer is a row of
-//! [`peers::PEERS`]; a new workload is a function and its figures in [`workloads`].
+//! The brokers take turns within each round, so that the machine's noise falls on all alike.
 
 mod broker;
 mod client;
 mod peers;
 mod report;
+mod targets;
 mod workloads;
 
 use std::process::ExitCode;
@@ -16,9 +16,9 @@ use anyhow::{Context, Result};
 use broker::Broker;
 use peers::PEERS;
 use report::Report;
-use workloads::{Step, WORKLOADS};
+use workloads::Workload;
 
-const LAUNCHES: usize = 3;
+const LAUNCHES: usize = 5;
 /// Enough for the JVM to compile Kafka's hot paths.
 const WARM_UP_ROUNDS: usize = 2;
 const ROUNDS: usize = 5;
@@ -40,6 +40,7 @@ fn main() -> Result<ExitCode> {
             brokers.push(broker);
         }
     }
+    brokers.retain(|broker| !broker.peer.traffic.is_empty());
     run_rounds("warm-up round", WARM_UP_ROUNDS, &brokers, &mut Report::default())?;
     run_rounds("round", ROUNDS, &brokers, &mut report)?;
     for broker in &brokers {
@@ -52,16 +53,16 @@ fn main() -> Result<ExitCode> {
 fn run_rounds(label: &str, count: usize, brokers: &[Broker], report: &mut Report) -> Result<()> {
     for round in 1..=count {
         eprintln!("{label} {round} of {count}");
-        for &workload in WORKLOADS {
-            brokers.iter().try_for_each(|broker| measure(report, broker, workload))?;
+        for broker in brokers {
+            broker.peer.traffic.iter().try_for_each(|&workload| measure(report, broker, workload))?;
         }
     }
     Ok(())
 }
 
-fn measure(report: &mut Report, broker: &Broker, step: Step) -> Result<()> {
-    for (figure, value) in step(broker).with_context(|| format!("measuring {}", broker.name))? {
-        report.add(figure, broker.name, value);
+fn measure(report: &mut Report, broker: &Broker, workload: Workload) -> Result<()> {
+    for (figure, value) in workload(broker).with_context(|| format!("measuring {}", broker.peer.name))? {
+        report.add(figure, broker.peer.name, value);
     }
     Ok(())
 }

@@ -7,12 +7,17 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
+use crate::workloads::{Workload, bulk, round_trips};
+
 pub const OTTLA: &str = "Ottla";
+pub const OTTLA_OF_THREE: &str = "Ottla, 3 brokers";
 pub const KAFKA: &str = "Kafka 4.4.0";
 
+/// Kafka comes last, because its JVM goes on compiling after a launch.
 pub const PEERS: &[Peer] = &[
-    Peer { name: OTTLA, command: ottla, inner_process: None },
-    Peer { name: KAFKA, command: kafka, inner_process: Some(kafkas_jvm) },
+    Peer { name: OTTLA, command: ottla, inner_process: None, traffic: &[bulk, round_trips] },
+    Peer { name: OTTLA_OF_THREE, command: ottla_of_three, inner_process: None, traffic: &[] },
+    Peer { name: KAFKA, command: kafka, inner_process: Some(kafkas_jvm), traffic: &[bulk, round_trips] },
 ];
 
 pub struct Peer {
@@ -20,8 +25,12 @@ pub struct Peer {
     /// Serves from the working directory until SIGTERM. Given `--ready-file PATH`, it writes `{"bootstrap": ...}` there.
     pub command: fn() -> Command,
     /// For a command that only launches the broker: finds it, from the working directory and the ready file.
-    pub inner_process: Option<fn(&Path, &Value) -> Result<Process>>,
+    pub inner_process: Option<FindProcess>,
+    /// What it serves in each round.
+    pub traffic: &'static [Workload],
 }
+
+type FindProcess = fn(&Path, &Value) -> Result<Process>;
 
 pub struct Process {
     pub id: u64,
@@ -31,6 +40,12 @@ pub struct Process {
 fn ottla() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_ottla"));
     command.args(["--listen", "127.0.0.1:0"]);
+    command
+}
+
+fn ottla_of_three() -> Command {
+    let mut command = ottla();
+    command.args(["--brokers", "3", "--set", "default.replication.factor=3"]);
     command
 }
 

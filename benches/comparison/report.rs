@@ -1,41 +1,20 @@
-//! Samples, their medians, the targets, and the Markdown table that shows them.
+//! Samples, and the Markdown tables that show their medians and hold them against the targets.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::fs;
+use std::{fmt, fs, iter};
 
 use anyhow::Result;
 
-use crate::peers::{KAFKA, OTTLA, PEERS};
-
-#[derive(Clone, Copy, PartialEq)]
-pub struct Figure {
-    name: &'static str,
-    unit: &'static str,
-    target: Option<Target>,
-}
-
-impl Figure {
-    pub fn new(name: &'static str, unit: &'static str) -> Self {
-        Self { name, unit, target: None }
-    }
-
-    pub fn with_target(self, target: Target) -> Self {
-        Self { target: Some(target), ..self }
-    }
-}
-
-/// A bound on Ottla's figure, as a multiple of the named peer's.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Target {
-    AtMost(f64, &'static str),
-    AtLeast(f64, &'static str),
-}
+use crate::peers::PEERS;
+use crate::targets::{Bound, TARGETS, Target};
+use crate::workloads::Figure;
 
 #[derive(Default)]
 pub struct Report {
     machine: String,
-    rows: Vec<Row>,
+    /// In the order in which they were first measured.
+    figures: Vec<Figure>,
+    samples: BTreeMap<(Figure, &'static str), Vec<f64>>,
 }
 
 impl Report {
@@ -44,69 +23,74 @@ impl Report {
         let model = cpus.lines().find_map(|line| line.strip_prefix("model name\t: ")).unwrap_or("unnamed");
         let (cores, load) = (std::thread::available_parallelism()?, fs::read_to_string("/proc/loadavg")?);
         let load = load.split(' ').next().unwrap_or_default();
-        Ok(Self { machine: format!("{cores} cores ({model}), load average {load} at the start"), rows: Vec::new() })
+        Ok(Self { machine: format!("{cores} cores ({model}), load average {load} at the start"), ..Self::default() })
     }
 
     pub fn add(&mut self, figure: Figure, peer: &'static str, value: f64) {
-        match self.rows.iter_mut().find(|row| row.figure == figure) {
-            Some(row) => row.samples.entry(peer).or_default().push(value),
-            None => self.rows.push(Row { figure, samples: BTreeMap::from([(peer, vec![value])]) }),
+        if !self.figures.contains(&figure) {
+            self.figures.push(figure);
         }
+        self.samples.entry((figure, peer)).or_default().push(value);
     }
 
     pub fn meets_all_targets(&self) -> bool {
-        self.rows.iter().all(Row::meets_target)
+        TARGETS.iter().all(|target| self.meets(target))
+    }
+
+    fn meets(&self, target: &Target) -> bool {
+        match target.bound {
+            Bound::AtMost(bound) => self.ratio(target) <= bound,
+            Bound::AtLeast(bound) => self.ratio(target) >= bound,
+        }
+    }
+
+    fn ratio(&self, target: &Target) -> f64 {
+        let median = |peer| percentile(&self.samples[&(target.figure, peer)], 50);
+        median(target.subject) / median(target.baseline)
+    }
+
+    fn figure_row(&self, figure: Figure) -> Vec<String> {
+        let cell = |peer| self.samples.get(&(figure, peer)).map(|samples| summary(samples)).unwrap_or_default();
+        iter::once(format!("{} ({})", figure.name, figure.unit))
+            .chain(PEERS.iter().map(|peer| cell(peer.name)))
+            .collect()
+    }
+
+    fn target_row(&self, target: &Target) -> Vec<String> {
+        let bound = match target.bound {
+            Bound::AtMost(bound) => format!("at most {}", fraction(bound)),
+            Bound::AtLeast(bound) => format!("at least {}", fraction(bound)),
+        };
+        let peers = format!("{} / {}", target.subject, target.baseline);
+        let verdict = if self.meets(target) { "met" } else { "MISSED" };
+        vec![target.figure.name.into(), peers, fraction(self.ratio(target)), format!("{bound}: {verdict}")]
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let peers = PEERS.iter().map(|peer| peer.name);
-        let heading = ["median (range)"].into_iter().chain(peers).chain(["Ottla / Kafka", "target"]);
-        let mut lines = vec![heading.map(String::from).collect::<Vec<_>>()];
-        lines.extend(self.rows.iter().map(Row::cells));
-        let width = |column: usize| lines.iter().map(|cells| cells[column].len()).max().unwrap_or_default();
-        let widths: Vec<_> = (0..lines[0].len()).map(width).collect();
-        lines.insert(1, widths.iter().map(|&width| "-".repeat(width)).collect());
-
-        writeln!(out, "\n{}\n", self.machine)?;
-        for cells in lines {
-            cells.iter().zip(&widths).try_for_each(|(cell, &width)| write!(out, "| {cell:width$} "))?;
-            writeln!(out, "|")?;
-        }
-        Ok(())
+        writeln!(out, "\n{}", self.machine)?;
+        let heading = iter::once("median (range)").chain(PEERS.iter().map(|peer| peer.name));
+        write_table(out, heading, self.figures.iter().map(|&figure| self.figure_row(figure)))?;
+        write_table(out, ["figure", "of", "ratio", "target"], TARGETS.iter().map(|target| self.target_row(target)))
     }
 }
 
-struct Row {
-    figure: Figure,
-    samples: BTreeMap<&'static str, Vec<f64>>,
-}
-
-impl Row {
-    fn cells(&self) -> Vec<String> {
-        let mut cells = vec![format!("{} ({})", self.figure.name, self.figure.unit)];
-        cells.extend(PEERS.iter().map(|peer| summary(&self.samples[peer.name])));
-        cells.push(ratio(self.ratio_to(KAFKA)));
-        let verdict = if self.meets_target() { "met" } else { "MISSED" };
-        cells.push(match self.figure.target {
-            Some(Target::AtMost(bound, peer)) => format!("<= {} of {peer}: {verdict}", ratio(bound)),
-            Some(Target::AtLeast(bound, peer)) => format!(">= {} of {peer}: {verdict}", ratio(bound)),
-            None => String::new(),
-        });
-        cells
+fn write_table(
+    out: &mut fmt::Formatter,
+    heading: impl IntoIterator<Item = &'static str>,
+    rows: impl Iterator<Item = Vec<String>>,
+) -> fmt::Result {
+    let mut lines: Vec<Vec<_>> = iter::once(heading.into_iter().map(String::from).collect()).chain(rows).collect();
+    let width = |column: usize| lines.iter().map(|cells| cells[column].len()).max().unwrap_or_default();
+    let widths: Vec<_> = (0..lines[0].len()).map(width).collect();
+    lines.insert(1, widths.iter().map(|&width| "-".repeat(width)).collect());
+    writeln!(out)?;
+    for cells in lines {
+        cells.iter().zip(&widths).try_for_each(|(cell, &width)| write!(out, "| {cell:width$} "))?;
+        writeln!(out, "|")?;
     }
-
-    fn meets_target(&self) -> bool {
-        self.figure.target.is_none_or(|target| match target {
-            Target::AtMost(bound, peer) => self.ratio_to(peer) <= bound,
-            Target::AtLeast(bound, peer) => self.ratio_to(peer) >= bound,
-        })
-    }
-
-    fn ratio_to(&self, peer: &str) -> f64 {
-        percentile(&self.samples[OTTLA], 50) / percentile(&self.samples[peer], 50)
-    }
+    Ok(())
 }
 
 /// The sample that `percent` of the others do not exceed.
@@ -129,6 +113,6 @@ fn number(value: f64) -> String {
     }
 }
 
-fn ratio(value: f64) -> String {
+fn fraction(value: f64) -> String {
     if value > 0.0 && value <= 0.1 { format!("1/{:.0}", value.recip()) } else { format!("{value:.2}") }
 }

@@ -1,4 +1,4 @@
-//! What is measured, and the target for each figure.
+//! What is measured.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -8,14 +8,25 @@ use rdkafka::Message;
 
 use crate::broker::Broker;
 use crate::client::Topic;
-use crate::peers::KAFKA;
-use crate::report::Target::{AtLeast, AtMost};
-use crate::report::{Figure, percentile};
+use crate::report::percentile;
 
-pub type Step = fn(&Broker) -> Result<Vec<(Figure, f64)>>;
+pub type Workload = fn(&Broker) -> Result<Vec<(Figure, f64)>>;
 
-/// Each round runs these on each broker.
-pub const WORKLOADS: &[Step] = &[bulk, round_trips];
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Figure {
+    pub name: &'static str,
+    pub unit: &'static str,
+}
+
+pub const FIRST_RECORD: Figure = Figure { name: "launch to first record committed", unit: "ms" };
+pub const IDLE_MEMORY: Figure = Figure { name: "idle memory", unit: "MiB" };
+pub const PEAK_MEMORY: Figure = Figure { name: "peak memory", unit: "MiB" };
+pub const PRODUCE: Figure = Figure { name: "produce throughput", unit: "MB/s" };
+pub const CONSUME: Figure = Figure { name: "consume throughput", unit: "MB/s" };
+pub const PRODUCE_CPU: Figure = Figure { name: "produce, broker CPU", unit: "s/GB" };
+pub const CONSUME_CPU: Figure = Figure { name: "consume, broker CPU", unit: "s/GB" };
+pub const ROUND_TRIP_P50: Figure = Figure { name: "round trip, p50", unit: "ms" };
+pub const ROUND_TRIP_P99: Figure = Figure { name: "round trip, p99", unit: "ms" };
 
 const RECORD_BYTES: usize = 1_000;
 const BULK_RECORDS: usize = 400_000;
@@ -35,21 +46,20 @@ pub fn first_record(broker: &Broker) -> Result<Vec<(Figure, f64)>> {
     let elapsed = broker.process.launched.elapsed()?;
 
     ensure!(record.payload() == Some(b"first"), "another record came back");
-    let figure = Figure::new("launch to first record committed", "ms").with_target(AtMost(1.0 / 100.0, KAFKA));
-    Ok(vec![(figure, milliseconds(elapsed))])
+    Ok(vec![(FIRST_RECORD, milliseconds(elapsed))])
 }
 
 pub fn idle(broker: &Broker) -> Result<Vec<(Figure, f64)>> {
     thread::sleep(IDLE_TIME);
-    Ok(vec![(Figure::new("idle memory", "MiB").with_target(AtMost(1.0 / 20.0, KAFKA)), broker.resident_mib()?)])
+    Ok(vec![(IDLE_MEMORY, broker.resident_mib()?)])
 }
 
 pub fn peak_memory(broker: &Broker) -> Result<Vec<(Figure, f64)>> {
-    Ok(vec![(Figure::new("peak memory", "MiB").with_target(AtMost(1.0 / 10.0, KAFKA)), broker.peak_resident_mib()?)])
+    Ok(vec![(PEAK_MEMORY, broker.peak_resident_mib()?)])
 }
 
 /// An idempotent producer fills a topic as fast as it can, and then a consumer reads it.
-fn bulk(broker: &Broker) -> Result<Vec<(Figure, f64)>> {
+pub fn bulk(broker: &Broker) -> Result<Vec<(Figure, f64)>> {
     let (topic, value) = (Topic::create(broker, BULK_PARTITIONS)?, random_value());
     let (producer, partitions) = (topic.producer(&[("enable.idempotence", "true")])?, BULK_PARTITIONS as usize);
     // A first record for each partition keeps connecting and getting a producer id out of the figure.
@@ -65,15 +75,15 @@ fn bulk(broker: &Broker) -> Result<Vec<(Figure, f64)>> {
         Ok(reader)
     })?;
     Ok(vec![
-        (Figure::new("produce throughput", "MB/s").with_target(AtLeast(1.0, KAFKA)), produced.megabytes_per_second),
-        (Figure::new("consume throughput", "MB/s").with_target(AtLeast(1.0, KAFKA)), consumed.megabytes_per_second),
-        (Figure::new("produce, broker CPU", "s/GB"), produced.cpu_seconds_per_gigabyte),
-        (Figure::new("consume, broker CPU", "s/GB"), consumed.cpu_seconds_per_gigabyte),
+        (PRODUCE, produced.megabytes_per_second),
+        (CONSUME, consumed.megabytes_per_second),
+        (PRODUCE_CPU, produced.cpu_seconds_per_gigabyte),
+        (CONSUME_CPU, consumed.cpu_seconds_per_gigabyte),
     ])
 }
 
 /// One record at a time, from the producer's call until a waiting consumer has it.
-fn round_trips(broker: &Broker) -> Result<Vec<(Figure, f64)>> {
+pub fn round_trips(broker: &Broker) -> Result<Vec<(Figure, f64)>> {
     let (topic, value) = (Topic::create(broker, 1)?, random_value());
     let producer = topic.producer(&[("linger.ms", "0")])?;
     producer.send(0, &value)?;
@@ -90,10 +100,7 @@ fn round_trips(broker: &Broker) -> Result<Vec<(Figure, f64)>> {
         times.push(milliseconds(sent.elapsed()));
     }
     producer.flush()?;
-    Ok(vec![
-        (Figure::new("round trip, median", "ms"), percentile(&times, 50)),
-        (Figure::new("round trip, p99", "ms").with_target(AtMost(1.0, KAFKA)), percentile(&times, 99)),
-    ])
+    Ok(vec![(ROUND_TRIP_P50, percentile(&times, 50)), (ROUND_TRIP_P99, percentile(&times, 99))])
 }
 
 struct Cost {
