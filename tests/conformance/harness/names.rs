@@ -88,7 +88,9 @@ impl Names {
         }
         match (api, answer.get("producer_id"), answer.get("member_id")) {
             (ApiKey::InitProducerId, Some(id @ Value::Int(0..)), _) => drop(self.number("producer", id)),
-            (ApiKey::ConsumerGroupHeartbeat | ApiKey::JoinGroup, _, Some(id @ Value::Bytes(text))) if is_base64_uuid(text) => {
+            (ApiKey::ConsumerGroupHeartbeat | ApiKey::JoinGroup, _, Some(id @ Value::Bytes(text)))
+                if is_base64_uuid(text) =>
+            {
                 let name = self.number("member", id);
                 self.aliases.push((text.clone(), format!("<{name}>")));
             }
