@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::harness::kafka::Setup;
-use crate::harness::session::{Definitions, Session, Target};
+use crate::harness::session::{Definitions, Session};
+use crate::harness::target::{Setup, Target};
 use crate::harness::syntax::{self, Line};
 
 pub const ROOT: &str = "tests/conformance";
@@ -31,7 +31,7 @@ impl Scenario {
     }
 
     /// Returns the trace. An error carries the trace up to it.
-    pub fn run(&self, target: Target) -> Result<String> {
+    pub fn run(&self, target: &dyn Target) -> Result<String> {
         prepare(target, self.alone)?;
         let mut session = Session::new(&self.name(), target, &self.definitions);
         match session.run(&self.steps) {
@@ -42,14 +42,9 @@ impl Scenario {
 }
 
 /// On a shared Kafka some scenario would be first to need `__consumer_offsets`. So all start with it, on Ottla too.
-/// Kafka also needs time to load its coordinators and its first producer ids.
-pub fn prepare(target: Target, alone: bool) -> Result<()> {
-    let steps = [
-        (!alone, "FindCoordinator v3 key=any until error_code=NONE\n"),
-        (target.is_kafka, "settle\nListGroups v0 until error_code=NONE\n"),
-        (target.is_kafka, "InitProducerId v0 transactional_id=null until error_code=NONE\n"),
-    ];
-    let steps: String = steps.into_iter().filter_map(|(applies, text)| applies.then_some(text)).collect();
+pub fn prepare(target: &dyn Target, alone: bool) -> Result<()> {
+    let offsets_topic = if alone { "" } else { "FindCoordinator v3 key=any until error_code=NONE" };
+    let steps = format!("{offsets_topic}\n{}", target.warm_up());
     Session::new("", target, &Definitions::new()).run(&syntax::lines(&steps)?).map(drop)
 }
 

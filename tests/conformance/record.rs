@@ -7,7 +7,6 @@ use parking_lot::Mutex;
 
 use crate::catalog::{self, Scenario};
 use crate::harness::kafka::Kafka;
-use crate::harness::session::Target;
 
 const KAFKAS_AT_ONCE: usize = 2;
 const SCENARIOS_AT_ONCE: usize = 12;
@@ -42,7 +41,7 @@ fn run_all<'a>(scenarios: impl Iterator<Item = &'a Scenario>) -> BTreeMap<String
     let traces = Mutex::new(BTreeMap::new());
     in_parallel(KAFKAS_AT_ONCE, sharing.into_iter(), |((setup, _), scenarios)| match Kafka::start(setup) {
         Ok(kafka) => in_parallel(SCENARIOS_AT_ONCE, scenarios.into_iter(), |scenario| {
-            match scenario.run(Target { bootstrap: &kafka.bootstrap, is_kafka: true }) {
+            match scenario.run(&kafka) {
                 Ok(trace) => drop(traces.lock().insert(scenario.name(), trace)),
                 Err(error) => eprintln!("=== {}\n{error:#}\n", scenario.name()),
             }

@@ -9,9 +9,8 @@ use ottla::Cluster;
 
 use crate::catalog::{self, ROOT, Scenario};
 use crate::harness::connection::Connection;
-use crate::harness::kafka::Setup;
 use crate::harness::layout::Api;
-use crate::harness::session::Target;
+use crate::harness::target::start_ottla;
 use crate::harness::value::Value;
 
 pub fn trials() -> Result<Vec<Trial>> {
@@ -36,15 +35,9 @@ fn trial(name: String, test: impl FnOnce() -> Result<()> + Send + 'static) -> Tr
 fn replay(scenario: &Scenario, recorded: Option<String>) -> Result<()> {
     let how = format!("cargo test --test conformance -- --record {}", scenario.file);
     let recorded = without_absent_apis(&recorded.with_context(|| format!("not recorded yet: {how}"))?)?;
-    let ottla = start_ottla(&scenario.setup)?;
-    let trace = scenario.run(Target { bootstrap: &ottla.bootstrap_servers(), is_kafka: false })?;
+    let trace = scenario.run(&start_ottla(&scenario.setup)?)?;
     ensure!(trace == recorded, "{}", difference(&recorded, &trace));
     Ok(())
-}
-
-pub fn start_ottla(setup: &Setup) -> Result<Cluster> {
-    let builder = Cluster::builder().brokers(setup.brokers);
-    Ok(setup.properties.iter().fold(builder, |builder, (key, value)| builder.set(key, value)).start()?)
 }
 
 pub fn difference(kafka: &str, ottla: &str) -> String {
@@ -52,7 +45,7 @@ pub fn difference(kafka: &str, ottla: &str) -> String {
 }
 
 /// Takes the APIs that Ottla is known to lack out of Kafka's answers to ApiVersions.
-pub fn without_absent_apis(trace: &str) -> Result<String> {
+fn without_absent_apis(trace: &str) -> Result<String> {
     let list = std::fs::read_to_string(format!("{ROOT}/absent-apis.txt"))?;
     let is_absent = |line: &str| {
         let api = line.trim_start().strip_prefix("{api_key=").and_then(|rest| rest.split(' ').next());

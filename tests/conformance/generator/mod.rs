@@ -16,9 +16,10 @@ use self::grammar::Grammar;
 use self::members::Members;
 use self::pair::{Halt, Pace, Pair};
 use crate::catalog::{self, ROOT};
-use crate::harness::kafka::{Kafka, Setup};
-use crate::harness::session::{Definitions, Target};
-use crate::{record, replay};
+use crate::harness::kafka::Kafka;
+use crate::harness::session::Definitions;
+use crate::harness::target::{Setup, Target, start_ottla};
+use crate::record;
 
 /// Both clusters are replaced after this many sequences, which is cheaper than deleting what those left behind.
 const SEQUENCES_PER_CLUSTER: usize = 1000;
@@ -77,7 +78,7 @@ struct Run<'a> {
     options: &'a Options,
     grammar: &'a Grammar,
     definitions: &'a Definitions,
-    targets: [Target<'a>; 2],
+    targets: [&'a dyn Target; 2],
     tally: &'a Tally,
 }
 
@@ -90,10 +91,8 @@ pub fn generate(options: &Options) -> Result<ExitCode> {
 
     let seeds: Vec<u64> = (options.seed..).take(options.count.try_into()?).collect();
     for seeds in seeds.chunks(SEQUENCES_PER_CLUSTER).take_while(|_| goes_on()) {
-        let (kafka, ottla) = (Kafka::start(&setup)?, replay::start_ottla(&setup)?);
-        let bootstrap = ottla.bootstrap_servers();
-        let targets =
-            [Target { bootstrap: &kafka.bootstrap, is_kafka: true }, Target { bootstrap: &bootstrap, is_kafka: false }];
+        let (kafka, ottla) = (Kafka::start(&setup)?, start_ottla(&setup)?);
+        let targets: [&dyn Target; 2] = [&kafka, &ottla];
         targets.iter().try_for_each(|target| catalog::prepare(*target, false))?;
         let run = Run { options, grammar: &grammar, definitions: &definitions, targets, tally: &tally };
         record::in_parallel(SEQUENCES_AT_ONCE, seeds.iter().take_while(|_| goes_on()), |seed| run.check(*seed));

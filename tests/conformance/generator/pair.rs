@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use crate::harness::session::{Definitions, Session, Target};
+use crate::harness::session::{Definitions, Session};
+use crate::harness::target::Target;
 use crate::harness::syntax::{self, Line};
 use crate::harness::value::Value;
 use crate::replay;
@@ -39,7 +40,7 @@ pub struct Pair<'a> {
 }
 
 impl<'a> Pair<'a> {
-    pub fn new(name: &str, targets: [Target<'a>; 2], definitions: &'a Definitions, pace: Pace) -> Self {
+    pub fn new(name: &str, targets: [&'a dyn Target; 2], definitions: &'a Definitions, pace: Pace) -> Self {
         let mut sessions = targets.map(|target| Session::new(name, target, definitions));
         if pace == Pace::Hurried {
             sessions.iter_mut().for_each(|session| session.quiet_time = GLANCE);

@@ -18,6 +18,7 @@ pub fn tidy(api: ApiKey, answer: &mut Value, names: &mut Names) {
         Value::List(items) => items.retain(|item| !belongs_to_another_scenario(item, names)),
         _ => {}
     });
+    hide_random_controller(answer);
     names.learn(api, answer);
     order::sort(api, answer, names);
 }
@@ -49,6 +50,19 @@ pub fn may_have_succeeded(answer: &Value) -> bool {
     let mut succeeded = false;
     answer.clone().each_field(&mut |field, value| succeeded |= field == "error_code" && *value == Value::Int(0));
     succeeded
+}
+
+/// Of several live brokers, Kafka names a random one as the controller.
+fn hide_random_controller(answer: &mut Value) {
+    let brokers = answer.get("brokers").map_or(&[][..], Value::items);
+    let live: Vec<_> = brokers.iter().filter_map(|broker| broker.get("node_id").or(broker.get("broker_id")).cloned()).collect();
+    if live.len() > 1 {
+        answer.each_field(&mut |field, value| {
+            if field == "controller_id" && live.contains(value) {
+                *value = Value::word("one_of_them");
+            }
+        });
+    }
 }
 
 /// A listing of a shared Kafka shows the topics and groups of the scenarios that run beside this one.

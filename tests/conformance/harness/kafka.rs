@@ -1,77 +1,100 @@
 //! A running Apache Kafka, and how to wait until a change is in force on it.
 
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
+use std::collections::BTreeSet;
+use std::io::{BufRead, BufReader, Lines, Write};
+use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use kafka_protocol::messages::ApiKey;
+use parking_lot::Mutex;
 
 use super::connection::{Connection, PATIENCE};
+use super::target::{Setup, Target};
 use super::value::Value;
 
 /// The controller writes an empty record this often, which is what [`settle`] waits for.
 const METADATA_TICK_MS: u64 = 25;
 
-/// What a scenario asks of its cluster.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Setup {
-    pub brokers: usize,
-    pub properties: Vec<(String, String)>,
-}
-
 /// Stops when dropped, or when this process ends.
 pub struct Kafka {
+    control: Mutex<Control>,
+    bootstrap: String,
+    stopped: Mutex<BTreeSet<i32>>,
+}
+
+/// `compat/kafka control`, which describes the cluster once it is ready and after each command.
+struct Control {
     process: Child,
-    pub bootstrap: String,
+    descriptions: Lines<BufReader<ChildStdout>>,
 }
 
 impl Kafka {
     pub fn start(setup: &Setup) -> Result<Self> {
         let mut command = Command::new("compat/kafka");
-        command.args(["run", &format!("--brokers={}", setup.brokers)]);
+        command.args(["control", &format!("--brokers={}", setup.brokers)]);
         command.arg(format!("--set=metadata.max.idle.interval.ms={METADATA_TICK_MS}"));
         command.args(setup.properties.iter().map(|(key, value)| format!("--set={key}={value}")));
-        command.args(["--", "sh", "-c", "echo $KAFKA_BOOTSTRAP_SERVERS; cat"]);
-        let mut process =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().context("running compat/kafka")?;
-        let bootstrap = BufReader::new(process.stdout.take().context("no output")?).lines().next();
-        Ok(Self { process, bootstrap: bootstrap.context("Kafka did not start")?? })
+        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().context("running compat/kafka")?;
+        let descriptions = BufReader::new(process.stdout.take().context("no output")?).lines();
+        let mut control = Control { process, descriptions };
+        Ok(Self { bootstrap: control.wait_until_ready()?, control: control.into(), stopped: Mutex::default() })
+    }
+
+    fn command(&self, verb: &str, broker: i32) -> Result<()> {
+        let mut control = self.control.lock();
+        writeln!(control.process.stdin.as_ref().context("no input")?, "{verb} {broker}")?;
+        control.wait_until_ready()?;
+        self.settle()
     }
 }
 
-impl Drop for Kafka {
+impl Target for Kafka {
+    fn bootstrap(&self) -> String {
+        self.bootstrap.clone()
+    }
+
+    /// Kafka needs time to load its coordinators and its first producer ids.
+    fn warm_up(&self) -> &'static str {
+        "settle\nListGroups v0 until error_code=NONE\nInitProducerId v0 transactional_id=null until error_code=NONE"
+    }
+
+    fn settle(&self) -> Result<()> {
+        let stopped = self.stopped.lock().clone();
+        let mut running = self.bootstrap.split(',').zip(1..).filter(|(_, id)| !stopped.contains(id));
+        running.try_for_each(|(address, _)| settle(&mut Connection::open(address, Value::Null)?))
+    }
+
+    fn stop_broker(&self, id: i32) -> Result<()> {
+        self.stopped.lock().insert(id);
+        self.command("stop", id)
+    }
+
+    fn start_broker(&self, id: i32) -> Result<()> {
+        self.stopped.lock().remove(&id);
+        self.command("start", id)
+    }
+}
+
+impl Control {
+    /// Returns the brokers' addresses.
+    fn wait_until_ready(&mut self) -> Result<String> {
+        let description: serde_json::Value = serde_json::from_str(&self.descriptions.next().context("Kafka did not start")??)?;
+        Ok(description["bootstrap"].as_str().context("no addresses")?.to_owned())
+    }
+}
+
+impl Drop for Control {
     fn drop(&mut self) {
         // Waiting closes its standard input, which ends it.
         let _ = self.process.wait();
     }
 }
 
-/// Whether Kafka answers this API before its brokers have learned of the change.
-pub fn takes_effect_later(api: ApiKey) -> bool {
-    use ApiKey::*;
-    matches!(
-        api,
-        CreateTopics
-            | DeleteTopics
-            | CreatePartitions
-            | AlterConfigs
-            | IncrementalAlterConfigs
-            | AlterClientQuotas
-            | AlterUserScramCredentials
-            | CreateAcls
-            | DeleteAcls
-            | ElectLeaders
-            | AlterPartitionReassignments
-            | UpdateFeatures
-    )
-}
-
 /// Waits until a broker has acted on all that the controller has committed.
 ///
 /// ApiVersions shows the offset of the metadata that the broker has begun to apply. One thread applies it, so the
 /// change is in force once a later offset shows.
-pub fn settle(broker: &mut Connection) -> Result<()> {
+fn settle(broker: &mut Connection) -> Result<()> {
     let partition = Value::of([("partition_index", Value::Int(0))]);
     let topic = Value::of([("topic_name", Value::text("__cluster_metadata")), ("partitions", partition)]);
     let committed = broker.call("DescribeQuorum", 0, &Value::of([("topics", topic)]))?.at("high_watermark")?.int()?;

@@ -16,4 +16,5 @@ pub mod names;
 pub mod order;
 pub mod session;
 pub mod syntax;
+pub mod target;
 pub mod value;

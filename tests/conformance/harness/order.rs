@@ -12,8 +12,9 @@ fn unordered(api: ApiKey) -> &'static [&'static str] {
     match api {
         Produce => &["responses", "partition_responses"],
         ListOffsets | DeleteRecords | DescribeLogDirs => &["topics", "partitions"],
-        OffsetForLeaderEpoch => &[],
-        Metadata => &["brokers", "topics", "partitions"],
+        Metadata => &["brokers", "topics", "partitions", "isr_nodes"],
+        DescribeTopicPartitions => &["isr_nodes", "eligible_leader_replicas"],
+        ListPartitionReassignments => &["topics", "partitions"],
         DescribeCluster => &["brokers"],
         ApiVersions => &["supported_features", "finalized_features"],
         CreateTopics => &["topics"],

@@ -11,7 +11,8 @@ use super::layout::Api;
 use super::names::{Names, error_name};
 use super::syntax::{self, Line, Step, Term};
 use super::value::{Fields, Value};
-use super::{answer, kafka};
+use super::answer;
+use super::target::{self, Target};
 
 const SILENCE: &str = "no reply yet";
 const QUIET_TIME: Duration = Duration::from_millis(300);
@@ -20,15 +21,8 @@ const RETRY_PAUSE: Duration = Duration::from_millis(50);
 /// The `define` lines that a scenario may use, by name.
 pub type Definitions = BTreeMap<String, Line>;
 
-#[derive(Clone, Copy)]
-pub struct Target<'a> {
-    pub bootstrap: &'a str,
-    /// Kafka needs time before a change is in force. Ottla promises that it does not.
-    pub is_kafka: bool,
-}
-
 pub struct Session<'a> {
-    target: Target<'a>,
+    target: &'a dyn Target,
     definitions: &'a Definitions,
     names: Names,
     variables: Variables,
@@ -48,7 +42,7 @@ struct Inherited {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(scenario: &str, target: Target<'a>, definitions: &'a Definitions) -> Self {
+    pub fn new(scenario: &str, target: &'a dyn Target, definitions: &'a Definitions) -> Self {
         let (variables, connections, trace) = Default::default();
         Self { target, definitions, names: Names::new(scenario), variables, connections, trace, quiet_time: QUIET_TIME }
     }
@@ -157,7 +151,9 @@ impl<'a> Session<'a> {
             ("connect", []) => self.connect(name, &Value::Struct(named))?,
             ("close", []) => drop(self.connections.remove(name)),
             ("write", [bytes]) => self.connection(name)?.write(&bytes.bytes()?)?,
-            ("settle", []) => self.settle()?,
+            ("settle", []) => self.target.settle()?,
+            ("stop_broker", [id]) => self.target.stop_broker(id.int()?.try_into()?)?,
+            ("start_broker", [id]) => self.target.start_broker(id.int()?.try_into()?)?,
             (api, [version, trailing @ ..]) => {
                 let (api, version) = (Api::named(api)?, version.string()?);
                 let version = version.strip_prefix('v').context("a version such as v3 follows the API")?.parse()?;
@@ -211,8 +207,8 @@ impl<'a> Session<'a> {
         answer::tidy(sent.api.key, &mut answer, &mut self.names);
         let label = format!("{:?} v{} ", sent.api.key, sent.version);
         answer::for_the_record(&answer, only, &mut self.names).print(&label, 1, &mut self.trace);
-        if kafka::takes_effect_later(sent.api.key) && answer::may_have_succeeded(&answer) {
-            self.settle()?;
+        if target::takes_effect_later(sent.api.key) && answer::may_have_succeeded(&answer) {
+            self.target.settle()?;
         }
         Ok(answer)
     }
@@ -220,13 +216,6 @@ impl<'a> Session<'a> {
     fn note(&mut self, event: Value) -> Value {
         event.print("", 1, &mut self.trace);
         event
-    }
-
-    fn settle(&mut self) -> Result<()> {
-        for broker in self.target.bootstrap.split(',').filter(|_| self.target.is_kafka) {
-            kafka::settle(&mut Connection::open(broker, Value::Null)?)?;
-        }
-        Ok(())
     }
 
     fn connection(&mut self, name: &str) -> Result<&mut Connection> {
@@ -239,7 +228,8 @@ impl<'a> Session<'a> {
     /// The client id is the connection's name unless `options` gives one.
     fn connect(&mut self, name: &str, options: &Value) -> Result<()> {
         let broker = options.get("broker").map_or(Ok(1), Value::int)?;
-        let address = self.target.bootstrap.split(',').zip(1..).find(|(_, id)| *id == broker);
+        let bootstrap = self.target.bootstrap();
+        let address = bootstrap.split(',').zip(1..).find(|(_, id)| *id == broker);
         let client_id = options.get("client_id").cloned().unwrap_or(Value::text(name));
         let connection =
             Connection::open(address.with_context(|| format!("there is no broker {broker}"))?.0, client_id)?;
