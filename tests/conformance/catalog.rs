@@ -7,8 +7,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::harness::session::{Definitions, Session};
-use crate::harness::target::{Setup, Target};
 use crate::harness::syntax::{self, Line};
+use crate::harness::target::{Setup, Target};
 
 pub const ROOT: &str = "tests/conformance";
 /// A file of this name holds the definitions for its folder and the folders in it.

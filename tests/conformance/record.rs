@@ -40,11 +40,9 @@ fn run_all<'a>(scenarios: impl Iterator<Item = &'a Scenario>) -> BTreeMap<String
     }
     let traces = Mutex::new(BTreeMap::new());
     in_parallel(KAFKAS_AT_ONCE, sharing.into_iter(), |((setup, _), scenarios)| match Kafka::start(setup) {
-        Ok(kafka) => in_parallel(SCENARIOS_AT_ONCE, scenarios.into_iter(), |scenario| {
-            match scenario.run(&kafka) {
-                Ok(trace) => drop(traces.lock().insert(scenario.name(), trace)),
-                Err(error) => eprintln!("=== {}\n{error:#}\n", scenario.name()),
-            }
+        Ok(kafka) => in_parallel(SCENARIOS_AT_ONCE, scenarios.into_iter(), |scenario| match scenario.run(&kafka) {
+            Ok(trace) => drop(traces.lock().insert(scenario.name(), trace)),
+            Err(error) => eprintln!("=== {}\n{error:#}\n", scenario.name()),
         }),
         Err(error) => eprintln!("{error:#}"),
     });

@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use crate::harness::session::{Definitions, Session};
-use crate::harness::target::Target;
 use crate::harness::syntax::{self, Line};
+use crate::harness::target::Target;
 use crate::harness::value::Value;
 use crate::replay;
 

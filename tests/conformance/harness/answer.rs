@@ -55,7 +55,8 @@ pub fn may_have_succeeded(answer: &Value) -> bool {
 /// Of several live brokers, Kafka names a random one as the controller.
 fn hide_random_controller(answer: &mut Value) {
     let brokers = answer.get("brokers").map_or(&[][..], Value::items);
-    let live: Vec<_> = brokers.iter().filter_map(|broker| broker.get("node_id").or(broker.get("broker_id")).cloned()).collect();
+    let live: Vec<_> =
+        brokers.iter().filter_map(|broker| broker.get("node_id").or(broker.get("broker_id")).cloned()).collect();
     if live.len() > 1 {
         answer.each_field(&mut |field, value| {
             if field == "controller_id" && live.contains(value) {

@@ -12,7 +12,7 @@ use super::connection::{Connection, PATIENCE};
 use super::target::{Setup, Target};
 use super::value::Value;
 
-/// The controller writes an empty record this often, which is what [`settle`] waits for.
+/// The controller writes an empty record this often for each broker, which is what [`settle`] waits for.
 const METADATA_TICK_MS: u64 = 25;
 
 /// Stops when dropped, or when this process ends.
@@ -32,9 +32,10 @@ impl Kafka {
     pub fn start(setup: &Setup) -> Result<Self> {
         let mut command = Command::new("compat/kafka");
         command.args(["control", &format!("--brokers={}", setup.brokers)]);
-        command.arg(format!("--set=metadata.max.idle.interval.ms={METADATA_TICK_MS}"));
+        command.arg(format!("--set=metadata.max.idle.interval.ms={}", METADATA_TICK_MS * setup.brokers as u64));
         command.args(setup.properties.iter().map(|(key, value)| format!("--set={key}={value}")));
-        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().context("running compat/kafka")?;
+        let mut process =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().context("running compat/kafka")?;
         let descriptions = BufReader::new(process.stdout.take().context("no output")?).lines();
         let mut control = Control { process, descriptions };
         Ok(Self { bootstrap: control.wait_until_ready()?, control: control.into(), stopped: Mutex::default() })
@@ -78,7 +79,8 @@ impl Target for Kafka {
 impl Control {
     /// Returns the brokers' addresses.
     fn wait_until_ready(&mut self) -> Result<String> {
-        let description: serde_json::Value = serde_json::from_str(&self.descriptions.next().context("Kafka did not start")??)?;
+        let description: serde_json::Value =
+            serde_json::from_str(&self.descriptions.next().context("Kafka did not start")??)?;
         Ok(description["bootstrap"].as_str().context("no addresses")?.to_owned())
     }
 }

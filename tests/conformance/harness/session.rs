@@ -5,14 +5,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::answer;
 use super::connection::{Connection, PATIENCE, Reply};
 use super::expression::{Scope, Variables, is_in_name};
 use super::layout::Api;
 use super::names::{Names, error_name};
 use super::syntax::{self, Line, Step, Term};
-use super::value::{Fields, Value};
-use super::answer;
 use super::target::{self, Target};
+use super::value::{Fields, Value};
 
 const SILENCE: &str = "no reply yet";
 const QUIET_TIME: Duration = Duration::from_millis(300);

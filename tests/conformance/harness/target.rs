@@ -66,7 +66,6 @@ pub fn takes_effect_later(api: ApiKey) -> bool {
             | ElectLeaders
             | AlterPartitionReassignments
             | UnregisterBroker
- | UpdateFeatures
+            | UpdateFeatures
     )
 }
-
