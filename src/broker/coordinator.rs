@@ -158,7 +158,7 @@ impl<M: Machine> Coordinator<M> {
         loop {
             let index = self.timers.next(&*self.replicas.site.fabric.host.clock).await;
             let Some(shard) = self.shards.lock().get(&index).cloned() else { continue };
-            drop(self.step(&shard, |loaded, step| loaded.machine.expire(step)));
+            drop(self.step(&shard, |_, _| ()));
         }
     }
 
@@ -218,6 +218,7 @@ impl<M: Machine> Coordinator<M> {
         let mut slot = shard.loaded.lock();
         // The machine goes back only if all went well. Otherwise it may be ahead of its log.
         let outcome = slot.take().map_or_else(|| self.load(shard), Ok).and_then(|mut loaded| {
+            self.catch_up(shard, &mut loaded)?;
             let pending = self.execute(shard, &mut loaded, operation)?;
             *slot = Some(loaded);
             Ok(pending)
@@ -230,6 +231,15 @@ impl<M: Machine> Coordinator<M> {
             self.timers.arm(shard.partition.name.partition, deadline);
         }
         outcome
+    }
+
+    /// Does what is overdue, so that no answer depends on whether a request overtook the timer's task.
+    fn catch_up(&self, shard: &Shard<M>, loaded: &mut Loaded<M>) -> Result<(), ErrorCode> {
+        let now = self.replicas.site.fabric.host.now().instant;
+        if loaded.machine.next_deadline().is_some_and(|deadline| deadline <= now) {
+            self.execute(shard, loaded, |loaded, step| loaded.machine.expire(step))?;
+        }
+        Ok(())
     }
 
     fn execute<T>(
