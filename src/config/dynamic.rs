@@ -38,7 +38,11 @@ impl BrokerConfig {
         check_each(properties, Some(ADVERTISED_LISTENERS))?;
         let new = Self::resolve(&self.fixed, &self.cluster_wide, properties);
         self.check_change(&new)?;
-        listeners::from_properties(&new).map(drop).map_err(|error| invalid_request(error.to_string()))
+        let listeners = listeners::from_properties(&new).map_err(|error| invalid_request(error.to_string()))?;
+        if listeners.iter().filter_map(|listener| listener.advertise.as_ref()).any(|address| address.port == 0) {
+            return Err(invalid_request(format!("No client can dial port 0: give {ADVERTISED_LISTENERS} a real port")));
+        }
+        Ok(())
     }
 
     fn check_change(&self, new: &Self) -> Result<(), KafkaError> {

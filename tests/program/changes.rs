@@ -57,7 +57,8 @@ fn the_advertised_address_may_change_and_the_bound_one_may_not() {
     let advertise = |value| set(&server, (BROKER, "1"), "advertised.listeners", value);
 
     assert_eq!(advertise("PLAINTEXT://kafka.test:7000"), None);
-    assert_eq!(["OTHER://kafka.test:1", "PLAINTEXT://0.0.0.0:1", "kafka.test:1"].map(advertise), [REFUSED; 3]);
+    let unusable = ["OTHER://kafka.test:1", "PLAINTEXT://0.0.0.0:1", "PLAINTEXT://kafka.test:0", "kafka.test:1"];
+    assert_eq!(unusable.map(advertise), [REFUSED; 4]);
     assert_eq!(set(&server, (BROKER, "1"), "listeners", "PLAINTEXT://127.0.0.1:1"), REFUSED);
 
     assert_eq!(brokers(&server.metadata()), ["1@kafka.test:7000"]);
