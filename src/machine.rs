@@ -3,8 +3,8 @@
 //! A machine is synchronous and does no I/O. Each operation gets a [`Step`], which gives the time and
 //! takes records, replies and events. Durable state changes only by applying a record: an operation
 //! applies each record as it emits it, with the same code that [`Machine::replay`] runs at load. The
-//! runtime appends a step's records as one batch and holds its replies until the high watermark has
-//! passed them. If the append fails, it drops the machine.
+//! runtime appends a step's records as one batch, unless the step allows more, and holds its replies
+//! until the high watermark has passed them. If an append fails, it drops the machine.
 
 use std::time::Instant;
 
@@ -12,6 +12,9 @@ use bytes::Bytes;
 
 use crate::host::{Now, Random};
 use crate::wire::{Offset, ProducerEpoch, ProducerId, TopicId};
+
+/// Large enough that a batch's header hardly counts, and far below any sensible `message.max.bytes`.
+const SPLIT_BYTES: usize = 16 * 1024;
 
 /// The state kept in one partition of an internal topic.
 pub(crate) trait Machine: Sized + Send + 'static {
@@ -65,6 +68,12 @@ impl<M: Machine> Step<'_, M> {
         self.base_offset + self.effects.records.len() as Offset - 1
     }
 
+    /// Says that the records so far make sense without those that follow. Work that no request
+    /// bounds must say so, or it could outgrow `max.message.bytes` and fail each time it is tried.
+    pub fn allow_split(&mut self) {
+        self.effects.splits.push(self.effects.records.len());
+    }
+
     pub fn reply(&mut self, ticket: Ticket, reply: M::Reply) {
         self.effects.replies.push((ticket, reply));
     }
@@ -77,15 +86,32 @@ impl<M: Machine> Step<'_, M> {
 /// What a step asks of the runtime.
 pub(crate) struct Effects<M: Machine> {
     pub records: Vec<Record>,
+    /// The places in `records` where a batch may end, ascending.
+    splits: Vec<usize>,
     /// Set where the records belong to a producer's open transaction.
     pub transaction: Option<(ProducerId, ProducerEpoch)>,
     pub replies: Vec<(Ticket, M::Reply)>,
     pub events: Vec<M::Event>,
 }
 
+impl<M: Machine> Effects<M> {
+    /// The records, cut at the first allowed place after each [`SPLIT_BYTES`]. No batch is empty.
+    pub fn batches(&self) -> Vec<&[Record]> {
+        let (mut batches, mut start, mut bytes) = (Vec::new(), 0, 0);
+        for (record, end) in self.records.iter().zip(1..) {
+            bytes += record.key.len() + record.value.as_ref().map_or(0, Bytes::len);
+            if end == self.records.len() || (bytes >= SPLIT_BYTES && self.splits.binary_search(&end).is_ok()) {
+                batches.push(&self.records[start..end]);
+                (start, bytes) = (end, 0);
+            }
+        }
+        batches
+    }
+}
+
 impl<M: Machine> Default for Effects<M> {
     fn default() -> Self {
-        Self { records: Vec::new(), transaction: None, replies: Vec::new(), events: Vec::new() }
+        Self { records: Vec::new(), splits: Vec::new(), transaction: None, replies: Vec::new(), events: Vec::new() }
     }
 }
 

@@ -253,11 +253,11 @@ impl<M: Machine> Coordinator<M> {
         let (random, base_offset) = (&*fabric.host.random, commit.end_offset);
         let mut step = Step { now, random, catalog: &*image, base_offset, effects: Effects::default() };
         let value = operation(loaded, &mut step);
-        let Effects { records, transaction, replies, events } = step.effects;
-        if !records.is_empty() {
+        for records in step.effects.batches() {
             let records = records.iter().map(|record| (Some(&record.key[..]), record.value.as_deref()));
-            commit = shard.append(batch::build(records, now.wall_ms, transaction))?;
+            commit = shard.append(batch::build(records, now.wall_ms, step.effects.transaction))?;
         }
+        let Effects { replies, events, .. } = step.effects;
         for (ticket, value) in replies {
             if let Some(asker) = loaded.parked.remove(&ticket) {
                 drop(asker.send(shard.pending(value, commit)));
@@ -342,6 +342,7 @@ pub(super) fn coordinator_error(code: ErrorCode) -> ErrorCode {
     match code {
         ErrorCode::NotLeaderOrFollower | ErrorCode::KafkaStorageError => ErrorCode::NotCoordinator,
         ErrorCode::UnknownTopicOrPartition | ErrorCode::RequestTimedOut => ErrorCode::CoordinatorNotAvailable,
+        ErrorCode::MessageTooLarge | ErrorCode::RecordListTooLarge => ErrorCode::UnknownServerError,
         other => other,
     }
 }

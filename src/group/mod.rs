@@ -117,6 +117,7 @@ impl Coordinator {
     fn with_each_group(&mut self, step: &mut Step<'_>, mut operation: impl FnMut(&mut Group, &mut Scope<'_, '_>)) {
         self.groups.retain(|group_id, group| {
             operation(group, &mut Scope { group_id, step, settings: &self.settings, deadlines: &mut self.deadlines });
+            step.allow_split();
             !group.is_vacant()
         });
     }
@@ -173,6 +174,7 @@ impl Machine for Coordinator {
     fn expire(&mut self, step: &mut Step<'_>) {
         while let Some((group_id, timer)) = self.deadlines.pop_due(step.now.instant) {
             self.with_group(step, &group_id, |group, scope| group.membership.time_out(scope, timer));
+            step.allow_split();
         }
         if self.next_retention_check.is_some_and(|check| check <= step.now.instant) {
             self.with_each_group(step, Group::enforce_retention);

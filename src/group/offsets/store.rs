@@ -94,12 +94,13 @@ impl Offsets {
     ) {
         let all = self.committed.keys().chain(self.pending.values().flat_map(Entries::keys));
         let doomed: BTreeSet<_> = all.filter(|partition| doomed(partition)).cloned().collect();
-        doomed.into_iter().for_each(|partition| self.write(scope, partition, None));
+        doomed.iter().for_each(|partition| self.delete(scope, partition));
     }
 
     pub(super) fn delete(&mut self, scope: &mut Scope<'_, '_>, partition: &TopicPartition) {
         if self.committed.contains_key(partition) || self.is_pending(partition) {
             self.write(scope, partition.clone(), None);
+            scope.step.allow_split();
         }
     }
 

@@ -74,7 +74,7 @@ impl Bench {
         let (base_offset, effects) = (self.log.len() as Offset, Effects::default());
         let mut step = Step { now: self.now, random: &self.random, catalog: &self.topics, base_offset, effects };
         let outcome = operation(&mut self.coordinator, &mut step);
-        let Effects { records, transaction, replies, events } = step.effects;
+        let Effects { records, transaction, replies, events, .. } = step.effects;
         self.log.extend(records.into_iter().map(|record| Logged::Record(transaction.map(|(id, _)| id), record)));
         self.replies.extend(replies);
         self.events.extend(events.iter().map(ToString::to_string));
