@@ -5,7 +5,7 @@
 //! and `migration` turns one into the other. Offsets belong to the group's id and outlive such a change.
 //!
 //! What always holds:
-//! - A refused request has changed nothing durable: every check comes before the first record.
+//! - A refused request writes no record about members or offsets: every check comes first.
 //! - Every parked request is answered, at the latest when its member or group goes.
 //! - Only [`Deadlines`] and the retention check make work without a request.
 
