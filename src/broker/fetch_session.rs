@@ -76,10 +76,10 @@ impl FetchSessions {
         }
         let session = sessions.get_mut(&request.id).ok_or(ErrorCode::FetchSessionIdNotFound)?;
         session.check(&request)?;
-        let wanted = session.advance(request.wanted, &request.forgotten, now);
+        let wanted = session.advance(request.wanted.clone(), &request.forgotten, now);
         if wanted.is_empty() {
             sessions.remove(&request.id);
-            return Ok(SessionFetch::alone(wanted));
+            return Ok(SessionFetch::alone(request.wanted));
         }
         Ok(SessionFetch { id: request.id, wanted, incremental: true })
     }

@@ -35,6 +35,8 @@ impl Replica {
         let mut header = admitted.header;
         header.stamp(self.log.end_offset(), leader_epoch);
         let batch = Batch::from_parts(header, &admitted.body);
+        // As in Kafka, a batch that turns out to be a duplicate or out of order has rolled the segment all the same.
+        self.roll_if_due(&batch, now_ms)?;
         if let Some(id) = batch.producer_id() {
             let unknown = Producer::default();
             let checked = self.history.producers.get(&id).unwrap_or(&unknown).check(&batch, admitted.origin);
@@ -48,7 +50,7 @@ impl Replica {
                 });
             }
         }
-        self.append(batch, now_ms)?;
+        self.write(batch, now_ms)?;
         Ok(Appended {
             base_offset: batch.base_offset(),
             last_offset: batch.last_offset(),
@@ -101,9 +103,16 @@ impl Replica {
     }
 
     fn append(&mut self, batch: Batch<'_>, now_ms: i64) -> Result<(), StorageError> {
-        if self.log.segments().last().is_some_and(|active| self.is_due_to_roll(active, &batch, now_ms)) {
-            self.roll(now_ms)?;
-        }
+        self.roll_if_due(&batch, now_ms)?;
+        self.write(batch, now_ms)
+    }
+
+    fn roll_if_due(&mut self, batch: &Header, now_ms: i64) -> Result<(), StorageError> {
+        let is_due = self.log.segments().last().is_some_and(|active| self.is_due_to_roll(active, batch, now_ms));
+        if is_due { self.roll(now_ms) } else { Ok(()) }
+    }
+
+    fn write(&mut self, batch: Batch<'_>, now_ms: i64) -> Result<(), StorageError> {
         self.log.append(batch, now_ms)?;
         self.history.apply(&batch);
         Ok(())

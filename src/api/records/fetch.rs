@@ -38,7 +38,8 @@ impl Handler for FetchRequest {
             Ok(session) => session,
             Err(error) => return Ok(FetchResponse::default().with_error_code(error.code())),
         };
-        // Partitions that cannot be read at all are answered last, and do not cut the others' wait short.
+        // Partitions that cannot be read at all are answered last, unknown ids before the rest, and do not cut the
+        // others' wait short.
         let (mut readable, mut unreadable) = (Vec::with_capacity(session.wanted.len()), Vec::new());
         let image = broker.image();
         for wanted in &session.wanted {
@@ -48,6 +49,7 @@ impl Handler for FetchRequest {
             }
         }
         drop(image);
+        unreadable.sort_by_key(|(_, outcome)| !matches!(outcome, Err(ErrorCode::UnknownTopicId)));
         let mut outcomes: Vec<_> = readable.iter().copied().zip(broker.fetch(&params, &readable).await).collect();
         broker.fetch_sessions.finish(&session, &mut outcomes);
         broker.fetch_sessions.finish(&session, &mut unreadable);

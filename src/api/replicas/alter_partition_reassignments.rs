@@ -22,6 +22,9 @@ impl Handler for AlterPartitionReassignmentsRequest {
     }
 
     async fn handle(&self, context: &mut Context<'_>) -> Result<AlterPartitionReassignmentsResponse, KafkaError> {
+        if self.topics.is_empty() {
+            return Ok(AlterPartitionReassignmentsResponse::default());
+        }
         let may_resize = self.allow_replication_factor_change;
         context.broker.fabric.change(|draft| {
             respond(self, |topic, wanted| {

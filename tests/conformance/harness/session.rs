@@ -14,6 +14,7 @@ use super::syntax::{self, Line, Step, Term};
 use super::target::{self, Target};
 use super::value::{Fields, Value};
 
+const CLOSED: &str = "closed";
 const SILENCE: &str = "no reply yet";
 const QUIET_TIME: Duration = Duration::from_millis(300);
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
@@ -113,7 +114,7 @@ impl<'a> Session<'a> {
         let (deadline, trace_length) = (Instant::now() + PATIENCE, self.trace.len());
         let mut answer = self.act(step, &inherited)?;
         while !self.holds(&step.until, &answer)? {
-            ensure!(Instant::now() < deadline, "the condition did not come true");
+            ensure!(Instant::now() < deadline && answer != Value::word(CLOSED), "the condition did not come true");
             std::thread::sleep(RETRY_PAUSE);
             self.trace.truncate(trace_length);
             answer = self.act(step, &inherited)?;
@@ -201,7 +202,7 @@ impl<'a> Session<'a> {
             Reply::NotYet => return Ok(self.note(Value::word(SILENCE))),
             Reply::Closed => {
                 self.connections.remove(connection);
-                return Ok(self.note(Value::word("closed")));
+                return Ok(self.note(Value::word(CLOSED)));
             }
         };
         answer::tidy(sent.api.key, &mut answer, &mut self.names);
