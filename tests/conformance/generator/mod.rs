@@ -23,7 +23,7 @@ use crate::record;
 
 /// Both clusters are replaced after this many sequences, which is cheaper than deleting what those left behind.
 const SEQUENCES_PER_CLUSTER: usize = 1000;
-const SEQUENCES_AT_ONCE: usize = 24;
+const SEQUENCES_AT_ONCE: usize = 48;
 /// A difference counts once it has come back in this many unhurried runs.
 const CONFIRMATIONS: usize = 4;
 

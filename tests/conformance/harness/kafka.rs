@@ -13,13 +13,15 @@ use super::target::{Setup, Target};
 use super::value::Value;
 
 /// The controller writes an empty record this often for each broker, which is what [`settle`] waits for.
-const METADATA_TICK_MS: u64 = 25;
+const METADATA_TICK_MS: u64 = 50;
 
 /// Stops when dropped, or when this process ends.
 pub struct Kafka {
     control: Mutex<Control>,
     bootstrap: String,
     stopped: Mutex<BTreeSet<i32>>,
+    /// Every change that was made before this is in force.
+    settled: Mutex<Instant>,
 }
 
 /// `compat/kafka control`, which describes the cluster once it is ready and after each command.
@@ -38,7 +40,12 @@ impl Kafka {
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().context("running compat/kafka")?;
         let descriptions = BufReader::new(process.stdout.take().context("no output")?).lines();
         let mut control = Control { process, descriptions };
-        Ok(Self { bootstrap: control.wait_until_ready()?, control: control.into(), stopped: Mutex::default() })
+        Ok(Self {
+            bootstrap: control.wait_until_ready()?,
+            control: control.into(),
+            stopped: Mutex::default(),
+            settled: Instant::now().into(),
+        })
     }
 
     fn command(&self, verb: &str, broker: i32) -> Result<()> {
@@ -59,10 +66,18 @@ impl Target for Kafka {
         "settle\nListGroups v0 until error_code=NONE\nInitProducerId v0 transactional_id=null until error_code=NONE"
     }
 
+    /// One wait serves all who asked before it began.
     fn settle(&self) -> Result<()> {
-        let stopped = self.stopped.lock().clone();
+        let asked = Instant::now();
+        let mut settled = self.settled.lock();
+        if *settled > asked {
+            return Ok(());
+        }
+        let (begun, stopped) = (Instant::now(), self.stopped.lock().clone());
         let mut running = self.bootstrap.split(',').zip(1..).filter(|(_, id)| !stopped.contains(id));
-        running.try_for_each(|(address, _)| settle(&mut Connection::open(address, Value::Null)?))
+        running.try_for_each(|(address, _)| settle(&mut Connection::open(address, Value::Null)?))?;
+        *settled = begun;
+        Ok(())
     }
 
     fn stop_broker(&self, id: i32) -> Result<()> {
@@ -113,6 +128,6 @@ fn wait_for_offset(broker: &mut Connection, offset: i64) -> Result<i64> {
             return Ok(shown);
         }
         ensure!(Instant::now() < deadline, "Kafka's metadata did not reach offset {offset}");
-        std::thread::sleep(Duration::from_millis(METADATA_TICK_MS));
+        std::thread::sleep(Duration::from_millis(METADATA_TICK_MS / 2));
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! A generated value gets a numbered name where it first appears, and keeps it, so equal and unequal ids stay so.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -36,7 +36,7 @@ pub struct Names {
     /// What `@` stands for. It keeps the scenarios that share a Kafka apart.
     pub prefix: String,
     started: i64,
-    written_times: Vec<i64>,
+    written_times: BTreeSet<i64>,
     topic_ids: BTreeMap<Vec<u8>, Uuid>,
     /// For each kind of generated value, the values in order of appearance.
     seen: BTreeMap<&'static str, Vec<Value>>,
@@ -49,7 +49,7 @@ impl Names {
         Self {
             prefix: format!("{:08x}-", crc32c::crc32c(scenario.as_bytes())),
             started: clock(),
-            written_times: Vec::new(),
+            written_times: BTreeSet::new(),
             topic_ids: BTreeMap::new(),
             seen: BTreeMap::new(),
             aliases: Vec::new(),
@@ -58,7 +58,7 @@ impl Names {
 
     pub fn now(&mut self, offset: i64) -> i64 {
         let time = self.started - HEAD_START_MS + offset;
-        self.written_times.push(time);
+        self.written_times.insert(time);
         time
     }
 
