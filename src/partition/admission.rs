@@ -57,7 +57,7 @@ pub(crate) fn is_transactional(records: &[u8]) -> Result<bool, KafkaError> {
 /// What Kafka checks before it looks for the partition: one batch of format 2, in a codec that the version has.
 pub(crate) fn check_produce_version(records: &[u8], name: &TopicPartition, version: i16) -> Result<(), KafkaError> {
     let (_, rest) = first_batch(records, name)?;
-    if version < FIRST_VERSION_WITH_ZSTD && Header::parse(records).and_then(|header| header.codec()) == Some(Codec::Zstd)
+    if version < FIRST_VERSION_WITH_ZSTD && Header::peek(records).and_then(|header| header.codec()) == Some(Codec::Zstd)
     {
         return Err(refuse(name, ErrorCode::UnsupportedCompressionType, "zstd needs Produce version 7"));
     }

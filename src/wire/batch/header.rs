@@ -38,9 +38,14 @@ pub(crate) struct Header([u8; HEADER_BYTES]);
 
 impl Header {
     pub fn parse(bytes: &[u8]) -> Option<Self> {
-        let header = Self(*bytes.first_chunk()?);
+        let header = Self::peek(bytes)?;
         let length = i32::from_be_bytes(header.get(LENGTH));
         (header.0[MAGIC_BYTE] == MAGIC && length >= (HEADER_BYTES - LEADER_EPOCH) as i32).then_some(header)
+    }
+
+    /// Takes the bytes for a header whatever its magic and length say, as Kafka's first look at a request does.
+    pub fn peek(bytes: &[u8]) -> Option<Self> {
+        bytes.first_chunk().copied().map(Self)
     }
 
     pub fn as_bytes(&self) -> &[u8] {
