@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use clap::{Args, Parser, Subcommand};
 
+use super::client::Client;
 use super::control::Control;
 use crate::config::{Address, Assignment, ConfigError, DataDir, Options, TopicSpec};
 
@@ -38,7 +39,11 @@ pub(super) enum Command {
         command: Vec<OsString>,
     },
     #[command(flatten)]
+    Client(Client),
+    #[command(flatten)]
     Control(Control),
+    /// Print a script that completes this program's commands and flags in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 /// The options of `serve` and `run`, from the command line or from their variables.

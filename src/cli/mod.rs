@@ -4,6 +4,7 @@
 //! 1 for failed and 2 for misuse.
 
 mod arguments;
+mod client;
 mod control;
 mod environment;
 mod instance;
@@ -16,8 +17,8 @@ mod signals;
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
 use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser};
 use tracing::level_filters::LevelFilter;
 
 use self::arguments::{Arguments, Command};
@@ -33,7 +34,9 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch() -> Result<ExitCode, Failure> {
-    let arguments = Arguments::try_parse().map_err(misuse)?;
+    let client::Invocation { words, is_client } = client::Invocation::new(std::env::args_os().collect());
+    let arguments = Arguments::try_parse_from(words).map_err(misuse);
+    let arguments = arguments.map_err(|error| if is_client { Failure::new(error) } else { error.into() })?;
     match arguments.command.unwrap_or(Command::Serve(arguments.serve)) {
         Command::Serve(flags) => {
             log_to_stderr(LevelFilter::INFO)?;
@@ -43,6 +46,12 @@ fn dispatch() -> Result<ExitCode, Failure> {
             // The terminal belongs to the command.
             log_to_stderr(LevelFilter::WARN)?;
             run::run(flags, &command)
+        }
+        Command::Client(command) => client::run(command),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "ottla", &mut script);
+            client::print(&script)
         }
         Command::Control(command) => control::control(command),
     }

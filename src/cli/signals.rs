@@ -6,7 +6,7 @@ use std::task::Poll;
 
 use tokio::runtime::{self, Runtime};
 
-pub(super) use self::os::{PASSED_ON, STOPPING, fatal_signal, pass_on};
+pub(super) use self::os::{PASSED_ON, STOPPING, exit_code, fatal_signal, pass_on};
 use super::Failure;
 
 pub(super) struct Signals(Vec<(os::Signal, os::Stream)>);
@@ -65,6 +65,11 @@ mod os {
         }
     }
 
+    /// What a shell reports for a program that the signal has ended.
+    pub fn exit_code(signal: Signal) -> u8 {
+        128 + signal.as_raw() as u8
+    }
+
     pub fn fatal_signal(status: ExitStatus) -> Option<i32> {
         status.signal()
     }
@@ -86,6 +91,10 @@ mod os {
     }
 
     pub fn pass_on(_: Signal, _: &tokio::process::Child) {}
+
+    pub fn exit_code(_: Signal) -> u8 {
+        130
+    }
 
     pub fn fatal_signal(_: std::process::ExitStatus) -> Option<i32> {
         None

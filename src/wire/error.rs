@@ -73,6 +73,17 @@ fn standard_message(code: ErrorCode) -> Option<&'static str> {
         ErrorCode::ElectionNotNeeded => "Leader election not needed for topic partition.",
         ErrorCode::UnknownTopicId => "This server does not host this topic ID.",
         ErrorCode::UnknownServerError => "The server experienced an unexpected error when processing the request.",
+        ErrorCode::MessageTooLarge => {
+            "The request included a message larger than the max message size the server will accept."
+        }
+        ErrorCode::TopicAuthorizationFailed => "Topic authorization failed.",
+        ErrorCode::GroupAuthorizationFailed => "Group authorization failed.",
+        ErrorCode::NonEmptyGroup => "The group is not empty.",
+        ErrorCode::GroupIdNotFound => "The group id does not exist.",
+        ErrorCode::GroupSubscribedToTopic => {
+            "Deleting offsets of a topic is forbidden while the consumer group is actively subscribed to it."
+        }
+        ErrorCode::InvalidTopicException => "The request attempted to perform an operation on an invalid topic.",
         _ => return None,
     })
 }

@@ -4,6 +4,8 @@
 //! memory grows only with bytes that exist, and decompression stops at [`MAX_EXPANDED_BYTES`].
 
 mod builder;
+#[cfg(feature = "cli")]
+mod client;
 mod codec;
 mod header;
 mod inflate;

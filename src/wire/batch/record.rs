@@ -155,7 +155,7 @@ fn place(fields: &mut &[u8], batch: &Header) -> Option<(Offset, i64)> {
 
 /// The outer `None` is a failure. Kafka reads any negative length as null.
 #[inline]
-fn nullable_bytes<'a>(bytes: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
+pub(super) fn nullable_bytes<'a>(bytes: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
     match usize::try_from(varint(bytes)?) {
         Ok(length) => bytes.split_off(..length).map(Some),
         Err(_) => Some(None),
@@ -163,7 +163,7 @@ fn nullable_bytes<'a>(bytes: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
 }
 
 #[inline]
-fn varint(bytes: &mut &[u8]) -> Option<i32> {
+pub(super) fn varint(bytes: &mut &[u8]) -> Option<i32> {
     let zigzag = unsigned::<MAX_VARINT_BYTES>(bytes)? as u32;
     Some((zigzag >> 1) as i32 ^ -((zigzag & 1) as i32))
 }
@@ -195,7 +195,7 @@ fn varlong_size(number: i64) -> usize {
     (zigzag(number) | 1).ilog2() as usize / 7 + 1
 }
 
-fn put_varlong(number: i64, out: &mut Vec<u8>) {
+pub(super) fn put_varlong(number: i64, out: &mut Vec<u8>) {
     let mut rest = zigzag(number);
     while rest >= 0x80 {
         out.push(rest as u8 | 0x80);

@@ -1,0 +1,255 @@
+//! `kafka-configs`: which entity is meant, and what is to change.
+
+mod quotas;
+mod resources;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use clap::{ArgGroup, Args, ValueEnum};
+use serde_json::json;
+
+pub(super) use self::resources::{Resource, Source, describe_resources};
+use super::error::require;
+use super::output::joined;
+use super::{Error, Output, Result, Shared, properties};
+
+#[derive(Args)]
+#[command(
+    about = None,
+    long_about = None,
+    group = ArgGroup::new("action").required(true).args(["describe", "alter", "version"]),
+    group = ArgGroup::new("change").multiple(true).args(["add_config", "add_config_file", "delete_config"]).conflicts_with("describe"),
+)]
+pub(in crate::cli) struct Flags {
+    /// Print the configs that have been set
+    #[arg(long)]
+    describe: bool,
+    /// Describe static and default configs too
+    #[arg(long, conflicts_with = "alter")]
+    all: bool,
+    /// Change configs
+    #[arg(long, requires = "change")]
+    alter: bool,
+    /// Configs to set, as in a=1,b=[2,3]
+    #[arg(long, value_name = "KEY=VALUE,...")]
+    add_config: Option<String>,
+    /// A properties file of configs to set
+    #[arg(long, value_name = "FILE", conflicts_with = "add_config")]
+    add_config_file: Option<PathBuf>,
+    /// Configs to remove
+    #[arg(long, value_name = "KEY,...", value_delimiter = ',')]
+    delete_config: Vec<String>,
+
+    /// What has the configs; users and clients may be given together
+    #[arg(long, value_name = "TYPE")]
+    entity_type: Vec<Kind>,
+    /// Which one; --entity-default, with no name, means the default for its type
+    #[arg(long, value_name = "NAME", visible_alias = "entity-default")]
+    entity_name: Vec<String>,
+
+    /// Short for --entity-type topics --entity-name NAME
+    #[arg(long, value_name = "NAME")]
+    topic: Option<String>,
+    /// The same for clients
+    #[arg(long, value_name = "ID")]
+    client: Option<String>,
+    /// The same for users
+    #[arg(long, value_name = "NAME")]
+    user: Option<String>,
+    /// The same for brokers
+    #[arg(long, value_name = "ID")]
+    broker: Option<String>,
+    /// The same for broker-loggers
+    #[arg(long, value_name = "ID")]
+    broker_logger: Option<String>,
+    /// The same for ips
+    #[arg(long, value_name = "ADDRESS")]
+    ip: Option<String>,
+    /// The same for client-metrics
+    #[arg(long, value_name = "NAME")]
+    client_metrics: Option<String>,
+    /// The same for groups
+    #[arg(long, value_name = "ID")]
+    group: Option<String>,
+    /// Short for --entity-type clients --entity-default
+    #[arg(long)]
+    client_defaults: bool,
+    /// The same for users
+    #[arg(long)]
+    user_defaults: bool,
+    /// The same for brokers
+    #[arg(long)]
+    broker_defaults: bool,
+    /// The same for ips
+    #[arg(long)]
+    ip_defaults: bool,
+
+    #[command(flatten)]
+    pub shared: Shared,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Kind {
+    Topics,
+    Clients,
+    Users,
+    Brokers,
+    BrokerLoggers,
+    Ips,
+    ClientMetrics,
+    Groups,
+}
+
+/// One part of an entity. No name means all of its kind, and the empty name means their default.
+struct Part<'a> {
+    kind: Kind,
+    name: Option<&'a str>,
+}
+
+struct Change {
+    added: BTreeMap<String, String>,
+    deleted: Vec<String>,
+}
+
+pub(super) fn run(flags: &Flags, output: &mut Output) -> Result<()> {
+    let entity = flags.entity()?;
+    let Part { kind, name } = entity[0];
+    let session = &mut flags.shared.admin()?;
+    if flags.describe {
+        return match kind.resource() {
+            Some(resource) => resources::describe(session, resource, name, flags.all, output),
+            None => quotas::describe(session, &entity, output),
+        };
+    }
+    let (change, name) = (flags.change()?, name.unwrap_or_default());
+    match kind.resource() {
+        Some(resource) => resources::alter(session, resource, name, &change)?,
+        None => quotas::alter(session, &entity, &change)?,
+    }
+    let text = match name {
+        "" => format!("Completed updating default config for {}s in the cluster.\n", kind.singular()),
+        name => format!("Completed updating config for {} {name}.\n", kind.singular()),
+    };
+    // Values stay out, since they may be secrets.
+    output.report(&json!({"set": Vec::from_iter(change.added.keys()), "deleted": change.deleted}), text)
+}
+
+impl Flags {
+    /// Has one part, or a user and a client.
+    fn entity(&self) -> Result<Vec<Part<'_>>> {
+        let short = self.short_entity();
+        let is_long = !self.entity_type.is_empty() || !self.entity_name.is_empty();
+        require(!is_long || short.is_empty(), "--entity-type and --entity-name do not go with a flag such as --topic")?;
+        require(self.entity_name.len() <= self.entity_type.len(), "each entity name needs an --entity-type")?;
+        let mut names = self.entity_name.iter().map(String::as_str);
+        let long = self.entity_type.iter().map(|&kind| Part { kind, name: names.next() });
+        let parts: Vec<Part> = long.chain(short).collect();
+        match parts.iter().map(|part| part.kind).collect::<Vec<_>>()[..] {
+            [] => return Err(Error::invalid("name an entity, with --entity-type or a flag such as --topic")),
+            [_] | [Kind::Users, Kind::Clients] | [Kind::Clients, Kind::Users] => {}
+            _ => return Err(Error::invalid("only the entity types users and clients go together")),
+        }
+        parts.iter().try_for_each(|part| part.check(self.alter))?;
+        Ok(parts)
+    }
+
+    fn short_entity(&self) -> Vec<Part<'_>> {
+        let default = |is_given: bool| is_given.then_some("");
+        let flags = [
+            (Kind::Topics, self.topic.as_deref()),
+            (Kind::Clients, self.client.as_deref()),
+            (Kind::Users, self.user.as_deref()),
+            (Kind::Brokers, self.broker.as_deref()),
+            (Kind::BrokerLoggers, self.broker_logger.as_deref()),
+            (Kind::Ips, self.ip.as_deref()),
+            (Kind::ClientMetrics, self.client_metrics.as_deref()),
+            (Kind::Groups, self.group.as_deref()),
+            (Kind::Clients, default(self.client_defaults)),
+            (Kind::Users, default(self.user_defaults)),
+            (Kind::Brokers, default(self.broker_defaults)),
+            (Kind::Ips, default(self.ip_defaults)),
+        ];
+        flags.into_iter().filter(|(_, name)| name.is_some()).map(|(kind, name)| Part { kind, name }).collect()
+    }
+
+    fn change(&self) -> Result<Change> {
+        let added = match (&self.add_config, &self.add_config_file) {
+            (Some(list), _) => assignments(list)?,
+            (None, Some(file)) => properties::read_file(file)?,
+            (None, None) => BTreeMap::new(),
+        };
+        for name in added.keys() {
+            let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
+            require(is_plain, format_args!("Invalid character found for config key: {name}"))?;
+        }
+        Ok(Change { added, deleted: self.delete_config.iter().map(|name| name.trim().to_owned()).collect() })
+    }
+}
+
+impl Part<'_> {
+    fn check(&self, is_altered: bool) -> Result<()> {
+        let kind = self.kind.singular();
+        match (self.kind, self.name) {
+            (_, None) if is_altered => Err(Error::Invalid(format!("--alter needs the {kind}'s --entity-name"))),
+            (Kind::BrokerLoggers, None) => Err(Error::invalid("broker-loggers need a broker's id in --entity-name")),
+            (Kind::Topics | Kind::BrokerLoggers | Kind::ClientMetrics | Kind::Groups, Some("")) => {
+                Err(Error::Invalid(format!("there is no default {kind}: give --entity-name")))
+            }
+            (Kind::Brokers | Kind::BrokerLoggers, Some(name)) if !name.is_empty() => {
+                require(name.parse::<i32>().is_ok(), format_args!("a broker's id is a number, and {name:?} is none"))
+            }
+            (Kind::Topics, Some(name)) => Ok(crate::config::check_topic_name(name)?),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Kind {
+    /// The others have quotas in place of configs.
+    fn resource(self) -> Option<Resource> {
+        match self {
+            Self::Topics => Some(Resource::Topic),
+            Self::Brokers => Some(Resource::Broker),
+            Self::BrokerLoggers => Some(Resource::BrokerLogger),
+            Self::ClientMetrics => Some(Resource::ClientMetrics),
+            Self::Groups => Some(Resource::Group),
+            Self::Clients | Self::Users | Self::Ips => None,
+        }
+    }
+
+    fn singular(self) -> &'static str {
+        match self {
+            Self::Clients => "client",
+            Self::Users => "user",
+            Self::Ips => "ip",
+            _ => self.resource().map_or("", Resource::name),
+        }
+    }
+}
+
+impl Change {
+    /// Only what is set can be deleted.
+    fn check_deletions(&self, is_set: impl Fn(&str) -> bool) -> Result<()> {
+        let unset = Vec::from_iter(self.deleted.iter().filter(|name| !is_set(name)));
+        require(unset.is_empty(), format_args!("Invalid config(s): {}", joined(&unset, ",")))
+    }
+}
+
+/// Reads `a=1,b=[2,3]`. Brackets shield commas and equals signs, and are then dropped.
+fn assignments(list: &str) -> Result<BTreeMap<String, String>> {
+    let parse = |assignment| match split_outside_brackets(assignment, '=')[..] {
+        [name, value] => Ok((name.trim().to_owned(), value.replace(['[', ']'], "").trim().to_owned())),
+        _ => Err(Error::invalid("--add-config takes KEY=VALUE,..., with [brackets] around a value that has , or =")),
+    };
+    split_outside_brackets(list.trim_end_matches(','), ',').into_iter().map(parse).collect()
+}
+
+fn split_outside_brackets(text: &str, separator: char) -> Vec<&str> {
+    let mut is_inside = false;
+    let is_boundary = |character| {
+        is_inside = character == '[' || is_inside && character != ']';
+        character == separator && !is_inside
+    };
+    text.split(is_boundary).collect()
+}

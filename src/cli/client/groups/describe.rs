@@ -1,0 +1,192 @@
+//! `--describe`: the tables of offsets, of members and of the state.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::description::{self, Group, Member, Partitions};
+use super::{Flags, Report, cell};
+use crate::cli::client::error::{Result, require};
+use crate::cli::client::java;
+use crate::cli::client::net::{LATEST, Session, leaders};
+use crate::cli::client::output::{joined, note, row, widest};
+use crate::wire::{Offset, TopicPartition};
+
+/// JSON has all three tables at once.
+#[derive(Serialize)]
+struct Described<'a> {
+    #[serde(flatten)]
+    group: &'a Group,
+    offsets: Vec<Progress<'a>>,
+}
+
+/// How far a group has come in one partition.
+#[derive(Serialize)]
+struct Progress<'a> {
+    topic: String,
+    partition: i32,
+    leader_epoch: Option<i32>,
+    offset: Option<Offset>,
+    log_end_offset: Option<Offset>,
+    lag: Option<i64>,
+    member: Option<&'a str>,
+    #[serde(skip)]
+    owner: Option<&'a Member>,
+}
+
+pub(super) fn describe(flags: &Flags, session: &mut Session, report: &mut Report) -> Result<()> {
+    require(flags.state.as_deref().is_none_or(str::is_empty), "with --describe, --state takes no value")?;
+    let ids = flags.group_ids(session)?;
+    let describe = |id: &String| session.retrying(|session| description::describe(session, id));
+    let groups: Vec<Group> = ids.iter().map(describe).collect::<Result<_>>()?;
+    let (mut described, mut text) = (Vec::new(), String::new());
+    for group in &groups {
+        let id = &group.id;
+        match group.state.as_str() {
+            "Dead" => {
+                report.failure(format_args!("Consumer group '{id}' does not exist."))?;
+                continue;
+            }
+            "Stable" => {}
+            "Empty" => note(format_args!("Consumer group '{id}' has no active members.")),
+            _ => note(format_args!("Warning: Consumer group '{id}' is rebalancing.")),
+        }
+        if report.output.json {
+            described.push(Described { group, offsets: progress(session, group)? });
+        } else if flags.members {
+            text += &members_table(group, flags.verbose);
+        } else if flags.state.is_some() {
+            text += &state_table(group, flags.verbose);
+        } else {
+            text += &offsets_table(id, &progress(session, group)?, flags.verbose);
+        }
+    }
+    report.output.report(&described, text)
+}
+
+/// The partitions of the member that has the most come first, and those that nobody has come last.
+fn progress<'a>(session: &mut Session, group: &'a Group) -> Result<Vec<Progress<'a>>> {
+    let committed = session.retrying(|session| session.committed(&group.id, false))?;
+    let mut members = Vec::from_iter(&group.members);
+    members.sort_by_key(|member| Reverse(member.assignment.0.len()));
+    let owned = BTreeSet::from_iter(members.iter().flat_map(|member| &member.assignment.0));
+    let unowned = Vec::from_iter(committed.keys().filter(|partition| !owned.contains(partition)));
+    let ends = session.retrying(|session| {
+        // A partition without a leader must not hide the lag of the others.
+        let topics = BTreeSet::from_iter(owned.iter().chain(&unowned).map(|partition| &*partition.topic));
+        let leaders = leaders(&session.metadata(Some(&Vec::from_iter(topics)), false)?);
+        let is_led = |partition: &&TopicPartition| leaders.get(partition).is_some_and(Option::is_some);
+        session.offsets_at(LATEST, owned.iter().chain(&unowned).copied().filter(is_led), false)
+    })?;
+
+    let shares = members.iter().map(|member| (Some(*member), Vec::from_iter(&member.assignment.0)));
+    let mut rows = Vec::new();
+    for (owner, mut partitions) in shares.chain([(None, unowned)]) {
+        partitions.sort_by_key(|partition| partition.partition);
+        rows.extend(java::by_partition(partitions, |partition| partition).into_iter().map(|partition| {
+            let (position, log_end_offset) = (committed.get(partition), ends.get(partition).copied());
+            Progress {
+                topic: partition.topic.to_string(),
+                partition: partition.partition,
+                leader_epoch: position.and_then(|position| Some(position.leader_epoch?.0)),
+                offset: position.map(|position| position.offset),
+                log_end_offset,
+                lag: position.zip(log_end_offset).map(|(position, end)| end.saturating_sub(position.offset)),
+                member: owner.map(|member| member.id.as_str()),
+                owner,
+            }
+        }));
+    }
+    Ok(rows)
+}
+
+fn offsets_table(group: &str, rows: &[Progress], verbose: bool) -> String {
+    let mut table = Table::new(rows);
+    table.fitted("GROUP", 15, |_| group.to_owned());
+    table.fitted("TOPIC", 15, |it| it.topic.clone());
+    table.fixed("PARTITION", 10, |it| it.partition.to_string());
+    if verbose {
+        table.fixed("LEADER-EPOCH", 15, |it| cell(it.leader_epoch));
+    }
+    table.fixed("CURRENT-OFFSET", 15, |it| cell(it.offset));
+    table.fixed("LOG-END-OFFSET", 15, |it| cell(it.log_end_offset));
+    table.fixed("LAG", 15, |it| cell(it.lag));
+    table.fitted("CONSUMER-ID", 15, |it| cell(it.member));
+    table.fitted("HOST", 15, |it| cell(it.owner.map(|member| &member.host)));
+    table.fixed("CLIENT-ID", 0, |it| cell(it.owner.map(|member| &member.client_id)));
+    if rows.is_empty() { String::new() } else { table.text() }
+}
+
+fn members_table(group: &Group, verbose: bool) -> String {
+    let mut table = Table::new(&group.members);
+    table.fitted("GROUP", 15, |_| group.id.clone());
+    table.fitted("CONSUMER-ID", 15, |it| it.id.clone());
+    if group.members.iter().any(|member| member.instance_id.is_some()) {
+        table.fitted("GROUP-INSTANCE-ID", 17, |it| it.instance_id.clone().unwrap_or_default());
+    }
+    table.fitted("HOST", 15, |it| it.host.clone());
+    table.fitted("CLIENT-ID", 15, |it| it.client_id.clone());
+    // Kafka's line ends with the space before the further columns, even when there are none.
+    table.fixed("#PARTITIONS", if verbose { 15 } else { 16 }, |it| it.assignment.0.len().to_string());
+    if verbose {
+        table.fixed("CURRENT-EPOCH", 15, |it| cell(it.epoch));
+        table.fitted("CURRENT-ASSIGNMENT", 20, |it| assignment(&it.assignment));
+        table.fixed("TARGET-EPOCH", 15, |_| cell(group.target_epoch));
+        table.fitted("TARGET-ASSIGNMENT", 20, |it| assignment(&it.target_assignment));
+        let has = |upgraded| group.members.iter().any(|member| member.upgraded == Some(upgraded));
+        if has(true) && has(false) {
+            table.fixed("UPGRADED", 0, |it| cell(it.upgraded));
+        }
+    }
+    table.text()
+}
+
+fn state_table(group: &Group, verbose: bool) -> String {
+    let mut table = Table::new(std::slice::from_ref(group));
+    table.fitted("GROUP", 15, |it| it.id.clone());
+    table.fitted("COORDINATOR (ID)", 25, |Group { coordinator: it, .. }| {
+        format!("{}:{}  ({})", it.host, it.port, it.id)
+    });
+    table.fixed("ASSIGNMENT-STRATEGY", 20, |it| cell(it.assignor.as_ref()));
+    table.fixed("STATE", 20, |it| it.state.clone());
+    if verbose {
+        table.fixed("GROUP-EPOCH", 15, |it| cell(it.epoch));
+        table.fixed("TARGET-ASSIGNMENT-EPOCH", 25, |it| cell(it.target_epoch));
+    }
+    table.fixed("#MEMBERS", 0, |it| it.members.len().to_string());
+    table.text()
+}
+
+fn assignment(partitions: &Partitions) -> String {
+    let topics = partitions.by_topic().into_iter().map(|(topic, numbers)| format!("{topic}:{}", joined(numbers, ",")));
+    cell(Some(joined(BTreeSet::from_iter(topics), ";")).filter(|text| !text.is_empty()))
+}
+
+/// A table that grows by columns. Its first line holds the headings.
+struct Table<'a, T> {
+    items: &'a [T],
+    widths: Vec<usize>,
+    lines: Vec<Vec<String>>,
+}
+
+impl<'a, T> Table<'a, T> {
+    fn new(items: &'a [T]) -> Self {
+        Self { items, widths: Vec::new(), lines: vec![Vec::new(); items.len() + 1] }
+    }
+
+    /// Adds a column that widens to hold its cells.
+    fn fitted(&mut self, heading: &str, least: usize, cell: impl Fn(&T) -> String) {
+        self.fixed(heading, widest(least, self.items.iter().map(&cell)), cell);
+    }
+
+    fn fixed(&mut self, heading: &str, width: usize, cell: impl Fn(&T) -> String) {
+        self.widths.push(width);
+        let cells = std::iter::once(heading.to_owned()).chain(self.items.iter().map(cell));
+        self.lines.iter_mut().zip(cells).for_each(|(line, cell)| line.push(cell));
+    }
+
+    fn text(&self) -> String {
+        std::iter::once("\n".to_owned()).chain(self.lines.iter().map(|line| row(&self.widths, line))).collect()
+    }
+}

@@ -1,0 +1,104 @@
+//! How a line of input becomes a record.
+
+use regex::bytes::Regex;
+
+use crate::cli::client::error::{Error, Result, require};
+use crate::cli::client::properties::Properties;
+use crate::cli::client::record::NewRecord;
+
+pub(super) enum Syntax {
+    Json,
+    Text(Text),
+}
+
+/// Kafka's `HEADERS<tab>KEY<tab>VALUE`, of which the first two are read only on request.
+pub(super) struct Text {
+    headers_delimiter: Option<String>,
+    key_separator: Option<String>,
+    /// Alone among the separators, this is a regular expression in Kafka.
+    headers_separator: Regex,
+    headers_key_separator: String,
+    null_marker: Option<String>,
+    ignore_error: bool,
+}
+
+impl Syntax {
+    pub fn from_properties(mut properties: Properties) -> Result<Self> {
+        let names = ["key.separator", "headers.delimiter", "headers.separator", "headers.key.separator"];
+        let mut separators = ["\t", "\t", ",", ":"].map(str::to_owned);
+        for (name, separator) in names.iter().zip(&mut separators) {
+            *separator = properties.text(name).unwrap_or(separator.clone());
+        }
+        let null_marker = properties.text("null.marker");
+        require(
+            !separators.iter().any(|it| Some(it) == null_marker.as_ref()),
+            "null.marker must differ from the separators",
+        )?;
+        let [key, delimiter, separator, header_key] = separators;
+        let are_distinct = delimiter != separator && delimiter != header_key && separator != header_key;
+        require(are_distinct, "headers.delimiter, headers.separator and headers.key.separator must all differ")?;
+        let text = Text {
+            headers_delimiter: properties.switch("parse.headers", false)?.then_some(delimiter),
+            key_separator: properties.switch("parse.key", false)?.then_some(key),
+            headers_separator: Regex::new(&separator).map_err(|_| {
+                Error::Invalid(format!("headers.separator is a regular expression, and {separator:?} is none"))
+            })?,
+            headers_key_separator: header_key,
+            null_marker,
+            ignore_error: properties.switch("ignore.error", false)?,
+        };
+        properties.finish().map(|()| Self::Text(text))
+    }
+
+    /// An empty line is an empty record in text, and nothing in JSON.
+    pub fn parse(&self, line: &[u8]) -> Result<Option<NewRecord>, String> {
+        match self {
+            Self::Json if line.trim_ascii().is_empty() => Ok(None),
+            Self::Json => NewRecord::from_json(line).map(Some),
+            Self::Text(text) => text.parse(line).map(Some),
+        }
+    }
+}
+
+impl Text {
+    fn parse(&self, mut line: &[u8]) -> Result<NewRecord, String> {
+        let headers = self.field(&mut line, self.headers_delimiter.as_deref(), "headers.delimiter")?;
+        let key = self.field(&mut line, self.key_separator.as_deref(), "key.separator")?;
+        Ok(NewRecord {
+            headers: headers.filter(|it| !self.is_null(it)).map(|it| self.headers(it)).transpose()?.unwrap_or_default(),
+            key: key.and_then(|key| self.nullable(key)),
+            value: self.nullable(line),
+            ..NewRecord::default()
+        })
+    }
+
+    fn headers(&self, list: &[u8]) -> Result<Vec<(Vec<u8>, Option<Vec<u8>>)>, String> {
+        let mut pairs = Vec::from_iter(self.headers_separator.split(list));
+        while !list.is_empty() && pairs.pop_if(|pair| pair.is_empty()).is_some() {}
+        let header =
+            |mut pair| match self.field(&mut pair, Some(&self.headers_key_separator), "headers.key.separator")? {
+                None => Ok((pair.to_vec(), None)),
+                Some(name) if self.is_null(name) => Err("a header's key is the null marker".to_owned()),
+                Some(name) => Ok((name.to_vec(), self.nullable(pair))),
+            };
+        pairs.into_iter().map(header).collect()
+    }
+
+    /// Cuts what stands before `separator` off the front of `rest`.
+    fn field<'a>(&self, rest: &mut &'a [u8], separator: Option<&str>, name: &str) -> Result<Option<&'a [u8]>, String> {
+        let Some(separator) = separator else { return Ok(None) };
+        match (0..=rest.len()).find(|start| rest[*start..].starts_with(separator.as_bytes())) {
+            Some(end) => Ok(Some(&std::mem::replace(rest, &rest[end + separator.len()..])[..end])),
+            None if self.ignore_error => Ok(None),
+            None => Err(format!("it has no {name}, which is {separator:?}")),
+        }
+    }
+
+    fn nullable(&self, field: &[u8]) -> Option<Vec<u8>> {
+        (!self.is_null(field)).then(|| field.to_vec())
+    }
+
+    fn is_null(&self, field: &[u8]) -> bool {
+        self.null_marker.as_ref().is_some_and(|marker| marker.as_bytes() == field)
+    }
+}

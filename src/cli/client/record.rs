@@ -1,0 +1,152 @@
+//! A record to be produced, and records as JSON Lines, which `consume` writes and `produce` reads.
+//!
+//! Bytes that are UTF-8 go in a field such as `value`, and others in `value_base64`, so no record is ambiguous.
+
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::ser::{SerializeMap, Serializer};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::value::RawValue;
+
+use crate::wire::TopicPartition;
+use crate::wire::batch::Record;
+
+/// What the input does not say is left to the producer.
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct NewRecord {
+    pub topic: Option<Arc<str>>,
+    pub partition: Option<i32>,
+    pub timestamp: Option<i64>,
+    pub key: Option<Vec<u8>>,
+    pub value: Option<Vec<u8>>,
+    pub headers: Vec<(Vec<u8>, Option<Vec<u8>>)>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Printed<'a> {
+    topic: &'a str,
+    partition: i32,
+    offset: i64,
+    timestamp: Option<i64>,
+    #[serde(flatten)]
+    content: Pair<'a>,
+    headers: Vec<Pair<'a>>,
+}
+
+/// A key and a value, of a record or of a header.
+struct Pair<'a>(Option<&'a [u8]>, Option<&'a [u8]>);
+
+impl<'a> Printed<'a> {
+    pub fn new(place: &'a TopicPartition, record: &Record<'a>) -> Self {
+        Self {
+            topic: &place.topic,
+            partition: place.partition,
+            offset: record.offset,
+            timestamp: Some(record.timestamp).filter(|time| *time >= 0),
+            content: Pair(record.key, record.value),
+            headers: record.headers().map(|(name, value)| Pair(Some(name), value)).collect(),
+        }
+    }
+}
+
+impl Serialize for Pair<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut fields = serializer.serialize_map(Some(2))?;
+        for (name, bytes) in [("key", self.0), ("value", self.1)] {
+            match bytes.map(str::from_utf8).transpose() {
+                Ok(text) => fields.serialize_entry(name, &text)?,
+                Err(_) => {
+                    fields.serialize_entry(&format!("{name}_base64"), &bytes.map(|it| BASE64_STANDARD.encode(it)))?
+                }
+            }
+        }
+        fields.end()
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Line<'a> {
+    topic: Option<Arc<str>>,
+    partition: Option<i32>,
+    /// The broker gives each record a new one.
+    #[serde(rename = "offset")]
+    _offset: Option<i64>,
+    timestamp: Option<i64>,
+    #[serde(borrow)]
+    key: Option<&'a RawValue>,
+    key_base64: Option<String>,
+    #[serde(borrow, default, deserialize_with = "even_null")]
+    value: Option<&'a RawValue>,
+    value_base64: Option<String>,
+    #[serde(borrow)]
+    headers: Option<Vec<Header<'a>>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a header, as in {\"key\":\"name\",\"value\":\"text\"}")]
+struct Header<'a> {
+    #[serde(borrow)]
+    key: Option<&'a RawValue>,
+    key_base64: Option<String>,
+    #[serde(borrow)]
+    value: Option<&'a RawValue>,
+    value_base64: Option<String>,
+}
+
+fn even_null<'a, D: Deserializer<'a>>(deserializer: D) -> Result<Option<&'a RawValue>, D::Error> {
+    Deserialize::deserialize(deserializer).map(Some)
+}
+
+impl NewRecord {
+    pub fn from_json(line: &[u8]) -> Result<Self, String> {
+        if !line.trim_ascii_start().starts_with(b"{") {
+            return Err("expected one JSON object on each line, as in {\"key\":\"a\",\"value\":\"b\"}".to_owned());
+        }
+        // Each line is parsed alone, so serde's own line number is always 1.
+        let line: Line =
+            serde_json::from_slice(line).map_err(|error| error.to_string().replace(" at line 1 ", " at "))?;
+        if line.value.is_none() && line.value_base64.is_none() {
+            return Err("there is no value: write \"value\":null for a tombstone".to_owned());
+        } else if line.timestamp.is_some_and(i64::is_negative) {
+            return Err("the timestamp is negative".to_owned());
+        }
+        let header = |it: Header| {
+            let name = bytes("key", it.key, it.key_base64)?.ok_or("a header has no key")?;
+            Ok((name, bytes("value", it.value, it.value_base64)?))
+        };
+        Ok(Self {
+            topic: line.topic,
+            partition: line.partition,
+            timestamp: line.timestamp,
+            key: bytes("key", line.key, line.key_base64)?,
+            value: bytes("value", line.value, line.value_base64)?,
+            headers: line.headers.into_iter().flatten().map(header).collect::<Result<_, String>>()?,
+        })
+    }
+
+    /// A little more than the record takes in an uncompressed batch.
+    pub fn size(&self) -> usize {
+        const FRAMING: usize = 21;
+        let size = |bytes: &Option<Vec<u8>>| 5 + bytes.as_ref().map_or(0, Vec::len);
+        let headers: usize = self.headers.iter().map(|(name, value)| 5 + name.len() + size(value)).sum();
+        FRAMING + size(&self.key) + size(&self.value) + headers
+    }
+}
+
+/// A string stands for its text, and any other JSON for itself as it was written.
+fn bytes(field: &str, json: Option<&RawValue>, base64: Option<String>) -> Result<Option<Vec<u8>>, String> {
+    match (json.map(RawValue::get), base64) {
+        (Some(_), Some(_)) => Err(format!("there is both a {field} and a {field}_base64")),
+        (None, Some(text)) => {
+            BASE64_STANDARD.decode(text).map(Some).map_err(|error| format!("{field}_base64 is not Base64: {error}"))
+        }
+        (None | Some("null"), None) => Ok(None),
+        (Some(json), None) if json.starts_with('"') => {
+            let text: String = serde_json::from_str(json).map_err(|_| format!("the {field} is not valid Unicode"))?;
+            Ok(Some(text.into_bytes()))
+        }
+        (Some(json), None) => Ok(Some(json.as_bytes().to_vec())),
+    }
+}

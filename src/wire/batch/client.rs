@@ -1,0 +1,42 @@
+//! What only a client does with batches: writing a producer's, and reading a record's headers.
+
+use super::record::{nullable_bytes, put_varlong, varint};
+use super::{Builder, Header, Record};
+use crate::wire::{ProducerEpoch, ProducerId};
+
+impl Builder {
+    /// Starts a producer's batch. An idempotent producer gives its id, its epoch and the batch's first sequence.
+    pub fn of_producer(identity: Option<(ProducerId, ProducerEpoch, i32)>) -> Self {
+        let mut header = Header::blank();
+        if let Some((id, epoch, sequence)) = identity {
+            header.set_producer(id, epoch, sequence);
+        }
+        Self::like(&header, None)
+    }
+
+    /// Adds a record after the one before.
+    pub fn push_new<'a>(
+        &mut self,
+        timestamp: i64,
+        key: Option<&[u8]>,
+        value: Option<&[u8]>,
+        headers: impl ExactSizeIterator<Item = (&'a [u8], Option<&'a [u8]>)>,
+    ) {
+        let mut encoded = Vec::new();
+        put_varlong(headers.len() as i64, &mut encoded);
+        for field in headers.flat_map(|(name, value)| [Some(name), value]) {
+            put_varlong(field.map_or(-1, |bytes| bytes.len() as i64), &mut encoded);
+            encoded.extend_from_slice(field.unwrap_or_default());
+        }
+        self.push_next(Record { offset: 0, timestamp, key, value, headers: &encoded });
+    }
+}
+
+impl<'a> Record<'a> {
+    /// Each header's name and value, in order.
+    pub fn headers(&self) -> impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)> {
+        let mut rest = self.headers;
+        let count = varint(&mut rest).unwrap_or(0);
+        (0..count).map_while(move |_| Some((nullable_bytes(&mut rest)??, nullable_bytes(&mut rest)?)))
+    }
+}
