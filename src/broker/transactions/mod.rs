@@ -28,7 +28,7 @@ use crate::wire::{ErrorCode, ProducerId, TopicPartition};
 /// An outcome for each partition of a request, unless one error holds for them all.
 pub(crate) type Outcomes = Result<Vec<Result<(), ErrorCode>>, ErrorCode>;
 /// Another broker's answer. It is closed if that broker crashes.
-pub(super) type Answer<T> = oneshot::Receiver<T>;
+pub(crate) type Answer<T> = oneshot::Receiver<T>;
 
 pub(crate) struct Transactions {
     pub coordinator: Coordinator<transaction::Coordinator>,
@@ -158,8 +158,8 @@ impl Broker {
         })
     }
 
-    /// Works on another broker's message.
-    pub(super) fn answer<F>(self: &Arc<Self>, work: impl FnOnce(Arc<Self>) -> F) -> Answer<F::Output>
+    /// Works on a message among this broker's tasks.
+    pub fn answer<F>(self: &Arc<Self>, work: impl FnOnce(Arc<Self>) -> F) -> Answer<F::Output>
     where
         F: Future<Output: Send> + Send + 'static,
     {

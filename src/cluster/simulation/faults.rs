@@ -2,15 +2,16 @@
 
 use std::path::Path;
 
-use super::world::{DIR, MAX_LAG, PARTITIONS, TOPIC, World};
-use crate::controller::OFFSETS_TOPIC;
+use super::world::{DIR, LEDGER, MAX_LAG, PARTITIONS, TOPIC, World};
+use crate::controller::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
 use crate::wire::BrokerId;
 
 pub async fn inject(world: &World) {
     let (nodes, brokers) = (&world.nodes, world.broker_ids());
     let id = brokers[world.pick(brokers.len())];
-    let (topic, index) =
-        if world.pick(3) == 0 { (OFFSETS_TOPIC, 0) } else { (TOPIC, world.pick(PARTITIONS as usize) as i32) };
+    let index = world.pick(PARTITIONS as usize) as i32;
+    let targets = [(OFFSETS_TOPIC, 0), (TRANSACTIONS_TOPIC, 0), (LEDGER, index), (TOPIC, index), (TOPIC, index)];
+    let (topic, index) = targets[world.pick(targets.len())];
     if world.broker(id).is_none() {
         world.note(format!("start {id}"));
         return drop(nodes.revive(id).await.unwrap());

@@ -6,6 +6,7 @@
 mod faults;
 mod offsets;
 mod records;
+mod transactions;
 mod world;
 
 use std::ops::Range;
@@ -13,6 +14,7 @@ use std::panic::catch_unwind;
 
 use offsets::Committer;
 use records::Writer;
+use transactions::Transactor;
 use world::World;
 
 const DEFAULT_SEEDS: Range<u64> = 0..300;
@@ -48,12 +50,14 @@ fn run(seed: u64) -> Vec<String> {
         let world = World::start(seed).await;
         let mut writers: Vec<_> = (0..world::PARTITIONS).map(Writer::new).collect();
         let mut committer = Committer::default();
+        let mut transactor = Transactor::default();
 
         for _ in 0..STEPS {
-            match world.pick(10) {
+            match world.pick(12) {
                 0..4 => writers[world.pick(world::PARTITIONS as usize)].write(&world),
                 4 => committer.act(&world).await,
                 5..8 => faults::inject(&world).await,
+                8..10 => transactor.act(&world).await,
                 _ => world.let_time_pass().await,
             }
             for writer in &mut writers {
@@ -66,6 +70,7 @@ fn run(seed: u64) -> Vec<String> {
             writer.check_recovery(&world).await;
         }
         committer.check_recovery(&world).await;
+        transactor.check_recovery(&world).await;
         world.end().await
     })
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::task::JoinHandle;
 
 use super::world::{TOPIC, World};
-use crate::broker::{Acks, Partition};
+use crate::broker::{Acks, Partition, Permit};
 use crate::partition::{Isolation, Limit};
 use crate::wire::batch::testing::{Sample, records_of};
 use crate::wire::{BrokerId, ErrorCode, Offset, batch};
@@ -46,8 +46,11 @@ impl Writer {
         }
         self.careless_writes += 1;
         let value = format!("careless{}", self.careless_writes);
-        let written =
-            partition.append(partition.admit(Sample::of([&value]).build(), Acks::Leader).ok().unwrap(), Acks::Leader);
+        let written = partition.append(
+            partition.admit(Sample::of([&value]).build(), Acks::Leader).ok().unwrap(),
+            Acks::Leader,
+            &Permit::Unchecked,
+        );
         world.note(format!("{value} is at {}:{}", partition.name, written.unwrap().appended.base_offset));
     }
 
@@ -97,7 +100,7 @@ impl Writer {
     fn send(&mut self, world: &World, partition: Arc<Partition>) {
         let batch = Sample::of([self.value()]).by(PRODUCER, 0, self.sequence).build();
         let admitted = partition.admit(batch, Acks::All).map_err(|rejection| rejection.error);
-        let written = admitted.and_then(|batch| partition.append(batch, Acks::All));
+        let written = admitted.and_then(|batch| partition.append(batch, Acks::All, &Permit::Unchecked));
         world.note(format!(
             "{} to {}: {:?}",
             self.value(),

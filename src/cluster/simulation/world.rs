@@ -8,13 +8,15 @@ use std::time::Duration;
 use crate::broker::{Broker, Partition};
 use crate::cluster::Nodes;
 use crate::config::{DataDir, Settings, TopicSpec, properties};
-use crate::controller::{OFFSETS_TOPIC, PartitionState};
+use crate::controller::{OFFSETS_TOPIC, PartitionState, TRANSACTIONS_TOPIC};
 use crate::host::disk::MemoryDisk;
 use crate::host::{Clock, Host, Now, Random};
 use crate::wire::BrokerId;
 use crate::wire::batch::testing::NOW;
 
 pub const TOPIC: &str = "orders";
+/// Written only in transactions. It never allows unclean elections.
+pub const LEDGER: &str = "ledger";
 pub const PARTITIONS: i32 = 2;
 pub const DIR: &str = "/data";
 pub const MAX_LAG: Duration = Duration::from_secs(10);
@@ -41,8 +43,15 @@ impl World {
     pub async fn start(seed: u64) -> Self {
         let dice = Random::from_seed(seed);
         let (brokers, min_isr, unclean) = (dice.pick(3..5), dice.pick(1..3).to_string(), dice.pick(0..8) == 0);
-        let configs =
-            properties([("internal.segment.bytes", "400"), ("unclean.leader.election.enable", &unclean.to_string())]);
+        let topic = |name: &str, unclean: bool| TopicSpec {
+            name: name.to_owned(),
+            partitions: Some(PARTITIONS),
+            replicas: Some(3),
+            configs: properties([
+                ("internal.segment.bytes", "400"),
+                ("unclean.leader.election.enable", &unclean.to_string()),
+            ]),
+        };
         let settings = Settings {
             brokers: Some(brokers),
             first_node_id: BrokerId(1),
@@ -55,12 +64,7 @@ impl World {
                 ("leader.imbalance.check.interval.seconds", "30"),
             ]),
             listeners: Vec::new(),
-            topics: vec![TopicSpec {
-                name: TOPIC.to_owned(),
-                partitions: Some(PARTITIONS),
-                replicas: Some(3),
-                configs,
-            }],
+            topics: vec![topic(TOPIC, unclean), topic(LEDGER, false)],
         };
         let host = Host {
             clock: Arc::new(SimulatedClock(tokio::time::Instant::now())),
@@ -70,7 +74,9 @@ impl World {
         let nodes = Nodes::start(&settings, Path::new(DIR), host.clone()).await.unwrap();
         let world = Self { nodes, host, unclean, dice, trace: RefCell::default() };
         world.note(format!("{brokers} brokers, minimum ISR {min_isr}, unclean elections {unclean}"));
-        world.broker(BrokerId(1)).unwrap().ensure_topic(OFFSETS_TOPIC).unwrap();
+        for topic in [OFFSETS_TOPIC, TRANSACTIONS_TOPIC] {
+            world.broker(BrokerId(1)).unwrap().ensure_topic(topic).unwrap();
+        }
         world
     }
 
