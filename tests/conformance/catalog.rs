@@ -44,7 +44,9 @@ impl Scenario {
 /// On a shared Kafka some scenario would be first to need `__consumer_offsets`. So all start with it, on Ottla too.
 pub fn prepare(target: &dyn Target, alone: bool) -> Result<()> {
     let offsets_topic = if alone { "" } else { "FindCoordinator v3 key=any until error_code=NONE" };
-    let steps = format!("{offsets_topic}\n{}", target.warm_up());
+    // This uses up the producer id 0, which answers also hold as a default.
+    let first_producer = "InitProducerId v0 transactional_id=null until error_code=NONE";
+    let steps = format!("{offsets_topic}\n{}\n{first_producer}", target.warm_up());
     Session::new("", target, &Definitions::new()).run(&syntax::lines(&steps)?).map(drop)
 }
 
