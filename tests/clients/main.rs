@@ -6,6 +6,7 @@
 
 mod advertised;
 mod crashes;
+mod delivery;
 mod embedding;
 mod failover;
 mod frames;
@@ -13,3 +14,4 @@ mod groups;
 mod image;
 mod records;
 mod support;
+mod transactions;

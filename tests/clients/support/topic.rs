@@ -3,6 +3,7 @@
 use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::KafkaError;
 use rdkafka::error::KafkaError::MessageConsumption;
 use rdkafka::error::RDKafkaErrorCode::BrokerTransportFailure;
 use rdkafka::message::OwnedMessage;
@@ -77,6 +78,25 @@ impl Partition<'_> {
     /// Each value that the partition holds now.
     pub fn consume(&self) -> Vec<String> {
         self.records_from(0).iter().map(value_of).collect()
+    }
+
+    /// Each value that a `read_committed` consumer gets, once no transaction is open.
+    pub fn consume_committed(&self) -> Vec<String> {
+        let [committed, uncommitted] = ["read_committed", "read_uncommitted"].map(|level| {
+            let settings = [("group.id", "unused"), ("enable.partition.eof", "true"), ("isolation.level", level)];
+            self.topic.servers.config(&settings).set("enable.auto.commit", "false").create::<BaseConsumer>().unwrap()
+        });
+        let end = |it: &BaseConsumer| it.fetch_watermarks(&self.topic.name, self.index, PATIENCE).map(|(_, end)| end);
+        eventually(|| match (end(&committed), end(&uncommitted)) {
+            (Ok(stable), Ok(high)) if stable == high => Ok(()),
+            ends => Err(format!("the last stable offset and the high watermark are {ends:?}")),
+        });
+        committed.assign(&self.at(0)).unwrap();
+        let next = || match committed.poll(PATIENCE).expect("a record or the end") {
+            Err(KafkaError::PartitionEOF(_)) => None,
+            polled => Some(value_of(&polled.unwrap())),
+        };
+        std::iter::from_fn(next).collect()
     }
 
     /// The records from `offset` to the partition's present end, with their checksums verified.

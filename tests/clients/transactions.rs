@@ -1,0 +1,194 @@
+//! Transactions through librdkafka: exactly once whatever dies, and fenced as on Kafka.
+
+use std::collections::BTreeMap;
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+use ottla::Cluster;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
+use rdkafka::producer::{FutureProducer, Producer};
+use rdkafka::{Message, Offset, TopicPartitionList};
+
+use crate::support::{PATIENCE, Servers, TestCluster, Topic, confirm, value_of};
+
+const PARTITIONS: i32 = 3;
+const INPUTS_PER_PARTITION: i64 = 60;
+const INPUTS_PER_TRANSACTION: usize = 8;
+const MAX_CRASHES: usize = 10;
+/// Far more than the kills and the crashes can use up.
+const MAX_LIVES: usize = 100;
+
+#[test]
+fn each_input_has_one_output_though_the_application_and_the_brokers_die() {
+    let builder = Cluster::builder().brokers(3).set("default.replication.factor", 3).set("min.insync.replicas", 2);
+    let cluster = builder.topic("input", PARTITIONS).topic("output", PARTITIONS).start().unwrap();
+    let servers =
+        Servers::at(cluster.bootstrap_servers()).with("retry.backoff.ms", "20").with("retry.backoff.max.ms", "100");
+    let [input, output] = ["input", "output"].map(|name| Topic { servers: &servers, name: name.into() });
+    let inputs = |index| (0..INPUTS_PER_PARTITION).map(move |number| format!("record {number} of {index}"));
+    (0..PARTITIONS)
+        .for_each(|index| input.partition(index).produce_with(&[("enable.idempotence", "true")], inputs(index)));
+
+    thread::scope(|scope| {
+        let (crash, orders) = mpsc::channel();
+        scope.spawn(|| crash_brokers(&cluster, orders));
+        let finished = (0..MAX_LIVES).any(|_| {
+            let mut fate = Fate { points_left: fastrand::usize(1..30), crash: &crash };
+            shout(&input, &output, &mut fate).inspect_err(|end| println!("the application ended: {end}")).is_ok()
+        });
+        assert!(finished, "the application makes no progress");
+    });
+
+    for index in 0..PARTITIONS {
+        let wanted: Vec<_> = inputs(index).map(|value| value.to_uppercase()).collect();
+        assert_eq!(output.partition(index).consume_committed(), wanted);
+    }
+}
+
+#[test]
+fn a_second_producer_with_the_same_id_fences_the_first() {
+    let cluster = TestCluster::start();
+    let orders = cluster.topic("orders", 1);
+    let zombie = begin_with(&orders, "lost", &[]);
+
+    let successor = begin_with(&orders, "kept", &[]);
+    successor.commit_transaction(PATIENCE).unwrap();
+
+    assert_eq!(code_of(zombie.commit_transaction(PATIENCE)), RDKafkaErrorCode::Fenced);
+    assert_eq!(orders.partition(0).consume_committed(), ["kept"]);
+}
+
+#[test]
+fn a_transaction_that_stays_open_is_aborted() {
+    let builder = Cluster::builder().set("transaction.abort.timed.out.transaction.cleanup.interval.ms", 50);
+    let cluster = builder.start().unwrap();
+    let servers = Servers::at(cluster.bootstrap_servers());
+    let orders = servers.topic("orders", 1);
+    let slow = begin_with(&orders, "late", &[("transaction.timeout.ms", "5000")]);
+    orders.partition(0).produce(["plain"]);
+
+    assert_eq!(orders.partition(0).consume_committed(), ["plain"]);
+    assert_eq!(code_of(slow.commit_transaction(PATIENCE)), RDKafkaErrorCode::Fenced);
+}
+
+#[test]
+fn a_commit_whose_marker_could_not_be_written_is_completed_after_a_restart() {
+    let data = tempfile::tempdir().unwrap();
+    let start = || Cluster::builder().brokers(2).data_dir(data.path()).topic("orders", 2).start().unwrap();
+    let cluster = start();
+    let servers = Servers::at(cluster.bootstrap_servers());
+    let orders = Topic { servers: &servers, name: "orders".into() };
+    let producer = begin_with(&orders, "a", &[]);
+    confirm(producer.send_result(orders.partition(1).record().payload("b")).unwrap());
+
+    // Each broker has the only replica of one partition.
+    cluster.crash_broker(2).unwrap();
+    producer.commit_transaction(PATIENCE).unwrap();
+    cluster.crash_broker(1).unwrap();
+    drop((producer, cluster));
+
+    let cluster = start();
+    let servers = Servers::at(cluster.bootstrap_servers());
+    let orders = Topic { servers: &servers, name: "orders".into() };
+    assert_eq!([0, 1].map(|index| orders.partition(index).consume_committed()), [["a"], ["b"]]);
+}
+
+/// One life of a consume-transform-produce application. Any error ends it, and it cleans up nothing.
+fn shout(input: &Topic, output: &Topic, fate: &mut Fate) -> KafkaResult<()> {
+    let producer: FutureProducer = output.servers.config(&[("transactional.id", "shouter")]).create()?;
+    producer.init_transactions(PATIENCE)?;
+    let settings = [
+        ("group.id", "shouters"),
+        // A static member takes its predecessor's place at once.
+        ("group.instance.id", "only"),
+        ("enable.auto.commit", "false"),
+        ("auto.offset.reset", "earliest"),
+    ];
+    let consumer: BaseConsumer = input.servers.config(&settings).create()?;
+    consumer.subscribe(&[&input.name])?;
+
+    let mut positions = BTreeMap::new();
+    while !has_committed_all(&consumer, input)? {
+        let batch = poll(&consumer, &mut positions);
+        if batch.is_empty() {
+            continue;
+        }
+        producer.begin_transaction()?;
+        for (index, value) in batch {
+            let (partition, value) = (output.partition(index), value.to_uppercase());
+            producer.send_result(partition.record().payload(&value)).map_err(|(error, _)| error)?;
+        }
+        fate.strike()?;
+        producer.flush(PATIENCE)?;
+        fate.strike()?;
+        let offsets = positions.iter().map(|(index, next)| ((input.name.clone(), *index), Offset::Offset(*next)));
+        let offsets = TopicPartitionList::from_topic_map(&offsets.collect())?;
+        producer.send_offsets_to_transaction(&offsets, &consumer.group_metadata().unwrap(), PATIENCE)?;
+        fate.strike()?;
+        producer.commit_transaction(PATIENCE)?;
+        fate.strike()?;
+    }
+    Ok(())
+}
+
+/// Leaves out what this life has had already, which a rebalance would deliver again.
+fn poll(consumer: &BaseConsumer, positions: &mut BTreeMap<i32, i64>) -> Vec<(i32, String)> {
+    let polled = std::iter::from_fn(|| consumer.poll(Duration::from_millis(50))).flatten();
+    let fresh = polled.filter(|record| {
+        let next = positions.entry(record.partition()).or_default();
+        let is_fresh = record.offset() >= *next;
+        *next = (record.offset() + 1).max(*next);
+        is_fresh
+    });
+    fresh.take(INPUTS_PER_TRANSACTION).map(|record| (record.partition(), value_of(&record))).collect()
+}
+
+fn has_committed_all(consumer: &BaseConsumer, input: &Topic) -> KafkaResult<bool> {
+    let mut all = TopicPartitionList::new();
+    all.add_partition_range(&input.name, 0, PARTITIONS - 1);
+    let committed = consumer.committed_offsets(all, PATIENCE)?;
+    Ok(committed.elements().iter().all(|partition| partition.offset() == Offset::Offset(INPUTS_PER_PARTITION)))
+}
+
+struct Fate<'a> {
+    points_left: usize,
+    crash: &'a mpsc::Sender<()>,
+}
+
+impl Fate<'_> {
+    /// Kills the application, or sets off a broker's crash that its next step will meet, or does nothing.
+    fn strike(&mut self) -> KafkaResult<()> {
+        if fastrand::usize(..8) == 0 {
+            // Nobody listens once the crashes are used up.
+            let _ = self.crash.send(());
+        }
+        self.points_left = self.points_left.checked_sub(1).ok_or(KafkaError::Canceled)?;
+        Ok(())
+    }
+}
+
+/// Each order crashes a broker, which is back after a moment or when the application has long met its absence.
+fn crash_brokers(cluster: &Cluster, orders: mpsc::Receiver<()>) {
+    for () in orders.iter().take(MAX_CRASHES) {
+        let id = fastrand::i32(1..=3);
+        cluster.crash_broker(id).unwrap();
+        thread::sleep(Duration::from_millis(fastrand::u64(..500)));
+        cluster.start_broker(id).unwrap();
+    }
+}
+
+/// A producer with an open transaction that holds one acknowledged record, in the topic's first partition.
+fn begin_with(topic: &Topic, value: &str, settings: &[(&str, &str)]) -> FutureProducer {
+    let producer: FutureProducer =
+        topic.servers.config(settings).set("transactional.id", &topic.name).create().unwrap();
+    producer.init_transactions(PATIENCE).unwrap();
+    producer.begin_transaction().unwrap();
+    confirm(producer.send_result(topic.partition(0).record().payload(value)).unwrap());
+    producer
+}
+
+fn code_of(outcome: KafkaResult<()>) -> RDKafkaErrorCode {
+    outcome.unwrap_err().rdkafka_error_code().unwrap()
+}
