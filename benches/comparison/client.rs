@@ -50,6 +50,12 @@ impl Topic {
         Ok(Producer { topic: self, inner })
     }
 
+    pub fn transactional_producer(&self) -> Result<Producer<'_>> {
+        let producer = self.producer(&[("transactional.id", &self.name), ("linger.ms", "0")])?;
+        producer.inner.init_transactions(TIMEOUT)?;
+        Ok(producer)
+    }
+
     /// Joins a group of its own, and starts at the beginning.
     pub fn group_member(&self) -> Result<Reader> {
         let consumer = self.consumer()?;
@@ -107,6 +113,14 @@ impl Producer<'_> {
         let failures = self.inner.context().0.load(Relaxed);
         ensure!(failures == 0, "{failures} records were not delivered");
         Ok(())
+    }
+
+    /// Sends a record in a transaction of its own.
+    pub fn commit_one(&self, value: &[u8]) -> Result<()> {
+        self.inner.begin_transaction()?;
+        self.send(0, value)?;
+        self.flush()?;
+        Ok(self.inner.commit_transaction(TIMEOUT)?)
     }
 
     fn poll(&self) {

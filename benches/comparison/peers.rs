@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::workloads::{Workload, bulk, round_trips};
+use crate::workloads::{Workload, bulk, round_trips, transactions};
 
 pub const OTTLA: &str = "Ottla";
 pub const OTTLA_OF_THREE: &str = "Ottla, 3 brokers";
@@ -15,9 +15,9 @@ pub const KAFKA: &str = "Kafka 4.4.0";
 
 /// Kafka comes last, because its JVM goes on compiling after a launch.
 pub const PEERS: &[Peer] = &[
-    Peer { name: OTTLA, command: ottla, inner_process: None, traffic: &[bulk, round_trips] },
+    Peer { name: OTTLA, command: ottla, inner_process: None, traffic: &[bulk, round_trips, transactions] },
     Peer { name: OTTLA_OF_THREE, command: ottla_of_three, inner_process: None, traffic: &[] },
-    Peer { name: KAFKA, command: kafka, inner_process: Some(kafkas_jvm), traffic: &[bulk, round_trips] },
+    Peer { name: KAFKA, command: kafka, inner_process: Some(kafkas_jvm), traffic: &[bulk, round_trips, transactions] },
 ];
 
 pub struct Peer {

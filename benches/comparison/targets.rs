@@ -1,7 +1,9 @@
 //! What the figures must come to.
 
 use crate::peers::{KAFKA, OTTLA, OTTLA_OF_THREE};
-use crate::workloads::{CONSUME, FIRST_RECORD, Figure, IDLE_MEMORY, PEAK_MEMORY, PRODUCE, ROUND_TRIP_P99};
+use crate::workloads::{
+    CONSUME, FIRST_RECORD, Figure, IDLE_MEMORY, PEAK_MEMORY, PRODUCE, ROUND_TRIP_P99, SMALL_TRANSACTIONS,
+};
 use Bound::{AtLeast, AtMost};
 
 pub const TARGETS: &[Target] = &[
@@ -11,6 +13,7 @@ pub const TARGETS: &[Target] = &[
     target(PRODUCE, OTTLA, AtLeast(1.0), KAFKA),
     target(CONSUME, OTTLA, AtLeast(1.0), KAFKA),
     target(ROUND_TRIP_P99, OTTLA, AtMost(1.0), KAFKA),
+    target(SMALL_TRANSACTIONS, OTTLA, AtLeast(2.0), KAFKA),
     target(FIRST_RECORD, OTTLA_OF_THREE, AtMost(2.0), OTTLA),
     target(IDLE_MEMORY, OTTLA_OF_THREE, AtMost(1.5), OTTLA),
 ];

@@ -27,11 +27,13 @@ pub const PRODUCE_CPU: Figure = Figure { name: "produce, broker CPU", unit: "s/G
 pub const CONSUME_CPU: Figure = Figure { name: "consume, broker CPU", unit: "s/GB" };
 pub const ROUND_TRIP_P50: Figure = Figure { name: "round trip, p50", unit: "ms" };
 pub const ROUND_TRIP_P99: Figure = Figure { name: "round trip, p99", unit: "ms" };
+pub const SMALL_TRANSACTIONS: Figure = Figure { name: "small transactions", unit: "per second" };
 
 const RECORD_BYTES: usize = 1_000;
 const BULK_RECORDS: usize = 400_000;
 const BULK_PARTITIONS: i32 = 6;
 const ROUND_TRIPS: usize = 4_000;
+const TRANSACTIONS: usize = 500;
 const IDLE_TIME: Duration = Duration::from_secs(2);
 
 /// Creates a topic, produces a record, joins a group, consumes the record and commits it.
@@ -101,6 +103,22 @@ pub fn round_trips(broker: &Broker) -> Result<Vec<(Figure, f64)>> {
     }
     producer.flush()?;
     Ok(vec![(ROUND_TRIP_P50, percentile(&times, 50)), (ROUND_TRIP_P99, percentile(&times, 99))])
+}
+
+/// One producer commits transactions of one record each, one after the other.
+pub fn transactions(broker: &Broker) -> Result<Vec<(Figure, f64)>> {
+    let (topic, value) = (Topic::create(broker, 1)?, random_value());
+    let producer = topic.transactional_producer()?;
+    producer.commit_one(&value)?;
+    broker.settle_disk()?;
+
+    let started = Instant::now();
+    (0..TRANSACTIONS).try_for_each(|_| producer.commit_one(&value))?;
+    let rate = TRANSACTIONS as f64 / started.elapsed().as_secs_f64();
+
+    let reader = topic.reader()?;
+    (0..=TRANSACTIONS).try_for_each(|_| reader.next().map(drop))?;
+    Ok(vec![(SMALL_TRANSACTIONS, rate)])
 }
 
 struct Cost {
