@@ -9,11 +9,12 @@ use kafka_protocol::messages::produce_response::{
     BatchIndexAndErrorMessage, LeaderIdAndEpoch, NodeEndpoint, PartitionProduceResponse, TopicProduceResponse,
 };
 use kafka_protocol::messages::{ProduceRequest, ProduceResponse, TopicName};
+use smallvec::SmallVec;
 use uuid::Uuid;
 
 use super::LeaderHints;
 use crate::api::context::Delivery;
-use crate::api::convert::{by_topic, wire_broker};
+use crate::api::convert::wire_broker;
 use crate::api::{Context, Handler, Needs, Operation, Resource};
 use crate::broker::{Acks, Partition, Permit, Writer, Written};
 use crate::controller::{self, Image, Topic};
@@ -48,7 +49,7 @@ impl Handler for ProduceRequest {
         }
         let mut topics = Vec::from_iter(items(self).map(|(named, partitions)| {
             let topic = resolve(context, &image, named);
-            let item = |data| Item { data, topic: screen(context, topic, data), permit: Ok(Permit::Unchecked) };
+            let item = |mentions| Item::of(context, topic, mentions);
             (named, topic.ok(), Vec::from_iter(partitions.into_values().map(item)))
         }));
         if self.transactional_id.is_some() {
@@ -56,7 +57,11 @@ impl Handler for ProduceRequest {
         }
         // Everything is appended before any of it is awaited, so that partitions replicate side by side.
         let topics = Vec::from_iter(topics.into_iter().map(|(named, topic, items)| {
-            (named, topic, Vec::from_iter(items.iter().map(|item| (item.data.index, write(self, context, item)))))
+            (
+                named,
+                topic,
+                Vec::from_iter(items.iter().map(|item| (item.data.index, item.answer(write(self, context, item))))),
+            )
         }));
 
         let (mut response, mut hints) = (ProduceResponse::default(), LeaderHints::default());
@@ -87,6 +92,8 @@ impl Handler for ProduceRequest {
 }
 
 type Named<'a> = (&'a TopicName, Uuid);
+/// All that a request holds for one partition. It is never empty.
+type Mentions<'a> = SmallVec<[&'a PartitionProduceData; 1]>;
 type Refusal = Box<PartitionProduceResponse>;
 
 /// One partition's share of a request.
@@ -95,6 +102,28 @@ struct Item<'a> {
     /// An error where the item failed its screening.
     topic: Result<&'a Topic, ErrorCode>,
     permit: Result<Permit, ErrorCode>,
+    /// Why some mention of the partition failed its screening.
+    refusal: Option<ErrorCode>,
+}
+
+impl<'a> Item<'a> {
+    /// Of a partition that is named twice, Kafka writes the last batch that passes its screening.
+    fn of(context: &Context<'_>, topic: Result<&'a Topic, ErrorCode>, mentions: Mentions<'a>) -> Self {
+        let (data, permit) = (mentions[0], Ok(Permit::Unchecked));
+        let mut item = Self { data, topic: Err(ErrorCode::InvalidRecord), permit, refusal: None };
+        for data in mentions {
+            match screen(context, topic, data) {
+                Ok(topic) => (item.data, item.topic) = (data, Ok(topic)),
+                Err(error) => item.refusal = Some(error),
+            }
+        }
+        item
+    }
+
+    /// A refusal is the answer even where another mention was written.
+    fn answer<T>(&self, written: Result<T, Refusal>) -> Result<T, Refusal> {
+        self.refusal.map_or(written, |error| Err(failure(error).into()))
+    }
 }
 
 fn records_of(data: &PartitionProduceData) -> &[u8] {
@@ -106,12 +135,14 @@ fn has_transactional_records(request: &ProduceRequest) -> Result<bool, KafkaErro
     all.map(|data| partition::is_transactional(records_of(data))).find(|is| *is != Ok(false)).unwrap_or(Ok(false))
 }
 
-fn items(request: &ProduceRequest) -> impl Iterator<Item = (Named<'_>, BTreeMap<i32, &PartitionProduceData>)> {
-    let flat = request
-        .topic_data
-        .iter()
-        .flat_map(|topic| topic.partition_data.iter().map(|data| ((&topic.name, topic.topic_id), data.index, data)));
-    by_topic(flat).into_iter()
+fn items(request: &ProduceRequest) -> impl Iterator<Item = (Named<'_>, BTreeMap<i32, Mentions<'_>>)> {
+    let mut topics = BTreeMap::<_, BTreeMap<_, Mentions<'_>>>::new();
+    for topic in &request.topic_data {
+        for data in &topic.partition_data {
+            topics.entry((&topic.name, topic.topic_id)).or_default().entry(data.index).or_default().push(data);
+        }
+    }
+    topics.into_iter()
 }
 
 fn resolve<'a>(context: &Context<'_>, image: &'a Image, (name, id): Named<'_>) -> Result<&'a Topic, ErrorCode> {

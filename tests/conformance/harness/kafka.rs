@@ -63,7 +63,7 @@ impl Target for Kafka {
 
     /// Kafka needs time to load its coordinators and its first producer ids.
     fn warm_up(&self) -> &'static str {
-        "settle\nListGroups v0 until error_code=NONE\nInitProducerId v0 transactional_id=null until error_code=NONE"
+        "settle\nListGroups v0 until error_code=NONE"
     }
 
     /// One wait serves all who asked before it began.
