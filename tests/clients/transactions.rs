@@ -1,7 +1,7 @@
 //! Transactions through librdkafka: exactly once whatever dies, and fenced as on Kafka.
 
 use std::collections::BTreeMap;
-use std::sync::mpsc;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
@@ -18,14 +18,16 @@ const INPUTS_PER_PARTITION: i64 = 60;
 const INPUTS_PER_TRANSACTION: usize = 8;
 const MAX_CRASHES: usize = 10;
 /// Far more than the kills and the crashes can use up.
-const MAX_LIVES: usize = 100;
+const MAX_LIVES: usize = 60;
+/// After a broker's crash, librdkafka may wait for a group's coordinator for ever, whatever its time-out. A life that is
+/// silent for this long is given up, and its successor has to fence it.
+const WATCHDOG: Duration = Duration::from_secs(10);
 
 #[test]
 fn each_input_has_one_output_though_the_application_and_the_brokers_die() {
     let builder = Cluster::builder().brokers(3).set("default.replication.factor", 3).set("min.insync.replicas", 2);
     let cluster = builder.topic("input", PARTITIONS).topic("output", PARTITIONS).start().unwrap();
-    let servers =
-        Servers::at(cluster.bootstrap_servers()).with("retry.backoff.ms", "20").with("retry.backoff.max.ms", "100");
+    let servers = Servers::at(cluster.bootstrap_servers());
     let [input, output] = ["input", "output"].map(|name| Topic { servers: &servers, name: name.into() });
     let inputs = |index| (0..INPUTS_PER_PARTITION).map(move |number| format!("record {number} of {index}"));
     (0..PARTITIONS)
@@ -34,10 +36,7 @@ fn each_input_has_one_output_though_the_application_and_the_brokers_die() {
     thread::scope(|scope| {
         let (crash, orders) = mpsc::channel();
         scope.spawn(|| crash_brokers(&cluster, orders));
-        let finished = (0..MAX_LIVES).any(|_| {
-            let mut fate = Fate { points_left: fastrand::usize(1..30), crash: &crash };
-            shout(&input, &output, &mut fate).inspect_err(|end| println!("the application ended: {end}")).is_ok()
-        });
+        let finished = (0..MAX_LIVES).any(|_| live(cluster.bootstrap_servers(), &crash));
         assert!(finished, "the application makes no progress");
     });
 
@@ -76,7 +75,8 @@ fn a_transaction_that_stays_open_is_aborted() {
 #[test]
 fn a_commit_whose_marker_could_not_be_written_is_completed_after_a_restart() {
     let data = tempfile::tempdir().unwrap();
-    let start = || Cluster::builder().brokers(2).data_dir(data.path()).topic("orders", 2).start().unwrap();
+    let builder = || Cluster::builder().brokers(2).set("transaction.state.log.min.isr", 1).topic("orders", 2);
+    let start = || builder().data_dir(data.path()).start().unwrap();
     let cluster = start();
     let servers = Servers::at(cluster.bootstrap_servers());
     let orders = Topic { servers: &servers, name: "orders".into() };
@@ -95,8 +95,27 @@ fn a_commit_whose_marker_could_not_be_written_is_completed_after_a_restart() {
     assert_eq!([0, 1].map(|index| orders.partition(index).consume_committed()), [["a"], ["b"]]);
 }
 
-/// One life of a consume-transform-produce application. Any error ends it, and it cleans up nothing.
-fn shout(input: &Topic, output: &Topic, fate: &mut Fate) -> KafkaResult<()> {
+/// Runs the application until it dies, and says whether it had finished. Some of its steps set off a broker's crash.
+fn live(bootstrap: String, crash: &mpsc::Sender<()>) -> bool {
+    let (pulse, pulses) = mpsc::channel();
+    let life = thread::spawn(move || shout(bootstrap, Fate { steps_left: fastrand::usize(1..30), pulse }));
+    loop {
+        match pulses.recv_timeout(WATCHDOG) {
+            // Nobody listens once the crashes are used up.
+            Ok(()) if fastrand::usize(..8) == 0 => crash.send(()).unwrap_or_default(),
+            Ok(()) => {}
+            Err(RecvTimeoutError::Timeout) => return false,
+            Err(RecvTimeoutError::Disconnected) => {
+                return life.join().unwrap().inspect_err(|end| println!("{end}")).is_ok();
+            }
+        }
+    }
+}
+
+/// A consume-transform-produce application. Any error ends it, and it cleans up nothing.
+fn shout(bootstrap: String, mut fate: Fate) -> KafkaResult<()> {
+    let servers = Servers::at(bootstrap).with("enable.sparse.connections", "false").with("retry.backoff.ms", "20");
+    let [input, output] = ["input", "output"].map(|name| Topic { servers: &servers, name: name.into() });
     let producer: FutureProducer = output.servers.config(&[("transactional.id", "shouter")]).create()?;
     producer.init_transactions(PATIENCE)?;
     let settings = [
@@ -110,7 +129,7 @@ fn shout(input: &Topic, output: &Topic, fate: &mut Fate) -> KafkaResult<()> {
     consumer.subscribe(&[&input.name])?;
 
     let mut positions = BTreeMap::new();
-    while !has_committed_all(&consumer, input)? {
+    while !has_committed_all(&consumer, &input)? {
         let batch = poll(&consumer, &mut positions);
         if batch.is_empty() {
             continue;
@@ -152,20 +171,16 @@ fn has_committed_all(consumer: &BaseConsumer, input: &Topic) -> KafkaResult<bool
     Ok(committed.elements().iter().all(|partition| partition.offset() == Offset::Offset(INPUTS_PER_PARTITION)))
 }
 
-struct Fate<'a> {
-    points_left: usize,
-    crash: &'a mpsc::Sender<()>,
+struct Fate {
+    steps_left: usize,
+    pulse: mpsc::Sender<()>,
 }
 
-impl Fate<'_> {
-    /// Kills the application, or sets off a broker's crash that its next step will meet, or does nothing.
+impl Fate {
+    /// Kills the application when its steps are used up, or when it has been given up.
     fn strike(&mut self) -> KafkaResult<()> {
-        if fastrand::usize(..8) == 0 {
-            // Nobody listens once the crashes are used up.
-            let _ = self.crash.send(());
-        }
-        self.points_left = self.points_left.checked_sub(1).ok_or(KafkaError::Canceled)?;
-        Ok(())
+        self.steps_left = self.steps_left.checked_sub(1).ok_or(KafkaError::Canceled)?;
+        self.pulse.send(()).or(Err(KafkaError::Canceled))
     }
 }
 

@@ -239,8 +239,10 @@ impl Client {
                 tokio::time::sleep(Duration::from_millis(self.dice.pick(1..1000) as u64)).await;
             }
             let leader = self.nodes.fabric.image().topic(topic).unwrap().partitions[index as usize].leader;
-            let Some(leader) = leader else { continue };
-            let Some(broker) = self.nodes.nodes[&leader].lock().await.broker.clone() else { continue };
+            // A node is locked while it starts or stops.
+            let Some(broker) = leader.and_then(|id| self.nodes.nodes[&id].try_lock().ok()?.broker.clone()) else {
+                continue;
+            };
             outcome = broker.answer(&request).await.unwrap_or(Err(ErrorCode::NetworkException));
             if outcome.is_ok() {
                 break;
