@@ -22,7 +22,17 @@ def install() -> None:
 
 def checks(broker: Broker) -> Iterator[Check]:
     tests = run(
-        [*CARGO_TEST, "--", "--list", "--format=terse", "groups::", "records::"], cwd=COMPAT
+        [
+            *CARGO_TEST,
+            "--",
+            "--list",
+            "--format=terse",
+            "groups::",
+            "records::",
+            "delivery::",
+            "transactions::a_second_producer",
+        ],
+        cwd=COMPAT,
     )
     for line in tests.splitlines():
         name = line.removesuffix(": test")
