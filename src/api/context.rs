@@ -57,6 +57,12 @@ impl Session {
         Self { broker, listener, principal: "User:ANONYMOUS".into(), client, local, gates: Vec::new() }
     }
 
+    /// The host that this client can dial, where none is advertised.
+    fn inferred_host(&self) -> String {
+        let is_forwarded = self.broker.host.forwarders.contains(&self.client.ip().to_canonical());
+        if is_forwarded { "localhost".to_owned() } else { self.local.ip().to_canonical().to_string() }
+    }
+
     pub(super) fn may(&self, operation: Operation, resource: Resource<'_>) -> Result<(), ErrorCode> {
         self.gates.iter().try_for_each(|gate| gate.check(self, operation, resource))
     }
@@ -87,7 +93,7 @@ impl Context<'_> {
     /// None where the broker lacks this connection's listener.
     pub fn node(&self, image: &Image, broker: &Registration) -> Option<Node> {
         let endpoint = image.endpoint(broker, &self.session.listener)?;
-        let host = endpoint.host.unwrap_or_else(|| self.session.local.ip().to_canonical().to_string());
+        let host = endpoint.host.unwrap_or_else(|| self.session.inferred_host());
         Some(Node {
             id: broker.id.0.into(),
             host: host.into(),

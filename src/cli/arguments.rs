@@ -82,6 +82,10 @@ pub(super) struct Flags {
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
 
+    /// Also read the KAFKA_* variables of Kafka's container images, and log.dirs
+    #[arg(long)]
+    pub from_env: bool,
+
     /// Where to serve the HTTP API [default: 127.0.0.1:9080, or a free port]
     #[arg(long, value_name = "HOST:PORT|off")]
     pub http: Option<Http>,
@@ -96,7 +100,7 @@ impl Flags {
     pub fn into_options(self) -> Options {
         let data_dir = self.data_dir.map(DataDir::At).or(self.ephemeral.then_some(DataDir::Ephemeral));
         let Self { listen, advertise, brokers, topic: topics, set, .. } = self;
-        Options { listen, advertise, brokers, data_dir, topics, set }
+        Options { listen, advertise, brokers, data_dir, topics, set, ..Options::default() }
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use super::arguments::Flags;
-use crate::config::{Assignment, ConfigError};
+use crate::config::{Assignment, ConfigError, FromEnv, Variables};
 use crate::http::Token;
 
 pub(super) fn flags() -> Result<Flags, ConfigError> {
@@ -21,6 +21,7 @@ pub(super) fn flags() -> Result<Flags, ConfigError> {
         topic: repeated("OTTLA_TOPIC")?,
         set: assignments.map(|assignment| Assignment { origin: "OTTLA_SET".to_owned(), ..assignment }).collect(),
         config: path("OTTLA_CONFIG"),
+        from_env: variable("OTTLA_FROM_ENV")?.is_some_and(|Switch(on)| on),
         http: variable("OTTLA_HTTP")?,
         ready_file: path("OTTLA_READY_FILE"),
     };
@@ -28,6 +29,12 @@ pub(super) fn flags() -> Result<Flags, ConfigError> {
         return Err(ConfigError::new("OTTLA_EPHEMERAL and OTTLA_DATA_DIR contradict each other: unset one"));
     }
     Ok(flags)
+}
+
+/// The variables that are meant for one of Kafka's images.
+pub(super) fn kafka_variables() -> Result<Variables, ConfigError> {
+    let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(|name| FromEnv::concerns(name));
+    names.map(|name| text(&name).map(|value| (name, value))).collect()
 }
 
 /// It has no flag, which would show in the list of processes, and no message repeats it.
@@ -46,7 +53,7 @@ fn repeated<T: FromStr<Err: Display>>(name: &str) -> Result<Vec<T>, ConfigError>
     text(name)?.lines().filter(|line| !line.trim().is_empty()).map(|line| parse(name, line)).collect()
 }
 
-fn path(name: &str) -> Option<PathBuf> {
+pub(super) fn path(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 

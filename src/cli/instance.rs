@@ -4,7 +4,9 @@ use std::fmt;
 use std::fs::File;
 
 use super::arguments::{Flags, Http};
+use super::container::Container;
 use super::ready_file::ReadyFile;
+use super::sources::Sources;
 use super::{Failure, environment, recorded_url};
 use crate::cluster::Running;
 use crate::config::{Address, DataDir, Options, Settings, printable};
@@ -19,25 +21,28 @@ pub(super) struct Instance {
     pub cluster: Running,
     pub url: Option<String>,
     ephemeral: bool,
+    ignored: Vec<String>,
 }
 
 impl Instance {
-    /// Starts from the flags, over their variables, over the properties file, over `defaults`.
-    pub fn start(flags: Flags, defaults: Options) -> Result<Self, Failure> {
+    pub fn start(flags: Flags, defaults: Options, container: Option<&Container>) -> Result<Self, Failure> {
         let variables = environment::flags()?;
-        let file = flags.config.as_ref().or(variables.config.as_ref()).map(|path| Options::from_file(path));
-        let file = file.transpose()?.unwrap_or_default();
         let http = flags.http.clone().or(variables.http.clone());
         let ready_path = flags.ready_file.clone().or(variables.ready_file.clone());
-        let settings = Settings::resolve(&[defaults, file, variables.into_options(), flags.into_options()])?;
+        let Sources { options, ignored } = Sources::gather(defaults, variables, flags, container)?;
+        #[cfg(unix)]
+        if container.is_some() {
+            super::container::leave_root(options.iter().rev().find_map(|source| source.data_dir.as_ref()))?;
+        }
+        let settings = Settings::resolve(&options)?;
         let ephemeral = settings.data_dir == DataDir::Ephemeral;
 
         platform::raise_open_file_limit();
-        let http = bind_http(http, &settings)?;
+        let http = bind_http(http, &settings, container.is_some())?;
         let cluster = Running::start(settings).map_err(Failure::new)?;
         let (url, recorded_url) = http.map(|server| serve_http(server, &cluster)).transpose()?.unzip();
         let ready_file = ready_path.map(|path| ReadyFile::write(path, &cluster.bootstrap_servers(), url.as_deref()));
-        Ok(Self { _ready_file: ready_file.transpose()?, _recorded_url: recorded_url, cluster, url, ephemeral })
+        Ok(Self { _ready_file: ready_file.transpose()?, _recorded_url: recorded_url, cluster, url, ephemeral, ignored })
     }
 }
 
@@ -52,7 +57,7 @@ fn serve_http(server: HttpServer, cluster: &Running) -> Result<(String, File), F
     })
 }
 
-fn bind_http(http: Option<Http>, settings: &Settings) -> Result<Option<HttpServer>, Failure> {
+fn bind_http(http: Option<Http>, settings: &Settings, in_container: bool) -> Result<Option<HttpServer>, Failure> {
     let token = environment::token()?;
     let bind = |address: Address| {
         HttpServer::bind(&address, &settings.listeners, token.clone()).map_err(|error| {
@@ -65,6 +70,8 @@ fn bind_http(http: Option<Http>, settings: &Settings) -> Result<Option<HttpServe
         Some(Http::Off) => return Ok(None),
         Some(Http::At(address)) => bind(address),
         None if leaves_default_port(settings) => bind(Address::loopback(0)),
+        None if in_container => bind(Address { host: Container::ALL_INTERFACES.to_owned(), port: DEFAULT_PORT })
+            .or_else(|_| bind(Address::loopback(0))),
         None => bind(Address::loopback(DEFAULT_PORT)).or_else(|_| bind(Address::loopback(0))),
     };
     server.map(Some)
@@ -87,6 +94,10 @@ impl fmt::Display for Instance {
         let directory = self.cluster.data_dir();
         let directory = std::path::absolute(directory).unwrap_or_else(|_| directory.to_owned());
         let fate = if self.ephemeral { " (removed on exit)" } else { "" };
-        writeln!(formatter, "  Data   {}{fate}", printable(&directory.to_string_lossy()))
+        writeln!(formatter, "  Data   {}{fate}", printable(&directory.to_string_lossy()))?;
+        if !self.ignored.is_empty() {
+            writeln!(formatter, "  Ignored  {}", printable(&self.ignored.join(", ")))?;
+        }
+        Ok(())
     }
 }

@@ -5,6 +5,7 @@
 
 mod arguments;
 mod client;
+mod container;
 mod control;
 mod environment;
 mod instance;
@@ -13,6 +14,7 @@ mod recorded_url;
 mod run;
 mod serve;
 mod signals;
+mod sources;
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
@@ -22,6 +24,7 @@ use clap::{CommandFactory, Parser};
 use tracing::level_filters::LevelFilter;
 
 use self::arguments::{Arguments, Command};
+use self::container::Script;
 use crate::config::ConfigError;
 
 /// Runs the program on this process's arguments.
@@ -34,7 +37,11 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch() -> Result<ExitCode, Failure> {
-    let client::Invocation { words, is_client } = client::Invocation::new(std::env::args_os().collect());
+    let words: Vec<_> = std::env::args_os().collect();
+    if let Some(script) = Script::called(&words) {
+        return script?.run();
+    }
+    let client::Invocation { words, is_client } = client::Invocation::new(words);
     let arguments = Arguments::try_parse_from(words).map_err(misuse);
     let arguments = arguments.map_err(|error| if is_client { Failure::new(error) } else { error.into() })?;
     match arguments.command.unwrap_or(Command::Serve(arguments.serve)) {

@@ -19,7 +19,7 @@ const NOT_FOUND: u8 = 127;
 /// The cluster outlives the command, which may need it to shut down in order.
 pub(super) fn run(flags: Flags, command: &[OsString]) -> Result<ExitCode, Failure> {
     let (runtime, mut signals) = Signals::catch(signals::PASSED_ON)?;
-    let instance = Instance::start(flags, Options { listen: Some(Address::loopback(0)), ..Options::default() })?;
+    let instance = Instance::start(flags, Options { listen: Some(Address::loopback(0)), ..Options::default() }, None)?;
     // Stdout belongs to the command, and a closed stderr is no reason to keep it from running.
     let _ = write!(io::stderr(), "{instance}");
 

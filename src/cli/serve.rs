@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use super::Failure;
 use super::arguments::Flags;
+use super::container::{self, Container};
 use super::instance::Instance;
 use super::signals::{self, Signals};
 use crate::config::{Address, DataDir, Options};
@@ -19,9 +20,13 @@ pub(super) fn serve(flags: Flags) -> Result<ExitCode, Failure> {
         data_dir: Some(DataDir::At(DATA_DIR.into())),
         ..Options::default()
     };
-    let instance = Instance::start(flags, defaults)?;
+    let container = Container::find();
+    let instance = Instance::start(flags, defaults, container.as_ref())?;
     // A closed stdout is no reason to stop serving.
     let _ = write!(io::stdout(), "{instance}");
+    if container.is_some() {
+        container::announce(&instance.cluster);
+    }
 
     runtime.block_on(signals.next());
     tracing::info!("stopping");

@@ -4,7 +4,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use tempfile::TempDir;
 
 use crate::config::DataDir;
@@ -48,6 +48,12 @@ impl OpenDataDir {
             |error| anyhow::anyhow!("cannot use the data directory {path:?}: {error}. Choose another with --data-dir");
         fs::create_dir_all(&path).map_err(unusable)?;
         if let Some(foreign) = foreign_entry(&path).map_err(unusable)? {
+            ensure!(
+                !holds_kafkas_data(&path),
+                "the data directory {path:?} holds Apache Kafka's data, which Ottla does not read and has left as it \
+                 is. Mount a new volume, or set OTTLA_DATA_DIR (--data-dir) to another directory. If you no longer \
+                 need that data, remove it, as with `docker compose down --volumes`"
+            );
             bail!(
                 "the data directory {path:?} holds {foreign:?}, which is not Ottla's. Choose an empty one with --data-dir"
             );
@@ -91,6 +97,12 @@ fn foreign_entry(path: &Path) -> std::io::Result<Option<std::ffi::OsString>> {
     let names = fs::read_dir(path)?.map(|entry| Ok(entry?.file_name())).collect::<std::io::Result<Vec<_>>>()?;
     let is_ours = names.iter().any(|name| name == MARKER);
     Ok(names.into_iter().filter(|name| !is_ours && !CLUTTER.iter().any(|clutter| name == clutter)).min())
+}
+
+/// Kafka marks each of its log directories, and some images put those one level below the volume.
+fn holds_kafkas_data(path: &Path) -> bool {
+    let below = fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path());
+    below.chain([path.to_owned()]).any(|directory| directory.join("meta.properties").exists())
 }
 
 fn initialise(path: &Path, marker: &mut File) -> std::io::Result<()> {

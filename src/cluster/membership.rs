@@ -20,6 +20,11 @@ pub(super) struct Member {
 /// Binds the ports of the brokers that `settings` asks for, or else of those that the cluster had.
 pub(super) fn assemble(settings: &Settings, image: &Image) -> anyhow::Result<Vec<Member>> {
     let count = count(settings, image)?;
+    // Kafka would refuse. But start-up commands often draw a new id each time, and no client minds the old one.
+    if let Some(wanted) = settings.cluster_id.as_ref().filter(|wanted| image.boots > 0 && **wanted != image.cluster_id)
+    {
+        tracing::warn!("the data directory keeps its cluster id {:?}, in place of {wanted:?}", image.cluster_id);
+    }
     let rack = image.defaults.string("broker.rack");
     // One property must serve every broker, so a list is dealt out to them in turn.
     let racks: Vec<_> = rack.iter().flat_map(|rack| rack.split(',')).map(str::trim).collect();

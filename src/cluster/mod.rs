@@ -42,7 +42,8 @@ impl Running {
         outside_any_runtime(|| {
             let data_dir = OpenDataDir::open(&settings.data_dir)?;
             let runtime = runtime().context("cannot start threads")?;
-            let nodes = runtime.block_on(Nodes::start(&settings, data_dir.path(), Host::system()))?;
+            let host = Host { forwarders: settings.forwarders.as_slice().into(), ..Host::system() };
+            let nodes = runtime.block_on(Nodes::start(&settings, data_dir.path(), host))?;
             Ok(Self { nodes, handle: runtime.handle().clone(), runtime: Some(runtime), data_dir })
         })
         .map_err(StartError)

@@ -65,7 +65,7 @@ impl Nodes {
             fabric: Arc::new(Fabric::new(host, journal, image)),
             tasks: Tasks::default(),
         });
-        if let Err(error) = this.boot(&settings.topics).await {
+        if let Err(error) = this.boot(settings).await {
             this.shut_down(false).await;
             return Err(error);
         }
@@ -108,12 +108,12 @@ impl Nodes {
         }
     }
 
-    async fn boot(&self, topics: &[TopicSpec]) -> anyhow::Result<()> {
-        self.fabric.change(|draft| draft.boot())?;
+    async fn boot(&self, settings: &Settings) -> anyhow::Result<()> {
+        self.fabric.change(|draft| draft.boot(settings.cluster_id.as_deref()))?;
         for node in self.nodes.values() {
             self.recover(&mut *node.lock().await)?;
         }
-        topics.iter().try_for_each(|topic| self.create_if_missing(topic))?;
+        settings.topics.iter().try_for_each(|topic| self.create_if_missing(topic))?;
         for node in self.nodes.values() {
             let mut node = node.lock().await;
             let sockets = node.listen()?;

@@ -9,7 +9,7 @@ use super::{Address, BrokerConfig, ConfigError, Options};
 pub(crate) struct Listener {
     pub name: String,
     pub bind: Address,
-    /// Without one, a client is told the address at which it arrived. Port 0 means the bound port.
+    /// Without one, or without its host, a client is told where it arrived. Port 0 means the bound port.
     pub advertise: Option<Address>,
 }
 
@@ -43,12 +43,12 @@ fn strongest(sources: &[Options], property: &str, option: impl Fn(&Options) -> &
 }
 
 pub(super) fn from_properties(config: &BrokerConfig) -> Result<Vec<Listener>, ConfigError> {
-    let mut advertised = config.advertised_listeners()?;
+    let mut advertised = client_endpoints(config, "advertised.listeners")?;
     let mut listeners = Vec::new();
     for (name, bind) in client_endpoints(config, "listeners")? {
         check_plaintext(config, &name)?;
         let advertise = advertised.extract_if(.., |endpoint| endpoint.0 == name).next().map(|endpoint| endpoint.1);
-        listeners.push(Listener { name, bind, advertise });
+        listeners.push(Listener { name, bind, advertise: advertise.map(dialable).transpose()? });
     }
     match advertised.first() {
         Some((name, _)) => Err(ConfigError::new(format!(
@@ -59,7 +59,7 @@ pub(super) fn from_properties(config: &BrokerConfig) -> Result<Vec<Listener>, Co
 }
 
 impl BrokerConfig {
-    /// The client listeners that `advertised.listeners` names, each with its address.
+    /// The client listeners that `advertised.listeners` names, each with its address. The host may be empty.
     pub fn advertised_listeners(&self) -> Result<Vec<(String, Address)>, ConfigError> {
         let endpoints = client_endpoints(self, "advertised.listeners")?;
         endpoints.into_iter().map(|(name, address)| Ok((name, dialable(address)?))).collect()
@@ -67,10 +67,7 @@ impl BrokerConfig {
 }
 
 fn dialable(address: Address) -> Result<Address, ConfigError> {
-    if address.host.is_empty() {
-        return Ok(Address { host: "localhost".to_owned(), ..address });
-    }
-    if address.is_wildcard() {
+    if address.is_wildcard() && !address.host.is_empty() {
         return Err(ConfigError::new(format!(
             "cannot advertise {address}, which no client can dial: advertise a host name or a routable address"
         )));
@@ -78,10 +75,19 @@ fn dialable(address: Address) -> Result<Address, ConfigError> {
     Ok(address)
 }
 
-/// Reads a list of `NAME://HOST:PORT`, and leaves out the controller's.
+/// The listeners of a property, without the controller's.
 fn client_endpoints(config: &BrokerConfig, property: &str) -> Result<Vec<(String, Address)>, ConfigError> {
+    let mut endpoints =
+        endpoints(config.string(property).unwrap_or_default()).map_err(|error| error.within(property))?;
+    let controllers = config.string("controller.listener.names").unwrap_or_default();
+    endpoints.retain(|(name, _)| !items(controllers).any(|controller| controller.eq_ignore_ascii_case(name)));
+    Ok(endpoints)
+}
+
+/// Reads a list of `NAME://HOST:PORT`.
+pub(super) fn endpoints(list: &str) -> Result<Vec<(String, Address)>, ConfigError> {
     let mut names = BTreeSet::new();
-    let mut endpoint = |text: &str| {
+    let endpoint = |text: &str| {
         let is_name = |name: &str| {
             !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
         };
@@ -94,19 +100,17 @@ fn client_endpoints(config: &BrokerConfig, property: &str) -> Result<Vec<(String
         }
         Ok((name, address.parse()?))
     };
-    let endpoints: Result<Vec<_>, _> = items(config, property).map(&mut endpoint).collect();
-    let mut endpoints = endpoints.map_err(|error| error.within(property))?;
-    endpoints.retain(|(name, _)| !items(config, "controller.listener.names").any(|it| it.eq_ignore_ascii_case(name)));
-    Ok(endpoints)
+    items(list).map(endpoint).collect()
 }
 
-fn items<'a>(config: &'a BrokerConfig, property: &str) -> impl Iterator<Item = &'a str> + use<'a> {
-    config.string(property).unwrap_or_default().split(',').map(str::trim).filter(|item| !item.is_empty())
+pub(super) fn items(list: &str) -> impl Iterator<Item = &str> {
+    list.split(',').map(str::trim).filter(|item| !item.is_empty())
 }
 
 /// A listener that was meant to be secured must never open without it.
 fn check_plaintext(config: &BrokerConfig, name: &str) -> Result<(), ConfigError> {
-    let mappings = items(config, "listener.security.protocol.map").filter_map(|mapping| mapping.split_once(':'));
+    let mappings = items(config.string("listener.security.protocol.map").unwrap_or_default());
+    let mappings = mappings.filter_map(|mapping| mapping.split_once(':'));
     let mapped = mappings.filter(|(listener, _)| listener.trim().eq_ignore_ascii_case(name)).last();
     match mapped.map(|(_, protocol)| protocol.trim().to_ascii_uppercase()).as_deref() {
         Some("PLAINTEXT") => Ok(()),

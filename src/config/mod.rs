@@ -12,6 +12,8 @@ pub(crate) mod client_metrics;
 mod definition;
 mod dynamic;
 mod entry;
+#[cfg(feature = "cli")]
+mod from_env;
 mod group;
 mod listeners;
 mod options;
@@ -26,6 +28,8 @@ pub(crate) use address::Address;
 pub(crate) use alteration::{Alteration, Holder, Operation};
 pub(crate) use broker::BrokerConfig;
 pub(crate) use entry::{Entry, Source, Synonym};
+#[cfg(feature = "cli")]
+pub(crate) use from_env::{FromEnv, Variables};
 pub(crate) use group::GroupConfig;
 pub(crate) use listeners::Listener;
 pub(crate) use options::{Assignment, Options};

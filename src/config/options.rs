@@ -1,5 +1,6 @@
 //! What one source of settings says, before it is checked.
 
+use std::net::IpAddr;
 use std::path::Path;
 use std::str::FromStr;
 
@@ -15,6 +16,8 @@ pub(crate) struct Options {
     pub advertise: Option<Address>,
     pub brokers: Option<usize>,
     pub data_dir: Option<DataDir>,
+    pub cluster_id: Option<String>,
+    pub forwarders: Vec<IpAddr>,
     pub topics: Vec<TopicSpec>,
     pub set: Vec<Assignment>,
 }
@@ -32,8 +35,9 @@ impl Options {
     /// Reads a Kafka `server.properties`.
     #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the program reads files"))]
     pub fn from_file(path: &Path) -> Result<Self, ConfigError> {
-        let unreadable =
-            |error| ConfigError::new(format!("cannot read {path:?}: {error}; --config takes a server.properties file"));
+        let unreadable = |error| {
+            ConfigError::new(format!("cannot read {path:?}: {error}; it must be a properties file, as for --config"))
+        };
         let content = std::fs::read(path).map_err(|error| unreadable(error.to_string()))?;
         let mut set = Vec::new();
         for line in PropertiesIter::new(&content[..]) {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::net::IpAddr;
 use std::path::PathBuf;
 
 use super::{Assignment, BrokerConfig, Listener, Options, Properties, TopicSpec, broker, catalog, group, listeners};
@@ -37,6 +38,10 @@ pub(crate) struct Settings {
     pub brokers: Option<usize>,
     pub first_node_id: BrokerId,
     pub data_dir: DataDir,
+    /// The id of a new cluster, which is otherwise random.
+    pub cluster_id: Option<String>,
+    /// See [`crate::host::Host::forwarders`].
+    pub forwarders: Vec<IpAddr>,
     /// The broker properties that were set.
     pub properties: Properties,
     /// Never empty.
@@ -65,6 +70,8 @@ impl Settings {
         let settings = Self {
             brokers: sources.iter().rev().find_map(|source| source.brokers),
             first_node_id: first_node_id(&config)?,
+            cluster_id: sources.iter().rev().find_map(|source| source.cluster_id.clone()),
+            forwarders: sources.iter().flat_map(|source| source.forwarders.clone()).collect(),
             data_dir: sources.iter().rev().find_map(|source| source.data_dir.clone()).unwrap_or(DataDir::Ephemeral),
             listeners: listeners::resolve(sources, &config)?,
             topics: merge_topics(sources, &config)?,
@@ -125,6 +132,9 @@ fn merge_properties(sources: &[Options]) -> Result<Properties, ConfigError> {
             None => warn_of_unknown(name, origin),
         }
         match name.as_str() {
+            "listeners" | "advertised.listeners" => {
+                listeners::endpoints(value).map_err(|error| error.within(name).within(origin))?;
+            }
             "log.dirs" | "log.dir" | "metadata.log.dir" => {
                 tracing::warn!("{origin}: {name} is ignored, since it may hold Kafka's own data; use --data-dir");
                 continue;

@@ -5,9 +5,9 @@ use crate::wire::{BrokerId, ErrorCode, KafkaError, TopicId};
 
 impl Draft<'_> {
     /// Begins a run of the process: a new cluster, or new epochs for the one that is there.
-    pub fn boot(&mut self) {
+    pub fn boot(&mut self, wanted_id: Option<&str>) {
         self.records.push(if self.image.cluster_id.is_empty() {
-            Record::Cluster { id: TopicId::random(self.random).to_string() }
+            Record::Cluster { id: wanted_id.map_or_else(|| TopicId::random(self.random).to_string(), str::to_owned) }
         } else {
             Record::Restart
         });

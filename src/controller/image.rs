@@ -132,7 +132,7 @@ impl Image {
         if self.configs_of(&ConfigResource::Broker(Some(broker.id))).contains_key("advertised.listeners") {
             let advertised = self.broker_config(broker.id, &self.fixed).advertised_listeners().unwrap_or_default();
             if let Some((_, address)) = advertised.into_iter().find(|(name, _)| name == listener) {
-                (endpoint.host, endpoint.port) = (Some(address.host), address.port);
+                (endpoint.host, endpoint.port) = (Some(address.host).filter(|host| !host.is_empty()), address.port);
             }
         }
         Some(endpoint)

@@ -7,6 +7,7 @@ pub(crate) mod disk;
 pub(crate) mod platform;
 mod random;
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 pub(crate) use clock::{Clock, Now, SystemClock};
@@ -19,12 +20,19 @@ pub(crate) struct Host {
     pub clock: Arc<dyn Clock>,
     pub random: Arc<Random>,
     pub disk: Arc<dyn Disk>,
+    /// In a container, where the connections to a published port seem to come from.
+    pub forwarders: Arc<[IpAddr]>,
 }
 
 impl Host {
     /// The real machine.
     pub fn system() -> Self {
-        Self { clock: Arc::new(SystemClock), random: Arc::new(Random::from_entropy()), disk: Arc::new(OsDisk) }
+        Self {
+            clock: Arc::new(SystemClock),
+            random: Arc::new(Random::from_entropy()),
+            disk: Arc::new(OsDisk),
+            forwarders: Arc::default(),
+        }
     }
 
     pub fn now(&self) -> Now {

@@ -5,11 +5,11 @@ use std::process::Command;
 
 use crate::support::{FREE_PORT, Home, Process};
 
-const FAILED: i32 = 1;
-const MISUSE: i32 = 2;
+pub const FAILED: i32 = 1;
+pub const MISUSE: i32 = 2;
 
 #[track_caller]
-fn assert_refused(command: &mut Command, code: i32, words: &[&str]) {
+pub fn assert_refused(command: &mut Command, code: i32, words: &[&str]) {
     let mut ottla = Process::spawn(command.env("OTTLA_LOG", "warn"));
     assert_eq!(ottla.line(), None, "{command:?} started");
     let (exit_code, log) = (ottla.exit_code(), ottla.log());

@@ -4,6 +4,7 @@
 mod bad_input;
 mod changes;
 mod control;
+mod from_env;
 mod http;
 mod options;
 mod run;

@@ -64,12 +64,15 @@ impl World {
                 ("leader.imbalance.check.interval.seconds", "30"),
             ]),
             listeners: Vec::new(),
+            cluster_id: None,
+            forwarders: Vec::new(),
             topics: vec![topic(TOPIC, unclean), topic(LEDGER, false)],
         };
         let host = Host {
             clock: Arc::new(SimulatedClock(tokio::time::Instant::now())),
             random: Arc::new(Random::from_seed(!seed)),
             disk: Arc::new(MemoryDisk::default()),
+            ..Host::system()
         };
         let nodes = Nodes::start(&settings, Path::new(DIR), host.clone()).await.unwrap();
         let world = Self { nodes, host, unclean, dice, trace: RefCell::default() };

@@ -1,0 +1,95 @@
+//! What the program does only as the broker of Ottla's image, where it stands in for four other images.
+//!
+//! The image says so in `OTTLA_IMAGE_ROOT`. Every path of the image is found below that, so tests need no engine.
+
+mod commands;
+mod network;
+mod scripts;
+#[cfg(unix)]
+mod user;
+mod volumes;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+pub(super) use self::commands::evaluate_commands;
+pub(super) use self::scripts::Script;
+#[cfg(unix)]
+pub(super) use self::user::leave_root;
+use super::environment;
+use crate::cluster::Running;
+use crate::config::{Address, ConfigError, DataDir, Options};
+use crate::controller::{ConfigResource, Image};
+
+/// Where the images look for a `server.properties`, weakest first.
+const PROPERTIES_FILES: [&str; 4] = [
+    "opt/kafka/config/server.properties",
+    "opt/bitnami/kafka/config/server.properties",
+    "bitnami/kafka/config/server.properties",
+    "mnt/shared/config/server.properties",
+];
+/// Where `kafka-storage format` leaves the cluster's id.
+const CLUSTER_ID_FILE: &str = "etc/kafka/cluster.id";
+/// Bitnami's image runs these before its broker starts.
+const INIT_SCRIPTS: &str = "docker-entrypoint-initdb.d";
+
+pub(super) struct Container {
+    root: PathBuf,
+}
+
+impl Container {
+    pub const ALL_INTERFACES: &str = "0.0.0.0";
+
+    /// None outside the image.
+    pub fn find() -> Option<Self> {
+        environment::path("OTTLA_IMAGE_ROOT").map(|root| Self { root })
+    }
+
+    /// Changes the defaults of a developer's machine to those of a container.
+    pub fn defaults(&self, usual: Options) -> Options {
+        let mount_table = self.read("proc/self/mountinfo").unwrap_or_default();
+        Options {
+            listen: usual.listen.map(|address| Address { host: Self::ALL_INTERFACES.to_owned(), ..address }),
+            data_dir: Some(DataDir::At(self.root.join(volumes::data_dir(&mount_table)))),
+            cluster_id: self.read(CLUSTER_ID_FILE),
+            forwarders: network::forwarders(self),
+            ..usual
+        }
+    }
+
+    pub fn mounted_properties(&self) -> Result<Vec<Options>, ConfigError> {
+        let paths = PROPERTIES_FILES.map(|path| self.root.join(path));
+        paths.iter().filter(|path| path.exists()).map(|path| Options::from_file(path)).collect()
+    }
+
+    /// What was mounted for another image to act on, and is not acted on here.
+    pub fn ignored(&self) -> Option<String> {
+        self.root.join(INIT_SCRIPTS).exists().then(|| format!("the scripts in /{INIT_SCRIPTS}"))
+    }
+
+    fn read(&self, path: impl AsRef<Path>) -> Option<String> {
+        std::fs::read(self.root.join(path)).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+    }
+}
+
+/// Prints the lines of Kafka's log that Testcontainers modules wait for, whatever the log level.
+pub(super) fn announce(cluster: &Running) {
+    let fabric = cluster.nodes.fabric.clone();
+    let Some(id) = fabric.image().brokers.keys().next().copied() else { return };
+    say(&format!("[KafkaServer id={id}] started (kafka.server.KafkaServer)"));
+    say("Transitioning from RECOVERY to RUNNING");
+    say("Kafka Server started");
+    say("Creating new log file");
+    // One module for Rust sets its address with `kafka-configs`, does not wait for that, and takes this for its end.
+    let is_readdressed =
+        move |image: &Image| image.configs_of(&ConfigResource::Broker(Some(id))).contains_key("advertised.listeners");
+    cluster.runtime().spawn(async move {
+        fabric.wait_until(is_readdressed).await;
+        say("Checking need to trigger auto leader balancing");
+    });
+}
+
+fn say(line: &str) {
+    // A closed stdout is no reason to stop serving.
+    let _ = writeln!(io::stdout(), "For wait strategies: {line}");
+}

@@ -1,0 +1,132 @@
+//! Two of Kafka's scripts that start-up commands call before the broker, and that have little to do here.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::{Parser, Subcommand};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+
+use super::{CLUSTER_ID_FILE, Container};
+use crate::cli::signals::{self, Signals};
+use crate::cli::{Failure, misuse};
+use crate::config::{ConfigError, Options};
+use crate::host::Random;
+use crate::wire::TopicId;
+
+/// How long a probe of ZooKeeper's port has to send its four letters.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
+
+#[derive(Parser)]
+#[command(multicall = true)]
+pub(in crate::cli) enum Script {
+    /// Stands in for Kafka's storage tool. Ottla formats its data directory when it first starts
+    #[command(subcommand)]
+    KafkaStorage(Storage),
+    /// Accepts connections on ZooKeeper's port, for those who wait for it. Ottla needs no ZooKeeper
+    ZookeeperServerStart {
+        /// Its `clientPort` and `clientPortAddress` are read
+        file: PathBuf,
+    },
+}
+
+#[derive(Subcommand)]
+pub(in crate::cli) enum Storage {
+    /// Print a new cluster id
+    RandomUuid,
+    /// Keep a cluster id for the broker's first start
+    Format {
+        #[arg(short = 't', long, allow_hyphen_values = true)]
+        cluster_id: String,
+        #[arg(short = 'S', long, hide = true)]
+        add_scram: Vec<String>,
+        #[command(flatten)]
+        unused: Unused,
+    },
+}
+
+/// The flags of `format` that concern Kafka's files and its quorum.
+#[derive(clap::Args)]
+pub(in crate::cli) struct Unused {
+    #[arg(short, long, hide = true)]
+    config: Option<PathBuf>,
+    #[arg(short = 'g', long, hide = true)]
+    ignore_formatted: bool,
+    #[arg(short, long, hide = true)]
+    standalone: bool,
+    #[arg(short = 'N', long, hide = true)]
+    no_initial_controllers: bool,
+    #[arg(short = 'I', long, hide = true)]
+    initial_controllers: Option<String>,
+    #[arg(short, long, hide = true)]
+    release_version: Option<String>,
+}
+
+impl Script {
+    /// None unless the program was called by the name of one of these scripts, with or without `.sh`.
+    pub fn called(words: &[OsString]) -> Option<Result<Self, ConfigError>> {
+        let (program, _) = words.split_first()?;
+        Self::has_subcommand(Path::new(program).file_stem()?.to_str()?)
+            .then(|| Self::try_parse_from(words).map_err(misuse))
+    }
+
+    pub fn run(self) -> Result<ExitCode, Failure> {
+        match self {
+            Self::KafkaStorage(Storage::RandomUuid) => print(TopicId::random(&Random::from_entropy()))?,
+            Self::KafkaStorage(Storage::Format { cluster_id, add_scram, .. }) => format(&cluster_id, &add_scram)?,
+            Self::ZookeeperServerStart { file } => stand_in_for_zookeeper(&file)?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn format(cluster_id: &str, scram_users: &[String]) -> Result<(), Failure> {
+    if !scram_users.is_empty() {
+        return Err(Failure::new("--add-scram makes a user for SASL, and Ottla serves only PLAINTEXT: remove it"));
+    }
+    let container =
+        Container::find().ok_or_else(|| Failure::new("kafka-storage format works only in Ottla's image"))?;
+    let path = container.root.join(CLUSTER_ID_FILE);
+    std::fs::write(&path, cluster_id)
+        .map_err(|error| Failure::new(format!("cannot write {path:?}: {error}; set CLUSTER_ID instead")))?;
+    print(format_args!("Ottla will format its data directory with the cluster id {cluster_id:?}"))
+}
+
+fn stand_in_for_zookeeper(file: &Path) -> Result<(), Failure> {
+    let properties = Options::from_file(file)?.set;
+    let setting = |name: &str| properties.iter().rfind(|it| it.name == name).map(|it| it.value.trim());
+    let host = setting("clientPortAddress").unwrap_or(Container::ALL_INTERFACES);
+    let address = format!("{host}:{}", setting("clientPort").unwrap_or("2181"));
+    let failure = |error: io::Error| Failure::new(format!("cannot listen on {address:?}, from {file:?}: {error}"));
+
+    let (runtime, mut signals) = Signals::catch(signals::STOPPING)?;
+    runtime.block_on(async {
+        let listener = TcpListener::bind(&address).await.map_err(failure)?;
+        let bound = listener.local_addr().map_err(failure)?;
+        print(format_args!(
+            "Ottla needs no ZooKeeper; for those who wait for one, connections are accepted at {bound}"
+        ))?;
+        loop {
+            tokio::select! {
+                accepted = listener.accept() => {
+                    tokio::spawn(tokio::time::timeout(PROBE_TIMEOUT, answer_probe(accepted.map_err(failure)?.0)));
+                }
+                _ = signals.next() => return Ok(()),
+            }
+        }
+    })
+}
+
+/// Health checks ask ZooKeeper `ruok`.
+async fn answer_probe(mut stream: TcpStream) -> io::Result<()> {
+    let mut line = [0; 16];
+    let length = stream.read(&mut line).await?;
+    stream.write_all(if line[..length].starts_with(b"ruok") { b"imok" } else { b"" }).await
+}
+
+fn print(line: impl std::fmt::Display) -> Result<(), Failure> {
+    writeln!(io::stdout(), "{line}").map_err(|error| Failure::new(format!("cannot print: {error}")))
+}

@@ -1,0 +1,69 @@
+//! `--from-env`: settings that were written for `apache/kafka`, `confluentinc/cp-kafka`, `bitnami/kafka` or
+//! `wurstmeister/kafka`.
+//!
+//! The four agree wherever they read the same variable, so nothing needs to know which of them was meant. A variable
+//! is either used or named as ignored, and no message repeats the value of one that is ignored, which may be a secret.
+
+mod addresses;
+mod peers;
+#[cfg(test)]
+mod tests;
+mod variables;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use super::listeners::items;
+use super::{Assignment, ConfigError, DataDir, Options, broker};
+
+/// The environment, by name.
+pub(crate) type Variables = BTreeMap<String, String>;
+
+pub(crate) struct FromEnv {
+    /// Weakest first.
+    pub sources: Vec<Options>,
+    /// What has no meaning here, in words for the start-up message.
+    pub ignored: Vec<String>,
+}
+
+impl FromEnv {
+    /// Puts Kafka's variables between the `weaker` sources, of which the first holds the defaults, and the `stronger`.
+    /// All are then read as the images read them.
+    pub fn read(weaker: Vec<Options>, variables: Variables, stronger: Vec<Options>) -> Result<Self, ConfigError> {
+        let (imported, mut ignored) = variables::import(variables)?;
+        let positions = weaker.len()..weaker.len() + imported.len();
+        let mut sources: Vec<Options> = weaker.into_iter().chain(imported).chain(stronger).collect();
+        sources.iter_mut().for_each(adopt_log_dirs);
+        addresses::complete(&mut sources)?;
+        peers::check(&sources)?;
+        for source in &mut sources[positions] {
+            let unknown = source.set.extract_if(.., |assignment| broker::definition(&assignment.name).is_none());
+            ignored.extend(unknown.map(variables::describe_unknown));
+        }
+        ignored.sort();
+        Ok(Self { sources, ignored })
+    }
+
+    /// Whether a variable of this name is meant for one of the images.
+    pub fn concerns(name: &str) -> bool {
+        variables::concerns(name)
+    }
+}
+
+/// Ottla keeps everything in one directory, and so takes the first.
+fn adopt_log_dirs(source: &mut Options) {
+    let [dirs, dir, metadata] = ["log.dirs", "log.dir", "metadata.log.dir"].map(|name| take(source, name));
+    let first = |list: Assignment| items(&list.value).next().map(PathBuf::from);
+    let named = dirs.or(dir).or(metadata).and_then(first);
+    source.data_dir = source.data_dir.take().or(named.map(DataDir::At));
+}
+
+/// Removes a property from a source, and gives its last setting.
+fn take(source: &mut Options, name: &str) -> Option<Assignment> {
+    source.set.extract_if(.., |assignment| assignment.name == name).last()
+}
+
+/// The setting of a property that is in force.
+fn strongest<'a>(sources: &'a [Options], name: &str) -> Option<&'a Assignment> {
+    sources.iter().flat_map(|source| &source.set).rfind(|assignment| assignment.name == name)
+}

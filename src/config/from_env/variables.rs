@@ -1,0 +1,101 @@
+//! From the names of variables to the names of properties.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::Variables;
+use crate::config::{Assignment, BrokerConfig, ConfigError, Options, TopicSpec, catalog};
+
+const PREFIX: &str = "KAFKA_";
+const BITNAMI_PREFIX: &str = "KAFKA_CFG_";
+const BITNAMI_CONSENT: &str = "ALLOW_PLAINTEXT_LISTENER";
+/// Weakest first.
+const CLUSTER_IDS: [&str; 3] = ["KAFKA_KRAFT_CLUSTER_ID", "KAFKA_CLUSTER_ID", "CLUSTER_ID"];
+const TOPICS: &str = "KAFKA_CREATE_TOPICS";
+
+/// Bitnami's irregular names. On the other images they do nothing, so they count only beside Bitnami's own variables.
+const BITNAMI_ALIASES: [(&str, &str); 3] = [
+    ("KAFKA_LOGS_DIRS", "log.dirs"),
+    ("KAFKA_MAX_MESSAGE_BYTES", "message.max.bytes"),
+    ("KAFKA_SEGMENT_BYTES", "log.segment.bytes"),
+];
+
+pub(super) fn concerns(name: &str) -> bool {
+    name.starts_with(PREFIX) || name.starts_with("CONFLUENT_") || name == BITNAMI_CONSENT || CLUSTER_IDS.contains(&name)
+}
+
+/// The say of `KAFKA_CFG_*` and of `KAFKA_*`, which is the stronger, and what belongs to neither.
+pub(super) fn import(mut variables: Variables) -> Result<([Options; 2], Vec<String>), ConfigError> {
+    variables.retain(|name, value| concerns(name) && !value.trim().is_empty());
+    let links = variables.extract_if(.., |name, value| is_link(name, value)).count();
+    let mut ignored = Vec::from_iter((links > 0).then(|| format!("{links} link variable(s) of services")));
+    let (cluster_id, topics) = (cluster_id(&mut variables)?, topics(&mut variables)?);
+    let (mut bitnami, mut plain) = (Options::default(), Options { cluster_id, topics, ..Options::default() });
+
+    let is_bitnami = variables.keys().any(|name| name.starts_with(BITNAMI_PREFIX) || name == BITNAMI_CONSENT);
+    for (origin, value) in variables {
+        let alias = BITNAMI_ALIASES.iter().find(|(alias, _)| is_bitnami && *alias == origin);
+        match (alias, origin.strip_prefix(BITNAMI_PREFIX), origin.strip_prefix(PREFIX)) {
+            (Some((_, name)), ..) => plain.set.push(Assignment { name: (*name).to_owned(), value, origin }),
+            (_, Some(rest), _) => bitnami.set.push(Assignment { name: property_name(rest), value, origin }),
+            (_, _, Some(rest)) => plain.set.push(Assignment { name: property_name(rest), value, origin }),
+            _ => ignored.push(origin),
+        }
+    }
+    Ok(([bitnami, plain], ignored))
+}
+
+/// Names the variable of an assignment that is no property, and what it may be a slip for.
+pub(super) fn describe_unknown(Assignment { name, origin, .. }: Assignment) -> String {
+    /// The images have many variables that are no properties, so only a near miss is taken for one.
+    const MOST_SLIPS: usize = 2;
+    let slips = catalog::BROKER.iter().map(|known| (strsim::damerau_levenshtein(&name, known.name), known.name));
+    match slips.min().filter(|(slips, _)| *slips <= MOST_SLIPS) {
+        Some((_, nearest)) => format!("{origin} (did you mean {nearest}?)"),
+        None => origin,
+    }
+}
+
+fn property_name(variable: &str) -> String {
+    let words = variable.to_ascii_lowercase().replace("___", "-");
+    words.split("__").map(|part| part.replace('_', ".")).collect::<Vec<_>>().join("_")
+}
+
+/// Kubernetes describes each service of the namespace in variables, and one of them is usually called `kafka`.
+fn is_link(name: &str, value: &str) -> bool {
+    static LINK: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new("_SERVICE_(HOST=|PORT[=_])|_PORT_[0-9]+_(TCP|UDP|SCTP)[=_]|_PORT=(tcp|udp|sctp)://")
+            .expect("a valid pattern")
+    });
+    LINK.find(&format!("{name}={value}")).is_some_and(|found| found.start() < name.len())
+}
+
+fn cluster_id(variables: &mut Variables) -> Result<Option<String>, ConfigError> {
+    match CLUSTER_IDS.map(|name| variables.remove_entry(name)).into_iter().flatten().next_back() {
+        Some((name, id)) if i16::try_from(id.len()).is_err() => {
+            Err(ConfigError::new(format!("{name} is longer than the protocol can carry: shorten it")))
+        }
+        found => Ok(found.map(|(_, id)| id.trim().to_owned())),
+    }
+}
+
+/// As in a shell's `IFS`, each character of the separator separates.
+fn topics(variables: &mut Variables) -> Result<Vec<TopicSpec>, ConfigError> {
+    let separators = variables.remove("KAFKA_CREATE_TOPICS_SEPARATOR").unwrap_or_else(|| ",".to_owned());
+    let list = variables.remove(TOPICS).unwrap_or_default();
+    let entries = list.split(|character: char| character.is_whitespace() || separators.contains(character));
+    entries.filter(|entry| !entry.is_empty()).map(|entry| topic(entry).map_err(|error| error.within(TOPICS))).collect()
+}
+
+/// `NAME:PARTITIONS:REPLICAS[:CLEANUP_POLICY]`
+fn topic(entry: &str) -> Result<TopicSpec, ConfigError> {
+    let malformed =
+        |_| ConfigError::new(format!("{entry:?} is not a topic: write NAME:PARTITIONS:REPLICAS[:CLEANUP_POLICY]"));
+    let mut fields: Vec<&str> = entry.splitn(4, ':').collect();
+    let policy = fields.split_off(fields.len().min(3)).pop().filter(|policy| !policy.is_empty());
+    let mut topic: TopicSpec = fields.join(":").parse().map_err(malformed)?;
+    topic.configs.extend(policy.map(|policy| ("cleanup.policy".to_owned(), policy.to_owned())));
+    topic.validate(&BrokerConfig::default())?;
+    Ok(topic)
+}
