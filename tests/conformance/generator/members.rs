@@ -20,11 +20,13 @@ pub struct Members<'a> {
     states: BTreeMap<String, String>,
     /// The members whose request has no reply yet.
     waiting: BTreeSet<String>,
+    /// Whether the group may be of the consumer protocol.
+    has_had_consumers: bool,
 }
 
 impl<'a> Members<'a> {
     pub fn new(grammar: &'a Grammar, random: Rng) -> Self {
-        Self { grammar, random, states: BTreeMap::new(), waiting: BTreeSet::new() }
+        Self { grammar, random, states: BTreeMap::new(), waiting: BTreeSet::new(), has_had_consumers: false }
     }
 
     /// `member` is a name and the state that it starts in. `%` in a rule stands for the name.
@@ -40,6 +42,12 @@ impl<'a> Members<'a> {
         let state = self.states.entry(name.to_owned()).or_insert(first_state.to_owned());
         for request in self.grammar.steps(state, &mut self.random)? {
             let request = request.replace('%', name);
+            if self.would_upset_kafka(&request, pair)? {
+                pair.step(&format!("let {name}_id=\"\""))?;
+                if !request.contains(&format!("member_id=${name}_id")) {
+                    continue;
+                }
+            }
             if request.starts_with("JoinGroup") || request.starts_with("SyncGroup") {
                 pair.step(&format!("{name}: send {request}"))?;
                 self.waiting.insert(name.to_owned());
@@ -51,7 +59,26 @@ impl<'a> Members<'a> {
         self.collect_replies(pair)
     }
 
-    pub fn collect_replies(&mut self, pair: &mut Pair) -> Result<()> {
+    /// Takes a step that is no member's. It may end a member's wait.
+    pub fn stand_by(&mut self, step: &str, pair: &mut Pair) -> Result<()> {
+        if !self.would_upset_kafka(step, pair)? {
+            pair.step(step)?;
+        }
+        self.collect_replies(pair)
+    }
+
+    /// A JoinGroup with a member id makes Kafka drop an empty consumer group from memory but not from its log. Its
+    /// answers about that group then depend on timing.
+    fn would_upset_kafka(&mut self, request: &str, pair: &mut Pair) -> Result<bool> {
+        self.has_had_consumers |= request.starts_with("ConsumerGroupHeartbeat");
+        if !self.has_had_consumers || !request.starts_with("JoinGroup") {
+            return Ok(false);
+        }
+        let described = pair.step("ConsumerGroupDescribe v0 group_ids=@g only group_state")?;
+        Ok(described.at("group_state")? == Value::text("Empty"))
+    }
+
+    fn collect_replies(&mut self, pair: &mut Pair) -> Result<()> {
         if !self.waiting.is_empty() {
             pair.barrier()?;
         }

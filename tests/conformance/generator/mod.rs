@@ -144,7 +144,7 @@ impl Run<'_> {
         let mut members = Members::new(self.grammar, random);
         steps.iter().try_for_each(|step| match step.strip_prefix('!') {
             Some(member) => members.act(member, pair),
-            None => pair.step(step).and_then(|_| members.collect_replies(pair)),
+            None => members.stand_by(step, pair),
         })
     }
 
