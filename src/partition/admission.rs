@@ -105,7 +105,7 @@ impl Admitted {
 
     /// Applies the rule of Produce 12 and later: a producer that the partition does not know starts at sequence 0.
     pub fn under_transactions_v2(self) -> Self {
-        if self.is_transactional() { Self { origin: Origin::ClientWithEpochBumps, ..self } } else { self }
+        Self { origin: Origin::ClientWithEpochBumps, ..self }
     }
 
     /// Marks a batch of the broker's own as having the time of its append, where the topic asks for that.
