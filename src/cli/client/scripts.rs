@@ -1,8 +1,8 @@
 //! Kafka's scripts as names of this program, and the liberties that their option parser allows.
 //!
-//! Kafka's tools take `-topic` for `--topic`, any prefix that fits one flag, a value that starts with a dash, a
-//! repeated switch, and stray words. Compose files rely on each, so the arguments are put in order before clap sees
-//! them.
+//! Kafka's tools take `-topic` for `--topic`, a value that starts with a dash, a repeated switch, and stray words.
+//! Older ones also take any prefix that fits one flag. Compose files rely on each, so the arguments are put in order
+//! before clap sees them.
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
@@ -128,7 +128,7 @@ mod tests {
     #[test]
     fn kafkas_liberties_are_put_in_order() {
         for (written, meant) in [
-            ("topics -create --create -topic -t --partition 3", "topics --create --topic=-t --partitions=3"),
+            ("topics -create --create -topic -t --replication 3", "topics --create --topic=-t --replication-factor=3"),
             ("topics --bootstrap=h:1 --if-not-exists true", "topics --bootstrap-server=h:1 --if-not-exists"),
             ("groups --state --shift-by -2 --type classic", "groups --state --shift-by=-2 --type=classic"),
             ("configs --entity-default --entity-name a", "configs --entity-default= --entity-name=a"),

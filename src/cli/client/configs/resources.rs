@@ -149,7 +149,8 @@ fn names(session: &mut Session, resource: Resource) -> Result<Vec<String>> {
         }
         Resource::ClientMetrics => configured(session, resource)?,
         Resource::Group => {
-            let mut names = Vec::from_iter(groups::listings(session)?.into_iter().map(|it| it.group_id.to_string()));
+            let mut names =
+                Vec::from_iter(groups::listings(session, |_| true)?.into_iter().map(|it| it.group_id.to_string()));
             let mut configured = match configured(session, resource) {
                 Err(Error::Unsupported(_)) => Vec::new(),
                 Err(error) if error.code() == Some(ErrorCode::ClusterAuthorizationFailed) => Vec::new(),

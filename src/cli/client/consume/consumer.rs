@@ -2,6 +2,7 @@
 //!
 //! A position moves only after the records before it have left this process, so a commit never skips a record.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -41,6 +42,8 @@ pub(super) struct Consumer {
     plan: Plan,
     fetcher: Fetcher,
     membership: Option<Membership>,
+    /// The partitions of a new assignment, until their committed offsets are known.
+    granted: Option<BTreeSet<TopicPartition>>,
     topics: Topics,
     leaders: Leaders,
     refresh_at: Instant,
@@ -71,6 +74,7 @@ impl Consumer {
             plan,
             fetcher,
             membership: None,
+            granted: None,
             topics,
             leaders,
             refresh_at: now,
@@ -168,15 +172,14 @@ impl Consumer {
             }
             self.last_commit = Instant::now();
         }
-        if !is_unsettled {
-            return Ok(());
+        if is_unsettled {
+            self.fetcher.pause();
+            self.granted = Some(membership.settle(&mut self.session, &self.topics, wait)?);
         }
-        self.fetcher.pause();
-        let assignment = membership.settle(&mut self.session, &self.topics, wait)?;
-        let group = membership.group();
-        let committed = self.session.retrying(|session| session.committed(&group, true))?;
-        let is_stale = assignment.iter().any(|partition| !self.leaders.contains_key(partition));
-        self.fetcher.assign(assignment, &committed);
+        let Some(granted) = &self.granted else { return Ok(()) };
+        let committed = self.session.committed(&membership.group(), true)?;
+        let is_stale = granted.iter().any(|partition| !self.leaders.contains_key(partition));
+        self.fetcher.assign(self.granted.take().unwrap_or_default(), &committed);
         if is_stale { self.refresh() } else { Ok(()) }
     }
 }

@@ -23,7 +23,7 @@ use self::membership::Membership;
 use super::error::require;
 use super::interrupt::Interrupt;
 use super::net::{EARLIEST, LATEST};
-use super::output::{note, progress};
+use super::output::{note, progress, warn};
 use super::properties::Properties;
 use super::{Error, Output, Result, Shared, java};
 use crate::wire::TopicPartition;
@@ -113,6 +113,9 @@ pub(super) fn run(flags: &Flags, output: &mut Output) -> Result<()> {
     let closed = consumer.close();
     if !matches!(outcome, Err(Error::OutputClosed)) {
         note(format_args!("Processed a total of {} messages", printer.count));
+    }
+    if let (Err(_), Err(error)) = (&outcome, &closed) {
+        warn(error);
     }
     outcome.and(closed)
 }

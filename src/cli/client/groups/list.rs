@@ -1,5 +1,7 @@
 //! `--list`.
 
+use std::collections::BTreeSet;
+
 use kafka_protocol::messages::ListGroupsRequest;
 use kafka_protocol::messages::list_groups_response::ListedGroup;
 use serde_json::json;
@@ -16,12 +18,12 @@ const TYPES: &[&str] = &["Classic", "Consumer"];
 
 pub(super) fn list(flags: &Flags, session: &mut Session, output: &mut Output) -> Result<()> {
     let (states, types) = (chosen("--state", &flags.state, STATES)?, chosen("--type", &flags.kind, TYPES)?);
-    let groups = consumer_groups(session)?;
-    let rows = groups
-        .iter()
-        .map(|it| [it.group_id.as_str(), spelling(&it.group_type, TYPES), spelling(&it.group_state, STATES)]);
-    let allows = |chosen: &[&str], value: &str| chosen.is_empty() || chosen.contains(&value);
-    let rows = Vec::from_iter(rows.filter(|[_, kind, state]| allows(&types, kind) && allows(&states, state)));
+    let groups = listings(session, |group| {
+        let [_, kind, state] = cells(group);
+        let allows = |chosen: &[&str], value: &str| chosen.is_empty() || chosen.contains(&value);
+        has_consumers(group) && allows(&types, kind) && allows(&states, state)
+    })?;
+    let rows = Vec::from_iter(groups.iter().map(cells));
 
     let text: String = if flags.kind.is_none() && flags.state.is_none() {
         rows.iter().map(|[group, ..]| format!("{group}\n")).collect()
@@ -37,15 +39,16 @@ pub(super) fn list(flags: &Flags, session: &mut Session, output: &mut Output) ->
     output.report(&Vec::from_iter(json), text)
 }
 
-/// Leaves out the groups of Connect and the like.
-pub(super) fn consumer_groups(session: &mut Session) -> Result<Vec<ListedGroup>> {
-    let mut groups = listings(session)?;
-    groups.retain(|group| ["", CONSUMER_PROTOCOL].contains(&group.protocol_type.as_str()));
-    Ok(groups)
+/// Tells consumer groups from those of Connect and the like.
+pub(super) fn has_consumers(group: &ListedGroup) -> bool {
+    ["", CONSUMER_PROTOCOL].contains(&group.protocol_type.as_str())
 }
 
-/// The groups of all brokers, in the order of Kafka's tools.
-pub(in crate::cli::client) fn listings(session: &mut Session) -> Result<Vec<ListedGroup>> {
+/// The wanted groups of all brokers, in the order of Kafka's tools.
+pub(in crate::cli::client) fn listings(
+    session: &mut Session,
+    is_wanted: impl Fn(&ListedGroup) -> bool,
+) -> Result<Vec<ListedGroup>> {
     let mut groups = session.retrying(|session| {
         let mut groups = Vec::new();
         for broker in session.metadata(Some(&[]), false)?.brokers {
@@ -55,11 +58,14 @@ pub(in crate::cli::client) fn listings(session: &mut Session) -> Result<Vec<List
         }
         Ok(groups)
     })?;
-    groups = java::by_name(groups, |group| &group.group_id);
     // A group whose coordinator moved meanwhile has been listed twice.
-    let mut seen = std::collections::BTreeSet::new();
-    groups.retain(|group| seen.insert(group.group_id.clone()));
-    Ok(groups)
+    let mut seen = BTreeSet::new();
+    groups.retain(|group| is_wanted(group) && seen.insert(group.group_id.clone()));
+    Ok(java::by_name(groups, |group| &group.group_id))
+}
+
+fn cells(group: &ListedGroup) -> [&str; 3] {
+    [&group.group_id, spelling(&group.group_type, TYPES), spelling(&group.group_state, STATES)]
 }
 
 fn chosen(flag: &str, list: &Option<String>, known: &[&'static str]) -> Result<Vec<&'static str>> {

@@ -191,7 +191,7 @@ impl Flags {
         if !self.all_groups {
             return Ok(self.group.iter().cloned().collect());
         }
-        Ok(list::consumer_groups(session)?.iter().map(|group| group.group_id.to_string()).collect())
+        Ok(listings(session, list::has_consumers)?.iter().map(|group| group.group_id.to_string()).collect())
     }
 }
 

@@ -45,7 +45,8 @@ pub(in crate::cli) struct Flags {
     #[arg(long, value_name = "ID", conflicts_with_all = ["list", "create", "alter", "delete"])]
     topic_id: Option<String>,
     /// How many partitions the topic is to have [default: the cluster's]
-    #[arg(long, value_name = "N", conflicts_with_all = ["list", "describe", "delete"])]
+    // Older tools took `--partition` as short for this, and today it is the start of two flags.
+    #[arg(long, alias = "partition", value_name = "N", conflicts_with_all = ["list", "describe", "delete"])]
     partitions: Option<i32>,
     /// How many replicas each partition is to have [default: the cluster's]
     #[arg(long, value_name = "N", conflicts_with_all = ["list", "describe", "alter", "delete", "replica_assignment"])]
