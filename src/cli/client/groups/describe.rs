@@ -9,7 +9,7 @@ use super::description::{self, Group, Member, Partitions};
 use super::{Flags, Report, cell};
 use crate::cli::client::error::{Result, require};
 use crate::cli::client::java;
-use crate::cli::client::net::{LATEST, Session, leaders};
+use crate::cli::client::net::{LATEST, Positions, Session, leaders};
 use crate::cli::client::output::{joined, note, row, widest};
 use crate::wire::{Offset, TopicPartition};
 
@@ -67,11 +67,13 @@ pub(super) fn describe(flags: &Flags, session: &mut Session, report: &mut Report
 
 /// The partitions of the member that has the most come first, and those that nobody has come last.
 fn progress<'a>(session: &mut Session, group: &'a Group) -> Result<Vec<Progress<'a>>> {
-    let committed = session.retrying(|session| session.committed(&group.id, false))?;
+    let listed = java::by_partition(session.retrying(|session| session.committed(&group.id, false))?, |(it, _)| it);
+    let committed = Positions::from_iter(listed.iter().cloned());
     let mut members = Vec::from_iter(&group.members);
     members.sort_by_key(|member| Reverse(member.assignment.0.len()));
     let owned = BTreeSet::from_iter(members.iter().flat_map(|member| &member.assignment.0));
-    let unowned = Vec::from_iter(committed.keys().filter(|partition| !owned.contains(partition)));
+    let unowned =
+        Vec::from_iter(listed.iter().map(|(partition, _)| partition).filter(|partition| !owned.contains(partition)));
     let ends = session.retrying(|session| {
         // A partition without a leader must not hide the lag of the others.
         let topics = BTreeSet::from_iter(owned.iter().chain(&unowned).map(|partition| &*partition.topic));

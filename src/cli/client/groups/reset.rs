@@ -10,11 +10,11 @@ use serde_json::json;
 use super::{Flags, Report, description, partitions_of};
 use crate::cli::client::error::{Error, Result, require};
 use crate::cli::client::net::{Committer, EARLIEST, LATEST, Session};
-use crate::cli::client::output::{row, warn};
+use crate::cli::client::output::{Output, row, warn};
 use crate::cli::client::{java, properties};
-use crate::wire::{ErrorCode, Offset, TopicPartition};
+use crate::wire::{ErrorCode, Offset, TopicPartition, java_hash};
 
-type Offsets = BTreeMap<TopicPartition, Offset>;
+type Offsets = Vec<(TopicPartition, Offset)>;
 /// The offsets of each group.
 type Plan = BTreeMap<String, Offsets>;
 
@@ -39,9 +39,7 @@ pub(super) fn reset(flags: &Flags, session: &mut Session, report: &mut Report) -
         let offsets = match from_file.as_mut().map(|plan| plan.remove(group)) {
             None => new_offsets(flags, session, group, report)?,
             Some(Some(offsets)) => within_logs(session, offsets)?,
-            Some(None) => {
-                report.failure(format_args!("No reset plan for group {group} found")).map(|()| Offsets::new())?
-            }
+            Some(None) => report.failure(format_args!("No reset plan for group {group} found")).map(|()| Vec::new())?,
         };
         if flags.execute {
             let positions = offsets.iter().map(|(partition, offset)| (partition.clone(), (*offset).into())).collect();
@@ -52,6 +50,15 @@ pub(super) fn reset(flags: &Flags, session: &mut Session, report: &mut Report) -
         );
     }
 
+    print(flags, &rows, !groups.is_empty(), report.output)
+}
+
+fn print(
+    flags: &Flags,
+    rows: &[(&String, TopicPartition, Offset)],
+    has_groups: bool,
+    output: &mut Output,
+) -> Result<()> {
     let json = rows.iter().map(
         |(group, it, offset)| json!({"group": group, "topic": it.topic, "partition": it.partition, "offset": offset}),
     );
@@ -59,13 +66,13 @@ pub(super) fn reset(flags: &Flags, session: &mut Session, report: &mut Report) -
         [group.to_string(), it.topic.to_string(), it.partition.to_string(), offset.to_string()]
     });
     let text = if flags.export {
-        csv_lines(cells, only_group.is_none())? + "\n"
+        csv_lines(cells, flags.group.len() != 1)? + "\n"
     } else {
-        let headings = (!groups.is_empty()).then(|| ["GROUP", "TOPIC", "PARTITION", "NEW-OFFSET"].map(str::to_owned));
+        let headings = has_groups.then(|| ["GROUP", "TOPIC", "PARTITION", "NEW-OFFSET"].map(str::to_owned));
         "\n".to_owned()
             + &String::from_iter(headings.into_iter().chain(cells).map(|cells| row(&[30, 30, 10, 15], &cells)))
     };
-    report.output.report(&Vec::from_iter(json), text)
+    output.report(&Vec::from_iter(json), text)
 }
 
 /// Milliseconds since the epoch.
@@ -84,16 +91,17 @@ fn active_state(session: &mut Session, group: &str) -> Result<Option<String>> {
 }
 
 fn new_offsets(flags: &Flags, session: &mut Session, group: &str, report: &mut Report) -> Result<Offsets> {
-    let committed = session.retrying(|session| session.committed(group, false))?;
+    let listed = session.retrying(|session| session.committed(group, false))?;
     let partitions = match flags.all_topics {
-        true => committed.keys().cloned().collect(),
-        false => flags.topic.iter().map(|topic| partitions_of(session, topic)).collect::<Result<Vec<_>>>()?.concat(),
+        true => listed.iter().map(|(partition, _)| partition.clone()).collect(),
+        false => named_partitions(flags, session)?,
     };
+    let committed = BTreeMap::from_iter(listed.into_iter().map(|(partition, position)| (partition, position.offset)));
     if let Some(offset) = flags.to_offset {
         return within_logs(session, partitions.into_iter().map(|partition| (partition, offset)).collect());
     } else if let Some(shift) = flags.shift_by {
         let shifted = partitions.into_iter().map(|partition| match committed.get(&partition) {
-            Some(position) => Ok((partition, position.offset.saturating_add(shift))),
+            Some(offset) => Ok((partition, offset.saturating_add(shift))),
             None => Err(Error::Invalid(format!("cannot shift {partition}: the group has no offset for it"))),
         });
         return within_logs(session, shifted.collect::<Result<_>>()?);
@@ -101,7 +109,7 @@ fn new_offsets(flags: &Flags, session: &mut Session, group: &str, report: &mut R
 
     let mut offsets = offsets_at(session, if flags.to_earliest { EARLIEST } else { LATEST }, &partitions)?;
     if flags.to_current {
-        offsets.extend(partitions.iter().filter_map(|it| Some((it.clone(), committed.get(it)?.offset))));
+        offsets.extend(committed);
     } else if let Some(time) = flags.to_datetime.or(flags.by_duration) {
         let found = offsets_at(session, time, &partitions)?;
         for TopicPartition { topic, partition } in
@@ -113,15 +121,27 @@ fn new_offsets(flags: &Flags, session: &mut Session, group: &str, report: &mut R
         }
         offsets.extend(found);
     }
-    Ok(offsets)
+    Ok(partitions.iter().filter_map(|partition| offsets.remove_entry(partition)).collect())
+}
+
+/// Those that are named by number come first.
+fn named_partitions(flags: &Flags, session: &mut Session) -> Result<Vec<TopicPartition>> {
+    let (numbered, whole): (Vec<_>, Vec<_>) = flags.topic.iter().partition(|topic| topic.contains(':'));
+    let room = whole.len();
+    let mut partitions = Vec::new();
+    for topic in numbered.into_iter().chain(java::in_map_order(whole, room, |topic| java_hash(topic))) {
+        partitions.extend(partitions_of(session, topic)?);
+    }
+    Ok(partitions)
 }
 
 /// Moves each offset that is outside its log to the nearer end.
 fn within_logs(session: &mut Session, mut offsets: Offsets) -> Result<Offsets> {
-    let partitions = Vec::from_iter(offsets.keys().cloned());
+    let partitions = Vec::from_iter(offsets.iter().map(|(partition, _)| partition.clone()));
     let (starts, ends) = (offsets_at(session, EARLIEST, &partitions)?, offsets_at(session, LATEST, &partitions)?);
     for (partition, offset) in &mut offsets {
-        let nearest = *(&*offset).min(ends.get(partition).unwrap_or(offset)).max(starts.get(partition).unwrap_or(&0));
+        let (start, end) = (starts.get(partition).unwrap_or(&0), ends.get(partition).unwrap_or(&Offset::MAX));
+        let nearest = (*offset).min(*end).max(*start);
         if nearest != *offset {
             warn(format_args!("{partition} has no offset {offset}: using {nearest}"));
         }
@@ -130,7 +150,11 @@ fn within_logs(session: &mut Session, mut offsets: Offsets) -> Result<Offsets> {
     Ok(offsets)
 }
 
-fn offsets_at(session: &mut Session, time: i64, partitions: &[TopicPartition]) -> Result<Offsets> {
+fn offsets_at(
+    session: &mut Session,
+    time: i64,
+    partitions: &[TopicPartition],
+) -> Result<BTreeMap<TopicPartition, Offset>> {
     session.retrying(|session| session.offsets_at(time, partitions, false))
 }
 
@@ -156,7 +180,7 @@ fn read_plan(path: &Path, only_group: Option<&String>) -> Result<Plan> {
             let rule = "is not GROUP,TOPIC,PARTITION,OFFSET, or for a single --group TOPIC,PARTITION,OFFSET";
             properties::unreadable(path, format_args!("line {line} {rule}"))
         })?;
-        plan.entry(group).or_default().insert(partition, offset);
+        plan.entry(group).or_default().push((partition, offset));
     }
     Ok(plan)
 }

@@ -88,15 +88,16 @@ impl Session {
         Ok(offsets)
     }
 
-    /// All that a group has committed. With `require_stable`, an open transaction's commit is a passing failure.
-    pub fn committed(&mut self, group: &str, require_stable: bool) -> Result<Positions> {
+    /// All that a group has committed, in the coordinator's order. With `require_stable`, an open transaction's
+    /// commit is a passing failure.
+    pub fn committed(&mut self, group: &str, require_stable: bool) -> Result<Vec<(TopicPartition, Position)>> {
         let request = OffsetFetchRequest::default().with_group_id(text(group)).with_topics(None);
         let response = match self.call(To::Coordinator(group), &request.clone().with_require_stable(require_stable)) {
             Err(Error::Unsupported(_)) => self.call(To::Coordinator(group), &request)?,
             response => response?,
         };
         check(response.error_code)?;
-        let mut positions = Positions::new();
+        let mut positions = Vec::new();
         for topic in response.topics {
             for answer in topic.partitions {
                 check(answer.error_code)?;

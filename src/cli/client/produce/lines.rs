@@ -6,6 +6,9 @@ use crate::cli::client::error::{Error, Result, require};
 use crate::cli::client::properties::Properties;
 use crate::cli::client::record::NewRecord;
 
+/// A name and a value.
+type Header = (Vec<u8>, Option<Vec<u8>>);
+
 pub(super) enum Syntax {
     Json,
     Text(Text),
@@ -72,7 +75,7 @@ impl Text {
         })
     }
 
-    fn headers(&self, list: &[u8]) -> Result<Vec<(Vec<u8>, Option<Vec<u8>>)>, String> {
+    fn headers(&self, list: &[u8]) -> Result<Vec<Header>, String> {
         let mut pairs = Vec::from_iter(self.headers_separator.split(list));
         while !list.is_empty() && pairs.pop_if(|pair| pair.is_empty()).is_some() {}
         let header =

@@ -195,7 +195,10 @@ impl Producer {
         match self.deliver(place, records) {
             Err(Error::Refused(error)) if FAULTS_OF_A_RECORD.contains(&error.code) => {
                 match records.split_at(records.len() / 2) {
-                    ([], _) => Ok(self.refuse(*line, error)),
+                    ([], _) => {
+                        self.refuse(*line, error);
+                        Ok(())
+                    }
                     (front, back) => self.send(place, front).and_then(|()| self.send(place, back)),
                 }
             }
