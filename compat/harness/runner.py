@@ -26,7 +26,7 @@ from harness.report import run_checks
 SUITES = COMPAT / "suites"
 # Suites and checks that need one of these run on Ottla only on request.
 NOT_IN_OTTLA: set[Feature] = {"security", "share-groups"}
-OUTSIDE_TEST_LIMIT_SECONDS = 900
+OUTSIDE_TEST_LIMIT_SECONDS = 450
 
 
 def main() -> int:
