@@ -119,7 +119,11 @@ impl Producer<'_> {
     pub fn commit_one(&self, value: &[u8]) -> Result<()> {
         self.inner.begin_transaction()?;
         self.send(0, value)?;
-        self.flush()?;
+        // A poll with a time-out takes all of it, and a millisecond is most of a transaction.
+        while self.inner.in_flight_count() > 0 {
+            std::thread::sleep(Duration::from_micros(50));
+            self.inner.poll(Duration::ZERO);
+        }
         Ok(self.inner.commit_transaction(TIMEOUT)?)
     }
 
