@@ -75,6 +75,19 @@ impl Builder {
         self
     }
 
+    /// Starts from a copy of what [`Cluster::snapshot`] wrote. The data directory must hold no data.
+    pub fn restore(mut self, snapshot: impl Into<PathBuf>) -> Self {
+        self.options.restore = Some(snapshot.into());
+        self
+    }
+
+    /// Runs a schedule of the faults that a real cluster produces and a correct application survives.
+    /// The same seed gives the same schedule.
+    pub fn chaos(mut self, seed: u64) -> Self {
+        self.options.chaos = Some(seed);
+        self
+    }
+
     /// Starts the cluster, and returns once clients can connect.
     ///
     /// # Errors

@@ -1,10 +1,13 @@
 //! The library's handle on a running cluster.
 
 use std::fmt;
+use std::path::Path;
+use std::time::Duration;
 
-use crate::cluster::{BrokerStatus, Condition, ControlError, Running};
+use crate::cluster::{Awaited, BrokerStatus, Condition, ControlError, Running};
+use crate::fault::Span;
 use crate::wire::BrokerId;
-use crate::{Builder, Error};
+use crate::{AddedFault, Builder, Error, Fault};
 
 /// A running Kafka cluster.
 ///
@@ -94,8 +97,108 @@ impl Cluster {
         self.control(self.running.nodes.lead(BrokerId(id), topic, partition))
     }
 
-    fn control(&self, operation: impl Future<Output = Result<(), ControlError>> + Send) -> Result<(), Error> {
+    fn control<T: Send>(&self, operation: impl Future<Output = Result<T, ControlError>> + Send) -> Result<T, Error> {
         self.running.control(operation).map_err(|error| Error(error.into()))
+    }
+}
+
+/// Requests that go wrong. See [`Fault`].
+impl Cluster {
+    /// Puts a fault in force, and gives its id. One that is malformed or can never match is refused.
+    pub fn add_fault(&self, fault: Fault) -> Result<u64, Error> {
+        self.running.nodes.add_fault(fault).map(|added| added.id).map_err(|error| Error(error.into()))
+    }
+
+    /// The faults that were added and not cleared, with how often each has fired.
+    pub fn faults(&self) -> Vec<AddedFault> {
+        self.running.nodes.fabric.faults.list()
+    }
+
+    /// Removes one fault.
+    pub fn clear_fault(&self, id: u64) -> Result<(), Error> {
+        self.running.nodes.clear_fault(id).map(drop).map_err(|error| Error(error.into()))
+    }
+
+    /// Removes every fault.
+    pub fn clear_faults(&self) {
+        self.running.nodes.fabric.faults.clear(None);
+    }
+}
+
+/// Waiting without sleeps. Each method blocks its thread, and after a time-out its error says what was seen instead.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// let kafka = ottla::Cluster::builder().topic("orders", 1).start()?;
+/// kafka.wait_for_topic("orders", 0, Duration::from_secs(30))?;
+///
+/// let error = kafka.wait_for_topic("orders", 5, Duration::ZERO).unwrap_err();
+/// assert_eq!(error.to_string(), r#"timed out after 0ms: the topic "orders" has 0 of 5 records"#);
+/// # Ok::<(), ottla::Error>(())
+/// ```
+impl Cluster {
+    /// Until any broker is up.
+    pub fn wait_until_ready(&self, timeout: Duration) -> Result<(), Error> {
+        self.wait(Awaited::Ready, timeout)
+    }
+
+    /// Until the topic exists, and a `read_committed` consumer can read at least `records` from it.
+    pub fn wait_for_topic(&self, name: &str, records: u64, timeout: Duration) -> Result<(), Error> {
+        self.wait(Awaited::Topic { name: name.to_owned(), records }, timeout)
+    }
+
+    /// Until the group is stable with exactly `count` members, and each has been given its assignment.
+    pub fn wait_for_members(&self, group: &str, count: usize, timeout: Duration) -> Result<(), Error> {
+        self.wait(Awaited::Members { group: group.to_owned(), count }, timeout)
+    }
+
+    /// Until the group has committed to the end of all that it reads.
+    pub fn wait_until_caught_up(&self, group: &str, timeout: Duration) -> Result<(), Error> {
+        self.wait(Awaited::CaughtUp { group: group.to_owned() }, timeout)
+    }
+
+    fn wait(&self, awaited: Awaited, timeout: Duration) -> Result<(), Error> {
+        self.control(self.running.nodes.wait(&awaited, Span(timeout)))
+    }
+}
+
+/// What Kafka would do later, done now; and saving and resetting the data.
+impl Cluster {
+    /// Times out the group's members whose connections have closed, and says how many there were.
+    pub fn expire_group(&self, group: &str) -> Result<usize, Error> {
+        self.control(self.running.nodes.expire_group(group))
+    }
+
+    /// Times out a transactional id's open transaction, which aborts it and fences its producer. It says
+    /// whether one was open.
+    pub fn expire_transaction(&self, transactional_id: &str) -> Result<bool, Error> {
+        self.control(self.running.nodes.expire_transaction(transactional_id))
+    }
+
+    /// Rolls the topic's segments, and runs retention and compaction on it.
+    pub fn clean(&self, topic: &str) -> Result<(), Error> {
+        self.control(self.running.nodes.clean(topic))
+    }
+
+    /// Writes a consistent copy of everything to a directory that is missing or empty, for [`Builder::restore`].
+    ///
+    /// ```
+    /// let saved = tempfile::tempdir()?;
+    /// ottla::Cluster::builder().topic("orders", 6).start()?.snapshot(saved.path())?;
+    ///
+    /// let kafka = ottla::Cluster::builder().restore(saved.path()).start()?;
+    /// kafka.wait_for_topic("orders", 0, std::time::Duration::ZERO)?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn snapshot(&self, directory: impl AsRef<Path>) -> Result<(), Error> {
+        self.control(self.running.nodes.snapshot(directory.as_ref()))
+    }
+
+    /// Deletes topics, groups, transactions and faults, also from a [`data_dir`](Builder::data_dir). Then every
+    /// broker is up, with the builder's topics or its snapshot.
+    pub fn reset(&self) -> Result<(), Error> {
+        self.control(self.running.nodes.reset())
     }
 }
 

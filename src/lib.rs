@@ -31,6 +31,7 @@ mod cluster;
 mod config;
 mod controller;
 mod error;
+mod fault;
 mod group;
 mod handle;
 mod host;
@@ -45,4 +46,5 @@ mod wire;
 
 pub use builder::Builder;
 pub use error::Error;
+pub use fault::{AddedFault, Fault};
 pub use handle::{Broker, BrokerState, Cluster};

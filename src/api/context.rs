@@ -8,7 +8,7 @@ use kafka_protocol::protocol::StrBytes;
 
 use super::access::{Gate, Operation, Refusals, Resource};
 use super::convert::text;
-use crate::broker::Broker;
+use crate::broker::{Broker, Line};
 use crate::controller::{Image, Registration};
 use crate::wire::{Attachments, BrokerId, ErrorCode};
 
@@ -20,7 +20,7 @@ pub(crate) struct Session {
     pub client: SocketAddr,
     /// Where the connection arrived.
     pub local: SocketAddr,
-    /// In the order in which they are asked: authorization comes before faults.
+    pub line: Arc<Line>,
     pub gates: Vec<Arc<dyn Gate>>,
 }
 
@@ -53,8 +53,14 @@ pub(super) struct Node {
 }
 
 impl Session {
-    pub fn new(broker: Arc<Broker>, listener: Arc<str>, client: SocketAddr, local: SocketAddr) -> Self {
-        Self { broker, listener, principal: "User:ANONYMOUS".into(), client, local, gates: Vec::new() }
+    pub fn new(
+        broker: Arc<Broker>,
+        listener: Arc<str>,
+        client: SocketAddr,
+        local: SocketAddr,
+        line: Arc<Line>,
+    ) -> Self {
+        Self { broker, listener, principal: "User:ANONYMOUS".into(), client, local, line, gates: Vec::new() }
     }
 
     /// The host that this client can dial, where none is advertised.
@@ -68,10 +74,25 @@ impl Session {
     }
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
+    pub fn new(session: &'a Session, version: i16, client_id: &'a str) -> Self {
+        let (attachments, refusals) = Default::default();
+        Self { broker: &session.broker, session, version, client_id, attachments, delivery: Delivery::Send, refusals }
+    }
+
     /// Whether the items on a resource may be handled. See [`super::Needs::item`].
     pub fn admit(&self, resource: Resource<'_>) -> Result<(), ErrorCode> {
-        self.refusals.admit(resource)
+        self.refusals.admit(resource, None)
+    }
+
+    /// See [`super::Needs::partitions`].
+    pub fn admit_partition(&self, topic: &str, index: i32) -> Result<(), ErrorCode> {
+        self.refusals.admit(Resource::Topic(topic), Some(index))
+    }
+
+    /// Notes that a group's member is connected, which spares it from `ottla expire group`.
+    pub fn attend(&self, member_id: &str) {
+        self.broker.attendance.note(&self.session.line, member_id);
     }
 
     /// The bit field of what this client may do to a resource, or the wire's "not asked".

@@ -1,4 +1,5 @@
-//! What an API must state about itself, and the one path that every request takes: decode, screen, handle, encode.
+//! What an API must state about itself, and the one path that every request takes: decode, authorize, apply faults,
+//! handle.
 
 use std::pin::Pin;
 
@@ -8,13 +9,15 @@ use kafka_protocol::messages::{ApiKey, RequestHeader};
 use kafka_protocol::protocol::{Request, VersionRange};
 
 use super::context::Delivery;
+use super::errors::Errors;
 use super::{Context, Needs, Session, cluster, table};
-use crate::wire::{self, Attachments, Frame, KafkaError};
+use crate::fault::{Blow, Sighting, api_name};
+use crate::wire::{self, Attachments, Frame, KafkaError, SIZE_PREFIX};
 
 /// The requests that have fields of plain bytes, which may be longer than any string.
 const CARRY_BYTES: [ApiKey; 3] = [ApiKey::Produce, ApiKey::JoinGroup, ApiKey::SyncGroup];
 
-pub(super) trait Handler: Request<Response: Send> + Send + Sync + 'static {
+pub(super) trait Handler: Request<Response: Errors + Send> + Send + Sync + 'static {
     /// States the resources that this request touches, and what it does to them.
     fn needs(&self, needs: &mut Needs<'_>);
 
@@ -30,6 +33,10 @@ pub(super) struct Row {
     pub key: i16,
     pub versions: VersionRange,
     serve: for<'a> fn(&'a Session, i16, Bytes) -> Serving<'a>,
+    #[cfg(test)]
+    pub sample: fn(i16, wire::TopicId) -> Bytes,
+    #[cfg(test)]
+    pub codes: fn(Bytes, i16) -> Vec<i16>,
 }
 
 type Serving<'a> = Pin<Box<dyn Future<Output = anyhow::Result<Option<Frame>>> + Send + 'a>>;
@@ -40,6 +47,10 @@ impl Row {
             key: H::KEY,
             versions: H::VERSIONS,
             serve: |session, version, frame| Box::pin(serve::<H>(session, version, frame)),
+            #[cfg(test)]
+            sample: super::samples::frame::<H>,
+            #[cfg(test)]
+            codes: super::samples::codes::<H>,
         }
     }
 }
@@ -49,8 +60,9 @@ pub(crate) async fn dispatch(session: &Session, frame: Bytes) -> anyhow::Result<
     ensure!(frame.len() >= 8, "a frame of {} bytes is too short for a request header", frame.len());
     let mut start = &frame[..];
     let (key, version, correlation_id) = (start.get_i16(), start.get_i16(), start.get_i32());
-    let name = || ApiKey::try_from(key).map_or_else(|()| format!("API key {key}"), |api| format!("{api:?}"));
+    let name = || api_name(key);
     let row = table::find(key).with_context(|| format!("{} is not supported", name()))?;
+    session.broker.fabric.traffic.count_request(key, SIZE_PREFIX + frame.len());
     if (row.versions.min..=row.versions.max).contains(&version) {
         (row.serve)(session, version, frame).await.with_context(|| format!("{} v{version}", name()))
     } else if key == ApiKey::ApiVersions as i16 {
@@ -67,20 +79,73 @@ async fn serve<H: Handler>(session: &Session, version: i16, mut frame: Bytes) ->
     let client_id = header.client_id.as_deref().unwrap_or_default();
     tracing::trace!(client = %session.client, client_id, principal = &*session.principal, key = H::KEY, version, "request");
 
-    let refusals = Needs::screen(session, |needs| request.needs(needs));
-    let (broker, attachments) = (&*session.broker, Attachments::default());
-    let mut context = Context { broker, session, version, client_id, attachments, delivery: Delivery::Send, refusals };
-    let outcome = match context.refusals.whole {
-        Some(error) => Err(error.into()),
-        None => request.handle(&mut context).await,
-    };
-    let response = outcome.unwrap_or_else(|error| request.refuse(&mut context, &error));
+    let mut context = Context::new(session, version, client_id);
+    let mut loses_reply = false;
+    if !session.gates.is_empty() || session.broker.fabric.faults.is_armed() {
+        let mut needs = Needs::new(session);
+        request.needs(&mut needs);
+        context.refusals = needs.authorize();
+        loses_reply = Box::pin(apply_faults(&request, &needs, &mut context)).await?;
+    }
+    let response = answer(&request, &mut context).await;
+    ensure!(!loses_reply, Injected("the reply is lost"));
 
+    let traffic = &session.broker.fabric.traffic;
+    response.each_code(&mut |code| traffic.count_error(H::KEY, code));
     match context.delivery {
-        Delivery::Send => Frame::encode(header.correlation_id, &response, version, context.attachments)
-            .context("cannot encode the response")
-            .map(Some),
+        Delivery::Send => {
+            let frame = Frame::encode(header.correlation_id, &response, version, context.attachments);
+            frame
+                .inspect(|frame| traffic.count_response(H::KEY, frame.size()))
+                .context("cannot encode the response")
+                .map(Some)
+        }
         Delivery::Withhold => Ok(None),
         Delivery::Close(reason) => bail!(reason),
     }
 }
+
+async fn answer<H: Handler>(request: &H, context: &mut Context<'_>) -> H::Response {
+    let outcome = match context.refusals.whole {
+        Some(error) => Err(error.into()),
+        None => request.handle(context).await,
+    };
+    outcome.unwrap_or_else(|error| request.refuse(context, &error))
+}
+
+/// Deals the blows of the faults that match, and says whether the reply is to be lost.
+async fn apply_faults<H: Handler>(request: &H, needs: &Needs<'_>, context: &mut Context<'_>) -> Result<bool, Injected> {
+    let (broker, touches) = (context.broker, needs.touches());
+    let sighting = Sighting { api: H::KEY, client_id: context.client_id, broker: broker.id, touches: &touches };
+    let blows = broker.fabric.faults.strike(&sighting, &broker.host.random);
+    for blow in &blows {
+        if let Blow::Delay(delay) = blow {
+            let before = broker.image().first_epoch;
+            tokio::time::sleep(*delay).await;
+            if broker.image().first_epoch != before {
+                return Err(Injected("a request from before the reset is dropped"));
+            }
+        }
+    }
+    match blows.into_iter().find(|blow| !matches!(blow, Blow::Delay(_))) {
+        Some(Blow::Disconnect) => return Err(Injected("the request is dropped")),
+        Some(Blow::LoseReply) => return Ok(true),
+        Some(Blow::Error { code, applied, aim }) => {
+            // What the error is for is handled by itself and its answer thrown away, so each part takes effect once.
+            if applied && H::KEY != ApiKey::Fetch as i16 {
+                let mut unanswered = Context::new(context.session, context.version, context.client_id);
+                unanswered.refusals = context.refusals.clone();
+                needs.refuse(&mut unanswered.refusals, &aim, code, true);
+                answer(request, &mut unanswered).await;
+            }
+            needs.refuse(&mut context.refusals, &aim, code, false);
+        }
+        Some(Blow::Delay(_)) | None => {}
+    }
+    Ok(false)
+}
+
+/// A connection is closed because a fault says so.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}, as a fault asks")]
+pub(crate) struct Injected(&'static str);

@@ -8,10 +8,13 @@ mod cluster;
 mod configs;
 mod context;
 mod convert;
+mod errors;
 mod groups;
 mod handler;
 mod records;
 mod replicas;
+#[cfg(test)]
+mod samples;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -21,5 +24,6 @@ mod transactions;
 use access::{Needs, Operation, Resource};
 use context::Context;
 pub(crate) use context::Session;
-pub(crate) use handler::dispatch;
 use handler::{Handler, Row};
+pub(crate) use handler::{Injected, dispatch};
+pub(crate) use table::served_keys;

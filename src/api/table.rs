@@ -20,3 +20,7 @@ pub(super) fn rows() -> impl Iterator<Item = &'static Row> {
 pub(super) fn find(key: i16) -> Option<&'static Row> {
     rows().find(|row| row.key == key)
 }
+
+pub(crate) fn served_keys() -> Vec<i16> {
+    rows().map(|row| row.key).collect()
+}

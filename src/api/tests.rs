@@ -1,20 +1,21 @@
-//! Dispatch with a gate, which no listener has of its own yet.
+//! Dispatch with gates and faults.
 
 use std::sync::Arc;
 
-use bytes::{Buf, BytesMut};
 use kafka_protocol::messages::create_topics_request::CreatableTopic;
-use kafka_protocol::messages::{CreateTopicsRequest, DescribeLogDirsRequest, RequestHeader, ResponseHeader};
-use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request};
+use kafka_protocol::messages::{CreateTopicsRequest, DescribeLogDirsRequest};
+use kafka_protocol::protocol::Request;
 
 use super::access::Gate;
 use super::convert::topic_name;
-use super::{Operation, Resource, Session, dispatch};
+use super::{Operation, Resource, Session, dispatch, samples, table};
+use crate::broker::Line;
 use crate::cluster::Nodes;
 use crate::config::{Options, Settings};
+use crate::fault::{Fault, api_name};
 use crate::host::Host;
 use crate::host::disk::MemoryDisk;
-use crate::wire::{BrokerId, ErrorCode};
+use crate::wire::{BrokerId, ErrorCode, TopicId};
 
 struct Forbid(Resource<'static>);
 
@@ -24,23 +25,26 @@ impl Gate for Forbid {
     }
 }
 
-async fn session_without(resource: Resource<'static>) -> Session {
+async fn start() -> (Arc<Nodes>, Session) {
     let settings = Settings { listeners: Vec::new(), ..Settings::resolve(&[Options::default()]).unwrap() };
     let host = Host { disk: Arc::new(MemoryDisk::default()), ..Host::system() };
     let nodes = Nodes::start(&settings, "/data".as_ref(), host).await.unwrap();
-    let (broker, address) = (nodes.broker(BrokerId(1)).unwrap(), "127.0.0.1:1".parse().unwrap());
-    Session { gates: vec![Arc::new(Forbid(resource))], ..Session::new(broker, "PLAINTEXT".into(), address, address) }
+    let (broker, address) = (nodes.broker(BrokerId(1)).await.unwrap(), "127.0.0.1:1".parse().unwrap());
+    (nodes, Session::new(broker, "PLAINTEXT".into(), address, address, Line::new(|| true)))
+}
+
+async fn session_without(resource: Resource<'static>) -> Session {
+    Session { gates: vec![Arc::new(Forbid(resource))], ..start().await.1 }
+}
+
+fn sample_topic(session: &Session) -> TopicId {
+    session.broker.ensure_topic(samples::NAME).unwrap();
+    session.broker.image().topic(samples::NAME).unwrap().id
 }
 
 async fn call<R: Request>(session: &Session, request: R) -> R::Response {
-    let (version, mut frame) = (R::VERSIONS.max, BytesMut::new());
-    let header = RequestHeader::default().with_request_api_key(R::KEY).with_request_api_version(version);
-    header.encode(&mut frame, R::header_version(version)).unwrap();
-    request.encode(&mut frame, version).unwrap();
-    let mut answer = dispatch(session, frame.freeze()).await.unwrap().unwrap().bytes.freeze();
-    answer.advance(4);
-    ResponseHeader::decode(&mut answer, R::Response::header_version(version)).unwrap();
-    R::Response::decode(&mut answer, version).unwrap()
+    let answer = dispatch(session, samples::framed(&request, R::VERSIONS.max)).await.unwrap().unwrap();
+    samples::unframed::<R>(answer.bytes.freeze(), R::VERSIONS.max)
 }
 
 #[tokio::test]
@@ -63,4 +67,37 @@ async fn a_refused_request_is_answered_in_its_own_shape() {
     let answer = call(&session, DescribeLogDirsRequest::default()).await;
 
     assert_eq!((answer.error_code, answer.results.len()), (ErrorCode::PolicyViolation.code(), 0));
+}
+
+#[tokio::test]
+async fn every_api_answers_an_injected_error_at_every_version() {
+    let ((nodes, session), mut silent) = (start().await, Vec::new());
+    let topic = sample_topic(&session);
+    for row in table::rows() {
+        nodes.add_fault(Fault::error("POLICY_VIOLATION").api(api_name(row.key)).always()).unwrap();
+        for version in row.versions.min..=row.versions.max {
+            let answer = dispatch(&session, (row.sample)(version, topic)).await.unwrap().unwrap();
+            if !(row.codes)(answer.bytes.freeze(), version).contains(&ErrorCode::PolicyViolation.code()) {
+                silent.push(format!("{} v{version}", api_name(row.key)));
+            }
+        }
+    }
+    // These versions have no place for an error that is not a directory's.
+    assert_eq!(silent, ["DescribeLogDirs v1", "DescribeLogDirs v2"]);
+}
+
+#[tokio::test]
+async fn a_fault_that_is_accepted_for_a_topic_or_a_partition_can_fire() {
+    let (nodes, session) = start().await;
+    let topic = sample_topic(&session);
+    for row in table::rows() {
+        // Later versions of AddPartitionsToTxn are for brokers, and earlier ones of Fetch would name a follower.
+        let version = if api_name(row.key) == "Fetch" { row.versions.max } else { row.versions.min };
+        let fault = || Fault::disconnect().api(api_name(row.key));
+        for fault in [fault().topic(samples::NAME), fault().partition(1)] {
+            if nodes.add_fault(fault.clone()).is_ok() {
+                assert!(dispatch(&session, (row.sample)(version, topic)).await.is_err(), "{fault:?} did not fire");
+            }
+        }
+    }
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::{Broker, Partition, off_reactor};
 use crate::log::StorageError;
+use crate::partition::Replica;
 
 impl Broker {
     pub(super) fn start_cleaning(self: &Arc<Self>) {
@@ -62,30 +63,40 @@ impl Broker {
 }
 
 impl Partition {
-    /// Applies retention and compacts, as far as the configs ask. The lock is not held while compacting.
-    pub fn clean(&self) -> Result<(), StorageError> {
+    /// Rolls the active segment, applies retention, and compacts however little is dirty.
+    pub fn clean_now(&self) -> Result<(), StorageError> {
+        let _alone = self.cleaning.lock();
+        self.update(|state| if state.is_retired() { Ok(()) } else { state.replica.roll(self.now_ms()) })?;
+        self.clean_until_done(true)
+    }
+
+    /// Applies retention and compacts, as far as the configs ask.
+    fn clean(&self) -> Result<(), StorageError> {
         if !self.lock().replica.needs_cleaning(self.now_ms()) {
             return Ok(());
         }
         off_reactor(|| {
-            loop {
-                let plan = self.update(|state| {
-                    if state.is_retired() {
-                        return Ok(None);
-                    }
-                    state.replica.apply_retention(self.now_ms()).map(|()| state.replica.plan_compaction(self.now_ms()))
-                })?;
-                let Some(compaction) = plan else { return Ok(()) };
-                let compacted = compaction.run();
-                let retired = self.update(|state| match state.is_retired() {
-                    true => Ok(true),
-                    false => state.replica.finish_compaction(compacted?).map(|()| false),
-                })?;
-                if retired {
-                    return Ok(());
-                }
-            }
+            let _alone = self.cleaning.lock();
+            self.clean_until_done(false)
         })
+    }
+
+    /// The partition's lock is not held while compacting.
+    fn clean_until_done(&self, mut eager: bool) -> Result<(), StorageError> {
+        loop {
+            let plan = self.update(|state| {
+                if state.is_retired() {
+                    return Ok(None);
+                }
+                state.replica.apply_retention(self.now_ms())?;
+                let plan = if eager { Replica::plan_eager_compaction } else { Replica::plan_compaction };
+                Ok(plan(&mut state.replica, self.now_ms()))
+            })?;
+            let Some(compaction) = plan else { return Ok(()) };
+            let compacted = compaction.run();
+            self.update(|state| if state.is_retired() { Ok(()) } else { state.replica.finish_compaction(compacted?) })?;
+            eager = false;
+        }
     }
 
     fn is_compacted(&self) -> bool {

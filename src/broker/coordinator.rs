@@ -112,6 +112,17 @@ impl<M: Machine> Coordinator<M> {
         self.step_everywhere(operation);
     }
 
+    /// Looks at the shard that holds `key` as it stands, committed or not. None where it is not loaded here.
+    pub fn inspect<T>(&self, key: &str, look: impl FnOnce(&M) -> T) -> Option<T> {
+        Some(look(&self.shard_for(key).ok()?.loaded.lock().as_ref()?.machine))
+    }
+
+    #[cfg(feature = "http")]
+    pub fn inspect_everywhere(&self, mut look: impl FnMut(&M)) {
+        let shards: Vec<_> = self.shards.lock().values().cloned().collect();
+        shards.iter().for_each(|shard| shard.loaded.lock().iter().for_each(|loaded| look(&loaded.machine)));
+    }
+
     /// The next event whose records were committed.
     pub(super) async fn next_event(&self) -> M::Event {
         let mut events = self.events.lock().await;
@@ -230,6 +241,7 @@ impl<M: Machine> Coordinator<M> {
         if let Some(deadline) = deadline {
             self.timers.arm(shard.partition.name.partition, deadline);
         }
+        self.replicas.site.fabric.activity.signal();
         outcome
     }
 

@@ -6,13 +6,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use parking_lot::{Mutex, RwLock};
-use tokio::sync::Notify;
+use parking_lot::{Mutex, MutexGuard, RwLock};
 
+use super::activity::Activity;
 use super::replicas::PartitionKey;
 use super::replication::{Copied, CopyRequest};
+use super::traffic::Traffic;
 use super::transactions::{Answer, Enlistment, Marker, Outcomes};
 use crate::controller::{Changes, Draft, Image, Journal, Record, Registration};
+use crate::fault::Faults;
 use crate::host::Host;
 use crate::wire::{BrokerId, ErrorCode, KafkaError, TopicPartition};
 
@@ -34,11 +36,32 @@ pub(crate) trait Peer: Send + Sync {
 
 pub(crate) struct Fabric {
     pub host: Host,
+    pub faults: Faults,
+    pub traffic: Traffic,
+    pub activity: Activity,
     /// Held for the whole of a change. No coordinator's or partition's lock may be held when taking it.
     journal: Mutex<Journal>,
     image: RwLock<Arc<Image>>,
     peers: RwLock<BTreeMap<BrokerId, Arc<dyn Peer>>>,
-    changed: Notify,
+}
+
+/// While it is held, nobody else changes the metadata.
+pub(crate) struct Exclusive<'a> {
+    fabric: &'a Fabric,
+    journal: MutexGuard<'a, Journal>,
+}
+
+impl Exclusive<'_> {
+    /// See [`Fabric::change`].
+    pub fn change<T>(&mut self, operation: impl FnOnce(&mut Draft<'_>) -> T) -> Result<T, KafkaError> {
+        let (result, reconfigured) = self.fabric.commit(&mut self.journal, |draft| {
+            (operation(draft), draft.records.iter().any(|record| matches!(record, Record::Configs { .. })))
+        })?;
+        if reconfigured {
+            self.fabric.commit(&mut self.journal, |draft| draft.follow_configs())?;
+        }
+        Ok(result)
+    }
 }
 
 impl Fabric {
@@ -48,7 +71,9 @@ impl Fabric {
             journal: Mutex::new(journal),
             image: RwLock::new(Arc::new(image)),
             peers: RwLock::default(),
-            changed: Notify::new(),
+            faults: Faults::default(),
+            traffic: Traffic::default(),
+            activity: Activity::default(),
         }
     }
 
@@ -59,20 +84,18 @@ impl Fabric {
 
     /// Runs a controller operation, and puts what it drafted into force. It fails only if that cannot be stored.
     pub fn change<T>(&self, operation: impl FnOnce(&mut Draft<'_>) -> T) -> Result<T, KafkaError> {
-        let mut journal = self.journal.lock();
-        let (result, reconfigured) = self.commit(&mut journal, |draft| {
-            (operation(draft), draft.records.iter().any(|record| matches!(record, Record::Configs { .. })))
-        })?;
-        if reconfigured {
-            self.commit(&mut journal, |draft| draft.follow_configs())?;
-        }
-        Ok(result)
+        self.exclusive().change(operation)
+    }
+
+    pub fn exclusive(&self) -> Exclusive<'_> {
+        Exclusive { fabric: self, journal: self.journal.lock() }
     }
 
     /// Sleeps until the metadata meets a condition.
     pub async fn wait_until(&self, condition: impl Fn(&Image) -> bool) {
+        let watch = self.activity.watch();
         loop {
-            let changed = self.changed.notified();
+            let changed = watch.next();
             if condition(&self.image()) {
                 return;
             }
@@ -95,6 +118,7 @@ impl Fabric {
         peer.adopt(&image, &everything);
         drop(image);
         peer.follow_up(&self.image(), &everything);
+        self.activity.signal();
         Ok(peer)
     }
 
@@ -116,7 +140,13 @@ impl Fabric {
         if records.is_empty() {
             return Ok(result);
         }
-        journal.append(&records, self.host.now().wall_ms)?;
+        let now = self.host.now();
+        journal.append(&records, now.wall_ms)?;
+        for record in &records {
+            if let Record::CreateTopic { name, .. } = record {
+                self.faults.note_new_topic(name, now.instant);
+            }
+        }
 
         let peers: Vec<_> = self.peers.read().values().cloned().collect();
         let mut changes = Changes::default();
@@ -128,7 +158,7 @@ impl Fabric {
 
         let image = self.image();
         peers.iter().for_each(|peer| peer.follow_up(&image, &changes));
-        self.changed.notify_waiters();
+        self.activity.signal();
         Ok(result)
     }
 }

@@ -1,6 +1,7 @@
 //! Incremental fetch sessions (KIP-227): a client names only what changed, and hears only what did.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -82,6 +83,17 @@ impl FetchSessions {
             return Ok(SessionFetch::alone(request.wanted));
         }
         Ok(SessionFetch { id: request.id, wanted, incremental: true })
+    }
+
+    /// What a request that goes on with a session reads besides what it names.
+    pub fn partitions_of(&self, id: i32, epoch: i32) -> Vec<(Arc<str>, i32)> {
+        let sessions = self.sessions.lock();
+        let tracked = sessions
+            .get(&id)
+            .filter(|session| session.next_epoch == epoch)
+            .into_iter()
+            .flat_map(|session| session.partitions.values());
+        tracked.filter_map(|tracked| Some((tracked.wanted.known_as.clone()?, tracked.wanted.index))).collect()
     }
 
     /// Keeps the outcomes that the client must hear of.

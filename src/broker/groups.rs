@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Coordinator, Replicas};
+use super::{Broker, Coordinator, Replicas};
 use crate::config::BrokerConfig;
 use crate::controller::{Changes, Image, OFFSETS_TOPIC};
 use crate::group;
+use crate::wire::ErrorCode;
 
 pub(super) fn coordinator(
     replicas: Arc<Replicas>,
@@ -15,6 +16,18 @@ pub(super) fn coordinator(
 ) -> Coordinator<group::Coordinator> {
     let commit_timeout = Duration::from_millis(config.int("offsets.commit.timeout.ms") as u64);
     Coordinator::new(OFFSETS_TOPIC, replicas, commit_timeout, move || group::Coordinator::new(settings.clone()))
+}
+
+impl Broker {
+    /// Says how many members it timed out. None where there is no such group.
+    pub async fn expire_disconnected_members(&self, id: &str) -> Result<Option<usize>, ErrorCode> {
+        let connected = self.attendance.connected_members();
+        self.groups.run(id, |groups, step| groups.expire_members(step, id, |member| !connected.contains(member))).await
+    }
+
+    pub fn force_rebalances(&self) {
+        self.groups.tell_everywhere(|groups, step| groups.force_rebalances(step));
+    }
 }
 
 /// Tells the groups of topics that came, grew or went.

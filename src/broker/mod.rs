@@ -3,6 +3,9 @@
 //! A [`Broker`] owns all of these and reaches other brokers only through the [`Fabric`]. Halting it
 //! cancels and joins every task that it started. Dropping it writes nothing, as in a crash.
 
+mod activity;
+mod attendance;
+mod browse;
 mod checkpoint;
 mod chores;
 mod cleaning;
@@ -20,6 +23,7 @@ mod replicas;
 mod replication;
 mod tasks;
 mod timers;
+mod traffic;
 mod transactions;
 
 use std::ops::Range;
@@ -29,8 +33,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
+pub(crate) use attendance::Line;
 pub(crate) use coordinator::{Coordinator, partition_for};
-pub(crate) use fabric::Fabric;
+pub(crate) use fabric::{Exclusive, Fabric};
 pub(crate) use fetch::{FetchParams, FetchedPartition, Fetcher, WantedPartition};
 pub(crate) use fetch_session::{FetchSessions, SessionRequest};
 pub(crate) use offsets::OffsetQuery;
@@ -58,6 +63,7 @@ pub(crate) struct Broker {
     pub group_settings: Arc<group::Settings>,
     pub transactions: Transactions,
     pub fetch_sessions: FetchSessions,
+    pub attendance: attendance::Attendance,
     pub tasks: Tasks,
     pub fetch_max_bytes: usize,
     /// The properties that it was started with.
@@ -92,6 +98,7 @@ impl Broker {
                 transactions: Transactions::new(replicas.clone(), &config),
                 replicas,
                 fetch_sessions: FetchSessions::new(config.int("max.incremental.fetch.session.cache.slots") as usize),
+                attendance: Default::default(),
                 tasks: Tasks::default(),
                 fetch_max_bytes: config.int("fetch.max.bytes") as usize,
                 fixed,

@@ -22,6 +22,8 @@ pub(crate) struct Partition {
     pub name: TopicPartition,
     pub(super) key: PartitionKey,
     pub(super) site: Arc<Site>,
+    /// Held for a whole round of cleaning, and taken before `state`.
+    pub(super) cleaning: Mutex<()>,
     state: Mutex<State>,
 }
 
@@ -55,7 +57,7 @@ struct Outline {
 impl Partition {
     pub(super) fn new(name: TopicPartition, key: PartitionKey, replica: Replica, site: Arc<Site>) -> Self {
         let state = State { replica, leader_epoch: LeaderEpoch(-1), role: Role::Follower(None), waiters: Vec::new() };
-        Self { name, key, site, state: Mutex::new(state) }
+        Self { name, key, site, cleaning: Mutex::default(), state: Mutex::new(state) }
     }
 
     /// For reading. Whatever moves an offset or changes a role belongs in [`Partition::update`].
@@ -79,6 +81,7 @@ impl Partition {
         drop(state);
 
         waiters.iter().filter_map(Weak::upgrade).for_each(|waiter| waiter.notify_one());
+        self.site.fabric.activity.signal();
         followers.into_iter().filter_map(|id| self.site.fabric.peer(id)).for_each(|peer| peer.nudge(self.key));
         if before.log_end_offset == 0 && after.log_end_offset > 0 {
             self.site.written.lock().insert(self.key);
@@ -90,6 +93,20 @@ impl Partition {
             self.site.schedule(Chore::Checkpoint, self.site.checkpoint_interval);
         }
         result
+    }
+
+    pub fn log_start_offset(&self) -> Offset {
+        self.lock().replica.log_start_offset()
+    }
+
+    /// Whether an open transaction hides records from `read_committed` consumers.
+    pub fn is_held_back(&self) -> bool {
+        let replica = &self.lock().replica;
+        replica.last_stable_offset() < replica.high_watermark()
+    }
+
+    pub fn last_stable_offset(&self) -> Offset {
+        self.lock().replica.last_stable_offset()
     }
 
     pub(super) fn now_ms(&self) -> i64 {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,6 +19,9 @@ use crate::controller::{Changes, Image, Topic};
 use crate::log::Storage;
 use crate::partition::{Replica, ReplicaConfig};
 use crate::wire::{BrokerId, ErrorCode, TopicId, TopicPartition};
+
+/// Ends the name of a folder that is being removed.
+const DELETED: &str = ".deleted";
 
 /// By id, so that a topic is never taken for an earlier one of its name.
 pub(crate) type PartitionKey = (TopicId, i32);
@@ -87,11 +90,17 @@ impl Replicas {
         let replicas = Self { site: Arc::new(site), stalled, partitions, retired, storage };
         let stale = image.brokers.get(&broker).map(|broker| &broker.missed_deletions);
         for name in folders.iter().filter_map(|folder| parse_folder(folder)) {
-            let topic = image.topic(&name.topic).filter(|_| !stale.is_some_and(|stale| stale.contains(&name.topic)));
-            match topic.filter(|topic| replicas.is_assigned(topic, name.partition)) {
-                Some(topic) => replicas.open(topic, name, config)?,
-                None => replicas.retired.lock().push(name),
+            let was_deleted = stale.is_some_and(|stale| stale.contains(&name.topic));
+            match image.topic(&name.topic).filter(|topic| topic.partition(name.partition).is_some()) {
+                Some(topic) if !was_deleted && replicas.is_assigned(topic, name.partition) => {
+                    replicas.open(topic, name, config)?
+                }
+                None if !was_deleted => replicas.set_aside(&name)?,
+                _ => replicas.retired.lock().push(name),
             }
+        }
+        for folder in folders.iter().filter(|folder| folder.ends_with(DELETED)) {
+            replicas.remove(&replicas.site.dir.join(folder));
         }
         replicas.remove_retired();
         checkpoint::restore(&replicas);
@@ -125,7 +134,7 @@ impl Replicas {
         keys.into_iter().filter_map(|key| self.get(key)).collect()
     }
 
-    pub fn dir(&self) -> &std::path::Path {
+    pub fn dir(&self) -> &Path {
         &self.site.dir
     }
 
@@ -150,6 +159,12 @@ impl Replicas {
         }
     }
 
+    /// Opens the replicas of a topic that is about to be created with records in it.
+    pub fn open_ahead(&self, topic: &Topic, config: &BrokerConfig) -> anyhow::Result<()> {
+        let mut held = topic.indexed().filter(|(index, _)| self.is_assigned(topic, *index));
+        held.try_for_each(|(index, _)| self.open(topic, TopicPartition::new(topic.name.clone(), index), config))
+    }
+
     pub(super) fn remove_retired(&self) {
         let retired = std::mem::take(&mut *self.retired.lock());
         if retired.is_empty() {
@@ -157,14 +172,32 @@ impl Replicas {
         }
         off_reactor(|| {
             for folder in retired.iter().map(|name| self.folder(name)) {
-                match self.site.fabric.host.disk.remove_dir_all(&folder) {
-                    Err(error) if error.kind() != ErrorKind::NotFound => {
-                        tracing::error!("cannot remove {}: {error}. Remove it by hand.", folder.display());
-                    }
-                    _ => {}
-                }
+                // Renamed first, so that what cannot be removed is never taken for a later topic of the name.
+                let (host, dir) = (&self.site.fabric.host, &self.site.dir);
+                let doomed = dir.join(format!("{}{DELETED}", host.random.uuid().simple()));
+                self.remove(if host.disk.rename(&folder, &doomed).is_ok() { &doomed } else { &folder });
             }
         });
+    }
+
+    fn remove(&self, folder: &Path) {
+        match self.site.fabric.host.disk.remove_dir_all(folder) {
+            Err(error) if error.kind() != ErrorKind::NotFound => {
+                tracing::error!("cannot remove {}: {error}. Remove it by hand.", folder.display());
+            }
+            _ => {}
+        }
+    }
+
+    /// Keeps the files of a partition that the metadata does not know, which may have lost its end.
+    fn set_aside(&self, name: &TopicPartition) -> anyhow::Result<()> {
+        let (host, folder) = (&self.site.fabric.host, self.folder(name));
+        let shelf = self.site.dir.join("stray").join(host.now().wall_ms.to_string());
+        let moved =
+            host.disk.create_dir_all(&shelf).and_then(|()| host.disk.rename(&folder, &shelf.join(name.to_string())));
+        moved.with_context(|| format!("cannot move {folder:?}, which belongs to no topic, to {shelf:?}"))?;
+        tracing::warn!("{folder:?} belongs to no topic, and was moved to {shelf:?}. Remove it if you do not need it.");
+        Ok(())
     }
 
     pub(super) fn close(&self) {

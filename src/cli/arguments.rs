@@ -86,6 +86,14 @@ pub(super) struct Flags {
     #[arg(long)]
     pub from_env: bool,
 
+    /// Start from a copy of what `ottla snapshot` wrote
+    #[arg(long, value_name = "DIR")]
+    pub restore: Option<PathBuf>,
+
+    /// Run a repeatable schedule of the faults that a real cluster produces
+    #[arg(long, value_name = "SEED")]
+    pub chaos: Option<u64>,
+
     /// Where to serve the HTTP API [default: 127.0.0.1:9080, or a free port]
     #[arg(long, value_name = "HOST:PORT|off")]
     pub http: Option<Http>,
@@ -99,8 +107,8 @@ impl Flags {
     /// The part that concerns the cluster, and not the program around it.
     pub fn into_options(self) -> Options {
         let data_dir = self.data_dir.map(DataDir::At).or(self.ephemeral.then_some(DataDir::Ephemeral));
-        let Self { listen, advertise, brokers, topic: topics, set, .. } = self;
-        Options { listen, advertise, brokers, data_dir, topics, set, ..Options::default() }
+        let Self { listen, advertise, brokers, topic: topics, set, restore, chaos, .. } = self;
+        Options { listen, advertise, brokers, data_dir, topics, set, restore, chaos, ..Options::default() }
     }
 }
 

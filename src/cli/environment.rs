@@ -22,6 +22,8 @@ pub(super) fn flags() -> Result<Flags, ConfigError> {
         set: assignments.map(|assignment| Assignment { origin: "OTTLA_SET".to_owned(), ..assignment }).collect(),
         config: path("OTTLA_CONFIG"),
         from_env: variable("OTTLA_FROM_ENV")?.is_some_and(|Switch(on)| on),
+        restore: path("OTTLA_RESTORE"),
+        chaos: variable("OTTLA_CHAOS")?,
         http: variable("OTTLA_HTTP")?,
         ready_file: path("OTTLA_READY_FILE"),
     };

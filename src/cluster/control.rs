@@ -15,18 +15,28 @@ const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ControlError {
+    /// The request is malformed. The reason starts with the field's name, where it concerns one.
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    TimedOut(String),
     /// The request names something that does not exist.
     #[error("{0}")]
     Unknown(String),
     /// The cluster is not in a state in which this can be done.
     #[error("{0}")]
     Conflict(String),
+    /// The brokers that it needs are down.
+    #[error("{0}")]
+    Unavailable(String),
     #[error("{0:#}")]
     Failed(anyhow::Error),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(schemars::JsonSchema))]
 pub(crate) struct BrokerStatus {
+    #[cfg_attr(feature = "http", schemars(with = "i32"))]
     pub id: BrokerId,
     pub state: Condition,
     pub address: Option<String>,
@@ -38,6 +48,7 @@ pub(crate) struct BrokerStatus {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Condition {
     Running,
@@ -53,6 +64,11 @@ impl Nodes {
             statuses.push(status(&*node.lock().await, &self.fabric.image()));
         }
         statuses
+    }
+
+    #[cfg(feature = "http")]
+    pub async fn status(&self, id: BrokerId) -> Result<BrokerStatus, ControlError> {
+        Ok(status(&*self.node(id).await?, &self.fabric.image()))
     }
 
     /// Whether any broker takes requests.
@@ -131,10 +147,7 @@ impl Nodes {
     pub async fn lead(&self, id: BrokerId, topic: &str, index: i32) -> Result<(), ControlError> {
         let _unchanging = self.node(id).await?;
         self.fabric.change(|draft| {
-            let found = draft
-                .image
-                .topic(topic)
-                .ok_or_else(|| ControlError::Unknown(format!("there is no topic {topic:?}")))?;
+            let found = draft.image.topic(topic).ok_or_else(|| ControlError::no_topic(topic))?;
             let state = found.partition(index).ok_or_else(|| {
                 ControlError::Unknown(format!(
                     "{topic} has no partition {index}, only 0 to {}",
@@ -155,11 +168,21 @@ impl Nodes {
         })?
     }
 
-    async fn node(&self, id: BrokerId) -> Result<MutexGuard<'_, Node>, ControlError> {
+    pub(super) async fn node(&self, id: BrokerId) -> Result<MutexGuard<'_, Node>, ControlError> {
         let unknown = || {
             ControlError::Unknown(format!("there is no broker {id}: this cluster has {}", name_all(self.nodes.keys())))
         };
         Ok(self.nodes.get(&id).ok_or_else(unknown)?.lock().await)
+    }
+}
+
+impl ControlError {
+    pub fn no_group(id: &str) -> Self {
+        Self::Unknown(format!("no live broker knows the group {id:?}"))
+    }
+
+    pub fn no_topic(name: &str) -> Self {
+        Self::Unknown(format!("there is no topic {name:?}"))
     }
 }
 

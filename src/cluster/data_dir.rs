@@ -11,7 +11,7 @@ use crate::config::DataDir;
 
 /// Holds the format version, and carries the lock.
 const MARKER: &str = "ottla.format";
-const FORMAT: u32 = 1;
+pub(super) const FORMAT: u32 = 1;
 /// What an operating system or a repository leaves in a directory that is otherwise empty.
 const CLUTTER: [&str; 4] = ["lost+found", ".DS_Store", ".gitignore", ".gitkeep"];
 

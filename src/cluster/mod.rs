@@ -1,11 +1,20 @@
 //! The brokers of this process: their lifecycle, and the threads, ports and directory that they run on.
 
+mod chaos;
 mod control;
 mod data_dir;
+mod faults;
+mod hurry;
 mod membership;
 mod nodes;
+#[cfg(feature = "http")]
+mod records;
+mod reset;
 #[cfg(test)]
 mod simulation;
+mod snapshot;
+mod survey;
+mod wait;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -14,6 +23,7 @@ use anyhow::Context;
 pub(crate) use control::{BrokerStatus, Condition, ControlError};
 pub(crate) use nodes::Nodes;
 use tokio::runtime::{Handle, Runtime};
+pub(crate) use wait::Awaited;
 
 use self::data_dir::OpenDataDir;
 use crate::config::Settings;
@@ -41,6 +51,9 @@ impl Running {
     pub fn start(settings: Settings) -> Result<Self, StartError> {
         outside_any_runtime(|| {
             let data_dir = OpenDataDir::open(&settings.data_dir)?;
+            if let Some(snapshot) = &settings.restore {
+                snapshot::restore(snapshot, data_dir.path())?;
+            }
             let runtime = runtime().context("cannot start threads")?;
             let host = Host { forwarders: settings.forwarders.as_slice().into(), ..Host::system() };
             let nodes = runtime.block_on(Nodes::start(&settings, data_dir.path(), host))?;

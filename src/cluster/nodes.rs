@@ -10,14 +10,16 @@ use tokio::net::TcpListener;
 use tokio::sync::Mutex;
 
 use super::membership::{self, Member};
+use super::reset::Origin;
 use crate::broker::{Broker, Fabric, Tasks, off_reactor};
-use crate::config::{Settings, TopicSpec};
-use crate::controller::{Image, Journal, Layout, NewTopic};
+use crate::config::Settings;
+use crate::controller::{Image, Journal};
 use crate::host::{Host, platform};
 use crate::log::Storage;
 use crate::server::{self, Budget};
-use crate::wire::{BrokerId, ErrorCode};
+use crate::wire::BrokerId;
 
+pub(super) const CONTROLLER_DIR: &str = "controller";
 /// The log may keep a quarter of the descriptors open, up to this many.
 const MAX_OPEN_LOG_FILES: usize = 4096;
 /// Descriptors left for listeners, the runtime, and files that responses still hold.
@@ -30,7 +32,12 @@ pub(crate) struct Nodes {
     bootstrap_servers: String,
     storage: Storage,
     budget: Arc<Budget>,
-    tasks: Tasks,
+    pub(super) tasks: Tasks,
+    pub(super) dir: PathBuf,
+    pub(super) origin: Origin,
+    /// Whether the data outlives the process.
+    #[cfg(feature = "http")]
+    pub is_persistent: bool,
 }
 
 pub(super) struct Node {
@@ -46,7 +53,7 @@ impl Nodes {
         let log_files = (descriptors / 4).min(MAX_OPEN_LOG_FILES);
         let storage = Storage::new(host.disk.clone(), log_files);
         let mut image = Image::new(settings.properties.clone());
-        let journal = Journal::open(dir.join("controller"), storage.clone(), &mut image)?;
+        let journal = Journal::open(dir.join(CONTROLLER_DIR), storage.clone(), &mut image)?;
         let members = membership::assemble(settings, &image)?;
 
         let addresses: Vec<_> = members.iter().filter_map(Member::bootstrap_address).map(|at| at.to_string()).collect();
@@ -62,6 +69,13 @@ impl Nodes {
                 &image.defaults,
                 (descriptors - log_files).saturating_sub(SPARE_DESCRIPTORS).max(1),
             )),
+            origin: Origin {
+                topics: settings.topics.clone(),
+                snapshot: settings.restore.clone().map(|snapshot| (snapshot, image.topics().cloned().collect())),
+            },
+            dir: dir.to_owned(),
+            #[cfg(feature = "http")]
+            is_persistent: settings.data_dir != crate::config::DataDir::Ephemeral,
             fabric: Arc::new(Fabric::new(host, journal, image)),
             tasks: Tasks::default(),
         });
@@ -69,17 +83,17 @@ impl Nodes {
             this.shut_down(false).await;
             return Err(error);
         }
+        if let Err(error) = this.expire_saved_members().await {
+            tracing::warn!("the snapshot's group members stay until their sessions end: {error}");
+        }
+        if let Some(seed) = settings.chaos {
+            this.start_chaos(seed);
+        }
         Ok(this)
     }
 
     pub fn bootstrap_servers(&self) -> String {
         self.bootstrap_servers.clone()
-    }
-
-    /// None while it is down.
-    #[cfg(test)]
-    pub fn broker(&self, id: BrokerId) -> Option<Arc<Broker>> {
-        self.nodes[&id].try_lock().unwrap().broker.clone()
     }
 
     /// Stops every broker and moves no leader, so that the next start finds the cluster as it was.
@@ -113,7 +127,7 @@ impl Nodes {
         for node in self.nodes.values() {
             self.recover(&mut *node.lock().await)?;
         }
-        settings.topics.iter().try_for_each(|topic| self.create_if_missing(topic))?;
+        self.origin.create_topics(&mut self.fabric.exclusive())?;
         for node in self.nodes.values() {
             let mut node = node.lock().await;
             let sockets = node.listen()?;
@@ -123,22 +137,6 @@ impl Nodes {
             self.tasks.spawn(rebalance_leaders(self.fabric.clone()));
         }
         Ok(())
-    }
-
-    fn create_if_missing(&self, spec: &TopicSpec) -> anyhow::Result<()> {
-        let topic = NewTopic {
-            name: spec.name.clone(),
-            layout: Layout { partitions: spec.partitions, replication_factor: spec.replicas, assignments: Vec::new() },
-            configs: spec.configs.iter().map(|(name, value)| (name.clone(), Some(value.clone()))).collect(),
-        };
-        match self.fabric.change(|draft| draft.create_topic(&topic))? {
-            Err(error) if error.code != ErrorCode::TopicAlreadyExists => {
-                let remedy =
-                    if error.code == ErrorCode::InvalidReplicationFactor { " Start more with --brokers." } else { "" };
-                anyhow::bail!("cannot create the topic {:?}: {error}{remedy}", spec.name)
-            }
-            _ => Ok(()),
-        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! What one source of settings says, before it is checked.
 
 use std::net::IpAddr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use java_properties::{LineContent, PropertiesIter};
@@ -20,6 +20,8 @@ pub(crate) struct Options {
     pub forwarders: Vec<IpAddr>,
     pub topics: Vec<TopicSpec>,
     pub set: Vec<Assignment>,
+    pub restore: Option<PathBuf>,
+    pub chaos: Option<u64>,
 }
 
 /// `KEY=VALUE` for a broker property.

@@ -47,6 +47,10 @@ pub(crate) struct Settings {
     /// Never empty.
     pub listeners: Vec<Listener>,
     pub topics: Vec<TopicSpec>,
+    /// A snapshot to start from.
+    pub restore: Option<PathBuf>,
+    /// The seed of a schedule of faults.
+    pub chaos: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -75,6 +79,8 @@ impl Settings {
             data_dir: sources.iter().rev().find_map(|source| source.data_dir.clone()).unwrap_or(DataDir::Ephemeral),
             listeners: listeners::resolve(sources, &config)?,
             topics: merge_topics(sources, &config)?,
+            restore: sources.iter().rev().find_map(|source| source.restore.clone()),
+            chaos: sources.iter().rev().find_map(|source| source.chaos),
             properties,
         };
         settings.check_room_for(settings.brokers.unwrap_or(1))?;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{ConfigResource, Endpoint, PartitionState, QuotaEntity, Record, Registration};
 use crate::config::{BrokerConfig, Properties, TopicConfig};
 use crate::machine::{Catalog, TopicSummary};
-use crate::wire::{BrokerId, ProducerId, TopicId};
+use crate::wire::{BrokerId, LeaderEpoch, ProducerId, TopicId};
 
 static NO_PROPERTIES: Properties = Properties::new();
 
@@ -18,6 +18,8 @@ pub(crate) struct Image {
     pub version: i64,
     /// How often the process has started.
     pub boots: i32,
+    /// The leader epoch of a new partition. Each reset raises it, and nothing else does.
+    pub first_epoch: LeaderEpoch,
     /// The properties that the process was started with.
     pub fixed: Arc<Properties>,
     /// Those, under the dynamic defaults of all brokers.
@@ -70,6 +72,7 @@ impl Image {
             cluster_id: String::new(),
             version: 0,
             boots: 0,
+            first_epoch: LeaderEpoch(0),
             defaults: Arc::new(BrokerConfig::resolve(&fixed, &NO_PROPERTIES, &NO_PROPERTIES)),
             fixed: Arc::new(fixed),
             brokers: BTreeMap::new(),
@@ -143,6 +146,10 @@ impl Image {
         self.live_brokers().next().map(|broker| broker.id)
     }
 
+    pub fn was_reset(&self) -> bool {
+        self.first_epoch > LeaderEpoch(0)
+    }
+
     /// `min.insync.replicas`. A partition with fewer replicas needs only all of those.
     pub fn min_isr(&self, topic: &Topic) -> usize {
         TopicConfig::resolve(&self.defaults, &topic.configs).int("min.insync.replicas") as usize
@@ -153,6 +160,7 @@ impl Image {
         match record {
             Record::Cluster { id } => (self.cluster_id, self.boots) = (id, 1),
             Record::Restart => self.begin_new_epochs(),
+            Record::Reset { first_epoch } => self.first_epoch = first_epoch,
             Record::Register(registration) => {
                 let missed_deletions = BTreeSet::new();
                 let state = BrokerState { registration, fenced: false, crashed: false, missed_deletions };

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 
 use super::{Changes, Image, Record};
 use crate::log::{Log, Storage, StorageError};
@@ -15,7 +15,15 @@ pub(crate) struct Journal {
 impl Journal {
     /// Opens the log, and applies all that it holds to `image`.
     pub fn open(dir: PathBuf, storage: Storage, image: &mut Image) -> anyhow::Result<Self> {
-        let mut log = Log::open(dir.clone(), storage)?;
+        let log = Log::open(dir.clone(), storage.clone())?;
+        let files = storage.disk().list(&dir).unwrap_or_default();
+        if let Some(file) = files.iter().find(|file| file.ends_with(".damaged")) {
+            bail!(
+                "the cluster's metadata is damaged, and its partitions were left untouched. Start from a snapshot or \
+                 an empty data directory, or remove {:?} to go on without the changes that it held",
+                dir.join(file)
+            );
+        }
         log.scan(0, |batch| {
             batch.for_each_record(|stored| {
                 let record = serde_json::from_slice(stored.value.unwrap_or_default())?;

@@ -18,6 +18,11 @@ pub(crate) enum Record {
     /// The process started again. Every leader begins a new epoch, since a power cut may have taken
     /// the end of its log.
     Restart,
+    /// The cluster was reset. Partitions begin at this epoch from now on, since a connected client ignores
+    /// a leader whose epoch is below one that it has seen under the same topic name.
+    Reset {
+        first_epoch: LeaderEpoch,
+    },
     /// A broker is up.
     Register(Registration),
     /// A broker is down.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Draft, Image, PartitionState, Record, Topic, placement};
 use crate::config::{self, Properties};
-use crate::wire::{BrokerId, ErrorCode, KafkaError, LeaderEpoch, TopicId};
+use crate::wire::{BrokerId, ErrorCode, KafkaError, TopicId};
 
 pub(crate) const OFFSETS_TOPIC: &str = "__consumer_offsets";
 pub(crate) const TRANSACTIONS_TOPIC: &str = "__transaction_state";
@@ -254,7 +254,7 @@ impl Draft<'_> {
             leader: Some(*isr.first()?),
             replicas,
             isr,
-            leader_epoch: LeaderEpoch(0),
+            leader_epoch: self.image.first_epoch,
             partition_epoch: 0,
             eligible: Vec::new(),
             last_leader: None,

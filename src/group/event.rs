@@ -60,6 +60,7 @@ pub(crate) enum Cause {
     Gone(Arc<str>, Departure),
     TopicsChanged,
     OverCapacity,
+    Chaos,
 }
 
 impl From<Awaited> for Departure {
@@ -123,6 +124,7 @@ impl Display for Cause {
             Self::SubscriptionChanged(member_id) => write!(formatter, "member {member_id:?} changed its subscription"),
             Self::Gone(member_id, departure) => write!(formatter, "member {member_id:?} {departure}"),
             Self::TopicsChanged => formatter.write_str("its topics changed"),
+            Self::Chaos => formatter.write_str("--chaos says so"),
             Self::OverCapacity => formatter.write_str("it has more members than group.max.size"),
         }
     }

@@ -1,96 +1,88 @@
-//! `/v1/brokers`: the list, and what can be done to one.
+//! `/health`, and `/v1/brokers`: the list, and what can be done to one.
 
 use std::sync::Arc;
 
-use axum::extract::rejection::{JsonRejection, PathRejection};
-use axum::extract::{Path, State};
-use axum::http::StatusCode;
-use axum::routing::{get, post};
-use axum::{Json, Router};
+use axum::http::Method;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Refusal;
+use super::HEALTH;
+use super::route::{Nothing, Route};
 use crate::cluster::{BrokerStatus, ControlError, Nodes};
 use crate::wire::BrokerId;
 
-/// What the last part of a route asks for, and with `lead` its body.
-pub(crate) enum Action {
-    Stop,
-    Crash,
-    Start,
-    Stall,
-    Resume,
-    Lead(Leadership),
+/// `{"status": "ok"}`
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "status", rename_all = "snake_case")]
+pub(crate) enum Health {
+    Ok,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Leadership {
     pub topic: String,
     pub partition: i32,
 }
 
-pub(super) fn routes() -> Router<Arc<Nodes>> {
-    Router::new().route("/v1/brokers", get(list)).route("/v1/brokers/{id}/{action}", post(act))
+#[derive(Deserialize, JsonSchema)]
+struct Id {
+    id: i32,
 }
 
-async fn list(State(nodes): State<Arc<Nodes>>) -> Json<Vec<BrokerStatus>> {
-    Json(nodes.list().await)
+pub(super) fn routes() -> Vec<Route> {
+    vec![
+        Route::new(Method::GET, HEALTH, "Succeeds while any broker is up", health),
+        Route::new(Method::GET, "/v1/brokers", "Every broker, up or down", list),
+        Route::new(
+            Method::POST,
+            "/v1/brokers/{id}/stop",
+            "Stops a broker, once its partitions have other leaders",
+            stop,
+        ),
+        Route::new(Method::POST, "/v1/brokers/{id}/crash", "Ends a broker as a killed process ends", crash),
+        Route::new(Method::POST, "/v1/brokers/{id}/start", "Starts a broker, and waits until it has caught up", start),
+        Route::new(Method::POST, "/v1/brokers/{id}/stall", "Stops a broker's copying from leaders", stall),
+        Route::new(Method::POST, "/v1/brokers/{id}/resume", "Lets a stalled broker copy again", resume),
+        Route::new(Method::POST, "/v1/brokers/{id}/lead", "Makes an in-sync replica its partition's leader", lead),
+    ]
 }
 
-/// Answers with the broker as it is afterwards.
-async fn act(
-    State(nodes): State<Arc<Nodes>>,
-    path: Result<Path<(i32, String)>, PathRejection>,
-    body: Result<Json<Leadership>, JsonRejection>,
-) -> Result<Json<Option<BrokerStatus>>, Refusal> {
-    let Path((id, name)) = path.map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, "a broker's id is a number"))?;
-    let action = match name.as_str() {
-        "lead" => Action::Lead(body.map_err(|error| Refusal::new(StatusCode::BAD_REQUEST, error.body_text()))?.0),
-        _ => {
-            let known = [Action::Stop, Action::Crash, Action::Start, Action::Stall, Action::Resume];
-            let unknown =
-                || Refusal::new(StatusCode::NOT_FOUND, "a broker can stop, crash, start, stall, resume or lead");
-            known.into_iter().find(|action| action.name() == name).ok_or_else(unknown)?
-        }
-    };
-    // A task of its own, since a handler is dropped, halfway, when its client goes away.
-    let task = tokio::spawn(action.apply(nodes.clone(), BrokerId(id)));
-    task.await.map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error))??;
-    Ok(Json(nodes.list().await.into_iter().find(|broker| broker.id.0 == id)))
+async fn health(nodes: Arc<Nodes>, _: Nothing, _: Nothing) -> Result<Health, ControlError> {
+    let down = || ControlError::Unavailable("every broker is down: start one with `ottla broker start ID`".to_owned());
+    nodes.is_serving().then_some(Health::Ok).ok_or_else(down)
 }
 
-impl Action {
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Stop => "stop",
-            Self::Crash => "crash",
-            Self::Start => "start",
-            Self::Stall => "stall",
-            Self::Resume => "resume",
-            Self::Lead(_) => "lead",
-        }
-    }
-
-    async fn apply(self, nodes: Arc<Nodes>, id: BrokerId) -> Result<(), ControlError> {
-        match self {
-            Self::Stop => nodes.stop_broker(id).await,
-            Self::Crash => nodes.crash_broker(id).await,
-            Self::Start => nodes.start_broker(id).await,
-            Self::Stall => nodes.set_stalled(id, true).await,
-            Self::Resume => nodes.set_stalled(id, false).await,
-            Self::Lead(Leadership { topic, partition }) => nodes.lead(id, &topic, partition).await,
-        }
-    }
+async fn list(nodes: Arc<Nodes>, _: Nothing, _: Nothing) -> Result<Vec<BrokerStatus>, ControlError> {
+    Ok(nodes.list().await)
 }
 
-impl From<ControlError> for Refusal {
-    fn from(error: ControlError) -> Self {
-        let status = match error {
-            ControlError::Unknown(_) => StatusCode::NOT_FOUND,
-            ControlError::Conflict(_) => StatusCode::CONFLICT,
-            ControlError::Failed(_) => StatusCode::INTERNAL_SERVER_ERROR,
-        };
-        Self::new(status, error)
-    }
+async fn stop(nodes: Arc<Nodes>, Id { id }: Id, _: Nothing) -> Result<BrokerStatus, ControlError> {
+    nodes.stop_broker(BrokerId(id)).await?;
+    nodes.status(BrokerId(id)).await
+}
+
+async fn crash(nodes: Arc<Nodes>, Id { id }: Id, _: Nothing) -> Result<BrokerStatus, ControlError> {
+    nodes.crash_broker(BrokerId(id)).await?;
+    nodes.status(BrokerId(id)).await
+}
+
+async fn start(nodes: Arc<Nodes>, Id { id }: Id, _: Nothing) -> Result<BrokerStatus, ControlError> {
+    nodes.start_broker(BrokerId(id)).await?;
+    nodes.status(BrokerId(id)).await
+}
+
+async fn stall(nodes: Arc<Nodes>, Id { id }: Id, _: Nothing) -> Result<BrokerStatus, ControlError> {
+    nodes.set_stalled(BrokerId(id), true).await?;
+    nodes.status(BrokerId(id)).await
+}
+
+async fn resume(nodes: Arc<Nodes>, Id { id }: Id, _: Nothing) -> Result<BrokerStatus, ControlError> {
+    nodes.set_stalled(BrokerId(id), false).await?;
+    nodes.status(BrokerId(id)).await
+}
+
+async fn lead(nodes: Arc<Nodes>, Id { id }: Id, wanted: Leadership) -> Result<BrokerStatus, ControlError> {
+    nodes.lead(BrokerId(id), &wanted.topic, wanted.partition).await?;
+    nodes.status(BrokerId(id)).await
 }

@@ -3,26 +3,42 @@
 
 mod access;
 mod brokers;
+mod faults;
+mod listings;
+mod metrics;
+mod openapi;
+mod records;
+mod route;
+mod upkeep;
+mod waits;
 
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::sync::Arc;
 
-use axum::extract::State;
+use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router, middleware};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::access::Access;
 pub(crate) use self::access::Token;
-pub(crate) use self::brokers::{Action, Leadership};
+pub(crate) use self::brokers::{Health, Leadership};
+pub(crate) use self::route::Nothing;
+use self::route::Route;
+pub(crate) use self::upkeep::{Expired, Reset, Snapshot};
+pub(crate) use self::waits::DEFAULT_TIMEOUT;
 use crate::cluster::{Nodes, Running};
 use crate::config::{Address, Listener};
 
 pub(crate) const DEFAULT_PORT: u16 = 9080;
 pub(crate) const HEALTH: &str = "/health";
+const METRICS: &str = "/metrics";
+/// Room for a few of the largest records that a topic takes by default.
+const MAX_BODY_BYTES: usize = 16 * 1024 * 1024;
 
 /// A bound port that is not yet served.
 pub(crate) struct HttpServer {
@@ -47,32 +63,31 @@ impl HttpServer {
         let url = format!("http://{}", reachable(self.listener.local_addr()?));
         let _runtime = cluster.runtime().enter();
         let listener = tokio::net::TcpListener::from_std(self.listener)?;
-        tokio::spawn(axum::serve(listener, routes(cluster.nodes.clone(), self.access)).into_future());
+        tokio::spawn(axum::serve(listener, router(cluster.nodes.clone(), self.access)).into_future());
         Ok(url)
     }
 }
 
-fn routes(nodes: Arc<Nodes>, access: Access) -> Router {
-    Router::new()
-        .route(HEALTH, get(health))
-        .merge(brokers::routes())
-        .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "there is no such route"))
-        .method_not_allowed_fallback(async || {
-            Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "use GET to read, and POST to change")
-        })
-        .layer(middleware::from_fn_with_state(Arc::new(access), access::check))
-        .with_state(nodes)
+fn routes() -> Vec<Route> {
+    let families = [brokers::routes, faults::routes, waits::routes, upkeep::routes, listings::routes, records::routes];
+    families.into_iter().flat_map(|family: fn() -> _| -> Vec<Route> { family() }).collect()
 }
 
-async fn health(State(nodes): State<Arc<Nodes>>) -> Result<Json<Health>, Refusal> {
-    if nodes.is_serving() {
-        Ok(Json(Health::Ok))
-    } else {
-        Err(Refusal::new(
-            StatusCode::SERVICE_UNAVAILABLE,
-            "every broker is down: start one with `ottla broker start ID`",
-        ))
-    }
+fn router(nodes: Arc<Nodes>, access: Access) -> Router {
+    let table = routes().into_iter().fold(Router::new(), |router, route| router.route(route.path, route.handler));
+    table
+        .route(METRICS, get(metrics::metrics))
+        .route("/v1/openapi.json", get(async || Json(openapi::document(&routes()))))
+        .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "there is no such route: /v1/openapi.json lists them"))
+        .method_not_allowed_fallback(async || {
+            Refusal::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "use GET to read, and POST to change: /v1/openapi.json has each route's methods",
+            )
+        })
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+        .layer(middleware::from_fn_with_state(Arc::new(access), access::check))
+        .with_state(nodes)
 }
 
 fn reachable(mut bound: SocketAddr) -> SocketAddr {
@@ -82,15 +97,18 @@ fn reachable(mut bound: SocketAddr) -> SocketAddr {
     bound
 }
 
-/// `{"status": "ok"}`
-#[derive(Serialize, Deserialize)]
-#[serde(tag = "status", rename_all = "snake_case")]
-pub(crate) enum Health {
-    Ok,
+#[derive(Deserialize, JsonSchema)]
+struct TopicPath {
+    topic: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct GroupPath {
+    group: String,
 }
 
 /// The body of every response that is not a success.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Problem {
     pub error: String,
 }

@@ -37,7 +37,16 @@ pub(crate) struct Compacted {
 impl Replica {
     /// A round of compaction, if one is due and none is under way.
     pub fn plan_compaction(&mut self, now_ms: i64) -> Option<Compaction> {
-        let rewrite = self.log.rewrite(self.segments_to_compact(now_ms)?)?;
+        self.plan(self.segments_to_compact(now_ms, false)?, now_ms)
+    }
+
+    /// A round of compaction even if none is due.
+    pub fn plan_eager_compaction(&mut self, now_ms: i64) -> Option<Compaction> {
+        self.plan(self.segments_to_compact(now_ms, true)?, now_ms)
+    }
+
+    fn plan(&mut self, segments: usize, now_ms: i64) -> Option<Compaction> {
+        let rewrite = self.log.rewrite(segments)?;
         let aborted = self.history.transactions.aborted_between(0, || rewrite.end_offset());
         Some(Compaction {
             rewrite,
@@ -66,7 +75,7 @@ impl Replica {
     }
 
     /// How many of the oldest segments a round would cover, if one is due.
-    pub(super) fn segments_to_compact(&self, now_ms: i64) -> Option<usize> {
+    pub(super) fn segments_to_compact(&self, now_ms: i64, eager: bool) -> Option<usize> {
         let (config, first_dirty_offset) = (&self.config, self.log.first_dirty_offset());
         if !config.compact || self.is_history_stale {
             return None;
@@ -86,7 +95,7 @@ impl Replica {
         let mut first_timestamps = segments[clean..ending_by(Offset::MAX)].iter().filter_map(Segment::first_timestamp);
         let is_overdue = first_timestamps.any(|timestamp| timestamp > 0 && timestamp < deadline);
         let is_dirty_enough = dirty_bytes / bytes(&segments[..count]) > config.min_cleanable_dirty_ratio;
-        (dirty_bytes > 0.0 && (is_overdue || is_dirty_enough)).then_some(count)
+        (eager && count > 0 || dirty_bytes > 0.0 && (is_overdue || is_dirty_enough)).then_some(count)
     }
 }
 

@@ -18,7 +18,7 @@ impl Replica {
 
     /// Whether [`Self::apply_retention`] or [`Self::plan_compaction`] has work. It reads no file.
     pub fn needs_cleaning(&self, now_ms: i64) -> bool {
-        self.expired_segments(now_ms) > 0 || self.segments_to_compact(now_ms).is_some()
+        self.expired_segments(now_ms) > 0 || self.segments_to_compact(now_ms, false).is_some()
     }
 
     /// Deletes the segments that lie before the log start offset or beyond `retention.bytes` or `retention.ms`.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 use crate::config::BrokerConfig;
@@ -17,6 +17,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 const UNIT: usize = 1024;
 
 pub(crate) struct Budget {
+    bytes: usize,
     memory: Semaphore,
     seats: Arc<Semaphore>,
 }
@@ -31,8 +32,8 @@ impl Budget {
     pub fn new(config: &BrokerConfig, max_connections: usize) -> Self {
         let bytes = usize::try_from(config.int("queued.max.request.bytes")).ok().filter(|bytes| *bytes > 0);
         let bytes = bytes.unwrap_or(DEFAULT_BYTES).max(config.int("socket.request.max.bytes") as usize + ALLOWANCE);
-        let seats = max_connections.min(config.int("max.connections") as usize).min(Semaphore::MAX_PERMITS);
-        Self { memory: Semaphore::new(bytes.div_ceil(UNIT)), seats: Arc::new(Semaphore::new(seats)) }
+        let seats = max_connections.min(config.int("max.connections") as usize).clamp(1, Semaphore::MAX_PERMITS);
+        Self { bytes, memory: Semaphore::new(bytes.div_ceil(UNIT)), seats: Arc::new(Semaphore::new(seats)) }
     }
 
     /// Waits until there is room for one more connection.
@@ -51,6 +52,11 @@ impl Budget {
 impl Claim<'_> {
     /// Makes this cover a buffer of `bytes`.
     pub async fn grow_to(&mut self, bytes: usize) -> anyhow::Result<()> {
+        let limit = self.budget.bytes;
+        ensure!(
+            bytes <= limit,
+            "a message of {bytes} bytes is more than all connections may hold: {limit} (queued.max.request.bytes)"
+        );
         let held = self.drawn.as_ref().map_or(0, SemaphorePermit::num_permits);
         let missing = bytes.saturating_sub(ALLOWANCE).div_ceil(UNIT).saturating_sub(held);
         if missing > 0 {

@@ -1,36 +1,65 @@
 //! One connection. It handles one request at a time, so pipelined requests are answered in order.
 
 use std::io;
+use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+use socket2::SockRef;
 use tokio::net::TcpStream;
+use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::Budget;
 use super::inbound::Inbound;
-use crate::api::{self, Session};
+use crate::api::{self, Injected, Session};
+use crate::broker::Line;
 use crate::host::platform;
 use crate::wire::Frame;
 
-pub(super) async fn serve(mut socket: TcpStream, session: Session, budget: Arc<Budget>, _seat: OwnedSemaphorePermit) {
+pub(super) struct Socket {
+    reader: OwnedReadHalf,
+    writer: Arc<OwnedWriteHalf>,
+}
+
+/// The socket, and a way to ask from elsewhere whether its client is still there.
+pub(super) fn share(stream: TcpStream) -> (Socket, Arc<Line>) {
+    let (reader, writer) = stream.into_split();
+    let writer = Arc::new(writer);
+    let watched = Arc::downgrade(&writer);
+    let is_open = move || {
+        watched.upgrade().is_some_and(|writer| {
+            match SockRef::from((*writer).as_ref()).peek(&mut [MaybeUninit::uninit()]) {
+                Ok(waiting) => waiting > 0,
+                Err(error) => error.kind() == io::ErrorKind::WouldBlock,
+            }
+        })
+    };
+    (Socket { reader, writer }, Line::new(is_open))
+}
+
+pub(super) async fn serve(mut socket: Socket, session: Session, budget: Arc<Budget>, _seat: OwnedSemaphorePermit) {
     match converse(&mut socket, &session, &budget).await {
         Ok(()) => {}
         // Clients drop their connections all the time.
         Err(error) if error.is::<io::Error>() => {
             tracing::debug!("lost the connection from {}: {error}", session.client)
         }
+        Err(error) if error.is::<Injected>() => {
+            tracing::info!("closing the connection from {}: {error:#}", session.client)
+        }
         Err(error) => tracing::warn!("closing the connection from {}: {error:#}", session.client),
     }
 }
 
-async fn converse(socket: &mut TcpStream, session: &Session, budget: &Budget) -> anyhow::Result<()> {
+async fn converse(socket: &mut Socket, session: &Session, budget: &Budget) -> anyhow::Result<()> {
+    let (reader, socket): (_, &TcpStream) = (&mut socket.reader, (*socket.writer).as_ref());
     socket.set_nodelay(true)?;
     let config = session.broker.config();
     let max_idle = u64::try_from(config.int("connections.max.idle.ms")).map_or(Duration::MAX, Duration::from_millis);
     let mut inbound = Inbound::new(budget.claim(), config.int("socket.request.max.bytes") as usize, max_idle);
-    while let Some(request) = inbound.next_frame(socket).await? {
+    while let Some(request) = inbound.next_frame(reader).await? {
         if let Some(response) = api::dispatch(session, request).await? {
             let mut claim = budget.claim();
             claim.grow_to(response.bytes.len()).await?;

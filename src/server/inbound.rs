@@ -11,8 +11,8 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::time::timeout;
 
 use super::budget::Claim;
+use crate::wire::SIZE_PREFIX;
 
-const SIZE_PREFIX: usize = 4;
 /// How far a read may reach past the frame at hand. It takes a small request in one call, and keeps
 /// short what must be moved to the front for the next frame.
 const READ_AHEAD: usize = 4 * 1024;

@@ -25,8 +25,9 @@ pub(crate) fn serve(broker: &Arc<Broker>, listener: Arc<str>, socket: TcpListene
             let (seat, accepted) = (budget.seat().await, socket.accept().await);
             match accepted.and_then(|(stream, client)| Ok((stream.local_addr()?, stream, client))) {
                 Ok((local, stream, client)) => {
-                    let session = Session::new(broker.clone(), listener.clone(), client, local);
-                    broker.tasks.spawn(connection::serve(stream, session, budget.clone(), seat));
+                    let (socket, line) = connection::share(stream);
+                    let session = Session::new(broker.clone(), listener.clone(), client, local, line);
+                    broker.tasks.spawn(connection::serve(socket, session, budget.clone(), seat));
                 }
                 Err(error) => {
                     tracing::warn!("cannot accept a connection: {error}");

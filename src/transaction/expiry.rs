@@ -18,9 +18,19 @@ impl Coordinator {
         let late: Vec<_> = late.map(|(id, open)| (id.clone(), open.clone())).collect();
         sweep(step, late, |step, (id, open)| {
             step.announce(Event::TimedOut { id: id.clone(), timeout_ms: open.timeout_ms });
-            self.fence(step, &id, open);
-            step.announce(Event::Decided(id));
+            self.abort(step, id, open);
         })
+    }
+
+    /// Says whether the id had an open transaction. None where there is no such id.
+    pub fn time_out_now(&mut self, step: &mut Step<'_>, id: &str) -> Option<bool> {
+        let open = Some(self.get(id)?.clone()).filter(|last| last.state == State::Ongoing);
+        Some(open.map(|open| self.abort(step, id.into(), open)).is_some())
+    }
+
+    fn abort(&mut self, step: &mut Step<'_>, id: Arc<str>, open: Transaction) {
+        self.fence(step, &id, open);
+        step.announce(Event::Decided(id));
     }
 
     pub(super) fn remove_expired(&mut self, step: &mut Step<'_>) -> ControlFlow<()> {

@@ -18,6 +18,7 @@ macro_rules! wire_number {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         pub(crate) struct $name(pub $number);
 
+        #[allow(dead_code, reason = "not every kind of number is ever absent")]
         impl $name {
             /// The wire says "none" with -1.
             pub fn from_wire(number: $number) -> Option<Self> {

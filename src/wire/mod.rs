@@ -4,10 +4,16 @@ pub(crate) mod batch;
 mod error;
 mod guard;
 mod ids;
+#[cfg(feature = "http")]
+pub(crate) mod json;
+#[cfg(feature = "http")]
+mod partitioner;
 pub(crate) mod schema;
 mod sink;
 
 pub(crate) use error::{ErrorCode, KafkaError};
 pub(crate) use guard::{decode, decode_textual};
 pub(crate) use ids::{BrokerId, LeaderEpoch, Offset, ProducerEpoch, ProducerId, TopicId, TopicPartition, java_hash};
-pub(crate) use sink::{Attachments, Frame};
+#[cfg(feature = "http")]
+pub(crate) use partitioner::partition_of;
+pub(crate) use sink::{Attachments, Frame, SIZE_PREFIX};

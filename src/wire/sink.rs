@@ -13,7 +13,8 @@ use crate::host::FileRange;
 
 /// Stands in a message for a range of a file. The sink knows it by its address.
 static PLACEHOLDER: [u8; 1] = [0];
-const SIZE_PREFIX: usize = 4;
+/// Every frame starts with its size.
+pub(crate) const SIZE_PREFIX: usize = 4;
 
 /// A response as it goes to the socket: `bytes`, with each file range spliced in at its position.
 pub(crate) struct Frame {
@@ -45,6 +46,10 @@ impl Frame {
         message.encode(&mut sink, version)?;
         sink.finish()
     }
+
+    pub fn size(&self) -> usize {
+        self.bytes.len() + self.splices.iter().map(|(_, range)| range.len).sum::<usize>()
+    }
 }
 
 struct Sink {
@@ -63,8 +68,7 @@ impl Sink {
 
     fn finish(self) -> anyhow::Result<Frame> {
         let mut frame = self.frame;
-        let spliced: usize = frame.splices.iter().map(|(_, range)| range.len).sum();
-        let size = i32::try_from(frame.bytes.len() - SIZE_PREFIX + spliced)?;
+        let size = i32::try_from(frame.size() - SIZE_PREFIX)?;
         frame.bytes[..SIZE_PREFIX].copy_from_slice(&size.to_be_bytes());
         Ok(frame)
     }

@@ -13,7 +13,7 @@ use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::FutureRecord;
 
-use crate::support::{Connection, PATIENCE, Servers, Topic, block_on, confirm, eventually, value_of};
+use crate::support::{Connection, Controlled, PATIENCE, Servers, Topic, block_on, confirm, eventually, next, value_of};
 
 const ORDERS: &str = "orders";
 const IDEMPOTENT: &[(&str, &str)] = &[("enable.idempotence", "true")];
@@ -80,13 +80,13 @@ fn a_consumer_goes_back_when_an_unclean_election_truncates_what_it_has_read() {
     orders.partition(0).produce(["lost"]);
     let consumer = cluster.consumer(&[]);
     consumer.assign(&orders.partition(0).at(0)).unwrap();
-    assert_eq!(read(&consumer, 2), ["a", "lost"]);
+    assert_eq!([(); 2].map(|()| value_of(&next(&consumer))), ["a", "lost"]);
 
     cluster.crash_broker(1).unwrap();
     cluster.start_broker(2).unwrap();
     orders.partition(0).produce(["b", "c"]);
 
-    assert_eq!(read(&consumer, 2), ["b", "c"]);
+    assert_eq!([(); 2].map(|()| value_of(&next(&consumer))), ["b", "c"]);
 }
 
 #[test]
@@ -172,7 +172,7 @@ fn an_idempotent_producer_and_a_group_come_through_100_rolling_crashes() {
     for (crash, victim) in [1, 2, 3].into_iter().cycle().take(100).enumerate() {
         let mut deliveries =
             (1..=PER_CRASH).map(|index| send(crash * PER_CRASH + index)).collect::<Vec<_>>().into_iter();
-        deliveries.next().map(confirm);
+        confirm(deliveries.next().unwrap());
         cluster.crash_broker(victim).unwrap();
         members.iter().for_each(|member| drain(member, &mut seen));
         cluster.start_broker(victim).unwrap();
@@ -185,7 +185,7 @@ fn an_idempotent_producer_and_a_group_come_through_100_rolling_crashes() {
         members.iter().for_each(|member| drain(member, &mut seen));
         seen.iter().copied().eq(all.clone()).then_some(()).ok_or(format!("the group has read {} records", seen.len()))
     });
-    let numbers = Topic { servers: &cluster.servers, name: "numbers".to_owned() };
+    let numbers = cluster.topic("numbers");
     for index in 0..3 {
         let expected: Vec<_> = all.clone().skip(index).step_by(3).map(|number| number.to_string()).collect();
         assert_eq!(numbers.partition(index as i32).consume(), expected);
@@ -199,27 +199,20 @@ fn drain(member: &BaseConsumer, seen: &mut BTreeSet<usize>) {
     drop(member.commit_consumer_state(CommitMode::Async));
 }
 
-fn read(consumer: &BaseConsumer, count: usize) -> Vec<String> {
-    let records = std::iter::repeat_with(|| consumer.poll(PATIENCE).expect("a record")).flatten();
-    records.take(count).map(|record| value_of(&record)).collect()
-}
-
 /// Three brokers with the topic `orders`, whose one partition broker 1 leads.
-struct Three {
-    cluster: Cluster,
-    servers: Servers,
-}
+struct Three(Controlled);
 
 impl Three {
     fn start(configure: impl FnOnce(Builder) -> Builder) -> Self {
-        let builder = Cluster::builder().brokers(3).set("default.replication.factor", 3).topic(ORDERS, 1);
-        let cluster = configure(builder).start().unwrap();
+        let cluster = Controlled::start(|builder| {
+            configure(builder.brokers(3).set("default.replication.factor", 3).topic(ORDERS, 1))
+        });
         cluster.lead(1, ORDERS, 0).unwrap();
-        Self { servers: Servers::at(cluster.bootstrap_servers()), cluster }
+        Self(cluster)
     }
 
     fn orders(&self) -> Topic<'_> {
-        Topic { servers: &self.servers, name: ORDERS.to_owned() }
+        self.topic(ORDERS)
     }
 
     fn consumer(&self, settings: &[(&str, &str)]) -> BaseConsumer {
@@ -261,9 +254,9 @@ impl Three {
 }
 
 impl Deref for Three {
-    type Target = Cluster;
+    type Target = Controlled;
 
-    fn deref(&self) -> &Cluster {
-        &self.cluster
+    fn deref(&self) -> &Controlled {
+        &self.0
     }
 }

@@ -5,13 +5,17 @@
 #![cfg(feature = "cli")]
 
 mod advertised;
+mod chaos;
+mod controls;
 mod crashes;
 mod delivery;
 mod embedding;
 mod failover;
+mod faults;
 mod frames;
 mod groups;
 mod image;
+mod recipe;
 mod records;
 mod support;
 mod transactions;

@@ -11,7 +11,7 @@ const THREE_BROKERS: &str = "--brokers 3 --topic orders:1:3";
 
 /// Runs a command beside the cluster's `.ottla`, and gives what it printed.
 #[track_caller]
-fn done(home: &Home, command: &str) -> String {
+pub fn done(home: &Home, command: &str) -> String {
     let (code, output) = outcome(&mut home.ottla(command));
     assert_eq!(code, 0, "{output}");
     output.trim_end().to_owned()

@@ -5,6 +5,8 @@ mod bad_input;
 mod changes;
 mod commands;
 mod control;
+mod damage;
+mod faults;
 mod from_env;
 mod http;
 mod options;

@@ -7,7 +7,7 @@ use super::{client, identity, require_consumer_protocol};
 use crate::api::convert::text;
 use crate::api::{Context, Handler, Needs, Operation, Resource};
 use crate::group::{Assignment, Heartbeat};
-use crate::wire::{KafkaError, TopicId};
+use crate::wire::{ErrorCode, KafkaError, TopicId};
 
 impl Handler for ConsumerGroupHeartbeatRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
@@ -24,6 +24,7 @@ impl Handler for ConsumerGroupHeartbeatRequest {
     }
 
     async fn handle(&self, context: &mut Context<'_>) -> Result<ConsumerGroupHeartbeatResponse, KafkaError> {
+        context.attend(&self.member_id);
         require_consumer_protocol(context)?;
         let (group_id, heartbeat) = (self.group_id.as_str(), convert(self, context));
         heartbeat.validate(group_id, context.version >= 1, &context.broker.group_settings)?;
@@ -31,7 +32,14 @@ impl Handler for ConsumerGroupHeartbeatRequest {
             .broker
             .groups
             .run(group_id, |groups, step| groups.consumer_heartbeat(step, group_id, heartbeat))
-            .await??;
+            .await?
+            .map_err(|error| match error.code {
+                // A reset deletes groups that have members, and clients take Kafka's answer for fatal. This one has them join again.
+                ErrorCode::GroupIdNotFound if self.member_epoch > 0 && context.broker.image().was_reset() => {
+                    KafkaError::new(ErrorCode::UnknownMemberId, "The cluster was reset.")
+                }
+                _ => error,
+            })?;
         Ok(ConsumerGroupHeartbeatResponse::default()
             .with_member_id(Some(text(&reply.member_id)))
             .with_member_epoch(reply.epoch)

@@ -16,6 +16,7 @@ impl Handler for HeartbeatRequest {
     }
 
     async fn handle(&self, context: &mut Context<'_>) -> Result<HeartbeatResponse, KafkaError> {
+        context.attend(&self.member_id);
         let (group_id, member) = (named(&self.group_id)?, identity(&self.member_id, &self.group_instance_id));
         context
             .broker

@@ -22,6 +22,7 @@ impl Handler for JoinGroupRequest {
     }
 
     async fn handle(&self, context: &mut Context<'_>) -> Result<JoinGroupResponse, KafkaError> {
+        context.attend(&self.member_id);
         let join = convert(self, context);
         if let Err(refusal) = join.validate(&self.group_id, &context.broker.group_settings) {
             return Ok(refused(refusal, context.version));

@@ -10,7 +10,9 @@ use crate::wire::KafkaError;
 impl Handler for OffsetDeleteRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
         needs.whole(Operation::Delete, Resource::Group(&self.group_id));
-        needs.topics(Operation::Read, self.topics.iter().map(|topic| topic.name.as_str()));
+        for topic in &self.topics {
+            needs.partitions(Operation::Read, &topic.name, topic.partitions.iter().map(|item| item.partition_index));
+        }
     }
 
     fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> OffsetDeleteResponse {

@@ -22,7 +22,9 @@ impl Handler for OffsetFetchRequest {
         let single = self.groups.is_empty().then(|| as_group(self));
         for group in self.groups.iter().chain(&single) {
             needs.item(Operation::Describe, Resource::Group(&group.group_id));
-            needs.topics(Operation::Describe, group.topics.iter().flatten().map(|topic| topic.name.as_str()));
+            for topic in group.topics.iter().flatten() {
+                needs.partitions(Operation::Describe, &topic.name, topic.partition_indexes.iter().copied());
+            }
         }
     }
 
@@ -69,11 +71,10 @@ fn read_topic(
     topic: &OffsetFetchRequestTopics,
     require_stable: bool,
 ) -> OffsetFetchResponseTopics {
-    let (admitted, mut name) =
-        (context.admit(Resource::Topic(&topic.name)), TopicPartition::new(topic.name.as_str(), 0));
+    let mut name = TopicPartition::new(topic.name.as_str(), 0);
     answer_topic(topic, |index| {
         name.partition = index;
-        admitted.and_then(|()| offsets.position(&name, require_stable))
+        context.admit_partition(&topic.name, index).and_then(|()| offsets.position(&name, require_stable))
     })
 }
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use kafka_protocol::messages::TopicName;
 
+use crate::api::Context;
 use crate::api::convert::code;
-use crate::api::{Context, Resource};
 use crate::wire::{ErrorCode, TopicPartition};
 
 /// A topic with the number and the error code of each of its partitions.
@@ -29,14 +29,17 @@ impl<'a, P> Screening<'a, P> {
         let image = context.broker.image();
         let mut screening = Self { index_of, refused: Vec::new(), admitted: Vec::new() };
         for (name, partitions) in topics {
-            let topic = context.admit(Resource::Topic(name));
-            let topic = topic.and_then(|()| image.topic(name).ok_or(ErrorCode::UnknownTopicOrPartition));
-            let existing = 0..topic.map_or(0, |topic| topic.partitions.len() as i32);
-            let (admitted, refused): (Vec<_>, Vec<_>) =
-                partitions.iter().partition(|it| existing.contains(&index_of(it)));
-            if topic.is_err() || !refused.is_empty() {
-                let code = topic.err().unwrap_or(ErrorCode::UnknownTopicOrPartition).code();
-                screening.refused.push((name.clone(), refused.iter().map(|it| (index_of(it), code)).collect()));
+            let topic = image.topic(name);
+            let check = |index| {
+                context.admit_partition(name, index)?;
+                topic.and_then(|topic| topic.partition(index)).map(drop).ok_or(ErrorCode::UnknownTopicOrPartition)
+            };
+            let (admitted, refused): (Vec<_>, Vec<_>) = partitions.iter().partition(|it| check(index_of(it)).is_ok());
+            if topic.is_none() || !refused.is_empty() {
+                screening.refused.push((
+                    name.clone(),
+                    refused.iter().map(|it| (index_of(it), code(&check(index_of(it))))).collect(),
+                ));
             }
             if !admitted.is_empty() {
                 screening.admitted.push((name, admitted));

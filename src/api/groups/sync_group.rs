@@ -18,6 +18,7 @@ impl Handler for SyncGroupRequest {
     }
 
     async fn handle(&self, context: &mut Context<'_>) -> Result<SyncGroupResponse, KafkaError> {
+        context.attend(&self.member_id);
         if context.version >= 5 && (self.protocol_type.is_none() || self.protocol_name.is_none()) {
             return Err(ErrorCode::InconsistentGroupProtocol.into());
         }

@@ -4,13 +4,15 @@ use kafka_protocol::messages::delete_records_response::{DeleteRecordsPartitionRe
 use kafka_protocol::messages::{DeleteRecordsRequest, DeleteRecordsResponse, TopicName};
 
 use crate::api::convert::by_topic;
-use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::api::{Context, Handler, Needs, Operation};
 use crate::controller;
 use crate::wire::{ErrorCode, KafkaError, Offset};
 
 impl Handler for DeleteRecordsRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
-        needs.topics(Operation::Delete, self.topics.iter().map(|topic| topic.name.as_str()));
+        for topic in &self.topics {
+            needs.partitions(Operation::Delete, &topic.name, topic.partitions.iter().map(|item| item.partition_index));
+        }
     }
 
     fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> DeleteRecordsResponse {
@@ -20,7 +22,7 @@ impl Handler for DeleteRecordsRequest {
     async fn handle(&self, context: &mut Context<'_>) -> Result<DeleteRecordsResponse, KafkaError> {
         let (image, deadline) = (context.broker.image(), context.deadline(self.timeout_ms));
         let delete = |name: &str, index, offset: Offset| {
-            context.admit(Resource::Topic(name))?;
+            context.admit_partition(name, index)?;
             let topic = image.topic(name).filter(|topic| topic.partition(index).is_some());
             let topic = topic.ok_or(ErrorCode::UnknownTopicOrPartition)?;
             if controller::is_internal(name) {

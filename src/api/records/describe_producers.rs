@@ -4,14 +4,16 @@ use kafka_protocol::messages::describe_producers_response::{PartitionResponse, P
 use kafka_protocol::messages::{DescribeProducersRequest, DescribeProducersResponse};
 
 use crate::api::convert::code_and_message;
-use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::api::{Context, Handler, Needs, Operation};
 use crate::config;
 use crate::partition::Producer;
 use crate::wire::{ErrorCode, KafkaError, ProducerId};
 
 impl Handler for DescribeProducersRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
-        needs.topics(Operation::Read, self.topics.iter().map(|topic| topic.name.as_str()));
+        for topic in &self.topics {
+            needs.partitions(Operation::Read, &topic.name, topic.partition_indexes.iter().copied());
+        }
     }
 
     fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> DescribeProducersResponse {
@@ -22,7 +24,7 @@ impl Handler for DescribeProducersRequest {
         let image = context.broker.image();
         Ok(respond(self, |name, index| {
             config::check_topic_name(name)?;
-            context.admit(Resource::Topic(name))?;
+            context.admit_partition(name, index)?;
             let topic = image.topic(name).ok_or_else(|| KafkaError::standard(ErrorCode::UnknownTopicOrPartition))?;
             let partition = context.broker.replicas.find(topic, index)?;
             Ok(partition.lock().replica.producers().map(describe).collect())

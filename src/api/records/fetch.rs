@@ -18,9 +18,15 @@ use crate::wire::{BrokerId, ErrorCode, KafkaError, LeaderEpoch, TopicId};
 
 impl Handler for FetchRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
-        match replica(self) {
-            Some(_) => needs.whole(Operation::ClusterAction, Resource::Cluster),
-            None => self.topics.iter().for_each(|topic| needs.topic(Operation::Read, &topic.topic, topic.topic_id)),
+        if replica(self).is_some() {
+            return needs.whole(Operation::ClusterAction, Resource::Cluster);
+        }
+        // An incremental fetch reads the partitions of its session too.
+        let remembered = needs.session.broker.fetch_sessions.partitions_of(self.session_id, self.session_epoch);
+        remembered.iter().for_each(|(topic, index)| needs.partitions(Operation::Read, topic, [*index]));
+        for topic in &self.topics {
+            let name = needs.name_of(&topic.topic, topic.topic_id);
+            needs.partitions(Operation::Read, &name, topic.partitions.iter().map(|wanted| wanted.partition));
         }
     }
 
@@ -123,7 +129,7 @@ fn size(bytes: i32) -> usize {
 }
 
 fn check_readable(context: &Context<'_>, image: &Image, wanted: &WantedPartition) -> Result<(), ErrorCode> {
-    context.admit(Resource::Topic(wanted.known_as.as_deref().ok_or(ErrorCode::UnknownTopicId)?))?;
+    context.admit_partition(wanted.known_as.as_deref().ok_or(ErrorCode::UnknownTopicId)?, wanted.index)?;
     match wanted.resolve(image) {
         // Kafka finds this out only when it reads.
         Ok(_) | Err(ErrorCode::InconsistentTopicId) => Ok(()),

@@ -6,7 +6,7 @@ use kafka_protocol::messages::{ListOffsetsRequest, ListOffsetsResponse};
 
 use super::isolation;
 use crate::api::convert::{by_topic, code, tally};
-use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::api::{Context, Handler, Needs, Operation};
 use crate::broker::OffsetQuery;
 use crate::partition::{Isolation, TimedOffset};
 use crate::wire::{ErrorCode, KafkaError, LeaderEpoch};
@@ -19,7 +19,13 @@ type Outcome = Result<Option<TimedOffset>, ErrorCode>;
 
 impl Handler for ListOffsetsRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
-        needs.topics(Operation::Describe, self.topics.iter().map(|topic| topic.name.as_str()));
+        for topic in &self.topics {
+            needs.partitions(
+                Operation::Describe,
+                &topic.name,
+                topic.partitions.iter().map(|item| item.partition_index),
+            );
+        }
     }
 
     fn refuse(&self, context: &mut Context<'_>, error: &KafkaError) -> ListOffsetsResponse {
@@ -32,7 +38,7 @@ impl Handler for ListOffsetsRequest {
         let mentions = tally(items(self).map(|(topic, index, _)| (topic.as_str(), index)));
         let image = context.broker.image();
         Ok(respond(self, context.version, |topic, wanted| {
-            context.admit(Resource::Topic(topic))?;
+            context.admit_partition(topic, wanted.partition_index)?;
             if mentions[&(topic, wanted.partition_index)] > 1 {
                 return Err(ErrorCode::InvalidRequest);
             }

@@ -5,12 +5,14 @@ use kafka_protocol::messages::offset_for_leader_epoch_response::{EpochEndOffset,
 use kafka_protocol::messages::{OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse};
 
 use crate::api::convert::code;
-use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::api::{Context, Handler, Needs, Operation};
 use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, Offset};
 
 impl Handler for OffsetForLeaderEpochRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
-        needs.topics(Operation::Describe, self.topics.iter().map(|topic| topic.topic.as_str()));
+        for topic in &self.topics {
+            needs.partitions(Operation::Describe, &topic.topic, topic.partitions.iter().map(|item| item.partition));
+        }
     }
 
     fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> OffsetForLeaderEpochResponse {
@@ -20,7 +22,7 @@ impl Handler for OffsetForLeaderEpochRequest {
     async fn handle(&self, context: &mut Context<'_>) -> Result<OffsetForLeaderEpochResponse, KafkaError> {
         let image = context.broker.image();
         Ok(respond(self, |topic, wanted| {
-            context.admit(Resource::Topic(topic))?;
+            context.admit_partition(topic, wanted.partition)?;
             let partition = context.broker.replicas.find_by_name(&image, topic, wanted.partition)?;
             let state = partition.lock();
             state.check(LeaderEpoch::from_wire(wanted.current_leader_epoch), true)?;

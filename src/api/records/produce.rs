@@ -33,7 +33,10 @@ impl Handler for ProduceRequest {
         if let (Some(id), Ok(true)) = (&self.transactional_id, has_transactional_records(self)) {
             needs.whole(Operation::Write, Resource::TransactionalId(id));
         }
-        self.topic_data.iter().for_each(|topic| needs.topic(Operation::Write, &topic.name, topic.topic_id));
+        for topic in &self.topic_data {
+            let name = needs.name_of(&topic.name, topic.topic_id);
+            needs.partitions(Operation::Write, &name, topic.partition_data.iter().map(|data| data.index));
+        }
     }
 
     fn refuse(&self, context: &mut Context<'_>, error: &KafkaError) -> ProduceResponse {
@@ -150,7 +153,6 @@ fn resolve<'a>(context: &Context<'_>, image: &'a Image, (name, id): Named<'_>) -
         13.. => &image.topic_by_id(TopicId(id)).ok_or(ErrorCode::UnknownTopicId)?.name,
         _ => name.as_str(),
     };
-    context.admit(Resource::Topic(name))?;
     image.topic(name).ok_or(ErrorCode::UnknownTopicOrPartition)
 }
 
@@ -161,6 +163,7 @@ fn screen<'a>(
     data: &PartitionProduceData,
 ) -> Result<&'a Topic, ErrorCode> {
     let topic = topic?;
+    context.admit_partition(&topic.name, data.index)?;
     topic.partition(data.index).ok_or(ErrorCode::UnknownTopicOrPartition)?;
     let name = TopicPartition::new(topic.name.clone(), data.index);
     partition::check_produce_version(records_of(data), &name, context.version).map_err(|error| error.code)?;

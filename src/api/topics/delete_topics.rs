@@ -17,7 +17,9 @@ type Named<'a> = (Option<&'a str>, Uuid);
 
 impl Handler for DeleteTopicsRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
-        items(self).for_each(|(name, id)| needs.topic(Operation::Delete, name.unwrap_or_default(), id));
+        items(self).for_each(|(name, id)| {
+            needs.item(Operation::Delete, Resource::Topic(&needs.name_of(name.unwrap_or_default(), id)))
+        });
     }
 
     fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> DeleteTopicsResponse {

@@ -19,7 +19,7 @@ use crate::wire::{BrokerId, ErrorCode, KafkaError, TopicId};
 impl Handler for MetadataRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
         for topic in self.topics.iter().flatten() {
-            needs.topic(Operation::Describe, name_of(topic), topic.topic_id);
+            needs.item(Operation::Describe, Resource::Topic(&needs.name_of(name_of(topic), topic.topic_id)));
         }
     }
 
@@ -92,7 +92,10 @@ fn describe_by_name(
             tracing::warn!("cannot create the topic {name:?} that {:?} asked for: {error}", context.client_id);
         }
         let image = context.broker.image();
-        image.topic(name).map(|topic| describe(context, &image, topic)).ok_or(ErrorCode::UnknownTopicOrPartition)
+        let known = image
+            .topic(name)
+            .filter(|_| !context.broker.fabric.faults.hides_topic(name, context.broker.host.now().instant));
+        known.map(|topic| describe(context, &image, topic)).ok_or(ErrorCode::UnknownTopicOrPartition)
     };
     let names: BTreeSet<_> = asked.iter().map(name_of).collect();
     names.into_iter().map(|name| look_up(name).unwrap_or_else(|error| missing(name, error))).collect()

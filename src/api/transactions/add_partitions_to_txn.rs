@@ -20,7 +20,9 @@ impl Handler for AddPartitionsToTxnRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
         if self.transactions.is_empty() {
             needs.whole(Operation::Write, Resource::TransactionalId(&self.v3_and_below_transactional_id));
-            needs.topics(Operation::Write, self.v3_and_below_topics.iter().map(|topic| topic.name.as_str()));
+            for topic in &self.v3_and_below_topics {
+                needs.partitions(Operation::Write, &topic.name, topic.partitions.iter().copied());
+            }
         } else {
             needs.whole(Operation::ClusterAction, Resource::Cluster);
         }
@@ -83,7 +85,7 @@ fn screen(context: &Context<'_>, image: &Image, name: &TopicPartition) -> Result
     if context.version < FIRST_BROKER_VERSION && controller::is_internal(&name.topic) {
         return Err(ErrorCode::TopicAuthorizationFailed);
     }
-    context.admit(Resource::Topic(&name.topic))?;
+    context.admit_partition(&name.topic, name.partition)?;
     let partition = image.topic(&name.topic).and_then(|topic| topic.partition(name.partition));
     partition.map(drop).ok_or(ErrorCode::UnknownTopicOrPartition)
 }

@@ -18,7 +18,9 @@ impl Handler for TxnOffsetCommitRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
         needs.whole(Operation::Write, Resource::TransactionalId(&self.transactional_id));
         needs.whole(Operation::Read, Resource::Group(&self.group_id));
-        needs.topics(Operation::Read, self.topics.iter().map(|topic| topic.name.as_str()));
+        for topic in &self.topics {
+            needs.partitions(Operation::Read, &topic.name, topic.partitions.iter().map(|item| item.partition_index));
+        }
     }
 
     fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> TxnOffsetCommitResponse {

@@ -106,6 +106,19 @@ impl Broker {
         found.ok_or(ErrorCode::TransactionalIdNotFound)
     }
 
+    /// Times the id's transaction out, and says whether one was open. None where there is no such id.
+    pub async fn expire_transaction(self: &Arc<Self>, id: &str) -> Result<Option<bool>, ErrorCode> {
+        let was_open = self.write_transaction(id, |coordinator, step| coordinator.time_out_now(step, id)).await?;
+        if was_open == Some(true) {
+            let _ended_in_time =
+                tokio::time::timeout(self.transactions.request_timeout, self.attempt_markers(id).cancelled()).await;
+            if self.transactions.coordinator.run(id, |coordinator, _| coordinator.is_decided(id)).await? {
+                return Err(ErrorCode::ConcurrentTransactions);
+            }
+        }
+        Ok(was_open)
+    }
+
     pub(super) async fn follow_transactions(self: Arc<Self>) {
         // An attempt at markers waits by itself until the decision is committed.
         while let Some(event) = self.transactions.coordinator.next_uncommitted_event().await {

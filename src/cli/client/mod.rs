@@ -14,7 +14,6 @@ mod output;
 mod probes;
 mod produce;
 mod properties;
-mod record;
 mod scripts;
 mod shared;
 mod topics;

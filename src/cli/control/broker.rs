@@ -4,10 +4,10 @@ use std::process::ExitCode;
 
 use clap::Subcommand;
 
-use super::{Client, Common, Failure};
+use super::{Client, Common, Failure, table};
 use crate::cluster::BrokerStatus;
 use crate::config::printable;
-use crate::http::{Action, Leadership};
+use crate::http::Leadership;
 
 #[derive(Subcommand)]
 pub(in crate::cli) enum Command {
@@ -34,37 +34,29 @@ pub(in crate::cli) enum Command {
 }
 
 pub(super) fn run(command: Command, client: &Client, common: &Common) -> Result<ExitCode, Failure> {
-    let (id, action) = match command {
-        Command::List => return common.print(&client.get::<Vec<_>>("/v1/brokers")?, |brokers| table(brokers)),
-        Command::Stop { id } => (id, Action::Stop),
-        Command::Crash { id } => (id, Action::Crash),
-        Command::Start { id } => (id, Action::Start),
-        Command::Stall { id } => (id, Action::Stall),
-        Command::Resume { id } => (id, Action::Resume),
-        Command::Lead { id, topic, partition } => (id, Action::Lead(Leadership { topic, partition })),
+    let (id, action, leadership) = match command {
+        Command::List => return common.print(&client.get::<Vec<_>>("/v1/brokers")?, |brokers| list(brokers)),
+        Command::Stop { id } => (id, "stop", None),
+        Command::Crash { id } => (id, "crash", None),
+        Command::Start { id } => (id, "start", None),
+        Command::Stall { id } => (id, "stall", None),
+        Command::Resume { id } => (id, "resume", None),
+        Command::Lead { id, topic, partition } => (id, "lead", Some(Leadership { topic, partition })),
     };
-    let leadership = if let Action::Lead(leadership) = &action { Some(leadership) } else { None };
-    let broker: BrokerStatus = client.post(&format!("/v1/brokers/{id}/{}", action.name()), &leadership)?;
+    let broker: BrokerStatus = client.post(&format!("/v1/brokers/{id}/{action}"), &leadership)?;
     common.print(&broker, |broker| match leadership {
         Some(Leadership { topic, partition }) => format!("broker {id} leads {topic}-{partition}"),
         None => format!("broker {id}: {}", state(broker)),
     })
 }
 
-fn table(brokers: &[BrokerStatus]) -> String {
+fn list(brokers: &[BrokerStatus]) -> String {
     let text = |text: &Option<String>| text.as_deref().map_or("-".to_owned(), printable);
     let row = |it: &BrokerStatus| {
         let [leads, replicas, in_sync] = [it.leads, it.replicas, it.in_sync].map(|count| count.to_string());
         [it.id.to_string(), state(it), text(&it.address), text(&it.rack), leads, replicas, in_sync]
     };
-    let heading = ["ID", "STATE", "ADDRESS", "RACK", "LEADS", "REPLICAS", "IN-SYNC"].map(str::to_owned);
-    let rows: Vec<_> = [heading].into_iter().chain(brokers.iter().map(row)).collect();
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let line = |row: &[String; 7]| {
-        let cells = row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}  ", width(column)));
-        cells.collect::<String>().trim_end().to_owned()
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+    table(["ID", "STATE", "ADDRESS", "RACK", "LEADS", "REPLICAS", "IN-SYNC"], brokers.iter().map(row))
 }
 
 fn state(broker: &BrokerStatus) -> String {

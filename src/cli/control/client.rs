@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use ureq::http::Response;
+use ureq::http::{Response, StatusCode};
 use ureq::{Agent, Body, RequestBuilder};
 
 use crate::cli::{Failure, environment, recorded_url, serve};
 use crate::config::{Address, ConfigError, printable};
-use crate::http::{DEFAULT_PORT, Problem, Token};
+use crate::http::{DEFAULT_PORT, HEALTH, Problem, Token};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Longer than any operation waits on the other side, so that its own reason is the one reported.
@@ -22,21 +22,33 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 #[derive(Clone)]
 pub(super) struct Url(Address);
 
+#[derive(Clone)]
 pub(super) struct Client {
     pub url: Url,
     token: Option<Token>,
     agent: Agent,
+    timeout: Duration,
 }
 
 impl Client {
-    pub fn find(flag: Option<Url>) -> Result<Self, ConfigError> {
-        let named = if flag.is_some() { flag } else { environment::variable("OTTLA_URL")? };
-        let recorded = || recorded_url::read(Path::new(serve::DATA_DIR))?.parse().ok();
-        let url = named.or_else(recorded).unwrap_or(Url(Address::loopback(DEFAULT_PORT)));
+    pub fn at(url: Url) -> Result<Self, ConfigError> {
         // The token goes to that address alone: through no proxy, and after no redirect.
         let config = Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false);
-        let agent = config.timeout_connect(Some(CONNECT_TIMEOUT)).timeout_global(Some(TIMEOUT)).build().into();
-        Ok(Self { url, token: environment::token()?, agent })
+        let agent = config.timeout_connect(Some(CONNECT_TIMEOUT)).build().into();
+        Ok(Self { url, token: environment::token()?, agent, timeout: TIMEOUT })
+    }
+
+    /// Allows the other side this much more time.
+    pub fn waiting(self, longer: Duration) -> Self {
+        Self { timeout: self.timeout + longer, ..self }
+    }
+
+    pub fn is_reachable(&self) -> bool {
+        self.authorize(self.agent.get(format!("{}{HEALTH}", self.url))).call().is_ok()
+    }
+
+    pub fn delete<T: DeserializeOwned>(&self, path: &str) -> Result<T, Failure> {
+        self.read(self.authorize(self.agent.delete(format!("{}{path}", self.url))).call())
     }
 
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Failure> {
@@ -48,6 +60,7 @@ impl Client {
     }
 
     fn authorize<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
+        let request = request.config().timeout_global(Some(self.timeout)).build();
         match &self.token {
             Some(token) => request.header("Authorization", token.header()),
             None => request,
@@ -65,7 +78,27 @@ impl Client {
         if status.is_success() {
             return response.body_mut().read_json().map_err(foreign);
         }
-        Err(fail(response.body_mut().read_json::<Problem>().map_err(foreign)?.error))
+        let failure = fail(response.body_mut().read_json::<Problem>().map_err(foreign)?.error);
+        Err(if status == StatusCode::BAD_REQUEST { Failure { exit_code: 2, ..failure } } else { failure })
+    }
+}
+
+/// A name as one part of a path.
+pub(super) fn segment(name: &str) -> impl fmt::Display {
+    percent_encoding::utf8_percent_encode(name, percent_encoding::NON_ALPHANUMERIC)
+}
+
+impl Url {
+    /// From the flag, the variable, or the Ottla that is running on `./.ottla`.
+    pub fn named(flag: Option<Self>) -> Result<Option<Self>, ConfigError> {
+        let named = if flag.is_some() { flag } else { environment::variable("OTTLA_URL")? };
+        Ok(named.or_else(|| recorded_url::read(Path::new(serve::DATA_DIR))?.parse().ok()))
+    }
+}
+
+impl Default for Url {
+    fn default() -> Self {
+        Self(Address::loopback(DEFAULT_PORT))
     }
 }
 

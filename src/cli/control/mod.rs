@@ -2,21 +2,40 @@
 
 mod broker;
 mod client;
+mod fault;
+mod wait;
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::{Args, Subcommand};
 use serde::Serialize;
 
-use self::client::{Client, Url};
+use self::client::{Client, Url, segment};
 use super::Failure;
-use crate::http::{HEALTH, Health};
+use crate::config::{ConfigError, printable};
+use crate::fault::Span;
+use crate::http::{DEFAULT_TIMEOUT, Expired, HEALTH, Health, Nothing, Reset, Snapshot};
+
+/// For work that takes as long as the data is large.
+const PATIENCE_WITH_DATA: Duration = Duration::from_secs(60 * 60);
 
 #[derive(Subcommand)]
 pub(super) enum Control {
     /// Exit 0 if the cluster serves
     Health(Common),
+    /// Wait for the cluster, a topic or a group, in place of a sleep
+    Wait {
+        #[command(flatten)]
+        common: Common,
+        /// Give up after this long, and say what was seen instead
+        #[arg(long, value_name = "DURATION", global = true, default_value_t = DEFAULT_TIMEOUT)]
+        timeout: Span,
+        #[command(subcommand)]
+        command: wait::Command,
+    },
     /// List the brokers of a running cluster, or make one fail
     Broker {
         #[command(flatten)]
@@ -24,12 +43,57 @@ pub(super) enum Control {
         #[command(subcommand)]
         command: broker::Command,
     },
+    /// Make requests fail, come late or lose their replies
+    Fault {
+        #[command(flatten)]
+        common: Common,
+        #[command(subcommand)]
+        command: fault::Command,
+    },
+    /// Time out dead group members, or a transaction, now
+    Expire {
+        #[command(flatten)]
+        common: Common,
+        #[command(subcommand)]
+        command: Expire,
+    },
+    /// Roll a topic's segments, and run retention and compaction now
+    Clean {
+        #[command(flatten)]
+        common: Common,
+        topic: String,
+    },
+    /// Write a consistent copy of everything, for --restore
+    Snapshot {
+        #[command(flatten)]
+        common: Common,
+        /// It must be missing or empty
+        #[arg(value_name = "DIR")]
+        directory: PathBuf,
+    },
+    /// Delete topics, groups, transactions and faults, then apply --topic or --restore again
+    Reset {
+        #[command(flatten)]
+        common: Common,
+        /// Confirm it for a cluster that keeps its data across restarts
+        #[arg(long)]
+        yes: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub(super) enum Expire {
+    /// Time out the members whose connections have closed
+    Group { name: String },
+    /// Time out a transactional id's open transaction
+    Transaction { id: String },
 }
 
 #[derive(Args)]
 #[command(about = None, long_about = None)]
 pub(super) struct Common {
-    /// The cluster's HTTP API [default: OTTLA_URL, then the Ottla running on ./.ottla, then http://127.0.0.1:9080]
+    /// The cluster's HTTP API [default: OTTLA_URL, then the Ottla running on ./.ottla, then (but for reset)
+    /// http://127.0.0.1:9080]
     #[arg(long, global = true)]
     url: Option<Url>,
 
@@ -41,14 +105,51 @@ pub(super) struct Common {
 pub(super) fn control(command: Control) -> Result<ExitCode, Failure> {
     match command {
         Control::Health(common) => {
-            let client = Client::find(common.url.clone())?;
+            let client = common.client()?;
             common.print(&client.get::<Health>(HEALTH)?, |_| format!("{} is serving", client.url))
         }
-        Control::Broker { common, command } => broker::run(command, &Client::find(common.url.clone())?, &common),
+        Control::Wait { common, timeout, command } => wait::run(command, timeout, &common),
+        Control::Broker { common, command } => broker::run(command, &common.client()?, &common),
+        Control::Fault { common, command } => fault::run(command, &common.client()?, &common),
+        Control::Expire { common, command } => expire(command, &common),
+        Control::Clean { common, topic } => {
+            let route = format!("/v1/topics/{}/clean", segment(&topic));
+            let answer: Nothing = common.client()?.waiting(PATIENCE_WITH_DATA).post(&route, &Nothing {})?;
+            common.print(&answer, |_| format!("cleaned {topic}"))
+        }
+        Control::Snapshot { common, directory } => {
+            let directory =
+                std::path::absolute(directory).map_err(|error| ConfigError::new(format!("DIR: {error}")))?;
+            let answer = common.client()?.waiting(PATIENCE_WITH_DATA).post("/v1/snapshot", &Snapshot { directory })?;
+            common.print(&answer, |written: &Snapshot| printable(&format!("wrote {}", written.directory.display())))
+        }
+        Control::Reset { common, yes } => reset(yes, &common),
     }
 }
 
+fn expire(command: Expire, common: &Common) -> Result<ExitCode, Failure> {
+    let (route, what) = match command {
+        Expire::Group { name } => (format!("/v1/groups/{}/expire", segment(&name)), "member(s)"),
+        Expire::Transaction { id } => (format!("/v1/transactions/{}/expire", segment(&id)), "transaction(s)"),
+    };
+    common.print(&common.client()?.post(&route, &Nothing {})?, |answer: &Expired| {
+        format!("{} {what} timed out", answer.expired)
+    })
+}
+
+/// The default address may be another project's cluster.
+fn reset(yes: bool, common: &Common) -> Result<ExitCode, Failure> {
+    let unnamed =
+        || ConfigError::new("no Ottla is running on ./.ottla, and reset does not guess: give --url or OTTLA_URL");
+    let client = Client::at(Url::named(common.url.clone())?.ok_or_else(unnamed)?)?.waiting(PATIENCE_WITH_DATA);
+    common.print(&client.post::<Nothing>("/v1/reset", &Reset { yes })?, |_| format!("reset {}", client.url))
+}
+
 impl Common {
+    fn client(&self) -> Result<Client, ConfigError> {
+        Client::at(Url::named(self.url.clone())?.unwrap_or_default())
+    }
+
     fn print<T: Serialize>(&self, answer: &T, for_people: impl FnOnce(&T) -> String) -> Result<ExitCode, Failure> {
         let text = if self.json { serde_json::to_string(answer).map_err(Failure::new)? } else { for_people(answer) };
         match writeln!(io::stdout(), "{text}") {
@@ -58,4 +159,15 @@ impl Common {
             _ => Ok(ExitCode::SUCCESS),
         }
     }
+}
+
+fn table<const COLUMNS: usize>(heading: [&str; COLUMNS], rows: impl Iterator<Item = [String; COLUMNS]>) -> String {
+    let rows: Vec<_> = [heading.map(str::to_owned)].into_iter().chain(rows).collect();
+    let widths: [usize; COLUMNS] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+    let line = |row: &[String; COLUMNS]| {
+        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
+        cells.collect::<String>().trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }

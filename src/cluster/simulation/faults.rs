@@ -14,7 +14,8 @@ pub async fn inject(world: &World) {
     let (topic, index) = targets[world.pick(targets.len())];
     if world.broker(id).is_none() {
         world.note(format!("start {id}"));
-        return drop(nodes.revive(id).await.unwrap());
+        nodes.revive(id).await.unwrap();
+        return;
     }
     match world.pick(12) {
         0..3 => crash(world, id).await,

@@ -66,6 +66,8 @@ impl World {
             listeners: Vec::new(),
             cluster_id: None,
             forwarders: Vec::new(),
+            restore: None,
+            chaos: None,
             topics: vec![topic(TOPIC, unclean), topic(LEDGER, false)],
         };
         let host = Host {
@@ -112,7 +114,7 @@ impl World {
 
     /// None while it is down.
     pub fn broker(&self, id: BrokerId) -> Option<Arc<Broker>> {
-        self.nodes.broker(id)
+        self.nodes.nodes[&id].try_lock().unwrap().broker.clone()
     }
 
     pub fn state(&self, topic: &str, index: i32) -> PartitionState {

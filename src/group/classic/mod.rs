@@ -202,6 +202,15 @@ impl ClassicGroup {
         self.state == State::Empty
     }
 
+    /// No rebalance is under way, and every member has asked for its assignment.
+    pub fn is_settled(&self) -> bool {
+        matches!(self.state, State::Empty | State::Stable) && !self.members.values().any(|member| member.owes_sync)
+    }
+
+    pub fn subscribed_topics(&self) -> BTreeSet<Arc<str>> {
+        self.topics.clone().unwrap_or_default()
+    }
+
     pub fn is_of_consumers(&self) -> bool {
         self.protocol_type.as_deref() == Some(embedded::PROTOCOL_TYPE)
     }

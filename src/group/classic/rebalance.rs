@@ -50,6 +50,14 @@ impl ClassicGroup {
         }
     }
 
+    /// Ends a member's session, even one that waits for an answer.
+    pub fn evict(&mut self, scope: &mut Scope<'_, '_>, member_id: &Arc<str>) {
+        if self.members.contains_key(member_id) {
+            self.remove(scope, member_id, Departure::SessionExpired);
+            self.rebalance(scope, Cause::Gone(member_id.clone(), Departure::SessionExpired));
+        }
+    }
+
     /// Tells those who wait to start over, since the group is about to become something else.
     pub fn release_parked_requests(&mut self, scope: &mut Scope<'_, '_>) {
         for (member_id, member) in &mut self.members {
@@ -59,7 +67,7 @@ impl ClassicGroup {
     }
 
     /// Starts a rebalance unless one is being prepared, and ends its join phase if nobody is missing.
-    pub(super) fn rebalance(&mut self, scope: &mut Scope<'_, '_>, cause: Cause) {
+    pub fn rebalance(&mut self, scope: &mut Scope<'_, '_>, cause: Cause) {
         if !self.is_preparing() {
             scope.announce(Happening::RebalanceStarted(cause));
             self.start_join_phase(scope);

@@ -4,7 +4,7 @@
 //! memory grows only with bytes that exist, and decompression stops at [`MAX_EXPANDED_BYTES`].
 
 mod builder;
-#[cfg(feature = "cli")]
+#[cfg(feature = "http")]
 mod client;
 mod codec;
 mod header;

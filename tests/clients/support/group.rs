@@ -102,7 +102,7 @@ impl<'a> Group<'a> {
         let handle = consumer.client().native_ptr();
         std::mem::forget(consumer);
         // SAFETY: the handle's owner is forgotten, so nothing uses or frees it again.
-        unsafe { rd_kafka_destroy_flags(handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE as i32) };
+        unsafe { rd_kafka_destroy_flags(handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE) };
         self.forget(name);
     }
 
@@ -161,7 +161,7 @@ impl<'a> Group<'a> {
 
     /// The member that owns exactly these partitions.
     pub fn member_with<const N: usize>(&self, partitions: [i32; N]) -> Name {
-        *self.members.keys().find(|name| self.partitions_of(name) == partitions).expect("such a member")
+        self.members.keys().find(|name| self.partitions_of(name) == partitions).expect("such a member")
     }
 
     /// How many assignments and revocations the member has had.

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod connection;
+mod controlled;
 mod group;
 mod program;
 mod topic;
@@ -15,9 +16,10 @@ use tokio::runtime::{Builder, Runtime};
 
 pub use cluster::{Servers, TestCluster};
 pub use connection::Connection;
+pub use controlled::Controlled;
 pub use group::{Group, Protocol};
 pub use program::Program;
-pub use topic::{Partition, Topic, confirm, value_of};
+pub use topic::{Partition, Topic, confirm, next, value_of};
 
 /// How long any one step may take. Only a failing test waits this long, so it can suit the slowest machine.
 pub const PATIENCE: Duration = Duration::from_secs(60);

@@ -6,7 +6,7 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
 use rdkafka::error::KafkaError::MessageConsumption;
 use rdkafka::error::RDKafkaErrorCode::BrokerTransportFailure;
-use rdkafka::message::OwnedMessage;
+use rdkafka::message::{BorrowedMessage, OwnedMessage};
 use rdkafka::producer::{DeliveryFuture, FutureRecord};
 use rdkafka::{Message, Offset, TopicPartitionList};
 
@@ -150,6 +150,11 @@ impl Partition<'_> {
 /// Waits for a record's acknowledgement.
 pub fn confirm(delivery: DeliveryFuture) {
     block_on(delivery).unwrap().map_err(|(error, _)| error).unwrap();
+}
+
+/// Waits for a consumer's next record, past its rebalances and the errors that mend themselves.
+pub fn next(consumer: &BaseConsumer) -> BorrowedMessage<'_> {
+    eventually(|| consumer.poll(PATIENCE).ok_or("no record came")?.map_err(|error| error.to_string()))
 }
 
 pub fn value_of(record: &impl Message) -> String {

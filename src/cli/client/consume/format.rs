@@ -9,9 +9,9 @@ use crate::cli::client::error::{Error, Result};
 use crate::cli::client::java;
 use crate::cli::client::output::{Output, warn};
 use crate::cli::client::properties::Properties;
-use crate::cli::client::record::Printed;
 use crate::wire::TopicPartition;
 use crate::wire::batch::{Batch, Record};
+use crate::wire::json::Printed;
 
 const FORMATTER_PACKAGES: [&str; 2] = ["org.apache.kafka.tools.consumer.", "kafka.tools."];
 const DESERIALIZER_PACKAGE: &str = "org.apache.kafka.common.serialization.";

@@ -4,7 +4,7 @@ use regex::bytes::Regex;
 
 use crate::cli::client::error::{Error, Result, require};
 use crate::cli::client::properties::Properties;
-use crate::cli::client::record::NewRecord;
+use crate::wire::json::NewRecord;
 
 /// A name and a value.
 type Header = (Vec<u8>, Option<Vec<u8>>);

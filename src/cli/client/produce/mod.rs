@@ -4,7 +4,6 @@
 //! costs only itself. Either way the line is named, and the exit code is 1.
 
 mod lines;
-mod partitioner;
 mod producer;
 
 use std::io::{self, BufRead, BufReader, IsTerminal, Read};
@@ -24,8 +23,8 @@ use super::error::require;
 use super::interrupt::Interrupt;
 use super::output::progress;
 use super::properties::Properties;
-use super::record::NewRecord;
 use super::{Error, Output, Result, Shared};
+use crate::wire::json::NewRecord;
 
 const LINE_READERS: [&str; 2] =
     ["org.apache.kafka.tools.LineMessageReader", "kafka.tools.ConsoleProducer$LineMessageReader"];

@@ -11,13 +11,13 @@ use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProdu
 use kafka_protocol::messages::{InitProducerIdRequest, ProduceRequest};
 
 use super::bad_line;
-use super::partitioner::partition_of;
 use crate::cli::client::error::{Error, Result, check, check_with, require};
 use crate::cli::client::net::{Leaders, Session, To, leader_of, leaders, milliseconds, text};
 use crate::cli::client::output::warn;
 use crate::cli::client::properties::Properties;
-use crate::cli::client::record::NewRecord;
 use crate::wire::batch::{Builder, Codec, HEADER_BYTES};
+use crate::wire::json::NewRecord;
+use crate::wire::partition_of;
 use crate::wire::{ErrorCode, ProducerEpoch, ProducerId, TopicPartition};
 
 const ALL: i16 = -1;

@@ -14,7 +14,7 @@ use crate::wire::batch::Record;
 
 /// What the input does not say is left to the producer.
 #[derive(Debug, Default, PartialEq)]
-pub(super) struct NewRecord {
+pub(crate) struct NewRecord {
     pub topic: Option<Arc<str>>,
     pub partition: Option<i32>,
     pub timestamp: Option<i64>,
@@ -24,7 +24,7 @@ pub(super) struct NewRecord {
 }
 
 #[derive(Serialize)]
-pub(super) struct Printed<'a> {
+pub(crate) struct Printed<'a> {
     topic: &'a str,
     partition: i32,
     offset: i64,

@@ -1,7 +1,7 @@
 //! Which partition a key belongs to, as Kafka's Java producer decides it.
 
 /// `partitions` must not be 0.
-pub(super) fn partition_of(key: &[u8], partitions: usize) -> usize {
+pub(crate) fn partition_of(key: &[u8], partitions: usize) -> usize {
     (murmur2(key) & 0x7fff_ffff) as usize % partitions
 }
 

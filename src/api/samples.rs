@@ -1,0 +1,86 @@
+//! For tests: a request of any API and version with one item in each list, and the error codes of its answer.
+
+use std::ops::Range;
+
+use bytes::{Buf, Bytes, BytesMut, TryGetError};
+use kafka_protocol::messages::{RequestHeader, ResponseHeader};
+use kafka_protocol::protocol::buf::ByteBuf;
+use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request};
+
+use super::Handler;
+use super::errors::Errors;
+use crate::fault::api_name;
+use crate::wire::TopicId;
+
+/// Every name in a sample.
+pub(super) const NAME: &str = "a";
+
+pub(super) fn frame<H: Handler>(version: i16, topic: TopicId) -> Bytes {
+    // The configs of the resource type 2 are a topic's.
+    let byte = if api_name(H::KEY).ends_with("Configs") { 2 } else { 1 };
+    framed(&H::decode(&mut Ones { topic, byte }, version).unwrap(), version)
+}
+
+pub(super) fn codes<H: Handler>(answer: Bytes, version: i16) -> Vec<i16> {
+    let mut codes = Vec::new();
+    unframed::<H>(answer, version).each_code(&mut |code| codes.push(code));
+    codes
+}
+
+pub(super) fn framed<R: Request>(request: &R, version: i16) -> Bytes {
+    let (header, mut frame) =
+        (RequestHeader::default().with_request_api_key(R::KEY).with_request_api_version(version), BytesMut::new());
+    header.encode(&mut frame, R::header_version(version)).unwrap();
+    request.encode(&mut frame, version).unwrap();
+    frame.freeze()
+}
+
+pub(super) fn unframed<R: Request>(mut answer: Bytes, version: i16) -> R::Response {
+    answer.advance(4);
+    ResponseHeader::decode(&mut answer, R::Response::header_version(version)).unwrap();
+    R::Response::decode(&mut answer, version).unwrap()
+}
+
+/// Endless input in which every count, length and number is one. A compact length is one more than it means.
+struct Ones {
+    topic: TopicId,
+    byte: i8,
+}
+
+impl Buf for Ones {
+    fn remaining(&self) -> usize {
+        usize::MAX
+    }
+
+    fn chunk(&self) -> &[u8] {
+        self.topic.0.as_bytes()
+    }
+
+    fn advance(&mut self, _: usize) {}
+
+    fn try_get_u8(&mut self) -> Result<u8, TryGetError> {
+        Ok(2)
+    }
+
+    fn try_get_i8(&mut self) -> Result<i8, TryGetError> {
+        Ok(self.byte)
+    }
+
+    fn try_get_i16(&mut self) -> Result<i16, TryGetError> {
+        Ok(1)
+    }
+
+    fn try_get_i32(&mut self) -> Result<i32, TryGetError> {
+        Ok(1)
+    }
+}
+
+impl ByteBuf for Ones {
+    fn peek_bytes(&mut self, range: Range<usize>) -> Bytes {
+        self.get_bytes(range.len())
+    }
+
+    fn get_bytes(&mut self, length: usize) -> Bytes {
+        NAME.repeat(length).into()
+    }
+}

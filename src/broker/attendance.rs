@@ -1,0 +1,53 @@
+//! Which group members still have a connection to this broker.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+
+/// A client is one member of a few groups. One that keeps changing its id is remembered by its recent ones.
+const MAX_MEMBERS_PER_LINE: usize = 1024;
+
+#[derive(Default)]
+pub(crate) struct Attendance {
+    lines: Mutex<Vec<Weak<Line>>>,
+}
+
+/// A connection, and the members that have spoken on it.
+pub(crate) struct Line {
+    /// Asks the socket, since a connection whose request is waiting does not notice that it was closed.
+    is_open: Box<dyn Fn() -> bool + Send + Sync>,
+    members: Mutex<BTreeSet<Box<str>>>,
+}
+
+impl Line {
+    pub fn new(is_open: impl Fn() -> bool + Send + Sync + 'static) -> Arc<Self> {
+        Arc::new(Self { is_open: Box::new(is_open), members: Mutex::default() })
+    }
+}
+
+impl Attendance {
+    /// Member ids are unique across groups, being random.
+    pub fn note(&self, line: &Arc<Line>, member_id: &str) {
+        let mut members = line.members.lock();
+        if members.contains(member_id) {
+            return;
+        }
+        let is_first = members.is_empty();
+        if members.len() >= MAX_MEMBERS_PER_LINE {
+            members.clear();
+        }
+        members.insert(member_id.into());
+        drop(members);
+        if is_first {
+            let mut lines = self.lines.lock();
+            lines.retain(|other| other.strong_count() > 0);
+            lines.push(Arc::downgrade(line));
+        }
+    }
+
+    pub(super) fn connected_members(&self) -> BTreeSet<Box<str>> {
+        let lines: Vec<_> = self.lines.lock().iter().filter_map(Weak::upgrade).collect();
+        lines.iter().filter(|line| (line.is_open)()).flat_map(|line| line.members.lock().clone()).collect()
+    }
+}

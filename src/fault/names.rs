@@ -1,0 +1,72 @@
+//! Kafka's names for APIs and errors, as people type them.
+
+use kafka_protocol::messages::ApiKey;
+
+use crate::wire::ErrorCode;
+
+pub(crate) fn api_name(key: i16) -> String {
+    ApiKey::try_from(key).map_or_else(|()| format!("API key {key}"), |api| format!("{api:?}"))
+}
+
+/// As in `NOT_LEADER_OR_FOLLOWER`.
+pub(crate) fn error_name(error: ErrorCode) -> String {
+    let words = format!("{error:?}");
+    let parted = words
+        .chars()
+        .enumerate()
+        .flat_map(|(at, letter)| (at > 0 && letter.is_uppercase()).then_some('_').into_iter().chain([letter]));
+    parted.collect::<String>().to_uppercase()
+}
+
+pub(super) fn find_api(name: &str, served: &[i16]) -> Result<i16, String> {
+    match ApiKey::iter().map(|api| api as i16).find(|key| plain(&api_name(*key)) == plain(name)) {
+        Some(key) if served.contains(&key) => Ok(key),
+        Some(key) => Err(format!("Ottla does not serve {}, so no request can match", api_name(key))),
+        None => Err(format!(
+            "there is no API {name:?}: did you mean {}?",
+            api_name(nearest(name, served.iter().copied(), |key| api_name(*key)))
+        )),
+    }
+}
+
+pub(super) fn find_error(name: &str) -> Result<ErrorCode, String> {
+    let known = (-1..=i16::from(u8::MAX))
+        .filter_map(ErrorCode::try_from_code)
+        .filter(|error| !matches!(error, ErrorCode::Unknown(_)));
+    let closest = nearest(name, known, |error| error_name(*error));
+    if plain(&error_name(closest)) == plain(name) {
+        return Ok(closest);
+    }
+    Err(format!("there is no Kafka error {name:?}: did you mean {}?", error_name(closest)))
+}
+
+/// The one of `candidates`, of which there must be some, whose name is most like `name`.
+pub(super) fn nearest<T>(name: &str, candidates: impl IntoIterator<Item = T>, name_of: impl Fn(&T) -> String) -> T {
+    // No name is longer, and the comparison is quadratic.
+    let name: String = plain(name).chars().take(64).collect();
+    let scored =
+        candidates.into_iter().map(|candidate| (strsim::jaro_winkler(&name, &plain(&name_of(&candidate))), candidate));
+    scored.max_by(|left, right| left.0.total_cmp(&right.0)).expect("there are candidates").1
+}
+
+fn plain(name: &str) -> String {
+    name.chars().filter(|letter| letter.is_alphanumeric()).collect::<String>().to_lowercase()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_are_kafkas_in_any_letter_case() {
+        assert_eq!(find_error("not_leader_or_follower"), Ok(ErrorCode::NotLeaderOrFollower));
+        assert_eq!(error_name(ErrorCode::KafkaStorageError), "KAFKA_STORAGE_ERROR");
+        assert_eq!(find_api("OFFSETCOMMIT", &[0, 8]), Ok(8));
+    }
+
+    #[test]
+    fn an_unknown_name_is_refused_with_the_nearest() {
+        assert!(find_error("NOT_LEADER_FOR_PARTITION").unwrap_err().ends_with("NOT_LEADER_OR_FOLLOWER?"));
+        assert!(find_api("Produse", &[0, 1]).unwrap_err().ends_with("Produce?"));
+    }
+}

@@ -1,0 +1,163 @@
+//! A fault that has been checked, and whether a request matches it.
+
+use std::time::Duration;
+
+use kafka_protocol::messages::ApiKey;
+
+use super::{Fault, names};
+use crate::config;
+use crate::wire::{BrokerId, ErrorCode};
+
+pub(crate) struct Rule {
+    pub(super) fault: Fault,
+    api: Option<i16>,
+    error: Option<ErrorCode>,
+}
+
+/// A request, as far as a fault can tell it from others.
+pub(crate) struct Sighting<'a> {
+    pub api: i16,
+    pub client_id: &'a str,
+    pub broker: BrokerId,
+    pub touches: &'a [Touch<'a>],
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Touch<'a> {
+    Topic(&'a str, Option<i32>),
+    Group(&'a str),
+}
+
+/// What a fault does to one request.
+pub(crate) enum Blow {
+    Error { code: ErrorCode, applied: bool, aim: Aim },
+    Delay(Duration),
+    Disconnect,
+    LoseReply,
+}
+
+/// The part of a request that an error is for. With nothing set, it is for all of it.
+pub(crate) struct Aim {
+    topic: Option<String>,
+    partition: Option<i32>,
+    group: Option<String>,
+}
+
+impl Rule {
+    /// Refuses a fault that is malformed, or that no request to this cluster can match. The reason names the field.
+    pub fn check(fault: Fault, served: &[i16], brokers: &[BrokerId]) -> Result<Self, String> {
+        let field = |name: &'static str| move |reason| format!("{name}: {reason}");
+        let api = fault.api.as_deref().map(|name| names::find_api(name, served)).transpose().map_err(field("api"))?;
+        let error = fault.error.as_deref().map(names::find_error).transpose().map_err(field("error"))?;
+        if let Some(topic) = &fault.topic {
+            config::check_topic_name(topic).map_err(|error| format!("topic: {error}"))?;
+        }
+        if let Some(id) = fault.broker.filter(|id| !brokers.contains(&BrokerId(*id))) {
+            return Err(format!("broker: this cluster has no broker {id}"));
+        }
+        check_action_and_count(&fault)?;
+        check_reach(&fault, api, served)?;
+        Ok(Self { fault, api, error })
+    }
+
+    pub(super) fn matches(&self, request: &Sighting<'_>) -> bool {
+        let fault = &self.fault;
+        let on_topic = |touch: &Touch<'_>| matches!(touch, Touch::Topic(..)) && self.aim().covers(*touch);
+        let on_group =
+            |group: &String| request.touches.iter().any(|touch| matches!(touch, Touch::Group(id) if id == group));
+        self.api.is_none_or(|api| api == request.api)
+            && fault.client_id.as_ref().is_none_or(|id| id == request.client_id)
+            && fault.broker.is_none_or(|id| id == request.broker.0)
+            && fault.group.as_ref().is_none_or(on_group)
+            && (fault.topic.is_none() && fault.partition.is_none() || request.touches.iter().any(on_topic))
+    }
+
+    pub(super) fn blow(&self) -> Blow {
+        match (self.error, self.fault.delay) {
+            (Some(code), _) => Blow::Error { code, applied: self.fault.applied, aim: self.aim() },
+            (_, Some(delay)) => Blow::Delay(delay.bounded()),
+            _ if self.fault.disconnect => Blow::Disconnect,
+            _ => Blow::LoseReply,
+        }
+    }
+
+    fn aim(&self) -> Aim {
+        Aim { topic: self.fault.topic.clone(), partition: self.fault.partition, group: self.fault.group.clone() }
+    }
+}
+
+impl Aim {
+    pub fn is_general(&self) -> bool {
+        self.topic.is_none() && self.partition.is_none() && self.group.is_none()
+    }
+
+    /// The narrowest of its conditions decides: a partition, else a topic, else a group.
+    pub fn covers(&self, touch: Touch<'_>) -> bool {
+        let for_topics = self.topic.is_some() || self.partition.is_some();
+        match touch {
+            Touch::Topic(name, index) => {
+                for_topics
+                    && self.topic.as_ref().is_none_or(|topic| topic == name)
+                    && self.partition.is_none_or(|at| Some(at) == index)
+            }
+            Touch::Group(id) => !for_topics && self.group.as_deref() == Some(id),
+        }
+    }
+}
+
+fn check_action_and_count(fault: &Fault) -> Result<(), String> {
+    let given = |choices: &[bool]| choices.iter().filter(|chosen| **chosen).count();
+    let reason = if given(&[fault.error.is_some(), fault.delay.is_some(), fault.disconnect, fault.lose_reply]) != 1 {
+        "give exactly one of error, delay, disconnect and lose_reply"
+    } else if fault.applied && fault.error.is_none() {
+        "applied: it goes with error"
+    } else if given(&[fault.times.is_some(), fault.always, fault.probability.is_some()]) > 1 {
+        "give at most one of times, always and probability"
+    } else if fault.times == Some(0) {
+        "times: with 0 the fault would never fire"
+    } else if fault.probability.is_some_and(|share| !(share > 0.0 && share <= 1.0)) {
+        "probability: it must be above 0 and at most 1"
+    } else if fault.partition.is_some_and(|index| index < 0) {
+        "partition: partitions count from 0"
+    } else {
+        return Ok(());
+    };
+    Err(reason.to_owned())
+}
+
+fn check_reach(fault: &Fault, api: Option<i16>, served: &[i16]) -> Result<(), String> {
+    let Some(api) = api.filter(|api| served.contains(api)).and_then(|key| ApiKey::try_from(key).ok()) else {
+        return Ok(());
+    };
+    let conditions = [
+        ("partition", fault.partition.is_some(), names_partitions(api)),
+        ("topic", fault.topic.is_some(), names_topics(api)),
+        ("group", fault.group.is_some(), names_groups(api)),
+    ];
+    match conditions.into_iter().find(|(_, given, possible)| *given && !possible) {
+        Some((field, ..)) => Err(format!("{field}: {api:?} is not matched by {field}, so the fault would never fire")),
+        None if fault.applied && api == ApiKey::Fetch => Err("applied: Fetch has no effect to apply".to_owned()),
+        None => Ok(()),
+    }
+}
+
+fn names_partitions(api: ApiKey) -> bool {
+    use ApiKey::*;
+    matches!(api, Produce | Fetch | ListOffsets | OffsetForLeaderEpoch | DeleteRecords | DescribeProducers)
+        || matches!(api, OffsetCommit | OffsetFetch | OffsetDelete | TxnOffsetCommit | AddPartitionsToTxn)
+}
+
+fn names_topics(api: ApiKey) -> bool {
+    use ApiKey::*;
+    matches!(api, Metadata | DescribeTopicPartitions | CreateTopics | DeleteTopics | CreatePartitions)
+        || matches!(api, DescribeConfigs | AlterConfigs | IncrementalAlterConfigs | ConsumerGroupHeartbeat)
+        || names_partitions(api)
+}
+
+fn names_groups(api: ApiKey) -> bool {
+    use ApiKey::*;
+    matches!(api, FindCoordinator | JoinGroup | SyncGroup | Heartbeat | LeaveGroup | DescribeGroups | DeleteGroups)
+        || matches!(api, OffsetCommit | OffsetFetch | OffsetDelete | AddOffsetsToTxn | TxnOffsetCommit)
+        || matches!(api, ConsumerGroupHeartbeat | ConsumerGroupDescribe)
+        || matches!(api, DescribeConfigs | AlterConfigs | IncrementalAlterConfigs)
+}

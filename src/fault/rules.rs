@@ -1,0 +1,127 @@
+//! The faults in force in one cluster.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::{AddedFault, Blow, Rule, Sighting};
+use crate::host::Random;
+
+/// Every request is compared with each fault, so a loop that adds them must not go unnoticed.
+const MAX_FAULTS: usize = 10_000;
+/// Probabilities are drawn in steps of one in this many.
+const RESOLUTION: usize = 1 << 30;
+
+#[derive(Default)]
+pub(crate) struct Faults {
+    state: Mutex<State>,
+    /// Whether any fault can still fire. While none can, a request pays for one load.
+    armed: AtomicBool,
+}
+
+#[derive(Default)]
+struct State {
+    last_id: u64,
+    added: BTreeMap<u64, Entry>,
+    /// Those of `--chaos`, which are neither listed nor cleared.
+    chaos: Vec<Entry>,
+    /// For how long a new topic stays unknown, and until when each of the recent ones does.
+    new_topic_delay: Option<Duration>,
+    hidden_topics: BTreeMap<Arc<str>, Instant>,
+}
+
+struct Entry {
+    rule: Rule,
+    fired: u64,
+}
+
+impl Faults {
+    pub fn add(&self, rule: Rule) -> Result<AddedFault, String> {
+        self.edit(|state| {
+            if state.added.len() >= MAX_FAULTS {
+                return Err(format!("a cluster holds at most {MAX_FAULTS} faults: clear some first"));
+            }
+            state.last_id += 1;
+            Ok(state.added.entry(state.last_id).or_insert(Entry { rule, fired: 0 }).report(state.last_id))
+        })
+    }
+
+    /// Those that are spent stay listed until they are cleared.
+    pub fn list(&self) -> Vec<AddedFault> {
+        self.state.lock().added.iter().map(|(id, entry)| entry.report(*id)).collect()
+    }
+
+    /// Removes one fault, or all, and gives what it removed.
+    pub fn clear(&self, only: Option<u64>) -> Vec<AddedFault> {
+        let chosen = only.map_or(0..=u64::MAX, |id| id..=id);
+        self.edit(|state| state.added.extract_if(chosen, |_, _| true).map(|(id, entry)| entry.report(id)).collect())
+    }
+
+    /// Replaces the faults of `--chaos`.
+    pub fn set_chaos(&self, rules: Vec<Rule>) {
+        self.edit(|state| state.chaos = rules.into_iter().map(|rule| Entry { rule, fired: 0 }).collect());
+    }
+
+    pub fn is_armed(&self) -> bool {
+        self.armed.load(Ordering::Acquire)
+    }
+
+    /// Fires every delay that matches, and the oldest of the other faults that do.
+    pub fn strike(&self, request: &Sighting<'_>, random: &Random) -> Vec<Blow> {
+        self.edit(|state| {
+            let mut blows = Vec::new();
+            for entry in state.added.values_mut().chain(&mut state.chaos) {
+                let fault = &entry.rule.fault;
+                let has_room = fault.delay.is_some() || blows.iter().all(|blow| matches!(blow, Blow::Delay(_)));
+                let drawn = || {
+                    fault
+                        .probability
+                        .is_none_or(|share| (random.pick(0..RESOLUTION) as f64) < share * RESOLUTION as f64)
+                };
+                if has_room && !entry.is_spent() && entry.rule.matches(request) && drawn() {
+                    entry.fired += 1;
+                    blows.push(entry.rule.blow());
+                }
+            }
+            blows
+        })
+    }
+
+    /// From now on, Metadata does not know a new topic until this long after its creation.
+    pub fn delay_new_topics(&self, delay: Duration) {
+        self.state.lock().new_topic_delay = Some(delay);
+    }
+
+    pub fn note_new_topic(&self, name: &Arc<str>, now: Instant) {
+        let mut state = self.state.lock();
+        if let Some(delay) = state.new_topic_delay {
+            state.hidden_topics.retain(|_, until| *until > now);
+            state.hidden_topics.insert(name.clone(), now + delay);
+        }
+    }
+
+    pub fn hides_topic(&self, name: &str, now: Instant) -> bool {
+        self.state.lock().hidden_topics.get(name).is_some_and(|until| *until > now)
+    }
+
+    fn edit<T>(&self, edit: impl FnOnce(&mut State) -> T) -> T {
+        let mut state = self.state.lock();
+        let result = edit(&mut state);
+        self.armed.store(state.added.values().chain(&state.chaos).any(|entry| !entry.is_spent()), Ordering::Release);
+        result
+    }
+}
+
+impl Entry {
+    fn is_spent(&self) -> bool {
+        let fault = &self.rule.fault;
+        !fault.always && fault.probability.is_none() && self.fired >= fault.times.unwrap_or(1)
+    }
+
+    fn report(&self, id: u64) -> AddedFault {
+        AddedFault { id, fired: self.fired, fault: self.rule.fault.clone() }
+    }
+}

@@ -1,0 +1,61 @@
+//! `/metrics`, in Prometheus's text format.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+
+use super::route::Nothing;
+use super::{Refusal, listings};
+use crate::cluster::Nodes;
+use crate::controller::PartitionState;
+use crate::fault::{api_name, error_name};
+
+pub(super) async fn metrics(State(nodes): State<Arc<Nodes>>) -> Result<String, Refusal> {
+    let groups = listings::groups(nodes.clone(), Nothing {}, Nothing {}).await?;
+    let (image, traffic) = (nodes.fabric.image(), &nodes.fabric.traffic);
+    let totals = traffic.totals();
+    let by_api =
+        |column: usize| totals.iter().map(move |(api, counts)| (vec![("api", api_name(*api))], counts[column] as i64));
+    let errors = traffic
+        .errors()
+        .into_iter()
+        .map(|(api, error, count)| (vec![("api", api_name(api)), ("error", error_name(error))], count as i64));
+    let lags = groups.iter().flat_map(|group| {
+        group.offsets.iter().filter_map(|at| {
+            Some((
+                vec![("group", group.id.clone()), ("topic", at.topic.clone()), ("partition", at.partition.to_string())],
+                at.lag?,
+            ))
+        })
+    });
+    let partitions = |counts: fn(&&PartitionState) -> bool| {
+        [(Vec::new(), image.topics().flat_map(|topic| &topic.partitions).filter(counts).count() as i64)]
+    };
+    Ok([
+        family("requests_total", "Requests received.", by_api(0)),
+        family("received_bytes_total", "Bytes of requests.", by_api(1)),
+        family("sent_bytes_total", "Bytes of responses.", by_api(2)),
+        family("errors_total", "Error codes in responses: one for each item that failed.", errors),
+        family("group_lag", "The high watermark less a group's committed offset.", lags),
+        family("brokers_up", "Brokers that are up.", [(Vec::new(), image.live_brokers().count() as i64)]),
+        family("partitions", "All partitions.", partitions(|_| true)),
+        family(
+            "under_replicated_partitions",
+            "Partitions with a replica out of the ISR.",
+            partitions(|it| it.isr.len() < it.replicas.len()),
+        ),
+        family("offline_partitions", "Partitions without a leader.", partitions(|it| it.leader.is_none())),
+    ]
+    .concat())
+}
+
+fn family(name: &str, help: &str, samples: impl IntoIterator<Item = (Vec<(&'static str, String)>, i64)>) -> String {
+    let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
+    let escaped = |value: &str| value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
+    let lines = samples.into_iter().map(|(labels, value)| {
+        let labels: Vec<_> = labels.iter().map(|(label, value)| format!("{label}=\"{}\"", escaped(value))).collect();
+        let labels = if labels.is_empty() { String::new() } else { format!("{{{}}}", labels.join(",")) };
+        format!("ottla_{name}{labels} {value}\n")
+    });
+    format!("# HELP ottla_{name} {help}\n# TYPE ottla_{name} {kind}\n{}", lines.collect::<String>())
+}

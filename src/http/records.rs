@@ -1,0 +1,172 @@
+//! Writing and reading records, for tests that have no Kafka client at hand.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use axum::http::Method;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
+
+use super::TopicPath;
+use super::route::Route;
+use crate::broker::off_reactor;
+use crate::cluster::{ControlError, Nodes};
+use crate::wire::batch::Builder;
+use crate::wire::batch::Codec;
+use crate::wire::json::{NewRecord, Printed};
+use crate::wire::partition_of;
+
+const DEFAULT_LIMIT: usize = 100;
+const MAX_LIMIT: usize = 10_000;
+/// A page ends with the record that takes it past this.
+const MAX_PAGE_BYTES: usize = 16 * 1024 * 1024;
+/// Records are sent on in batches of about this size, as a client would send them.
+const BATCH_BYTES: usize = 16 * 1024;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct NewRecords {
+    #[schemars(with = "Vec<Shape>")]
+    records: Vec<Box<RawValue>>,
+}
+
+#[derive(Clone, Default, Serialize, JsonSchema)]
+struct Place {
+    partition: i32,
+    offset: i64,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct PartitionPath {
+    topic: String,
+    partition: i32,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Range {
+    /// The default is the start of the log.
+    #[serde(default)]
+    offset: i64,
+    /// The default is 100, and the most 10,000.
+    limit: Option<usize>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Page {
+    #[schemars(with = "Vec<Shape>")]
+    records: Vec<Box<RawValue>>,
+    next_offset: i64,
+}
+
+/// A record. Bytes that are not UTF-8 go in the fields that end in `_base64`.
+#[derive(JsonSchema)]
+#[schemars(rename = "Record")]
+#[expect(dead_code, reason = "it only describes `wire::json`")]
+struct Shape {
+    topic: Option<String>,
+    partition: Option<i32>,
+    offset: Option<i64>,
+    timestamp: Option<i64>,
+    #[serde(flatten)]
+    content: Pair,
+    headers: Option<Vec<Pair>>,
+}
+
+/// A string stands for its text, and any other JSON for itself as it was written.
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "it only describes `wire::json`")]
+struct Pair {
+    key: Option<serde_json::Value>,
+    key_base64: Option<String>,
+    value: Option<serde_json::Value>,
+    value_base64: Option<String>,
+}
+
+pub(super) fn routes() -> Vec<Route> {
+    vec![
+        Route::new(Method::POST, "/v1/topics/{topic}/records", "Writes records with acks=all", write),
+        Route::new(Method::GET, "/v1/topics/{topic}/partitions/{partition}/records", "Reads committed records", read),
+    ]
+}
+
+async fn write(nodes: Arc<Nodes>, path: TopicPath, given: NewRecords) -> Result<Vec<Place>, ControlError> {
+    let partitions =
+        nodes.fabric.image().topic(&path.topic).ok_or_else(|| ControlError::no_topic(&path.topic))?.partitions.len();
+    let mut by_partition = BTreeMap::<i32, Vec<_>>::new();
+    for (position, json) in given.records.iter().enumerate() {
+        let invalid = |reason| ControlError::Invalid(format!("records[{position}]{reason}"));
+        let record = NewRecord::from_json(json.get().as_bytes()).map_err(|reason| invalid(format!(": {reason}")))?;
+        let chosen = || record.key.as_deref().map_or(position % partitions, |key| partition_of(key, partitions)) as i32;
+        let index = record.partition.unwrap_or_else(chosen);
+        if !(0..partitions as i32).contains(&index) {
+            return Err(invalid(format!(".partition: {} has partitions 0 to {}", path.topic, partitions - 1)));
+        }
+        by_partition.entry(index).or_default().push((position, record));
+    }
+    let now_ms = nodes.fabric.host.now().wall_ms;
+    let batches: Vec<_> = by_partition
+        .into_iter()
+        .flat_map(|(index, records)| batch(records, now_ms).into_iter().map(move |it| (index, it)))
+        .collect();
+    let offsets =
+        nodes.produce(&path.topic, batches.iter().map(|(index, (_, bytes))| (*index, bytes.clone())).collect()).await?;
+    let mut places = vec![Place::default(); given.records.len()];
+    for ((partition, (positions, _)), base_offset) in batches.into_iter().zip(offsets) {
+        positions
+            .into_iter()
+            .zip(base_offset..)
+            .for_each(|(position, offset)| places[position] = Place { partition, offset });
+    }
+    Ok(places)
+}
+
+/// Batches, each with the positions that its records have in the request.
+fn batch(records: Vec<(usize, NewRecord)>, now_ms: i64) -> Vec<(Vec<usize>, bytes::Bytes)> {
+    let mut size = records.first().map_or(0, |(_, first)| first.size());
+    let runs = records.chunk_by(|_, (_, next)| {
+        size += next.size();
+        let fits = size <= BATCH_BYTES;
+        size = if fits { size } else { next.size() };
+        fits
+    });
+    let build = |run: &[(usize, NewRecord)]| {
+        let mut builder = Builder::of_producer(None);
+        for (_, record) in run {
+            let headers = record.headers.iter().map(|(name, value)| (&name[..], value.as_deref()));
+            builder.push_new(
+                record.timestamp.unwrap_or(now_ms),
+                record.key.as_deref(),
+                record.value.as_deref(),
+                headers,
+            );
+        }
+        (run.iter().map(|(position, _)| *position).collect(), builder.finish(Codec::None, None))
+    };
+    runs.map(build).collect()
+}
+
+async fn read(nodes: Arc<Nodes>, path: PartitionPath, range: Range) -> Result<Page, ControlError> {
+    let limit = Some(range.limit.unwrap_or(DEFAULT_LIMIT)).filter(|limit| (1..=MAX_LIMIT).contains(limit));
+    let limit = limit.ok_or_else(|| ControlError::Invalid(format!("limit: it must be from 1 to {MAX_LIMIT}")))?;
+    let partition = nodes.served_partition(&path.topic, path.partition).await?;
+    let (mut records, mut bytes, mut first_left_out) = (Vec::new(), 0, None);
+    let end = off_reactor(|| {
+        partition.browse(range.offset, |batch| {
+            batch.for_each_record(|record| {
+                if records.len() >= limit || bytes >= MAX_PAGE_BYTES {
+                    first_left_out.get_or_insert(record.offset);
+                } else if record.offset >= range.offset {
+                    let json = to_raw_value(&Printed::new(&partition.name, &record))?;
+                    bytes += json.get().len();
+                    records.push(json);
+                }
+                Ok(())
+            })?;
+            Ok(if first_left_out.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        })
+    });
+    Ok(Page { records, next_offset: first_left_out.unwrap_or(end.map_err(ControlError::Failed)?) })
+}
