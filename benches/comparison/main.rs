@@ -35,8 +35,7 @@ fn main() -> Result<ExitCode> {
         brokers.clear();
         for peer in PEERS {
             let broker = Broker::launch(peer).with_context(|| format!("launching {}", peer.name))?;
-            measure(&mut report, &broker, workloads::first_record)?;
-            measure(&mut report, &broker, workloads::idle)?;
+            peer.at_launch.iter().try_for_each(|&workload| measure(&mut report, &broker, workload))?;
             brokers.push(broker);
         }
     }

@@ -7,17 +7,37 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::workloads::{Workload, bulk, round_trips, transactions};
+use crate::workloads::{Workload, bulk, first_record, idle, ready, round_trips, throwaway_runs, transactions};
 
 pub const OTTLA: &str = "Ottla";
 pub const OTTLA_OF_THREE: &str = "Ottla, 3 brokers";
 pub const KAFKA: &str = "Kafka 4.4.0";
 
+const TRAFFIC: &[Workload] = &[bulk, round_trips, transactions];
+
 /// Kafka comes last, because its JVM goes on compiling after a launch.
 pub const PEERS: &[Peer] = &[
-    Peer { name: OTTLA, command: ottla, inner_process: None, traffic: &[bulk, round_trips, transactions] },
-    Peer { name: OTTLA_OF_THREE, command: ottla_of_three, inner_process: None, traffic: &[] },
-    Peer { name: KAFKA, command: kafka, inner_process: Some(kafkas_jvm), traffic: &[bulk, round_trips, transactions] },
+    Peer {
+        name: OTTLA,
+        command: ottla,
+        inner_process: None,
+        at_launch: &[first_record, idle, throwaway_runs],
+        traffic: TRAFFIC,
+    },
+    Peer {
+        name: OTTLA_OF_THREE,
+        command: ottla_of_three,
+        inner_process: None,
+        at_launch: &[first_record, idle],
+        traffic: &[],
+    },
+    Peer {
+        name: KAFKA,
+        command: kafka,
+        inner_process: Some(kafkas_jvm),
+        at_launch: &[ready, first_record, idle],
+        traffic: TRAFFIC,
+    },
 ];
 
 pub struct Peer {
@@ -26,6 +46,8 @@ pub struct Peer {
     pub command: fn() -> Command,
     /// For a command that only launches the broker: finds it, from the working directory and the ready file.
     pub inner_process: Option<FindProcess>,
+    /// What is measured after each launch, in this order.
+    pub at_launch: &'static [Workload],
     /// What it serves in each round.
     pub traffic: &'static [Workload],
 }

@@ -2,12 +2,13 @@
 
 use crate::peers::{KAFKA, OTTLA, OTTLA_OF_THREE};
 use crate::workloads::{
-    CONSUME, FIRST_RECORD, Figure, IDLE_MEMORY, PEAK_MEMORY, PRODUCE, ROUND_TRIP_P99, SMALL_TRANSACTIONS,
+    CONSUME, FIRST_RECORD, Figure, IDLE_MEMORY, PEAK_MEMORY, PRODUCE, ROUND_TRIP_P99, SMALL_TRANSACTIONS, START,
 };
 use Bound::{AtLeast, AtMost};
 
 pub const TARGETS: &[Target] = &[
     target(FIRST_RECORD, OTTLA, AtMost(1.0 / 100.0), KAFKA),
+    target(START, OTTLA, AtMost(1.0 / 100.0), KAFKA),
     target(IDLE_MEMORY, OTTLA, AtMost(1.0 / 20.0), KAFKA),
     target(PEAK_MEMORY, OTTLA, AtMost(1.0 / 10.0), KAFKA),
     target(PRODUCE, OTTLA, AtLeast(1.0), KAFKA),

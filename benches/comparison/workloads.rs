@@ -1,5 +1,6 @@
 //! What is measured.
 
+use std::process::{Command, ExitStatus, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -19,6 +20,8 @@ pub struct Figure {
 }
 
 pub const FIRST_RECORD: Figure = Figure { name: "launch to first record committed", unit: "ms" };
+pub const START: Figure = Figure { name: "start (Ottla: all of `ottla run -- true`)", unit: "ms" };
+pub const RUNS_AT_ONCE: Figure = Figure { name: "100 `ottla run -- true` at once, all succeeding", unit: "ms" };
 pub const IDLE_MEMORY: Figure = Figure { name: "idle memory", unit: "MiB" };
 pub const PEAK_MEMORY: Figure = Figure { name: "peak memory", unit: "MiB" };
 pub const PRODUCE: Figure = Figure { name: "produce throughput", unit: "MB/s" };
@@ -49,6 +52,25 @@ pub fn first_record(broker: &Broker) -> Result<Vec<(Figure, f64)>> {
 
     ensure!(record.payload() == Some(b"first"), "another record came back");
     Ok(vec![(FIRST_RECORD, milliseconds(elapsed))])
+}
+
+/// From launch until the broker is ready.
+pub fn ready(broker: &Broker) -> Result<Vec<(Figure, f64)>> {
+    Ok(vec![(START, milliseconds(broker.process.launched.elapsed()?))])
+}
+
+/// A throwaway cluster from its launch to its exit: one alone, and then a hundred side by side.
+pub fn throwaway_runs(_: &Broker) -> Result<Vec<(Figure, f64)>> {
+    let time = |count| -> Result<f64> {
+        let launch =
+            |_| Command::new(env!("CARGO_BIN_EXE_ottla")).args(["run", "--", "true"]).stderr(Stdio::null()).spawn();
+        let started = Instant::now();
+        let runs = (0..count).map(launch).collect::<Result<Vec<_>, _>>()?;
+        let statuses = runs.into_iter().map(|mut run| run.wait()).collect::<Result<Vec<_>, _>>()?;
+        ensure!(statuses.iter().all(ExitStatus::success), "a run failed: {statuses:?}");
+        Ok(milliseconds(started.elapsed()))
+    };
+    Ok(vec![(START, time(1)?), (RUNS_AT_ONCE, time(100)?)])
 }
 
 pub fn idle(broker: &Broker) -> Result<Vec<(Figure, f64)>> {
