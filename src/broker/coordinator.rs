@@ -117,7 +117,6 @@ impl<M: Machine> Coordinator<M> {
         Some(look(&self.shard_for(key).ok()?.loaded.lock().as_ref()?.machine))
     }
 
-    #[cfg(feature = "http")]
     pub fn inspect_everywhere(&self, mut look: impl FnMut(&M)) {
         let shards: Vec<_> = self.shards.lock().values().cloned().collect();
         shards.iter().for_each(|shard| shard.loaded.lock().iter().for_each(|loaded| look(&loaded.machine)));

@@ -66,10 +66,12 @@ impl Running {
         self.nodes.bootstrap_servers()
     }
 
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub fn data_dir(&self) -> &Path {
         self.data_dir.path()
     }
 
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub fn runtime(&self) -> &Handle {
         &self.handle
     }

@@ -13,6 +13,7 @@ use crate::wire::{Offset, TopicPartition};
 pub(crate) struct Overview {
     pub state: &'static str,
     /// `classic` or `consumer`.
+    #[cfg_attr(not(feature = "http"), allow(dead_code))]
     pub protocol: &'static str,
     pub members: Vec<MemberOverview>,
     /// No rebalance is under way, and every member has been given its assignment.
@@ -24,6 +25,7 @@ pub(crate) struct Overview {
 pub(crate) struct MemberOverview {
     pub id: Arc<str>,
     pub client_id: Arc<str>,
+    #[cfg_attr(not(feature = "http"), allow(dead_code))]
     pub partitions: Vec<TopicPartition>,
 }
 
