@@ -1,11 +1,13 @@
 //! For tests: a request of any API and version with one item in each list, and the error codes of its answer.
 
+use std::any::Any;
 use std::ops::Range;
 
 use bytes::{Buf, Bytes, BytesMut, TryGetError};
-use kafka_protocol::messages::{RequestHeader, ResponseHeader};
+use kafka_protocol::messages::{DeleteTopicsRequest, FetchRequest, MetadataRequest, RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::buf::ByteBuf;
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request};
+use uuid::Uuid;
 
 use super::Handler;
 use super::errors::Errors;
@@ -18,7 +20,21 @@ pub(super) const NAME: &str = "a";
 pub(super) fn frame<H: Handler>(version: i16, topic: TopicId) -> Bytes {
     // The configs of the resource type 2 are a topic's.
     let byte = if api_name(H::KEY).ends_with("Configs") { 2 } else { 1 };
-    framed(&H::decode(&mut Ones { topic, byte }, version).unwrap(), version)
+    let mut request = H::decode(&mut Ones { topic, byte }, version).unwrap();
+    make_valid(&mut request);
+    framed(&request, version)
+}
+
+/// These would be refused for an unknown fetch session, or for naming a topic in two ways.
+fn make_valid(request: &mut dyn Any) {
+    if let Some(fetch) = request.downcast_mut::<FetchRequest>() {
+        (fetch.session_id, fetch.session_epoch) = (0, -1);
+        fetch.forgotten_topics_data.clear();
+    } else if let Some(metadata) = request.downcast_mut::<MetadataRequest>() {
+        metadata.topics.iter_mut().flatten().for_each(|topic| topic.topic_id = Uuid::nil());
+    } else if let Some(deletion) = request.downcast_mut::<DeleteTopicsRequest>() {
+        deletion.topics.iter_mut().for_each(|topic| topic.name = None);
+    }
 }
 
 pub(super) fn codes<H: Handler>(answer: Bytes, version: i16) -> Vec<i16> {
