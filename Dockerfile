@@ -4,14 +4,25 @@ ARG BASE=debian:bookworm-slim
 
 FROM ${BUILDER} AS build
 WORKDIR /ottla
-COPY . .
+COPY Cargo.toml Cargo.lock README.md ./
+# Cargo refuses a manifest whose benchmark or test is missing.
+COPY benches benches
+COPY tests tests
+COPY src src
 RUN cargo build --release --locked
 
 FROM ${BASE}
-RUN useradd --uid 1000 ottla && install --directory --owner ottla /var/lib/ottla
+# Health checks call nc.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends netcat-openbsd \
+    && rm -rf /var/lib/apt/lists/* /var/cache/debconf/*-old
+COPY docker /usr/local/share/ottla
+RUN /usr/local/share/ottla/install
 COPY --from=build /ottla/target/release/ottla /usr/local/bin/
-USER ottla
-WORKDIR /var/lib/ottla
-ENV OTTLA_LISTEN=0.0.0.0:9092 OTTLA_HTTP=0.0.0.0:9080 OTTLA_DATA_DIR=/var/lib/ottla
+
+ENV OTTLA_IMAGE_ROOT=/ OTTLA_FROM_ENV=true PATH=$PATH:/opt/kafka/bin
+WORKDIR /home/appuser
 EXPOSE 9092 9080
+HEALTHCHECK --interval=2s --timeout=5s --start-period=60s CMD ["ottla", "health"]
+ENTRYPOINT ["/entrypoint.sh"]
 CMD ["ottla"]

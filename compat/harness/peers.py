@@ -39,6 +39,15 @@ def go_peer(module: Path) -> Path:
     return cached(module.name, contents(module, "*.go", "go.*"), make) / "program"
 
 
+def rust_peer(package: Path) -> Path:
+    """Returns the folder that holds the programs built from this Cargo package."""
+
+    def make(home: Path) -> None:
+        build(["cargo", "build", "--quiet", "--locked", "--target-dir", home], package)
+
+    return cached(package.name, contents(package, "src/*.rs", "Cargo.*"), make) / "debug"
+
+
 def node_peer(package: Path) -> Path:
     """Returns the NODE_PATH that holds the dependencies in this folder's package.json."""
 

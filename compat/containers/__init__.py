@@ -1,0 +1,1 @@
+"""The checks of the image. `compat/image` runs them, on an engine that has the image `ottla`."""

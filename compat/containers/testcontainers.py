@@ -1,0 +1,71 @@
+"""The Kafka modules of Testcontainers, unmodified, start the image and serve a client.
+
+Each program in `modules` takes `IMAGE [MODE]`, prints the address that its module gives, and keeps
+the container until its input ends.
+"""
+
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from containers.clients import from_host
+from harness.checks import PATIENCE_SECONDS, Check, Command, Miss, kill, running
+from harness.peers import go_peer, maven_peer, node_peer, python_peer, rust_peer
+
+MODULES = Path(__file__).parent / "modules"
+# Both would pull an image.
+NO_HELPERS = {"TESTCONTAINERS_RYUK_DISABLED": "true", "TESTCONTAINERS_CHECKS_DISABLE": "true"}
+# What the modules that read the tag take for a Confluent release with KRaft, and for one before.
+ALIAS, OLDER = "ottla:8.1.0", "ottla:7.9.0"
+
+
+def install() -> dict[str, Command]:
+    classes = maven_peer(MODULES / "testcontainers_java/pom.xml")
+    java = ["java", "-XX:TieredStopAtLevel=1", "-cp", classes, "Start", "ottla:latest"]
+    # The module imports packaging, and does not declare it.
+    pins = ("testcontainers==4.15.0", "packaging==26.4")
+    python = [python_peer("testcontainers_python", *pins), MODULES / "start.py"]
+    package = MODULES / "testcontainers_node"
+    node: Command = ["env", f"NODE_PATH={node_peer(package)}", "node", package / "start.js"]
+    rust: Command = [rust_peer(MODULES / "testcontainers_rust") / "start", "ottla:latest"]
+    return {
+        "java-apache": [*java, "apache"],
+        "java-confluent": [*java, "confluent"],
+        "java-deprecated-zookeeper": [*java, "deprecated-zookeeper"],
+        "java-deprecated-kraft": [*java, "deprecated-kraft"],
+        "python-zookeeper": [*python, "ottla:latest", "zookeeper"],
+        "python-kraft": [*python, ALIAS, "kraft"],
+        "node-kraft": [*node, ALIAS],
+        "node-zookeeper": [*node, OLDER],
+        "go": [go_peer(MODULES / "testcontainers_go"), "ottla:latest"],
+        "rust-apache": [*rust, "apache"],
+        "rust-confluent": [*rust, "confluent"],
+    }
+
+
+def checks() -> Iterator[Check]:
+    for name, program in install().items():
+        yield Check(f"testcontainers/{name}", partial(serves, program))
+
+
+def serves(program: Command) -> None:
+    pipe = subprocess.PIPE
+    with (
+        tempfile.TemporaryFile("w+") as log,
+        running(program, NO_HELPERS, stdin=pipe, stdout=pipe, stderr=log) as process,
+    ):
+        assert process.stdout
+        watchdog = threading.Timer(PATIENCE_SECONDS, kill, [process.pid])
+        watchdog.start()
+        try:
+            if address := process.stdout.readline().strip():
+                from_host(address)
+        finally:
+            process.communicate()
+            watchdog.cancel()
+        if process.returncode != 0 or not address:
+            log.seek(0)
+            raise Miss(f"{log.read()}\nthe module failed")
