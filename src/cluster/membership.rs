@@ -43,10 +43,14 @@ fn count(settings: &Settings, image: &Image) -> anyhow::Result<usize> {
     }
     let had = highest.map_or(1, |highest| (highest.0 - first.0) as usize + 1);
     let count = settings.brokers.unwrap_or(if lowest.is_some_and(|lowest| *lowest > first) { 1 } else { had });
+    let remedy = match lowest.filter(|lowest| **lowest > first) {
+        Some(lowest) => format!("Set node.id={lowest}"),
+        None => format!("Start with --brokers {had}"),
+    };
     ensure!(
         count >= had,
         "the data directory holds the replicas of brokers {} to {}, which {count} broker(s) from node.id {first} would \
-         lose. Start with --brokers {had}, or use another --data-dir",
+         lose. {remedy}, or use another --data-dir",
         lowest.unwrap_or(&first),
         highest.unwrap_or(&first),
     );

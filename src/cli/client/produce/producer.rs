@@ -166,7 +166,12 @@ impl Producer {
         let partition = match (record.partition, &record.key) {
             (Some(partition), _) => {
                 let exists = usize::try_from(partition).is_ok_and(|partition| partition < count);
-                require(exists, format_args!("{name} has no partition {partition}: it has {count}, from 0"))?;
+                require(
+                    exists,
+                    format_args!(
+                        "{name} has no partition {partition}: it has {count}, from 0. Give it more, or leave out \"partition\""
+                    ),
+                )?;
                 partition
             }
             (None, Some(key)) => partition_of(key, count) as i32,
