@@ -123,14 +123,17 @@ jobs:
           registry: ghcr.io
           username: ${{ github.actor }}
           password: ${{ github.token }}
-      - name: Join the two architectures under the version, latest and the alias
+      - name: Join the two architectures under the version and, unless it is a pre-release, latest and the alias
         run: |
           image=ghcr.io/${GITHUB_REPOSITORY,,}
-          docker buildx imagetools create --tag "$image:${GITHUB_REF_NAME#v}" --tag "$image:latest" --tag "$image:$ALIAS" \
-            "$image:$GITHUB_REF_NAME-amd64" "$image:$GITHUB_REF_NAME-arm64"
+          tags=(--tag "$image:${GITHUB_REF_NAME#v}")
+          [[ $GITHUB_REF_NAME == *-* ]] || tags+=(--tag "$image:latest" --tag "$image:$ALIAS")
+          docker buildx imagetools create "${tags[@]}" "$image:$GITHUB_REF_NAME-amd64" "$image:$GITHUB_REF_NAME-arm64"
       - uses: actions/download-artifact@v5
         with:
           merge-multiple: true
       - run: |
           sha256sum ottla-*.tar.gz >SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes ottla-*.tar.gz SHA256SUMS
+          flags=(--verify-tag --generate-notes)
+          [[ $GITHUB_REF_NAME != *-* ]] || flags+=(--prerelease)
+          gh release create "$GITHUB_REF_NAME" "${flags[@]}" ottla-*.tar.gz SHA256SUMS
