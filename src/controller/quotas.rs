@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use super::{Draft, Image, QuotaEntity, Record};
 use crate::config::{Kind, invalid_request};
-use crate::wire::{ErrorCode, KafkaError};
+use crate::wire::{ErrorCode, KafkaError, java_order};
 
 const IP: &str = "ip";
 const ENTITY_TYPES: [&str; 3] = ["user", "client-id", IP];
@@ -43,7 +43,9 @@ impl Draft<'_> {
 }
 
 fn allowed_quotas(entity: &QuotaEntity) -> Result<&'static [(&'static str, Kind)], KafkaError> {
-    for (entity_type, name) in entity {
+    let mut parts = Vec::from_iter(entity);
+    java_order::sort_presized(&mut parts, |(entity_type, _)| entity_type);
+    for (entity_type, name) in parts {
         if !ENTITY_TYPES.contains(&entity_type.as_str()) {
             return Err(invalid_request(format!("Unhandled client quota entity type: {entity_type}")));
         }

@@ -15,7 +15,6 @@ mod consumer;
 mod deadlines;
 mod embedded;
 mod event;
-mod java_order;
 mod membership;
 mod migration;
 mod offsets;

@@ -4,6 +4,7 @@ pub(crate) mod batch;
 mod error;
 mod guard;
 mod ids;
+pub(crate) mod java_order;
 #[cfg(feature = "http")]
 pub(crate) mod json;
 #[cfg(feature = "http")]

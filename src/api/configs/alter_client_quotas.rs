@@ -9,7 +9,7 @@ use crate::api::convert::code_and_message;
 use crate::api::{Context, Handler, Needs, Operation, Resource};
 use crate::config::invalid_request;
 use crate::controller::QuotaEntity;
-use crate::wire::KafkaError;
+use crate::wire::{KafkaError, java_order};
 
 impl Handler for AlterClientQuotasRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
@@ -49,7 +49,9 @@ fn entity(entry: &alter_client_quotas_request::EntryData) -> QuotaEntity {
 }
 
 fn duplicate(entity: &QuotaEntity) -> KafkaError {
-    let parts: Vec<_> = entity
+    let mut parts = Vec::from_iter(entity);
+    java_order::sort_presized(&mut parts, |(entity_type, _)| entity_type);
+    let parts: Vec<_> = parts
         .iter()
         .map(|(entity_type, name)| format!("{entity_type}={}", name.as_deref().unwrap_or("null")))
         .collect();

@@ -11,8 +11,8 @@ mod uniform;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Assignment, java_order};
-use crate::wire::TopicId;
+use super::Assignment;
+use crate::wire::{TopicId, java_order};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Assignor {

@@ -7,8 +7,8 @@ use bytes::Bytes;
 use super::{ClassicGroup, ClassicMember, State, common_protocols};
 use crate::group::deadlines::Timer;
 use crate::group::event::{Cause, Departure, Happening};
-use crate::group::{Identity, Reply, Scope, java_order};
-use crate::wire::ErrorCode;
+use crate::group::{Identity, Reply, Scope};
+use crate::wire::{ErrorCode, java_order};
 
 /// The least time between two looks at a group whose static members are all away, whatever time-out they asked for.
 const MIN_EXTENSION_MS: i32 = 100;

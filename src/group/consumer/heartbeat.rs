@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{Assignment, ConsumerGroup, Member, Profile, Progress, heartbeat_interval_ms, pattern};
-use crate::group::{Client, Identity, Scope, Settings, check_storable, java_order};
+use crate::group::{Client, Identity, Scope, Settings, check_storable};
 use crate::host::Random;
-use crate::wire::{ErrorCode, KafkaError, TopicId};
+use crate::wire::{ErrorCode, KafkaError, TopicId, java_order};
 
 const JOINING: i32 = 0;
 const LEAVING: i32 = -1;

@@ -7,8 +7,9 @@ use super::heartbeat::Seat;
 use super::{ConsumerChange, ConsumerGroup, Profile, heartbeat_interval_ms, pattern};
 use crate::group::assignor::{Assignor, Subscriber};
 use crate::group::event::{Cause, Happening};
-use crate::group::{Scope, Settings, java_order};
+use crate::group::{Scope, Settings};
 use crate::machine::Catalog;
+use crate::wire::java_order;
 
 /// Kafka leaves this long between two resolutions, so topics that are created together come in one rebalance. It is
 /// two of its default heartbeats, and here it shrinks with the heartbeat interval.

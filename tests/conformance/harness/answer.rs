@@ -45,13 +45,6 @@ pub fn for_the_record(answer: &Value, only: &[String], names: &mut Names) -> Val
     answer
 }
 
-/// False only where every item of the answer is an error.
-pub fn may_have_succeeded(answer: &Value) -> bool {
-    let mut succeeded = false;
-    answer.clone().each_field(&mut |field, value| succeeded |= field == "error_code" && *value == Value::Int(0));
-    succeeded
-}
-
 /// Of several live brokers, Kafka names a random one as the controller.
 fn hide_random_controller(answer: &mut Value) {
     let brokers = answer.get("brokers").map_or(&[][..], Value::items);

@@ -208,7 +208,7 @@ impl<'a> Session<'a> {
         answer::tidy(sent.api.key, &mut answer, &mut self.names);
         let label = format!("{:?} v{} ", sent.api.key, sent.version);
         answer::for_the_record(&answer, only, &mut self.names).print(&label, 1, &mut self.trace);
-        if target::takes_effect_later(sent.api.key) && answer::may_have_succeeded(&answer) {
+        if target::takes_effect_later(sent.api.key) {
             self.target.settle()?;
         }
         Ok(answer)
