@@ -66,7 +66,7 @@ impl BrokerConfig {
     }
 }
 
-fn dialable(address: Address) -> Result<Address, ConfigError> {
+pub(super) fn dialable(address: Address) -> Result<Address, ConfigError> {
     if address.is_wildcard() && !address.host.is_empty() {
         return Err(ConfigError::new(format!(
             "cannot advertise {address}, which no client can dial: advertise a host name or a routable address"

@@ -138,8 +138,11 @@ fn merge_properties(sources: &[Options]) -> Result<Properties, ConfigError> {
             None => warn_of_unknown(name, origin),
         }
         match name.as_str() {
-            "listeners" | "advertised.listeners" => {
-                listeners::endpoints(value).map_err(|error| error.within(name).within(origin))?;
+            "listeners" => drop(listeners::endpoints(value).map_err(|error| error.within(name).within(origin))?),
+            "advertised.listeners" => {
+                let check =
+                    || listeners::endpoints(value)?.into_iter().try_for_each(|it| listeners::dialable(it.1).map(drop));
+                check().map_err(|error| error.within(name).within(origin))?;
             }
             "log.dirs" | "log.dir" | "metadata.log.dir" => {
                 tracing::warn!("{origin}: {name} is ignored, since it may hold Kafka's own data; use --data-dir");

@@ -84,7 +84,12 @@ fn a_hint_of_other_brokers_is_warned_of_unless_the_brokers_were_counted() {
     assert!(warns(&[("KAFKA_ZOOKEEPER_CONNECT", "a:2181,b:2181")]));
     assert!(warns(&[("KAFKA_ZOOKEEPER_CONNECT", "a:2181"), ("KAFKA_BROKER_ID", "2")]));
     assert!(!warns(&[("KAFKA_ZOOKEEPER_CONNECT", "a:2181"), ("KAFKA_BROKER_ID", "1")]));
-    assert!(!warns(&[("KAFKA_CONTROLLER_QUORUM_VOTERS", "1@a:1,2@b:1,3@c:1"), ("OTTLA_BROKERS", "3")]));
+    assert!(warns(&[("KAFKA_CONTROLLER_QUORUM_VOTERS", "1@a:1"), ("KAFKA_NODE_ID", "2")]));
+    assert!(!warns(&[("KAFKA_CONTROLLER_QUORUM_VOTERS", "2@a:1"), ("KAFKA_NODE_ID", "2")]));
+    assert!(!warns(&[("KAFKA_DEFAULT_REPLICATION_FACTOR", "3"), ("OTTLA_BROKERS", "3")]));
+
+    let leftover = [("KAFKA_CONTROLLER_QUORUM_VOTERS", "1@a:1,2@b:1,3@c:1"), ("OTTLA_BROKERS", "3")];
+    assert!(Server::start(&mut from_env(&home, &leftover)).process.log().contains("remove the others"));
 }
 
 #[test]

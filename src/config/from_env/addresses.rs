@@ -1,5 +1,6 @@
 //! The listeners that the images infer where `listeners` or `advertised.listeners` is missing.
 
+use super::variables::BITNAMI_PREFIX;
 use super::{items, strongest, take};
 use crate::config::{Address, Assignment, ConfigError, Options, listeners};
 
@@ -9,6 +10,8 @@ const DEFAULT_PORT: u16 = 9092;
 pub(super) fn complete(sources: &mut [Options]) -> Result<(), ConfigError> {
     let default_host = sources[0].listen.as_ref().map(|address| address.host.clone()).unwrap_or_default();
     let inferred = match strongest(sources, "advertised.listeners") {
+        // Bitnami's image binds the default port, whatever is advertised.
+        Some(advertised) if advertised.origin.starts_with(BITNAMI_PREFIX) => Vec::new(),
         Some(advertised) => vec![bound_as_advertised(advertised, &default_host)?],
         None => from_host_and_port(sources, &default_host)?,
     };

@@ -16,7 +16,7 @@ const REPLICA_COUNTS: [&str; 5] = [
 ];
 
 /// Refuses the settings that show other nodes, and warns of those that hint at them. Whoever has said how many
-/// brokers to run has heard both.
+/// brokers to run is only reminded of a quorum.
 pub(super) fn check(sources: &[Options]) -> Result<(), ConfigError> {
     let roles = strongest(sources, "process.roles");
     if let Some(Assignment { origin, .. }) = roles.filter(|roles| items(&roles.value).eq(["controller"])) {
@@ -26,24 +26,40 @@ pub(super) fn check(sources: &[Options]) -> Result<(), ConfigError> {
             remedy(3)
         )));
     }
-    if sources.iter().any(|source| source.brokers.is_some()) {
-        return Ok(());
-    }
+    let voters = strongest(sources, QUORUMS[0]);
+    let voter_ids = voters.map(voter_ids).transpose()?.unwrap_or_default();
+    let is_counted = sources.iter().any(|source| source.brokers.is_some());
     for Assignment { value, origin, .. } in QUORUMS.into_iter().filter_map(|name| strongest(sources, name)) {
         if let nodes @ 2.. = items(value).count() {
+            if is_counted {
+                tracing::warn!(
+                    "{origin} names {nodes} nodes, and this container is a whole cluster: remove the others"
+                );
+                return Ok(());
+            }
             return Err(ConfigError::new(format!(
                 "{origin} names {nodes} nodes, and Ottla's containers cannot join into one cluster; {}",
                 remedy(nodes)
             )));
         }
     }
-    if let Some(Assignment { origin, .. }) = hint(sources) {
+    let own_id = strongest(sources, "node.id").or(strongest(sources, "broker.id"));
+    let is_no_voter = own_id.and_then(|id| id.value.trim().parse().ok()).is_some_and(|id| !voter_ids.contains(&id));
+    if let Some(Assignment { origin, .. }) = voters.filter(|_| is_no_voter).or(hint(sources)).filter(|_| !is_counted) {
         tracing::warn!(
             "{origin} suggests several brokers, and each Ottla container is a cluster of its own; {}",
             remedy(3)
         );
     }
     Ok(())
+}
+
+fn voter_ids(Assignment { value, origin, .. }: &Assignment) -> Result<Vec<i32>, ConfigError> {
+    let id = |voter: &str| {
+        let id = voter.split_once('@').and_then(|(id, _)| id.parse().ok());
+        id.ok_or_else(|| ConfigError::new(format!("{origin}: {voter:?} is not a voter: write ID@HOST:PORT")))
+    };
+    items(value).map(id).collect()
 }
 
 fn hint(sources: &[Options]) -> Option<&Assignment> {

@@ -72,7 +72,7 @@ fn each_listener_keeps_its_two_addresses_and_the_controllers_is_not_bound() {
         assert_eq!(listeners(&environment(name)), wanted, "{name}");
     }
     assert_eq!(listeners(""), ["PLAINTEXT 0.0.0.0:9092 -"]);
-    assert_eq!(listeners("KAFKA_CFG_ADVERTISED_LISTENERS=PLAINTEXT://:9092"), ["PLAINTEXT 0.0.0.0:9092 :9092"]);
+    assert_eq!(listeners("KAFKA_CFG_ADVERTISED_LISTENERS=PLAINTEXT://:9094"), ["PLAINTEXT 0.0.0.0:9092 :9094"]);
 }
 
 #[test]
@@ -162,7 +162,10 @@ fn a_malformed_variable_is_named() {
         ("KAFKA_LISTENERS", "localhost:9092"),
         ("KAFKA_ADVERTISED_LISTENERS", "PLAINTEXT://kafka"),
         ("KAFKA_ADVERTISED_HOST_NAME", "http://kafka"),
+        ("KAFKA_ADVERTISED_LISTENERS", "PLAINTEXT://0.0.0.0:9092"),
+        ("KAFKA_CONTROLLER_QUORUM_VOTERS", "garbage"),
         ("KAFKA_PORT", "70000"),
+        ("KAFKA_CREATE_TOPICS", "a:1:1:compact,delete"),
         ("KAFKA_CREATE_TOPICS", "a:one:1"),
         ("KAFKA_CREATE_TOPICS", "a:1:1:shred"),
         ("KAFKA_CREATE_TOPICS", "../a:1:1"),

@@ -8,7 +8,7 @@ use super::Variables;
 use crate::config::{Assignment, BrokerConfig, ConfigError, Options, TopicSpec, catalog};
 
 const PREFIX: &str = "KAFKA_";
-const BITNAMI_PREFIX: &str = "KAFKA_CFG_";
+pub(super) const BITNAMI_PREFIX: &str = "KAFKA_CFG_";
 const BITNAMI_CONSENT: &str = "ALLOW_PLAINTEXT_LISTENER";
 /// Weakest first.
 const CLUSTER_IDS: [&str; 3] = ["KAFKA_KRAFT_CLUSTER_ID", "KAFKA_CLUSTER_ID", "CLUSTER_ID"];
@@ -90,6 +90,11 @@ fn topics(variables: &mut Variables) -> Result<Vec<TopicSpec>, ConfigError> {
 
 /// `NAME:PARTITIONS:REPLICAS[:CLEANUP_POLICY]`
 fn topic(entry: &str) -> Result<TopicSpec, ConfigError> {
+    if ["compact", "delete"].contains(&entry) {
+        return Err(ConfigError::new(format!(
+            "{entry:?} is half of a cleanup policy: to give both, set KAFKA_CREATE_TOPICS_SEPARATOR to \";\""
+        )));
+    }
     let malformed =
         |_| ConfigError::new(format!("{entry:?} is not a topic: write NAME:PARTITIONS:REPLICAS[:CLEANUP_POLICY]"));
     let mut fields: Vec<&str> = entry.splitn(4, ':').collect();
