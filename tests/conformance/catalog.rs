@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::harness::names;
 use crate::harness::session::{Definitions, Session};
 use crate::harness::syntax::{self, Line};
 use crate::harness::target::{Setup, Target};
@@ -30,10 +31,16 @@ impl Scenario {
         format!("{}: {}", self.file, self.title)
     }
 
+    /// What `@` stands for in it.
+    pub fn prefix(&self) -> String {
+        names::prefix(&self.name())
+    }
+
     /// Returns the trace. An error carries the trace up to it.
     pub fn run(&self, target: &dyn Target) -> Result<String> {
-        prepare(target, self.alone)?;
+        prepare(target, &self.setup, self.alone)?;
         let mut session = Session::new(&self.name(), target, &self.definitions);
+        session.is_secured = self.setup.is_secured;
         match session.run(&self.steps) {
             Ok(_) => Ok(session.trace),
             Err(error) => bail!("{}\n{ROOT}/scenarios/{}.txt, {error:#}", session.trace, self.file),
@@ -42,12 +49,15 @@ impl Scenario {
 }
 
 /// On a shared Kafka some scenario would be first to need `__consumer_offsets`. So all start with it, on Ottla too.
-pub fn prepare(target: &dyn Target, alone: bool) -> Result<()> {
+pub fn prepare(target: &dyn Target, setup: &Setup, alone: bool) -> Result<()> {
     let offsets_topic = if alone { "" } else { "FindCoordinator v3 key=any until error_code=NONE" };
     // This uses up the producer id 0, which answers also hold as a default.
     let first_producer = "InitProducerId v0 transactional_id=null until error_code=NONE";
     let steps = format!("{offsets_topic}\n{}\n{first_producer}", target.warm_up());
-    Session::new("", target, &Definitions::new()).run(&syntax::lines(&steps)?).map(drop)
+    let definitions = Definitions::new();
+    let mut session = Session::new("", target, &definitions);
+    session.is_secured = setup.is_secured;
+    session.run(&syntax::lines(&steps)?).map(drop)
 }
 
 /// The names of the files in `scenarios` or `recordings`, in order.
@@ -77,7 +87,7 @@ pub fn scenarios(file: &str) -> Result<Vec<Scenario>> {
         let mut scenario = Scenario {
             file: file.to_owned(),
             title: title.to_owned(),
-            setup: Setup { brokers: 1, properties: Vec::new() },
+            setup: Setup { brokers: 1, is_secured: false, properties: Vec::new() },
             alone: false,
             steps: Vec::new(),
             definitions: definitions.clone(),
@@ -96,6 +106,8 @@ fn add_line(scenario: &mut Scenario, line: &Line) -> Result<()> {
         scenario.setup.properties.push((key.to_owned(), value.to_owned()));
     } else if let Some(count) = line.after("brokers") {
         scenario.setup.brokers = count.parse()?;
+    } else if line.text == "secured" {
+        scenario.setup.is_secured = true;
     } else if line.text == "alone" {
         scenario.alone = true;
     } else {

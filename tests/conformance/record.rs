@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 
 use crate::catalog::{self, Scenario};
 use crate::harness::kafka::Kafka;
+use crate::harness::target::Setup;
 
 const KAFKAS_AT_ONCE: usize = 2;
 const SCENARIOS_AT_ONCE: usize = 12;
@@ -39,7 +40,7 @@ fn run_all<'a>(scenarios: impl Iterator<Item = &'a Scenario>) -> BTreeMap<String
         sharing.entry((&scenario.setup, scenario.alone.then(|| scenario.name()))).or_default().push(scenario);
     }
     let traces = Mutex::new(BTreeMap::new());
-    in_parallel(KAFKAS_AT_ONCE, sharing.into_iter(), |((setup, _), scenarios)| match Kafka::start(setup) {
+    in_parallel(KAFKAS_AT_ONCE, sharing.into_iter(), |((setup, _), scenarios)| match start(setup, &scenarios) {
         Ok(kafka) => in_parallel(SCENARIOS_AT_ONCE, scenarios.into_iter(), |scenario| match scenario.run(&kafka) {
             Ok(trace) => drop(traces.lock().insert(scenario.name(), trace)),
             Err(error) => eprintln!("=== {}\n{error:#}\n", scenario.name()),
@@ -47,6 +48,10 @@ fn run_all<'a>(scenarios: impl Iterator<Item = &'a Scenario>) -> BTreeMap<String
         Err(error) => eprintln!("{error:#}"),
     });
     traces.into_inner()
+}
+
+fn start(setup: &Setup, scenarios: &[&Scenario]) -> Result<Kafka> {
+    Kafka::start(&setup.serving(&scenarios.iter().map(|scenario| scenario.prefix()).collect::<Vec<_>>()))
 }
 
 pub fn in_parallel<T>(threads: usize, work: impl Iterator<Item = T> + Send, run: impl Fn(T) + Sync) {

@@ -35,7 +35,7 @@ fn trial(name: String, test: impl FnOnce() -> Result<()> + Send + 'static) -> Tr
 fn replay(scenario: &Scenario, recorded: Option<String>) -> Result<()> {
     let how = format!("cargo test --test conformance -- --record {}", scenario.file);
     let recorded = without_absent_apis(&recorded.with_context(|| format!("not recorded yet: {how}"))?)?;
-    let trace = scenario.run(&start_ottla(&scenario.setup)?)?;
+    let trace = scenario.run(&start_ottla(&scenario.setup.serving(&[scenario.prefix()]))?)?;
     ensure!(trace == recorded, "{}", difference(&recorded, &trace));
     Ok(())
 }

@@ -85,7 +85,11 @@ struct Run<'a> {
 pub fn generate(options: &Options) -> Result<ExitCode> {
     let grammar = Grammar::read(&std::fs::read_to_string(format!("{ROOT}/generator/grammar.txt"))?)?;
     let definitions = catalog::definitions("generated")?;
-    let setup = Setup { brokers: 1, properties: PROPERTIES.map(|(key, value)| (key.into(), value.into())).into() };
+    let setup = Setup {
+        brokers: 1,
+        is_secured: false,
+        properties: PROPERTIES.map(|(key, value)| (key.into(), value.into())).into(),
+    };
     let (tally, started) = (Tally::default(), Instant::now());
     let goes_on = || read(&tally.differences) < options.differences;
 
@@ -93,7 +97,7 @@ pub fn generate(options: &Options) -> Result<ExitCode> {
     for seeds in seeds.chunks(SEQUENCES_PER_CLUSTER).take_while(|_| goes_on()) {
         let (kafka, ottla) = (Kafka::start(&setup)?, start_ottla(&setup)?);
         let targets: [&dyn Target; 2] = [&kafka, &ottla];
-        targets.iter().try_for_each(|target| catalog::prepare(*target, false))?;
+        targets.iter().try_for_each(|target| catalog::prepare(*target, &setup, false))?;
         let run = Run { options, grammar: &grammar, definitions: &definitions, targets, tally: &tally };
         record::in_parallel(SEQUENCES_AT_ONCE, seeds.iter().take_while(|_| goes_on()), |seed| run.check(*seed));
         println!(

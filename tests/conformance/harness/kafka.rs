@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 
 use super::connection::{Connection, PATIENCE};
+use super::secured;
 use super::target::{Setup, Target};
 use super::value::Value;
 
@@ -19,6 +20,7 @@ const METADATA_TICK_MS: u64 = 50;
 pub struct Kafka {
     control: Mutex<Control>,
     bootstrap: String,
+    is_secured: bool,
     stopped: Mutex<BTreeSet<i32>>,
     /// Every change that was made before this is in force.
     settled: Mutex<Instant>,
@@ -35,6 +37,7 @@ impl Kafka {
         let mut command = Command::new("compat/kafka");
         command.args(["control", &format!("--brokers={}", setup.brokers)]);
         command.arg(format!("--set=metadata.max.idle.interval.ms={}", METADATA_TICK_MS * setup.brokers as u64));
+        command.args(setup.is_secured.then(|| format!("--listener={}", secured::LISTENER)));
         command.args(setup.properties.iter().map(|(key, value)| format!("--set={key}={value}")));
         let mut process =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().context("running compat/kafka")?;
@@ -42,10 +45,19 @@ impl Kafka {
         let mut control = Control { process, descriptions };
         Ok(Self {
             bootstrap: control.wait_until_ready()?,
+            is_secured: setup.is_secured,
             control: control.into(),
             stopped: Mutex::default(),
             settled: Instant::now().into(),
         })
+    }
+
+    fn connect(&self, address: &str) -> Result<Connection> {
+        let mut connection = Connection::open(address, Value::Null)?;
+        if self.is_secured {
+            secured::log_in(&mut connection, secured::ADMIN)?;
+        }
+        Ok(connection)
     }
 
     fn command(&self, verb: &str, broker: i32) -> Result<()> {
@@ -75,7 +87,7 @@ impl Target for Kafka {
         }
         let (begun, stopped) = (Instant::now(), self.stopped.lock().clone());
         let mut running = self.bootstrap.split(',').zip(1..).filter(|(_, id)| !stopped.contains(id));
-        running.try_for_each(|(address, _)| settle(&mut Connection::open(address, Value::Null)?))?;
+        running.try_for_each(|(address, _)| settle(&mut self.connect(address)?))?;
         *settled = begun;
         Ok(())
     }

@@ -14,6 +14,7 @@ pub mod kafka;
 pub mod layout;
 pub mod names;
 pub mod order;
+pub mod secured;
 pub mod session;
 pub mod syntax;
 pub mod target;

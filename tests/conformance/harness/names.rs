@@ -47,7 +47,7 @@ pub struct Names {
 impl Names {
     pub fn new(scenario: &str) -> Self {
         Self {
-            prefix: format!("{:08x}-", crc32c::crc32c(scenario.as_bytes())),
+            prefix: prefix(scenario),
             started: clock(),
             written_times: BTreeSet::new(),
             topic_ids: BTreeMap::new(),
@@ -199,6 +199,10 @@ impl Names {
         });
         format!("{kind}{}", index + 1)
     }
+}
+
+pub fn prefix(scenario: &str) -> String {
+    format!("{:08x}-", crc32c::crc32c(scenario.as_bytes()))
 }
 
 pub fn error_name(code: i64) -> String {

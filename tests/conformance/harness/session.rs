@@ -10,6 +10,7 @@ use super::connection::{Connection, PATIENCE, Reply};
 use super::expression::{Scope, Variables, is_in_name};
 use super::layout::Api;
 use super::names::{Names, error_name};
+use super::secured;
 use super::syntax::{self, Line, Step, Term};
 use super::target::{self, Target};
 use super::value::{Fields, Value};
@@ -31,6 +32,8 @@ pub struct Session<'a> {
     pub trace: String,
     /// How long `pending` listens for a reply.
     pub quiet_time: Duration,
+    /// Whether connections have to log in.
+    pub is_secured: bool,
 }
 
 /// What a definition's steps inherit from the step that uses it.
@@ -45,7 +48,8 @@ struct Inherited {
 impl<'a> Session<'a> {
     pub fn new(scenario: &str, target: &'a dyn Target, definitions: &'a Definitions) -> Self {
         let (variables, connections, trace) = Default::default();
-        Self { target, definitions, names: Names::new(scenario), variables, connections, trace, quiet_time: QUIET_TIME }
+        let names = Names::new(scenario);
+        Self { target, definitions, names, variables, connections, trace, quiet_time: QUIET_TIME, is_secured: false }
     }
 
     /// Whether this is what `pending` gives when no reply has come.
@@ -232,8 +236,13 @@ impl<'a> Session<'a> {
         let bootstrap = self.target.bootstrap();
         let address = bootstrap.split(',').zip(1..).find(|(_, id)| *id == broker);
         let client_id = options.get("client_id").cloned().unwrap_or(Value::text(name));
-        let connection =
+        let mut connection =
             Connection::open(address.with_context(|| format!("there is no broker {broker}"))?.0, client_id)?;
+        match options.get("user") {
+            None if self.is_secured => secured::log_in(&mut connection, secured::ADMIN)?,
+            None | Some(Value::Null) => {}
+            Some(user) => secured::log_in(&mut connection, &user.string()?)?,
+        }
         self.connections.insert(name.to_owned(), connection);
         Ok(())
     }

@@ -4,11 +4,22 @@ use anyhow::Result;
 use kafka_protocol::messages::ApiKey;
 use ottla::Cluster;
 
+use super::secured;
+
 /// What a scenario asks of its cluster.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Setup {
     pub brokers: usize,
+    pub is_secured: bool,
     pub properties: Vec<(String, String)>,
+}
+
+impl Setup {
+    /// This with the properties of a secured cluster spelled out, for the scenarios that have these prefixes.
+    pub fn serving(&self, prefixes: &[String]) -> Self {
+        let secured = if self.is_secured { secured::properties(prefixes) } else { Vec::new() };
+        Self { properties: [secured, self.properties.clone()].concat(), ..*self }
+    }
 }
 
 pub trait Target: Sync {
@@ -31,7 +42,10 @@ pub trait Target: Sync {
 }
 
 pub fn start_ottla(setup: &Setup) -> Result<Cluster> {
-    let builder = Cluster::builder().brokers(setup.brokers);
+    let mut builder = Cluster::builder().brokers(setup.brokers);
+    if setup.is_secured {
+        builder = builder.set("listeners", format!("{}://127.0.0.1:0", secured::LISTENER));
+    }
     Ok(setup.properties.iter().fold(builder, |builder, (key, value)| builder.set(key, value)).start()?)
 }
 
