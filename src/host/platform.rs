@@ -53,6 +53,20 @@ pub(crate) async fn send_bytes(socket: &TcpStream, mut bytes: &[u8], more: bool)
     Ok(())
 }
 
+/// Whether the other end has closed the connection. Only Linux can tell while bytes are still unread.
+pub(crate) fn has_hung_up(socket: &TcpStream) -> bool {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::event::{PollFd, PollFlags, Timespec, poll};
+        poll(&mut [PollFd::new(socket, PollFlags::RDHUP)], Some(&Timespec::default())).is_ok_and(|ready| ready > 0)
+    }
+    #[cfg(not(target_os = "linux"))]
+    match socket2::SockRef::from(socket).peek(&mut [std::mem::MaybeUninit::uninit()]) {
+        Ok(waiting) => waiting == 0,
+        Err(error) => error.kind() != io::ErrorKind::WouldBlock,
+    }
+}
+
 #[cfg(unix)]
 pub(super) fn read_exact_at(file: &File, buffer: &mut [u8], position: u64) -> io::Result<()> {
     std::os::unix::fs::FileExt::read_exact_at(file, buffer, position)
@@ -142,5 +156,23 @@ mod tests {
         let mut received = Vec::new();
         receiver.read_to_end(&mut received).await.unwrap();
         assert_eq!(received, content[7..900_008].repeat(2));
+    }
+
+    #[cfg(target_os = "linux")]
+    #[tokio::test]
+    async fn a_hang_up_is_seen_behind_unread_bytes() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let mut client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+        let (server, _) = listener.accept().await.unwrap();
+        send_bytes(&client, b"a last heartbeat", false).await.unwrap();
+        server.readable().await.unwrap();
+        assert!(!has_hung_up(&server));
+
+        tokio::io::AsyncWriteExt::shutdown(&mut client).await.unwrap();
+        while !server.ready(tokio::io::Interest::READABLE).await.unwrap().is_read_closed() {
+            tokio::task::yield_now().await;
+        }
+
+        assert!(has_hung_up(&server));
     }
 }

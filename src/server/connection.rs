@@ -1,12 +1,10 @@
 //! One connection. It handles one request at a time, so pipelined requests are answered in order.
 
 use std::io;
-use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use socket2::SockRef;
 use tokio::net::TcpStream;
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::sync::OwnedSemaphorePermit;
@@ -28,14 +26,7 @@ pub(super) fn share(stream: TcpStream) -> (Socket, Arc<Line>) {
     let (reader, writer) = stream.into_split();
     let writer = Arc::new(writer);
     let watched = Arc::downgrade(&writer);
-    let is_open = move || {
-        watched.upgrade().is_some_and(|writer| {
-            match SockRef::from((*writer).as_ref()).peek(&mut [MaybeUninit::uninit()]) {
-                Ok(waiting) => waiting > 0,
-                Err(error) => error.kind() == io::ErrorKind::WouldBlock,
-            }
-        })
-    };
+    let is_open = move || watched.upgrade().is_some_and(|writer| !platform::has_hung_up((*writer).as_ref()));
     (Socket { reader, writer }, Line::new(is_open))
 }
 

@@ -7,7 +7,7 @@ use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::Producer;
 
-use crate::support::{Controlled, PATIENCE, block_on, eventually, value_of};
+use crate::support::{Controlled, PATIENCE, block_on, value_of};
 
 #[test]
 fn a_lost_reply_makes_a_duplicate_without_idempotence_and_none_with_it() {
@@ -28,7 +28,7 @@ fn a_disconnect_loses_a_record_sent_with_acks_0_and_nobody_is_told() {
 
     kafka.topic("orders").partition(0).produce_with(&[("acks", "0")], ["lost"]);
 
-    eventually(|| (kafka.faults()[0].fired == 1).then_some(()).ok_or("the fault has not fired".to_owned()));
+    kafka.wait_for_the_fault();
     kafka.topic("orders").partition(0).produce(["kept"]);
     assert_eq!(kafka.topic("orders").partition(0).consume(), ["kept"]);
 }

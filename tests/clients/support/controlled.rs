@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use ottla::{Builder, Cluster};
 
-use super::{Servers, Topic};
+use super::{Servers, Topic, eventually};
 
 pub struct Controlled {
     pub servers: Servers,
@@ -20,6 +20,11 @@ impl Controlled {
     /// A topic that exists already.
     pub fn topic(&self, name: &str) -> Topic<'_> {
         Topic { servers: &self.servers, name: name.to_owned() }
+    }
+
+    /// Waits until the first fault has fired.
+    pub fn wait_for_the_fault(&self) {
+        eventually(|| (self.faults()[0].fired > 0).then_some(()).ok_or("the fault has not fired".to_owned()));
     }
 }
 
