@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use clap::{ArgGroup, Args, Subcommand};
+use serde::Serialize;
 
 use super::{Client, Common, Failure, table};
 use crate::config::printable;
@@ -20,7 +21,9 @@ pub(in crate::cli) enum Command {
     Clear { id: Option<u64> },
 }
 
-#[derive(Args)]
+/// Serializes as a [`Fault`].
+#[derive(Args, Serialize)]
+#[command(about = None, long_about = None)]
 #[command(group(ArgGroup::new("action").required(true)), group(ArgGroup::new("count")))]
 pub(in crate::cli) struct Flags {
     /// Only this API, such as Produce
@@ -71,9 +74,7 @@ pub(in crate::cli) struct Flags {
 
 pub(super) fn run(command: Command, client: &Client, common: &Common) -> Result<ExitCode, Failure> {
     match command {
-        Command::Add(flags) => {
-            common.print(&client.post(ROUTE, &Fault::from(*flags))?, |added: &AddedFault| added.id.to_string())
-        }
+        Command::Add(flags) => common.print(&client.post(ROUTE, &flags)?, |added: &AddedFault| added.id.to_string()),
         Command::List => common.print(&client.get(ROUTE)?, |faults: &Vec<AddedFault>| {
             table(
                 ["ID", "FIRED", "FAULT"],
@@ -85,43 +86,6 @@ pub(super) fn run(command: Command, client: &Client, common: &Common) -> Result<
         }
         Command::Clear { id: None } => {
             common.print(&client.delete(ROUTE)?, |all: &Vec<AddedFault>| format!("cleared {} fault(s)", all.len()))
-        }
-    }
-}
-
-impl From<Flags> for Fault {
-    fn from(flags: Flags) -> Self {
-        let Flags {
-            api,
-            topic,
-            partition,
-            group,
-            client_id,
-            broker,
-            error,
-            applied,
-            delay,
-            disconnect,
-            lose_reply,
-            times,
-            always,
-            probability,
-        } = flags;
-        Self {
-            api,
-            topic,
-            partition,
-            group,
-            client_id,
-            broker,
-            error,
-            applied,
-            delay,
-            disconnect,
-            lose_reply,
-            times,
-            always,
-            probability,
         }
     }
 }
