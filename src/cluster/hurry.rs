@@ -1,25 +1,26 @@
 //! Bringing forward what Kafka would do later: ending sessions and transactions, and cleaning logs.
 
+use std::sync::Arc;
+
+use tokio::sync::oneshot;
+
 use super::{ControlError, Nodes};
-use crate::broker::off_reactor;
+use crate::broker::{Broker, off_reactor};
 use crate::controller::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
 use crate::wire::ErrorCode;
 
 impl Nodes {
     /// Times out the members whose connections have closed, and says how many there were.
     pub async fn expire_group(&self, id: &str) -> Result<usize, ControlError> {
-        let unknown = || ControlError::no_group(id);
-        let node = self.node(self.coordinator_id(OFFSETS_TOPIC, id).ok_or_else(unknown)?).await?;
-        let expired = node.broker.as_ref().ok_or_else(unknown)?.expire_disconnected_members(id).await;
-        expired.map_err(coordinator_failure)?.ok_or_else(unknown)
+        let expire = |broker: Arc<Broker>, id: String| async move { broker.expire_disconnected_members(&id).await };
+        self.at_coordinator(OFFSETS_TOPIC, id, expire).await?.ok_or_else(|| ControlError::no_group(id))
     }
 
     /// Times out the open transaction of an id, and says whether it had one.
     pub async fn expire_transaction(&self, id: &str) -> Result<bool, ControlError> {
+        let expire = |broker: Arc<Broker>, id: String| async move { broker.expire_transaction(&id).await };
         let unknown = || ControlError::Unknown(format!("no live broker knows the transactional id {id:?}"));
-        let node = self.node(self.coordinator_id(TRANSACTIONS_TOPIC, id).ok_or_else(unknown)?).await?;
-        let expired = node.broker.as_ref().ok_or_else(unknown)?.expire_transaction(id).await;
-        expired.map_err(coordinator_failure)?.ok_or_else(unknown)
+        self.at_coordinator(TRANSACTIONS_TOPIC, id, expire).await?.ok_or_else(unknown)
     }
 
     /// Rolls the segments of each live replica of a topic, and runs retention and compaction on them.
@@ -38,11 +39,22 @@ impl Nodes {
         }
         Ok(())
     }
-}
 
-fn coordinator_failure(error: ErrorCode) -> ControlError {
-    ControlError::Conflict(format!(
-        "the coordinator answered {}: try again once its replicas are in sync",
-        crate::fault::error_name(error)
-    ))
+    /// Runs an operation as a task of the broker that coordinates `key`, so that a crash ends it and does not wait for
+    /// it. None where no live broker knows the key.
+    async fn at_coordinator<T: Send + 'static, F: Future<Output = Result<Option<T>, ErrorCode>> + Send + 'static>(
+        &self,
+        topic: &str,
+        key: &str,
+        operation: impl FnOnce(Arc<Broker>, String) -> F,
+    ) -> Result<Option<T>, ControlError> {
+        let Some(id) = self.coordinator_id(topic, key) else { return Ok(None) };
+        let Some(broker) = self.broker(id).await else { return Ok(None) };
+        let ((sender, outcome), operation) = (oneshot::channel(), operation(broker.clone(), key.to_owned()));
+        broker.tasks.spawn(async move { drop(sender.send(operation.await)) });
+        outcome.await.unwrap_or(Err(ErrorCode::NotCoordinator)).map_err(|error| {
+            let name = crate::fault::error_name(error);
+            ControlError::Conflict(format!("the coordinator answered {name}: try again once its replicas are in sync"))
+        })
+    }
 }
