@@ -1,4 +1,4 @@
-//! Which group members still have a connection to this broker.
+//! Which group members still have a connection to this broker, and which have lost their group to a reset.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Weak};
@@ -7,6 +7,8 @@ use parking_lot::Mutex;
 
 /// A client is one member of a few groups. One that keeps changing its id is remembered by its recent ones.
 const MAX_MEMBERS_PER_LINE: usize = 1024;
+/// Past this, the orphans of earlier resets are forgotten.
+const MAX_ORPHANS: usize = 10_000;
 
 #[derive(Default)]
 pub(crate) struct Attendance {
@@ -19,6 +21,10 @@ pub(crate) struct Line {
     is_open: Box<dyn Fn() -> bool + Send + Sync>,
     members: Mutex<BTreeSet<Box<str>>>,
 }
+
+/// The members whose groups a reset has deleted under them, which cannot happen on Kafka.
+#[derive(Default)]
+pub(crate) struct Orphans(Mutex<BTreeSet<Box<str>>>);
 
 impl Line {
     pub fn new(is_open: impl Fn() -> bool + Send + Sync + 'static) -> Arc<Self> {
@@ -46,8 +52,22 @@ impl Attendance {
         }
     }
 
-    pub(super) fn connected_members(&self) -> BTreeSet<Box<str>> {
+    pub fn connected_members(&self) -> BTreeSet<Box<str>> {
         let lines: Vec<_> = self.lines.lock().iter().filter_map(Weak::upgrade).collect();
         lines.iter().filter(|line| (line.is_open)()).flat_map(|line| line.members.lock().clone()).collect()
+    }
+}
+
+impl Orphans {
+    pub fn add(&self, members: impl IntoIterator<Item = Box<str>>) {
+        let mut orphans = self.0.lock();
+        if orphans.len() > MAX_ORPHANS {
+            orphans.clear();
+        }
+        orphans.extend(members);
+    }
+
+    pub fn contains(&self, member_id: &str) -> bool {
+        self.0.lock().contains(member_id)
     }
 }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use parking_lot::{Mutex, MutexGuard, RwLock};
 
 use super::activity::Activity;
+use super::attendance::Orphans;
 use super::replicas::PartitionKey;
 use super::replication::{Copied, CopyRequest};
 use super::traffic::Traffic;
@@ -39,6 +40,7 @@ pub(crate) struct Fabric {
     pub faults: Faults,
     pub traffic: Traffic,
     pub activity: Activity,
+    pub orphans: Orphans,
     /// Held for the whole of a change. No coordinator's or partition's lock may be held when taking it.
     journal: Mutex<Journal>,
     image: RwLock<Arc<Image>>,
@@ -74,6 +76,7 @@ impl Fabric {
             faults: Faults::default(),
             traffic: Traffic::default(),
             activity: Activity::default(),
+            orphans: Orphans::default(),
         }
     }
 

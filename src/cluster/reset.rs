@@ -1,12 +1,13 @@
 //! What a cluster starts with, and going back to that while it runs.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::{ControlError, Nodes, snapshot};
-use crate::broker::{Exclusive, off_reactor};
+use crate::broker::{Broker, Exclusive, off_reactor};
 use crate::config::TopicSpec;
 use crate::controller::{Layout, NewTopic, Record, Topic};
-use crate::wire::{ErrorCode, LeaderEpoch, TopicId};
+use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, TopicId};
 
 pub(super) struct Origin {
     pub topics: Vec<TopicSpec>,
@@ -22,9 +23,12 @@ impl Nodes {
             snapshot::check(dir).map_err(|error| ControlError::Conflict(format!("nothing was reset: {error}")))?;
         }
         self.fabric.faults.clear(None);
-        let mut nodes = Vec::new();
-        for (id, node) in &self.nodes {
+        for id in self.nodes.keys() {
             self.revive(*id).await?;
+        }
+        let members = self.groups().await.into_values().flat_map(|group| group.members);
+        let mut nodes = Vec::new();
+        for node in self.nodes.values() {
             nodes.push(node.lock().await);
         }
         let brokers: Vec<_> = nodes.iter().flat_map(|node| &node.broker).collect();
@@ -32,33 +36,43 @@ impl Nodes {
         let refill = || -> anyhow::Result<()> {
             // Until the end, so that no client makes a topic of its own in the place of one of the origin's.
             let mut metadata = self.fabric.exclusive();
-            let first_epoch = metadata.change(|draft| {
-                let saved = self.origin.snapshot.iter().flat_map(|(_, topics)| topics);
-                let epochs = draft.image.topics().chain(saved).flat_map(|topic| &topic.partitions);
-                let latest = epochs.map(|partition| partition.leader_epoch).fold(draft.image.first_epoch, Ord::max);
-                let first_epoch = LeaderEpoch(latest.0 + 1);
-                draft.records.push(Record::Reset { first_epoch });
-                draft.image.topics().for_each(|topic| draft.delete_topic(topic.id));
-                first_epoch
-            })?;
-            if let Some((dir, topics)) = &self.origin.snapshot {
-                let renewed = |topic: &Topic| Topic { id: TopicId::random(&self.fabric.host.random), ..topic.clone() };
-                let mut topics: Vec<_> = topics.iter().map(renewed).collect();
-                topics.iter_mut().flat_map(|topic| &mut topic.partitions).for_each(|it| it.leader_epoch = first_epoch);
-                for broker in brokers {
-                    snapshot::restore_replicas(dir, broker.replicas.dir())?;
-                    topics.iter().try_for_each(|topic| broker.replicas.open_ahead(topic, &broker.config()))?;
-                }
-                let create =
-                    |Topic { id, name, configs, partitions }| Record::CreateTopic { id, name, configs, partitions };
-                metadata.change(|draft| draft.records.extend(topics.into_iter().map(create)))?;
-                metadata.change(|draft| draft.follow_configs())?;
-            }
+            self.delete_topics(&mut metadata)?;
+            // Those who joined a moment ago are known only by their connections.
+            let connected = brokers.iter().flat_map(|broker| broker.attendance.connected_members());
+            self.fabric.orphans.add(members.map(|member| Box::from(&*member.id)).chain(connected));
+            self.restore_topics(&mut metadata, &brokers)?;
             self.origin.create_topics(&mut metadata)
         };
         off_reactor(refill).map_err(|error| ControlError::Failed(error.context("cannot reset the cluster")))?;
         drop(nodes);
         self.expire_saved_members().await
+    }
+
+    /// Later partitions start above every leader epoch so far, since clients ignore metadata with a lower one.
+    fn delete_topics(&self, metadata: &mut Exclusive<'_>) -> Result<(), KafkaError> {
+        metadata.change(|draft| {
+            let saved = self.origin.snapshot.iter().flat_map(|(_, topics)| topics);
+            let partitions = draft.image.topics().chain(saved).flat_map(|topic| &topic.partitions);
+            let latest = partitions.map(|partition| partition.leader_epoch).fold(draft.image.first_epoch, Ord::max);
+            draft.records.push(Record::Reset { first_epoch: LeaderEpoch(latest.0 + 1) });
+            draft.image.topics().for_each(|topic| draft.delete_topic(topic.id));
+        })
+    }
+
+    /// Makes the snapshot's topics again, with new ids.
+    fn restore_topics(&self, metadata: &mut Exclusive<'_>, brokers: &[&Arc<Broker>]) -> anyhow::Result<()> {
+        let Some((dir, topics)) = &self.origin.snapshot else { return Ok(()) };
+        let first_epoch = self.fabric.image().first_epoch;
+        let renewed = |topic: &Topic| Topic { id: TopicId::random(&self.fabric.host.random), ..topic.clone() };
+        let mut topics: Vec<_> = topics.iter().map(renewed).collect();
+        topics.iter_mut().flat_map(|topic| &mut topic.partitions).for_each(|it| it.leader_epoch = first_epoch);
+        for broker in brokers {
+            snapshot::restore_replicas(dir, broker.replicas.dir())?;
+            topics.iter().try_for_each(|topic| broker.replicas.open_ahead(topic, &broker.config()))?;
+        }
+        let create = |Topic { id, name, configs, partitions }| Record::CreateTopic { id, name, configs, partitions };
+        metadata.change(|draft| draft.records.extend(topics.into_iter().map(create)))?;
+        Ok(metadata.change(|draft| draft.follow_configs())?)
     }
 
     /// The members in a snapshot are gone, and would hold their partitions until their sessions end.

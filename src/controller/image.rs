@@ -146,10 +146,6 @@ impl Image {
         self.live_brokers().next().map(|broker| broker.id)
     }
 
-    pub fn was_reset(&self) -> bool {
-        self.first_epoch > LeaderEpoch(0)
-    }
-
     /// `min.insync.replicas`. A partition with fewer replicas needs only all of those.
     pub fn min_isr(&self, topic: &Topic) -> usize {
         TopicConfig::resolve(&self.defaults, &topic.configs).int("min.insync.replicas") as usize

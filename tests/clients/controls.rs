@@ -4,11 +4,15 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
 use std::time::Duration;
 
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::{ConsumerGroupHeartbeatRequest, FindCoordinatorRequest, GroupId};
 use ottla::{Cluster, Fault};
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::producer::{FutureProducer, Producer};
 
-use crate::support::{Controlled, Group, PATIENCE, Protocol, block_on, confirm, eventually, next, value_of};
+use crate::support::{
+    Connection, Controlled, Group, PATIENCE, Protocol, block_on, confirm, eventually, next, value_of,
+};
 
 const NOW: Duration = Duration::ZERO;
 
@@ -45,7 +49,9 @@ fn a_group_is_awaited_and_its_dead_member_expired_under_each_protocol() {
 
         group.kill("bob");
         assert!(kafka.wait_for_members(id, 1, NOW).unwrap_err().to_string().contains("is Stable with 2 of 1 members"));
-        assert_eq!(kafka.expire_group(id).unwrap(), 1);
+        // A child that another test is starting holds a copy of the socket for a moment.
+        let expire = || Some(kafka.expire_group(id).unwrap()).filter(|expired| *expired > 0);
+        assert_eq!(eventually(|| expire().ok_or("bob is still connected".to_owned())), 1);
 
         group.settles_with([2]);
         kafka.wait_for_members(id, 1, PATIENCE).unwrap();
@@ -152,13 +158,26 @@ fn after_a_reset_a_kip_848_consumer_joins_again() {
 }
 
 #[test]
+fn after_a_reset_a_stranger_is_told_that_a_kip_848_group_is_missing() {
+    let kafka = Controlled::start(|builder| builder);
+    kafka.reset().unwrap();
+    let mut connection = Connection::to(&kafka.bootstrap_servers());
+    connection.call(3, &FindCoordinatorRequest::default().with_key("gone".into()));
+
+    let heartbeat = ConsumerGroupHeartbeatRequest::default().with_group_id(GroupId("gone".into()));
+    let answer = connection.call(1, &heartbeat.with_member_id("stranger".into()).with_member_epoch(3));
+
+    assert_eq!(answer.error_code, ResponseError::GroupIdNotFound.code());
+}
+
+#[test]
 fn a_request_that_is_delayed_across_a_reset_is_dropped() {
     let kafka = Controlled::start(|builder| builder.topic("orders", 1));
     kafka.add_fault(Fault::delay(Duration::from_secs(5)).api("Produce")).unwrap();
     let (orders, producer) =
         (kafka.topic("orders"), kafka.servers.producer(&[("retries", "0"), ("enable.idempotence", "false")]));
     let delivery = producer.send_result(orders.partition(0).record().payload("late")).unwrap();
-    eventually(|| (kafka.faults()[0].fired == 1).then_some(()).ok_or("the fault has not fired".to_owned()));
+    kafka.wait_for_the_fault();
 
     kafka.reset().unwrap();
 

@@ -34,8 +34,8 @@ impl Handler for ConsumerGroupHeartbeatRequest {
             .run(group_id, |groups, step| groups.consumer_heartbeat(step, group_id, heartbeat))
             .await?
             .map_err(|error| match error.code {
-                // A reset deletes groups that have members, and clients take Kafka's answer for fatal. This one has them join again.
-                ErrorCode::GroupIdNotFound if self.member_epoch > 0 && context.broker.image().was_reset() => {
+                // Clients take Kafka's answer for fatal. This one has them join again.
+                ErrorCode::GroupIdNotFound if context.broker.fabric.orphans.contains(&self.member_id) => {
                     KafkaError::new(ErrorCode::UnknownMemberId, "The cluster was reset.")
                 }
                 _ => error,
