@@ -33,7 +33,7 @@ pub(super) struct Row {
     pub key: i16,
     pub versions: VersionRange,
     serve: for<'a> fn(&'a Session, i16, Bytes) -> Serving<'a>,
-    #[cfg(test)]
+    #[cfg(any(test, fuzzing))]
     pub sample: fn(i16, wire::TopicId) -> Bytes,
     #[cfg(test)]
     pub codes: fn(Bytes, i16) -> Vec<i16>,
@@ -47,7 +47,7 @@ impl Row {
             key: H::KEY,
             versions: H::VERSIONS,
             serve: |session, version, frame| Box::pin(serve::<H>(session, version, frame)),
-            #[cfg(test)]
+            #[cfg(any(test, fuzzing))]
             sample: super::samples::frame::<H>,
             #[cfg(test)]
             codes: super::samples::codes::<H>,

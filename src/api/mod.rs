@@ -13,8 +13,8 @@ mod groups;
 mod handler;
 mod records;
 mod replicas;
-#[cfg(test)]
-mod samples;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod samples;
 mod table;
 #[cfg(test)]
 mod tests;

@@ -15,7 +15,13 @@ use crate::fault::api_name;
 use crate::wire::TopicId;
 
 /// Every name in a sample.
-pub(super) const NAME: &str = "a";
+pub(crate) const NAME: &str = "a";
+
+/// A request for each version of each API.
+pub(crate) fn of_every_api(topic: TopicId) -> impl Iterator<Item = Bytes> {
+    super::table::rows()
+        .flat_map(move |row| (row.versions.min..=row.versions.max).map(move |it| (row.sample)(it, topic)))
+}
 
 pub(super) fn frame<H: Handler>(version: i16, topic: TopicId) -> Bytes {
     // The configs of the resource type 2 are a topic's.
@@ -43,7 +49,7 @@ pub(super) fn codes<H: Handler>(answer: Bytes, version: i16) -> Vec<i16> {
     codes
 }
 
-pub(super) fn framed<R: Request>(request: &R, version: i16) -> Bytes {
+pub(crate) fn framed<R: Request>(request: &R, version: i16) -> Bytes {
     let (header, mut frame) =
         (RequestHeader::default().with_request_api_key(R::KEY).with_request_api_version(version), BytesMut::new());
     header.encode(&mut frame, R::header_version(version)).unwrap();

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::partition::Partition;
 use super::replicas::{PartitionKey, Replicas, Site};
+use super::replication::BACKOFF;
 use super::{checkpoint, off_reactor};
 use crate::wire::KafkaError;
 
@@ -56,15 +57,16 @@ impl Partition {
             return Ok(());
         }
         let due = state.replica.sync_due(self.now_ms());
-        let unsynced = state.replica.has_unsynced();
         drop(state);
-        match due {
-            Some(files) => off_reactor(|| files.sync())?,
-            None if unsynced && flush_ms != i64::MAX => {
-                self.site.schedule(Chore::Sync(self.key), Duration::from_millis(flush_ms.max(1) as u64));
-            }
-            None => {}
+        let synced = due.map(|files| off_reactor(|| files.sync())).transpose();
+        let mut state = self.lock();
+        let outcome = synced.map(|synced| synced.into_iter().for_each(|synced| state.replica.finish_sync(synced)));
+        let is_left_for_later = state.replica.has_unsynced() && flush_ms != i64::MAX;
+        drop(state);
+        if is_left_for_later {
+            let pause = Duration::from_millis(flush_ms.max(1) as u64);
+            self.site.schedule(Chore::Sync(self.key), if outcome.is_ok() { pause } else { pause.max(BACKOFF) });
         }
-        Ok(())
+        Ok(outcome?)
     }
 }

@@ -18,6 +18,7 @@ use super::{Acks, Partition, Replicas, off_reactor};
 use crate::controller::{Changes, Image};
 use crate::machine::{Effects, Machine, Record, Step, Ticket};
 use crate::partition::{Admitted, Isolation, Limit};
+use crate::wire::batch::Batch;
 use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, ProducerId, batch, java_hash};
 
 /// How much of the log is in memory at a time while loading.
@@ -285,6 +286,8 @@ impl<M: Machine> Coordinator<M> {
                 tracing::error!("cannot load {}: {error:#}", shard.partition.name);
                 ErrorCode::CoordinatorNotAvailable
             })?;
+            // Answers will rest on these records, and their writer may have failed to sync them.
+            shard.partition.sync_if_due().map_err(|error| coordinator_error(error.code))?;
         }
         let mut loaded = Loaded { machine, parked: BTreeMap::new(), tickets: 0 };
         self.execute(shard, &mut loaded, |loaded, step| loaded.machine.loaded(step))?;
@@ -333,7 +336,8 @@ fn replay<M: Machine>(partition: &Partition, machine: &mut M) -> anyhow::Result<
         let Some(range) = partition.lock().replica.read(offset, LOAD_LIMIT, Isolation::LogEnd)?.records else {
             return Ok(());
         };
-        for batch in batch::whole_batches(&range.read()?) {
+        let start = offset;
+        for batch in batch::whole_batches(&range.read()?).take_while(Batch::has_valid_checksum) {
             offset = batch.last_offset() + 1;
             if let (Some(committed), Some(producer)) = (batch.marker(), batch.producer_id()) {
                 machine.end_transaction(producer, committed);
@@ -344,6 +348,10 @@ fn replay<M: Machine>(partition: &Partition, machine: &mut M) -> anyhow::Result<
                 let record = Record { key: copy(stored.key.unwrap_or_default()), value: stored.value.map(copy) };
                 machine.replay(stored.offset, batch.transaction(), &record)
             })?;
+        }
+        if offset <= start {
+            partition.lock().replica.check_batch(start)?;
+            anyhow::bail!("its offsets go back at {start}");
         }
     }
 }

@@ -10,6 +10,7 @@ use parking_lot::{Mutex, MutexGuard, RwLock};
 
 use super::activity::Activity;
 use super::attendance::Orphans;
+use super::off_reactor;
 use super::replicas::PartitionKey;
 use super::replication::{Copied, CopyRequest};
 use super::traffic::Traffic;
@@ -17,10 +18,13 @@ use super::transactions::{Answer, Enlistment, Marker, Outcomes};
 use crate::controller::{Changes, Draft, Image, Journal, Record, Registration};
 use crate::fault::Faults;
 use crate::host::Host;
+use crate::log::StorageError;
 use crate::wire::{BrokerId, ErrorCode, KafkaError, TopicPartition};
 
 /// What a broker offers the controller and the other brokers.
 pub(crate) trait Peer: Send + Sync {
+    /// Gets ready for a change that is not stored yet. An error calls it off.
+    fn prepare(&self, image: &Image, records: &[Record]) -> Result<(), StorageError>;
     /// Takes on new roles and configs. Readers of the image wait meanwhile, so it must be quick, and
     /// must not ask the fabric for the image.
     fn adopt(&self, image: &Image, changes: &Changes);
@@ -144,14 +148,17 @@ impl Fabric {
             return Ok(result);
         }
         let now = self.host.now();
+        let peers: Vec<_> = self.peers.read().values().cloned().collect();
+        peers.iter().try_for_each(|peer| peer.prepare(&self.image(), &records))?;
         journal.append(&records, now.wall_ms)?;
+        // The change is in the log even if this fails, so it has to take effect.
+        let synced = if journal.needs_sync() { off_reactor(|| journal.sync()) } else { Ok(()) };
         for record in &records {
             if let Record::CreateTopic { name, .. } = record {
                 self.faults.note_new_topic(name, now.instant);
             }
         }
 
-        let peers: Vec<_> = self.peers.read().values().cloned().collect();
         let mut changes = Changes::default();
         let mut published = self.image.write();
         let image = Arc::make_mut(&mut published);
@@ -162,6 +169,10 @@ impl Fabric {
         let image = self.image();
         peers.iter().for_each(|peer| peer.follow_up(&image, &changes));
         self.activity.signal();
+        if journal.is_due_for_checkpoint() {
+            off_reactor(|| journal.checkpoint(&image, now.wall_ms));
+        }
+        synced?;
         Ok(result)
     }
 }

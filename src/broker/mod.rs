@@ -13,6 +13,7 @@ mod coordinator;
 mod fabric;
 mod fetch;
 mod fetch_session;
+mod folders;
 mod groups;
 mod leadership;
 mod offsets;
@@ -48,10 +49,10 @@ pub(crate) use transactions::{Marker, Outcomes, Permit, Writer};
 use self::fabric::Peer;
 use self::transactions::{Answer, Enlistment, Transactions};
 use crate::config::{BrokerConfig, Properties};
-use crate::controller::{Changes, Image, NewTopic, Registration};
+use crate::controller::{Changes, Image, NewTopic, Record, Registration};
 use crate::group;
 use crate::host::Host;
-use crate::log::Storage;
+use crate::log::{Storage, StorageError};
 use crate::wire::{BrokerId, ErrorCode, KafkaError, ProducerId, TopicPartition};
 
 pub(crate) struct Broker {
@@ -162,6 +163,10 @@ impl Broker {
 }
 
 impl Peer for Broker {
+    fn prepare(&self, image: &Image, records: &[Record]) -> Result<(), StorageError> {
+        self.replicas.make_room(image, records)
+    }
+
     fn adopt(&self, image: &Image, changes: &Changes) {
         if changes.broker_configs {
             self.config.send_replace(Arc::new(image.broker_config(self.id, &self.fixed)));
@@ -170,7 +175,9 @@ impl Peer for Broker {
     }
 
     fn follow_up(&self, image: &Image, changes: &Changes) {
-        self.replicas.remove_retired();
+        if let Err(error) = self.replicas.remove_retired() {
+            tracing::error!("{error}");
+        }
         self.groups.follow_leadership(image, changes);
         self.transactions.coordinator.follow_leadership(image, changes);
         groups::report_topics(&self.groups, image, changes);

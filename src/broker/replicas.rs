@@ -1,7 +1,6 @@
 //! The replicas that one broker holds: finding them, and keeping the set as the controller says.
 
 use std::collections::BTreeSet;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,15 +12,12 @@ use parking_lot::Mutex;
 use super::chores::Chore;
 use super::partition::{Partition, Role};
 use super::timers::Timers;
-use super::{Fabric, checkpoint, off_reactor, replica_config};
+use super::{Fabric, checkpoint, replica_config};
 use crate::config::BrokerConfig;
 use crate::controller::{Changes, Image, Topic};
 use crate::log::Storage;
 use crate::partition::{Replica, ReplicaConfig};
 use crate::wire::{BrokerId, ErrorCode, TopicId, TopicPartition};
-
-/// Ends the name of a folder that is being removed.
-const DELETED: &str = ".deleted";
 
 /// By id, so that a topic is never taken for an earlier one of its name.
 pub(crate) type PartitionKey = (TopicId, i32);
@@ -39,8 +35,8 @@ pub(crate) struct Replicas {
     pub(super) stalled: Mutex<bool>,
     partitions: DashMap<PartitionKey, Arc<Partition>>,
     /// Those whose folders are yet to be removed.
-    retired: Mutex<Vec<TopicPartition>>,
-    storage: Storage,
+    pub(super) retired: Mutex<Vec<TopicPartition>>,
+    pub(super) storage: Storage,
 }
 
 /// What every partition of one broker shares.
@@ -99,10 +95,8 @@ impl Replicas {
                 _ => replicas.retired.lock().push(name),
             }
         }
-        for folder in folders.iter().filter(|folder| folder.ends_with(DELETED)) {
-            replicas.remove(&replicas.site.dir.join(folder));
-        }
-        replicas.remove_retired();
+        replicas.remove_deleted(&folders);
+        replicas.remove_retired()?;
         checkpoint::restore(&replicas);
         Ok(replicas)
     }
@@ -165,41 +159,6 @@ impl Replicas {
         held.try_for_each(|(index, _)| self.open(topic, TopicPartition::new(topic.name.clone(), index), config))
     }
 
-    pub(super) fn remove_retired(&self) {
-        let retired = std::mem::take(&mut *self.retired.lock());
-        if retired.is_empty() {
-            return;
-        }
-        off_reactor(|| {
-            for folder in retired.iter().map(|name| self.folder(name)) {
-                // Renamed first, so that what cannot be removed is never taken for a later topic of the name.
-                let (host, dir) = (&self.site.fabric.host, &self.site.dir);
-                let doomed = dir.join(format!("{}{DELETED}", host.random.uuid().simple()));
-                self.remove(if host.disk.rename(&folder, &doomed).is_ok() { &doomed } else { &folder });
-            }
-        });
-    }
-
-    fn remove(&self, folder: &Path) {
-        match self.site.fabric.host.disk.remove_dir_all(folder) {
-            Err(error) if error.kind() != ErrorKind::NotFound => {
-                tracing::error!("cannot remove {}: {error}. Remove it by hand.", folder.display());
-            }
-            _ => {}
-        }
-    }
-
-    /// Keeps the files of a partition that the metadata does not know, which may have lost its end.
-    fn set_aside(&self, name: &TopicPartition) -> anyhow::Result<()> {
-        let (host, folder) = (&self.site.fabric.host, self.folder(name));
-        let shelf = self.site.dir.join("stray").join(host.now().wall_ms.to_string());
-        let moved =
-            host.disk.create_dir_all(&shelf).and_then(|()| host.disk.rename(&folder, &shelf.join(name.to_string())));
-        moved.with_context(|| format!("cannot move {folder:?}, which belongs to no topic, to {shelf:?}"))?;
-        tracing::warn!("{folder:?} belongs to no topic, and was moved to {shelf:?}. Remove it if you do not need it.");
-        Ok(())
-    }
-
     pub(super) fn close(&self) {
         checkpoint::save(self);
         for partition in self.written() {
@@ -252,7 +211,7 @@ impl Replicas {
         topic.partition(index).is_some_and(|partition| partition.replicas.contains(&self.site.broker))
     }
 
-    fn folder(&self, name: &TopicPartition) -> PathBuf {
+    pub(super) fn folder(&self, name: &TopicPartition) -> PathBuf {
         self.site.dir.join(name.to_string())
     }
 }

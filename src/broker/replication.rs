@@ -17,7 +17,7 @@ use crate::wire::{BrokerId, ErrorCode, KafkaError, LeaderEpoch, Offset};
 /// As Kafka's `replica.fetch.max.bytes`.
 const COPY_LIMIT: Limit = Limit { max_bytes: 1024 * 1024, at_least_one: true };
 /// The pause after a disk has failed a step, as Kafka's `replica.fetch.backoff.ms`.
-const BACKOFF: Duration = Duration::from_secs(1);
+pub(super) const BACKOFF: Duration = Duration::from_secs(1);
 
 pub(crate) struct CopyRequest {
     partition: PartitionKey,
@@ -92,6 +92,8 @@ impl Replicas {
 impl Partition {
     /// Whether the log moved, which the leader must hear of.
     fn copy_from_leader(&self) -> Result<bool, KafkaError> {
+        // The request tells the leader that this replica has all that it copied before.
+        self.sync_if_due()?;
         let Some((leader, request)) = self.copy_request() else { return Ok(false) };
         let copied = self.site.fabric.peer(leader).ok_or(ErrorCode::NotLeaderOrFollower)?.serve_follower(&request)?;
         let bytes = match &copied {
@@ -102,7 +104,7 @@ impl Partition {
             _ => None,
         };
         let now_ms = self.now_ms();
-        let moved = self.update(|state| {
+        self.update(|state| {
             state.check(Some(request.leader_epoch), false)?;
             let replica = &mut state.replica;
             match copied {
@@ -124,10 +126,8 @@ impl Partition {
                 Copied::StartOver(offset) => replica.restart_at(offset)?,
             }
             let before = (request.log_start_offset, request.log_end_offset);
-            Ok::<_, KafkaError>((replica.log_start_offset(), replica.log_end_offset()) != before)
-        })?;
-        self.sync_if_due()?;
-        Ok(moved)
+            Ok((replica.log_start_offset(), replica.log_end_offset()) != before)
+        })
     }
 
     fn copy_request(&self) -> Option<(BrokerId, CopyRequest)> {

@@ -17,6 +17,7 @@ impl Signals {
     pub fn catch(signals: &[os::Signal]) -> Result<(Runtime, Self), Failure> {
         let catch = || {
             let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
+            runtime.block_on(async { os::survive_the_limit_on_file_size() })?;
             let listen = |signal: &os::Signal| Ok((*signal, os::listen(*signal)?));
             let streams = runtime.block_on(async { signals.iter().map(listen).collect::<io::Result<_>>() })?;
             Ok((runtime, Self(streams)))
@@ -54,6 +55,11 @@ mod os {
         tokio::signal::unix::signal(SignalKind::from_raw(signal.as_raw()))
     }
 
+    /// A write beyond `ulimit -f` then fails as on a full disk. The handler stays when its stream is dropped.
+    pub fn survive_the_limit_on_file_size() -> io::Result<()> {
+        listen(Signal::XFSZ).map(drop)
+    }
+
     pub fn pass_on(signal: Signal, child: &Child) {
         // A terminal sends these to the command as well, and test runners take a second one for "abort".
         if [Signal::INT, Signal::QUIT].contains(&signal) && io::stdin().is_terminal() {
@@ -88,6 +94,10 @@ mod os {
 
     pub fn listen(_: Signal) -> std::io::Result<Stream> {
         tokio::signal::windows::ctrl_c()
+    }
+
+    pub fn survive_the_limit_on_file_size() -> std::io::Result<()> {
+        Ok(())
     }
 
     pub fn pass_on(_: Signal, _: &tokio::process::Child) {}

@@ -1,12 +1,13 @@
 //! The data directory: whose it is, which format it has, and who is using it.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{Read, Write};
+use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use tempfile::TempDir;
 
+use super::nodes::CONTROLLER_DIR;
 use crate::config::DataDir;
 
 /// Holds the format version, and carries the lock.
@@ -54,6 +55,11 @@ impl OpenDataDir {
                  is. Mount a new volume, or set OTTLA_DATA_DIR (--data-dir) to another directory. If you no longer \
                  need that data, remove it, as with `docker compose down --volumes`"
             );
+            ensure!(
+                !path.join(CONTROLLER_DIR).is_dir(),
+                "the data directory {path:?} has no {MARKER}. {}. If it is a snapshot, give it to --restore",
+                mending()
+            );
             bail!(
                 "the data directory {path:?} holds {foreign:?}, which is not Ottla's. Choose an empty one with --data-dir"
             );
@@ -69,15 +75,13 @@ impl OpenDataDir {
             }
             Err(TryLockError::Error(error)) => return Err(unusable(error)),
         }
-        let mut format = String::new();
-        marker.read_to_string(&mut format).map_err(unusable)?;
-        match format.trim() {
-            "" => initialise(&path, &mut marker).map_err(unusable)?,
-            known if known.parse() == Ok(FORMAT) => {}
-            other => bail!(
-                "the data directory {path:?} has format {other:?}, and this Ottla reads format {FORMAT}. Upgrade Ottla, \
-                 or choose another with --data-dir"
-            ),
+        let mut format = Vec::new();
+        marker.read_to_end(&mut format).map_err(unusable)?;
+        // A loss of power soon after the first start can leave it empty, or filled with zeros.
+        if format.iter().all(|byte| *byte == 0) {
+            initialise(&path, &mut marker).map_err(unusable)?;
+        } else {
+            check_format(&path, &String::from_utf8_lossy(&format))?;
         }
         Ok(Self::Locked { path, marker })
     }
@@ -90,6 +94,23 @@ impl Drop for OpenDataDir {
             drop(marker.unlock());
         }
     }
+}
+
+fn check_format(path: &Path, written: &str) -> anyhow::Result<()> {
+    match written.trim_start_matches('\u{feff}').trim().parse::<u32>() {
+        Ok(FORMAT) => Ok(()),
+        Ok(other) => bail!(
+            "the data directory {path:?} has format \"{other}\", and this Ottla reads format {FORMAT}. Upgrade Ottla, or \
+             choose another with --data-dir"
+        ),
+        Err(_) => {
+            bail!("{:?} holds no format that this Ottla knows. {}, or else upgrade Ottla", path.join(MARKER), mending())
+        }
+    }
+}
+
+fn mending() -> String {
+    format!("If this version of Ottla wrote the directory, write {FORMAT} into that file")
 }
 
 /// Something that shows the directory to be another program's.
@@ -109,5 +130,7 @@ fn initialise(path: &Path, marker: &mut File) -> std::io::Result<()> {
     if !path.join(".gitignore").exists() {
         fs::write(path.join(".gitignore"), "*\n")?;
     }
+    marker.set_len(0)?;
+    marker.rewind()?;
     writeln!(marker, "{FORMAT}")
 }

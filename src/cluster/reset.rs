@@ -70,8 +70,7 @@ impl Nodes {
             snapshot::restore_replicas(dir, broker.replicas.dir())?;
             topics.iter().try_for_each(|topic| broker.replicas.open_ahead(topic, &broker.config()))?;
         }
-        let create = |Topic { id, name, configs, partitions }| Record::CreateTopic { id, name, configs, partitions };
-        metadata.change(|draft| draft.records.extend(topics.into_iter().map(create)))?;
+        metadata.change(|draft| draft.records.extend(topics.into_iter().map(Record::from)))?;
         Ok(metadata.change(|draft| draft.follow_configs())?)
     }
 

@@ -12,7 +12,7 @@ pub(crate) mod client_metrics;
 mod definition;
 mod dynamic;
 mod entry;
-#[cfg(feature = "cli")]
+#[cfg(any(feature = "cli", test, fuzzing))]
 mod from_env;
 mod group;
 mod listeners;
@@ -28,7 +28,7 @@ pub(crate) use address::Address;
 pub(crate) use alteration::{Alteration, Holder, Operation};
 pub(crate) use broker::BrokerConfig;
 pub(crate) use entry::{Entry, Source, Synonym};
-#[cfg(feature = "cli")]
+#[cfg(any(feature = "cli", test, fuzzing))]
 pub(crate) use from_env::{FromEnv, Variables};
 pub(crate) use group::GroupConfig;
 pub(crate) use listeners::Listener;
@@ -44,6 +44,11 @@ use crate::wire::{ErrorCode, KafkaError};
 
 /// Properties that somebody set, by Kafka's names, with their values as they were written.
 pub(crate) type Properties = BTreeMap<String, String>;
+
+#[cfg(any(test, fuzzing))]
+pub(crate) fn broker_defaults() -> impl Iterator<Item = (&'static str, &'static str)> {
+    catalog::BROKER.iter().map(|definition| (definition.name, definition.default.unwrap_or("1")))
+}
 
 pub(crate) fn invalid_config(message: impl Into<String>) -> KafkaError {
     KafkaError::new(ErrorCode::InvalidConfig, message)

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::{ConfigResource, Endpoint, PartitionState, QuotaEntity, Record, Registration};
 use crate::config::{BrokerConfig, Properties, TopicConfig};
 use crate::machine::{Catalog, TopicSummary};
@@ -32,19 +34,21 @@ pub(crate) struct Image {
     pub features: BTreeMap<String, i16>,
     pub(super) next_producer_id: ProducerId,
     pub(super) partition_count: usize,
-    topics: BTreeMap<TopicId, Arc<Topic>>,
-    topic_ids: BTreeMap<Arc<str>, TopicId>,
+    pub(super) topics: BTreeMap<TopicId, Arc<Topic>>,
+    pub(super) topic_ids: BTreeMap<Arc<str>, TopicId>,
     /// The topics with a dot in their name, by that name with underscores.
-    dotted: BTreeMap<String, Arc<str>>,
+    pub(super) dotted: BTreeMap<String, Arc<str>>,
 }
 
-#[derive(Clone)]
+/// A checkpoint stores it, so these names are part of the data format.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct BrokerState {
     pub registration: Registration,
     pub fenced: bool,
     /// It went down without handing over, and may have lost writes.
     pub crashed: bool,
-    /// Topics deleted while it was down. Its folders of these names are stale, even if the name is in use again.
+    /// Topics whose folders it may still have: those deleted while it was down, and the latest deletions, which a kill
+    /// may have interrupted. Its folders of these names are stale, even if the name is in use again.
     pub missed_deletions: BTreeSet<Arc<str>>,
 }
 
@@ -155,6 +159,7 @@ impl Image {
         self.version += 1;
         match record {
             Record::Cluster { id } => (self.cluster_id, self.boots) = (id, 1),
+            Record::Checkpoint { version, boots, brokers, records } => self.restore(version, boots, brokers, records),
             Record::Restart => self.begin_new_epochs(),
             Record::Reset { first_epoch } => self.first_epoch = first_epoch,
             Record::Register(registration) => {
@@ -178,7 +183,12 @@ impl Image {
                 changes.topics.insert(id);
             }
             Record::Partition { topic: id, index, state } => {
-                self.edit_topic(id, |topic| topic.partitions[index as usize] = state);
+                self.edit_topic(id, |topic| {
+                    // The partition is there unless damage took the record that added it.
+                    if let Some(partition) = topic.partitions.get_mut(index as usize) {
+                        *partition = state;
+                    }
+                });
                 changes.partitions.insert((id, index));
             }
             Record::DeleteTopic { id } => changes.deleted.extend(self.remove_topic(id)),
@@ -199,6 +209,8 @@ impl Image {
     }
 
     fn add_topic(&mut self, topic: Topic) {
+        // A live broker has dealt with one change before the next is stored.
+        self.brokers.values_mut().filter(|broker| !broker.fenced).for_each(|broker| broker.missed_deletions.clear());
         self.partition_count += topic.partitions.len();
         if topic.name.contains('.') {
             self.dotted.insert(topic.name.replace('.', "_"), topic.name.clone());
@@ -218,7 +230,7 @@ impl Image {
         self.topic_ids.remove(&topic.name);
         self.dotted.remove(&topic.name.replace('.', "_"));
         self.partition_count -= topic.partitions.len();
-        for broker in self.brokers.values_mut().filter(|broker| broker.fenced) {
+        for broker in self.brokers.values_mut() {
             broker.missed_deletions.insert(topic.name.clone());
         }
         Some(topic)

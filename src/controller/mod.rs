@@ -5,6 +5,7 @@
 //! runs the same code as normal work.
 
 mod brokers;
+mod checkpoint;
 mod configs;
 mod election;
 mod features;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::image::{BrokerState, Topic};
 use crate::config::Properties;
 use crate::wire::{BrokerId, LeaderEpoch, ProducerId, TopicId};
 
@@ -14,6 +15,13 @@ pub(crate) enum Record {
     /// The first record of all.
     Cluster {
         id: String,
+    },
+    /// Takes the place of all records before it. `records` give what the other fields do not.
+    Checkpoint {
+        version: i64,
+        boots: i32,
+        brokers: Vec<BrokerState>,
+        records: Vec<Record>,
     },
     /// The process started again. Every leader begins a new epoch, since a power cut may have taken
     /// the end of its log.
@@ -68,6 +76,12 @@ pub(crate) enum Record {
     ProducerIds {
         next: ProducerId,
     },
+}
+
+impl From<Topic> for Record {
+    fn from(Topic { id, name, configs, partitions }: Topic) -> Self {
+        Self::CreateTopic { id, name, configs, partitions }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

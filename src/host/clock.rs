@@ -31,3 +31,17 @@ impl Clock for SystemClock {
         Now { wall_ms: since_epoch.as_millis() as i64, instant: Instant::now() }
     }
 }
+
+/// Follows a runtime's paused time, from the moment that it holds. That moment is the same in every run.
+#[cfg(any(test, fuzzing))]
+pub(super) struct SimulatedClock(pub tokio::time::Instant);
+
+#[cfg(any(test, fuzzing))]
+pub(crate) const SIMULATED_START_MS: i64 = 1_700_000_000_000;
+
+#[cfg(any(test, fuzzing))]
+impl Clock for SimulatedClock {
+    fn now(&self) -> Now {
+        Now { wall_ms: SIMULATED_START_MS, instant: self.0.into_std() } + self.0.elapsed()
+    }
+}

@@ -10,6 +10,8 @@ mod random;
 use std::net::IpAddr;
 use std::sync::Arc;
 
+#[cfg(any(test, fuzzing))]
+pub(crate) use clock::SIMULATED_START_MS;
 pub(crate) use clock::{Clock, Now, SystemClock};
 pub(crate) use disk::{Disk, FileRange, OsDisk};
 pub(crate) use random::Random;
@@ -33,6 +35,13 @@ impl Host {
             disk: Arc::new(OsDisk),
             forwarders: Arc::default(),
         }
+    }
+
+    /// A machine on which a seed decides everything. It needs a runtime whose time is paused.
+    #[cfg(any(test, fuzzing))]
+    pub fn simulated(seed: u64, disk: Arc<disk::MemoryDisk>) -> Self {
+        let clock = Arc::new(clock::SimulatedClock(tokio::time::Instant::now()));
+        Self { clock, random: Arc::new(Random::from_seed(seed)), disk, ..Self::system() }
     }
 
     pub fn now(&self) -> Now {

@@ -39,8 +39,6 @@ impl From<StorageError> for KafkaError {
 }
 
 fn remedy(cause: &io::Error) -> &'static str {
-    /// ENFILE and EMFILE, which have no kind of their own.
-    const TOO_MANY_OPEN_FILES: [Option<i32>; 2] = [Some(23), Some(24)];
     match cause.kind() {
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "free some space, and writes resume by themselves",
         ErrorKind::FileTooLarge => "raise the limit on file size (ulimit -f) or lower segment.bytes",
@@ -54,11 +52,14 @@ fn remedy(cause: &io::Error) -> &'static str {
         _ if cause.get_ref().is_some_and(|cause| cause.is::<Malformed>()) => {
             "fix the client that wrote the batch, and delete the topic or its records"
         }
-        _ if cfg!(unix) && TOO_MANY_OPEN_FILES.contains(&cause.raw_os_error()) => {
-            "raise the limit on open files (ulimit -n)"
-        }
+        _ if is_out_of_descriptors(cause) => "raise the limit on open files (ulimit -n)",
         _ => "check the disk that holds the data directory",
     }
+}
+
+/// ENFILE and EMFILE, which have no kind of their own.
+pub(super) fn is_out_of_descriptors(cause: &io::Error) -> bool {
+    cfg!(unix) && matches!(cause.raw_os_error(), Some(23 | 24))
 }
 
 /// Says which operation on which path an I/O error came from.

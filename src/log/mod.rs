@@ -37,14 +37,12 @@ pub(crate) use rewrite::{Rewrite, Rewritten, Verdict};
 pub(crate) use segment::Segment;
 use segment::{DEFAULT_INDEX_INTERVAL, SegmentFiles};
 pub(crate) use storage::Storage;
-pub(crate) use sync::PendingSync;
+pub(crate) use sync::{PendingSync, Synced};
 
 /// Reading this much at a start is quicker than writing a file at each stop that would spare it.
 const SMALL_BYTES: u64 = 16 * 1024;
 /// How many of the newest batches are found without reading anything. Tailing consumers and followers ask for these.
 const RECENT_BATCHES: usize = 16;
-/// Where [`Log::append_own`] rolls.
-const OWN_SEGMENT_BYTES: u64 = 1 << 30;
 
 pub(crate) struct Log {
     dir: PathBuf,
@@ -59,6 +57,7 @@ pub(crate) struct Log {
     /// For the newest batches of the active segment: the log's end offset before the batch, and its position.
     recent: VecDeque<(Offset, u64)>,
     index_interval: u64,
+    /// The disk has said that it holds the batches before this offset.
     synced_offset: Offset,
     /// Alive while a rewrite is under way. Forgetting it calls the rewrite off.
     rewrite: Weak<()>,
@@ -142,9 +141,6 @@ impl Log {
     /// Appends a batch from [`crate::wire::batch::build`] to a log that is no partition's, and gives its base offset.
     pub fn append_own(&mut self, batch: Bytes) -> Result<Offset, StorageError> {
         let batch = Batch::parse(&batch).expect("the broker builds whole batches");
-        if self.segments.last().is_some_and(|active| active.size() >= OWN_SEGMENT_BYTES) {
-            self.roll()?;
-        }
         let mut header = *batch;
         header.stamp(self.end_offset(), LeaderEpoch(0));
         self.append(Batch::from_parts(header, batch.body()), header.max_timestamp())?;

@@ -17,6 +17,8 @@ use crate::wire::batch::{HEADER_BYTES, Header};
 
 /// No log gets this far, so a batch that claims to is damaged. It leaves room for arithmetic on offsets.
 const MAX_OFFSET: Offset = Offset::MAX / 2;
+/// A whole batch that is damaged was torn only if it ends in this many zeros. A marker ends in seven of its own.
+const TORN_ZEROS: u64 = 8;
 
 impl Log {
     /// Opens the log in `dir`, which need not exist.
@@ -40,9 +42,22 @@ impl Log {
         if names.contains(&Name::Bounds) {
             log.load_bounds()?;
         }
-        log.settle()?;
         log.synced_offset = log.end_offset();
+        log.settle()?;
         Ok(log)
+    }
+
+    /// Logs the offsets that lie between two segments, and that were neither deleted nor compacted.
+    pub fn report_gaps(&self) {
+        for [segment, next] in self.segments.array_windows() {
+            let (first, end) = (segment.summary.end_offset.max(self.first_dirty_offset()), next.base_offset);
+            if first < end {
+                let (path, last) = (segment.files.log.path(), end - 1);
+                tracing::error!(
+                    "offsets {first} to {last} are missing after {path:?}; the records around them are served"
+                );
+            }
+        }
     }
 
     /// Removes what is unfinished or replaced. It gives the segments' base offsets, and those that have an index.
@@ -143,7 +158,7 @@ impl Log {
     }
 }
 
-/// The saved index, if it describes the file or the start of it. Any other is removed.
+/// The saved index, if the segment has not been written to since, by Ottla or by anyone else. Any other is removed.
 fn load_index(
     files: &Arc<SegmentFiles>,
     reader: &mut Reader,
@@ -151,6 +166,7 @@ fn load_index(
 ) -> Result<Option<(Index, Summary)>, StorageError> {
     if let Some((index, summary)) = Index::load::<Summary>(&files.index)?
         && summary.size <= reader.end()
+        && files.log.modified()? <= files.index.file.modified()?
     {
         // A loss of power can keep the index and lose the end of the batches.
         if !is_active || sound_batch(reader, summary.last_position, 0..summary.end_offset)?.is_some() {
@@ -164,9 +180,18 @@ fn load_index(
 
 /// The header at `position`, if its batch is intact and lies within `offsets`.
 fn sound_batch(reader: &mut Reader, position: u64, offsets: Range<Offset>) -> Result<Option<Header>, StorageError> {
-    let fits = |header: &Header| offsets.contains(&header.base_offset()) && offsets.contains(&header.last_offset());
+    let fits = |header: &Header| {
+        offsets.start <= header.base_offset() && (header.base_offset()..offsets.end).contains(&header.last_offset())
+    };
     let Some(header) = reader.peek(position)?.filter(fits) else { return Ok(None) };
-    Ok(reader.is_intact(position, &header)?.then_some(header))
+    if !reader.is_intact(position, &header)? {
+        return Ok(None);
+    }
+    // No checksum covers a base offset. One that has leapt ahead would make all the batches after it look wrong.
+    let overtaken = offsets.start + Offset::from(header.last_offset_delta()) + 1..header.next_offset();
+    let has_leapt = !overtaken.is_empty()
+        && reader.peek(position + header.size() as u64)?.is_some_and(|next| overtaken.contains(&next.base_offset()));
+    Ok((!has_leapt).then_some(header))
 }
 
 /// Where sound batches resume after the unsound bytes at `position`.
@@ -190,7 +215,8 @@ fn is_torn_tail(reader: &mut Reader, position: u64, offsets: Range<Offset>) -> R
     let header = reader.peek(position)?;
     let batch_end = position + header.map_or(HEADER_BYTES, |header| header.size()) as u64;
     let mut is_zero_filled = true;
-    reader.pieces(batch_end..reader.end(), |_, piece| {
+    let zeros_start = if batch_end <= reader.end() { batch_end - TORN_ZEROS } else { batch_end };
+    reader.pieces(zeros_start..reader.end(), |_, piece| {
         is_zero_filled &= piece.iter().all(|byte| *byte == 0);
         Ok(())
     })?;

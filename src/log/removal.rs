@@ -63,7 +63,8 @@ impl Log {
     /// Forgets what was saved about offsets that the log no longer has, before other records get them.
     pub fn settle(&mut self) -> Result<(), StorageError> {
         let (first, end) = (self.segments.first().map_or(0, |first| first.base_offset), self.end_offset());
-        self.synced_offset = self.synced_offset.min(end);
+        // The active segment may be a new file, or hold what a killed process had no time to sync.
+        self.synced_offset = self.synced_offset.min(self.segments.last().map_or(0, |active| active.base_offset));
         self.remove_snapshots(|offset| offset < first || offset > end)?;
         let Bounds { start_offset, clean_offset } = self.bounds;
         self.set_bounds(Bounds { start_offset: start_offset.min(end), clean_offset: clean_offset.min(end) })

@@ -92,7 +92,7 @@ impl Log {
         let base = draft.segment.base_offset;
         let replaced = self.segment_holding(base)..self.segment_holding(end);
         let merge = Name::Merge { base, end, draft: draft.number }.in_dir(&self.dir);
-        let created = self.storage.disk().create(&merge).during("create", &merge);
+        let created = self.storage.with_descriptor(|disk| disk.create(&merge)).during("create", &merge);
         match created.and_then(|_| draft.install(&self.dir)) {
             Ok(segment) => {
                 self.leftovers.push(merge);

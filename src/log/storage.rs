@@ -1,16 +1,17 @@
 //! The disk as all logs share it, with a bounded cache of the files that are open.
 
-use std::io::IoSlice;
+use std::io::{self, IoSlice};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::SystemTime;
 
 use lru::LruCache;
 use parking_lot::Mutex;
 
 use super::StorageError;
-use super::error::During;
+use super::error::{During, is_out_of_descriptors};
 use crate::host::Disk;
 use crate::host::disk::DiskFile;
 
@@ -52,6 +53,21 @@ impl Storage {
         self.disk().rename(from, to).during("replace", to)
     }
 
+    pub(super) fn sync_dir(&self, path: &Path) -> io::Result<()> {
+        self.with_descriptor(|disk| disk.sync_dir(path))
+    }
+
+    /// Runs an operation that opens a file. If the process is out of descriptors, the cache gives up its own.
+    pub(super) fn with_descriptor<T>(&self, operation: impl Fn(&dyn Disk) -> io::Result<T>) -> io::Result<T> {
+        loop {
+            let outcome = operation(self.disk());
+            let needs_room = outcome.as_ref().is_err_and(is_out_of_descriptors);
+            if needs_room.then(|| self.0.open_files.lock().pop_lru()).flatten().is_none() {
+                return outcome;
+            }
+        }
+    }
+
     /// Removes a file, unless it is gone already.
     pub(super) fn remove(&self, path: &Path) -> Result<(), StorageError> {
         match self.disk().remove_file(path).during("remove", path) {
@@ -88,16 +104,20 @@ impl CachedFile {
         if let Some(file) = self.storage.0.open_files.lock().get(&self.number) {
             return Ok(file.clone());
         }
-        Ok(self.keep(self.storage.disk().open(&self.path).during("open", &self.path)?))
+        Ok(self.keep(self.storage.with_descriptor(|disk| disk.open(&self.path)).during("open", &self.path)?))
     }
 
     /// Creates the file, or empties it.
     pub fn create(&self) -> Result<Arc<dyn DiskFile>, StorageError> {
-        Ok(self.keep(self.storage.disk().create(&self.path).during("create", &self.path)?))
+        Ok(self.keep(self.storage.with_descriptor(|disk| disk.create(&self.path)).during("create", &self.path)?))
     }
 
     pub fn size(&self) -> Result<u64, StorageError> {
         self.open()?.size().during("measure", &self.path)
+    }
+
+    pub fn modified(&self) -> Result<SystemTime, StorageError> {
+        self.open()?.modified().during("measure", &self.path)
     }
 
     pub fn read(&self, position: u64, length: usize) -> Result<Vec<u8>, StorageError> {

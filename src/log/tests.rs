@@ -182,8 +182,8 @@ fn a_batch_inside_a_torn_record_is_not_taken_for_the_next() {
 
 #[test]
 fn damage_in_the_middle_is_set_aside_and_the_rest_is_served() {
-    let (offset, length, magic, record) = (0, 9, 16, 300);
-    for field in [offset, length, magic, record] {
+    let (offset, plausible_offset, length, magic, record) = (0, 6, 9, 16, 300);
+    for field in [offset, plausible_offset, length, magic, record] {
         let (disk, _) = filled(4);
         let damaged = edit(&disk, ".log", |bytes| {
             bytes[BATCH_BYTES + field] ^= 0x40;
@@ -192,6 +192,34 @@ fn damage_in_the_middle_is_set_aside_and_the_rest_is_served() {
 
         assert_eq!(scanned(&open(&disk)), [0, 4, 6], "byte {field}");
         assert_eq!(edit(&disk, ".damaged", |bytes| bytes.clone()), damaged);
+    }
+}
+
+#[test]
+fn a_last_batch_that_is_whole_but_damaged_is_kept() {
+    let (disk, _) = filled(2);
+    edit(&disk, ".log", |bytes| bytes[BATCH_BYTES + 300] ^= 1);
+
+    assert_eq!(scanned(&open(&disk)), [0]);
+    assert_eq!(edit(&disk, ".damaged", |bytes| bytes.len()), BATCH_BYTES);
+}
+
+#[test]
+fn a_start_that_cannot_read_fails_and_takes_nothing_for_damage() {
+    for successes in 0.. {
+        let (disk, mut log) = filled(40);
+        log.roll().unwrap();
+        log.append_own(Sample::of(["a"]).build()).unwrap();
+        log.advance_start(2).unwrap();
+        disk.fail_reads_after(successes);
+
+        let Err(error) = Log::open(DIR.into(), Storage::new(disk.clone(), 4)) else {
+            return assert!(successes > 3, "a start takes more reads");
+        };
+
+        disk.heal();
+        assert!(error.to_string().contains("cannot read") && error.to_string().contains("check the disk"));
+        assert_eq!((scanned(&open(&disk)).len(), disk.find(".damaged").len()), (40, 0));
     }
 }
 
@@ -261,7 +289,7 @@ fn the_real_disk_holds_a_log_across_a_restart() {
         log.append_own(Sample::of(["x".repeat(20_000)]).build()).unwrap();
         log.roll().unwrap();
     }
-    log.start_sync().sync().unwrap();
+    assert!(log.start_sync().sync().is_ok());
     log.remove_oldest(1).unwrap();
 
     assert_eq!(scanned(&open()), [1, 2]);

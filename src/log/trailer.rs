@@ -12,13 +12,34 @@ use super::{Storage, StorageError};
 
 const FOOTER_BYTES: u64 = 8;
 
-/// Makes `value` the whole of a file. A crash leaves the old content or the new.
+impl Storage {
+    /// Saves a value outside any log. One caller at a time may do so for a path.
+    pub fn save(&self, path: &Path, value: &impl Serialize) -> Result<(), StorageError> {
+        replace(&self.file(path.with_added_extension("new")), path, value)
+    }
+
+    /// What [`Self::save`] left, for a value that can be done without.
+    pub fn load<T: DeserializeOwned + Default>(&self, path: &Path) -> T {
+        match read(&self.file(path.into())) {
+            Ok(Some(value)) => return value,
+            Ok(None) => tracing::warn!("{path:?} is scrambled, and is ignored"),
+            Err(error) if error.is_not_found() => {}
+            Err(error) => tracing::warn!("going on without a file: {error}"),
+        }
+        T::default()
+    }
+}
+
+/// Saves a value in a log's folder.
 pub(super) fn save(storage: &Storage, dir: &Path, name: Name, value: &impl Serialize) -> Result<(), StorageError> {
-    let draft = storage.file(Name::Draft(storage.unique_number()).in_dir(dir));
+    replace(&storage.file(Name::Draft(storage.unique_number()).in_dir(dir)), &name.in_dir(dir), value)
+}
+
+/// Makes `value` the whole of a file. A crash leaves the old content or the new.
+fn replace(draft: &CachedFile, path: &Path, value: &impl Serialize) -> Result<(), StorageError> {
+    let storage = draft.storage();
     draft.create()?;
-    write(&draft, 0, value)
-        .and_then(|_| storage.rename(draft.path(), &name.in_dir(dir)))
-        .inspect_err(|_| storage.tidy(draft.path()))
+    write(draft, 0, value).and_then(|_| storage.rename(draft.path(), path)).inspect_err(|_| storage.tidy(draft.path()))
 }
 
 /// Writes `value` at `position`, and says where it ends.

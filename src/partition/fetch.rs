@@ -50,6 +50,11 @@ impl Replica {
         Ok(Fetched { records: slice.records, aborted, more_beyond, is_first_batch_too_large })
     }
 
+    /// Checks the batch that reaches `offset`, which [`Self::read`] does not. Damage is repaired at the next start.
+    pub fn check_batch(&self, offset: Offset) -> Result<(), StorageError> {
+        self.log.batches(offset)?.next().map(drop)
+    }
+
     /// The first record with `timestamp` or a later one, whether consumers can see it yet or not.
     pub fn offset_for_time(&self, timestamp: i64) -> Result<Option<TimedOffset>, StorageError> {
         self.log.offset_for_time(timestamp)

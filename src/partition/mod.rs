@@ -20,7 +20,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub(crate) use crate::log::{Limit, TimedOffset};
-use crate::log::{Log, PendingSync, Storage, StorageError};
+use crate::log::{Log, PendingSync, Storage, StorageError, Synced};
 use crate::wire::{KafkaError, LeaderEpoch, Offset, ProducerEpoch, ProducerId, TopicPartition};
 pub(crate) use admission::{Admitted, Rejection, admit, check_produce_version, is_transactional};
 pub(crate) use append::Appended;
@@ -57,6 +57,10 @@ impl Replica {
         };
         // Damage that an index vouched for costs it that index, so the second opening finds and repairs it.
         let (history, log) = load().or_else(|error| if error.is_damage() { load() } else { Err(error) })?;
+        // Compaction leaves gaps by design, and a crash can keep it from saying how far it got.
+        if !config.compact {
+            log.report_gaps();
+        }
         Ok(Self::with(log, history, name, config, now_ms))
     }
 
@@ -181,5 +185,9 @@ impl Replica {
             self.synced_ms = now_ms;
             self.log.start_sync()
         })
+    }
+
+    pub fn finish_sync(&mut self, synced: Synced) {
+        self.log.finish_sync(synced);
     }
 }

@@ -41,7 +41,7 @@ async fn crash(world: &World, id: BrokerId) {
     world.nodes.crash_broker(id).await.unwrap();
     let image = world.nodes.fabric.image();
     let survives = image.topics().flat_map(|topic| &topic.partitions).all(|partition| !partition.isr.is_empty());
-    if survives && world.pick(3) == 0 {
+    if survives && !world.flushes && world.pick(3) == 0 {
         world.note(format!("wipe {id}"));
         world.host.disk.remove_dir_all(&Path::new(DIR).join(format!("broker-{id}"))).unwrap();
     }

@@ -3,74 +3,98 @@
 //! A run has one thread, a clock that jumps, and a disk in memory, so its seed decides all of it.
 //! `SIMULATION_SEEDS=0..10000 cargo test --lib simulation` chooses the seeds.
 
+mod disk;
 mod faults;
 mod offsets;
 mod records;
 mod transactions;
 mod world;
 
-use std::ops::Range;
-use std::panic::catch_unwind;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use offsets::Committer;
 use records::Writer;
 use transactions::Transactor;
 use world::World;
 
-const DEFAULT_SEEDS: Range<u64> = 0..300;
+const SEEDS: u64 = 300;
 const STEPS: usize = 120;
 
 #[test]
 fn nothing_acknowledged_is_lost_replicas_agree_and_the_cluster_recovers() {
-    for seed in seeds() {
-        assert!(
-            catch_unwind(|| run(seed)).is_ok(),
-            "seed {seed} failed: SIMULATION_SEEDS={seed}..{} repeats it",
-            seed + 1
-        );
-    }
+    for_each_seed(SEEDS, async |seed| drop(run(seed).await));
 }
 
 #[test]
 fn a_seed_gives_the_same_run_again() {
-    assert_eq!(run(7), run(7));
-    assert_ne!(run(7), run(8));
-}
-
-fn seeds() -> Range<u64> {
-    let Ok(chosen) = std::env::var("SIMULATION_SEEDS") else { return DEFAULT_SEEDS };
-    let (first, end) = chosen.split_once("..").expect("SIMULATION_SEEDS is FIRST..END");
-    first.parse().unwrap()..end.parse().unwrap()
+    assert_eq!(simulate(run(7)), simulate(run(7)));
+    assert_ne!(simulate(run(7)), simulate(run(8)));
 }
 
 /// Gives the trace of the run. A failure prints it.
-fn run(seed: u64) -> Vec<String> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
-    runtime.block_on(async {
-        let world = World::start(seed).await;
-        let mut writers: Vec<_> = (0..world::PARTITIONS).map(Writer::new).collect();
-        let mut committer = Committer::default();
-        let mut transactor = Transactor::default();
-
-        for _ in 0..STEPS {
-            match world.pick(12) {
-                0..4 => writers[world.pick(world::PARTITIONS as usize)].write(&world),
-                4 => committer.act(&world).await,
-                5..8 => faults::inject(&world).await,
-                8..10 => transactor.act(&world).await,
-                _ => world.let_time_pass().await,
-            }
-            for writer in &mut writers {
-                writer.check(&world).await;
-            }
+async fn run(seed: u64) -> Vec<String> {
+    let (world, mut clients) = (World::start(seed).await, Clients::new());
+    for _ in 0..STEPS {
+        if world.pick(4) == 0 {
+            faults::inject(&world).await
+        } else {
+            clients.act(&world).await
         }
+        clients.check(&world).await;
+    }
+    clients.check_recovery(&world).await;
+    world.end().await
+}
 
-        faults::heal(&world).await;
-        for writer in &mut writers {
-            writer.check_recovery(&world).await;
+/// Runs the first `count` seeds, unless `SIMULATION_SEEDS` chooses others.
+fn for_each_seed(count: u64, run: impl AsyncFn(u64)) {
+    let seeds = std::env::var("SIMULATION_SEEDS").map_or(0..count, |chosen| {
+        let (first, end) = chosen.split_once("..").expect("SIMULATION_SEEDS is FIRST..END");
+        first.parse().unwrap()..end.parse().unwrap()
+    });
+    for seed in seeds {
+        let outcome = catch_unwind(AssertUnwindSafe(|| simulate(run(seed))));
+        assert!(outcome.is_ok(), "seed {seed} failed: SIMULATION_SEEDS={seed}..{} repeats it", seed + 1);
+    }
+}
+
+fn simulate<T>(run: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap().block_on(run)
+}
+
+struct Clients {
+    writers: Vec<Writer>,
+    committer: Committer,
+    transactor: Transactor,
+}
+
+impl Clients {
+    fn new() -> Self {
+        let writers = (0..world::PARTITIONS).map(Writer::new).collect();
+        Self { writers, committer: Committer::default(), transactor: Transactor::default() }
+    }
+
+    async fn act(&mut self, world: &World) {
+        match world.pick(9) {
+            0..4 => self.writers[world.pick(world::PARTITIONS as usize)].write(world),
+            4 => self.committer.act(world).await,
+            5..7 => self.transactor.act(world).await,
+            _ => world.let_time_pass().await,
         }
-        committer.check_recovery(&world).await;
-        transactor.check_recovery(&world).await;
-        world.end().await
-    })
+    }
+
+    async fn check(&mut self, world: &World) {
+        for writer in &mut self.writers {
+            writer.check(world).await;
+        }
+    }
+
+    async fn check_recovery(&mut self, world: &World) {
+        faults::heal(world).await;
+        for writer in &mut self.writers {
+            writer.check_recovery(world).await;
+        }
+        self.committer.check_recovery(world).await;
+        self.transactor.check_recovery(world).await;
+    }
 }

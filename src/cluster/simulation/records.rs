@@ -21,6 +21,7 @@ pub struct Writer {
     sequence: i32,
     in_flight: Option<JoinHandle<Result<Offset, ErrorCode>>>,
     careless_writes: usize,
+    refused: Vec<String>,
     /// All that was acknowledged with `acks=all`, or that any replica has shown below its high watermark.
     committed: BTreeMap<Offset, String>,
     /// How far each replica has been compared with that.
@@ -34,6 +35,7 @@ impl Writer {
             sequence: 0,
             in_flight: None,
             careless_writes: 0,
+            refused: Vec::new(),
             committed: BTreeMap::new(),
             compared: BTreeMap::new(),
         }
@@ -51,7 +53,13 @@ impl Writer {
             Acks::Leader,
             &Permit::Unchecked,
         );
-        world.note(format!("{value} is at {}:{}", partition.name, written.unwrap().appended.base_offset));
+        let offset = written.map(|written| written.appended.base_offset).map_err(|error| error.code);
+        world.note(format!("{value} to {}: {offset:?}", partition.name));
+        if let Err(error) = offset {
+            assert_eq!(error, ErrorCode::KafkaStorageError);
+            // A write whose sync fails is in the log all the same.
+            self.refused.extend((!world.flushes).then_some(value));
+        }
     }
 
     /// Takes the answer to the idempotent write, if it has come, and compares what each replica shows.
@@ -88,6 +96,7 @@ impl Writer {
             assert_eq!(visible(&replica, 0).0, log, "broker {id} differs from the leader");
         }
         assert_eq!(BTreeSet::from_iter(log.values()).len(), log.len(), "a record is there twice: {log:?}");
+        assert_eq!(log.values().find(|value| self.refused.contains(value)), None, "a refused record is there");
         for (offset, value) in &self.committed {
             assert_eq!(log.get(offset), Some(value), "a committed record was lost");
         }
@@ -115,7 +124,10 @@ impl Writer {
                 };
                 self.in_flight = Some(tokio::spawn(answer));
             }
-            Err(error) => assert!(error.code == ErrorCode::NotEnoughReplicas || world.unclean, "{error}"),
+            Err(error) => {
+                let is_expected = matches!(error.code, ErrorCode::NotEnoughReplicas | ErrorCode::KafkaStorageError);
+                assert!(is_expected || world.unclean, "{error}");
+            }
         }
     }
 
@@ -145,6 +157,10 @@ fn visible(partition: &Partition, mut offset: Offset) -> (BTreeMap<Offset, Strin
     let (replica, mut records) = (&mut partition.lock().replica, BTreeMap::new());
     while offset < replica.high_watermark() {
         let read = replica.read(offset, Limit { max_bytes: 1 << 20, at_least_one: true }, Isolation::HighWatermark);
+        // A follower whose truncation has failed halfway is not read until the disk lets it finish.
+        if read.as_ref().is_err_and(|error| error.code == ErrorCode::KafkaStorageError) {
+            break;
+        }
         for batch in batch::whole_batches(&read.unwrap().records.unwrap().read().unwrap()) {
             records.extend(records_of(&batch));
             offset = batch.last_offset() + 1;

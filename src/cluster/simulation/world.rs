@@ -10,7 +10,7 @@ use crate::cluster::Nodes;
 use crate::config::{DataDir, Settings, TopicSpec, properties};
 use crate::controller::{OFFSETS_TOPIC, PartitionState, TRANSACTIONS_TOPIC};
 use crate::host::disk::MemoryDisk;
-use crate::host::{Clock, Host, Now, Random};
+use crate::host::{Host, Random};
 use crate::wire::BrokerId;
 use crate::wire::batch::testing::NOW;
 
@@ -24,23 +24,22 @@ pub const MAX_LAG: Duration = Duration::from_secs(10);
 pub struct World {
     pub nodes: Arc<Nodes>,
     pub host: Host,
+    pub disk: Arc<MemoryDisk>,
+    /// Whether each write is synced to the disk.
+    pub flushes: bool,
     /// Whether the topic allows unclean elections, which may lose what was acknowledged.
     pub unclean: bool,
+    settings: Settings,
     dice: Random,
     trace: RefCell<Vec<String>>,
 }
 
-/// Follows the runtime's paused time.
-struct SimulatedClock(tokio::time::Instant);
-
-impl Clock for SimulatedClock {
-    fn now(&self) -> Now {
-        Now { wall_ms: NOW, instant: self.0.into_std() } + self.0.elapsed()
-    }
-}
-
 impl World {
     pub async fn start(seed: u64) -> Self {
+        Self::start_with(seed, false).await
+    }
+
+    pub async fn start_with(seed: u64, flushes: bool) -> Self {
         let dice = Random::from_seed(seed);
         let (brokers, min_isr, unclean) = (dice.pick(3..5), dice.pick(1..3).to_string(), dice.pick(0..8) == 0);
         let topic = |name: &str, unclean: bool| TopicSpec {
@@ -52,7 +51,7 @@ impl World {
                 ("unclean.leader.election.enable", &unclean.to_string()),
             ]),
         };
-        let settings = Settings {
+        let mut settings = Settings {
             brokers: Some(brokers),
             first_node_id: BrokerId(1),
             data_dir: DataDir::Ephemeral,
@@ -70,19 +69,29 @@ impl World {
             chaos: None,
             topics: vec![topic(TOPIC, unclean), topic(LEDGER, false)],
         };
-        let host = Host {
-            clock: Arc::new(SimulatedClock(tokio::time::Instant::now())),
-            random: Arc::new(Random::from_seed(!seed)),
-            disk: Arc::new(MemoryDisk::default()),
-            ..Host::system()
-        };
+        if flushes {
+            settings.properties.insert("log.flush.interval.messages".into(), "1".into());
+        }
+        let disk = Arc::<MemoryDisk>::default();
+        let host = Host::simulated(!seed, disk.clone());
         let nodes = Nodes::start(&settings, Path::new(DIR), host.clone()).await.unwrap();
-        let world = Self { nodes, host, unclean, dice, trace: RefCell::default() };
+        let world = Self { nodes, host, disk, flushes, unclean, settings, dice, trace: RefCell::default() };
         world.note(format!("{brokers} brokers, minimum ISR {min_isr}, unclean elections {unclean}"));
         for topic in [OFFSETS_TOPIC, TRANSACTIONS_TOPIC] {
             world.broker(BrokerId(1)).unwrap().ensure_topic(topic).unwrap();
         }
         world
+    }
+
+    /// Kills the whole process, and starts it again on a disk that works.
+    pub async fn restart(&mut self, loses_power: bool) {
+        self.note(format!("restart, with a loss of power: {loses_power}"));
+        self.nodes.shut_down(false).await;
+        self.disk.heal();
+        if loses_power {
+            self.disk.lose_power();
+        }
+        self.nodes = Nodes::start(&self.settings, Path::new(DIR), self.host.clone()).await.unwrap();
     }
 
     pub async fn end(&self) -> Vec<String> {

@@ -1,10 +1,12 @@
-//! A disk in memory, which fails when a test tells it to.
+//! A disk in memory, which fails or loses power when a test tells it to.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind, IoSlice};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
 
@@ -20,10 +22,16 @@ pub(crate) struct MemoryDisk {
 struct Names {
     files: BTreeMap<PathBuf, Arc<MemoryFile>>,
     dirs: BTreeSet<PathBuf>,
+    /// Each name as of the last sync of its directory, with its file unless it is a directory's.
+    synced: BTreeMap<PathBuf, Option<Arc<MemoryFile>>>,
 }
 
+#[derive(Default)]
 struct MemoryFile {
     content: Mutex<Vec<u8>>,
+    synced: Mutex<Vec<u8>>,
+    /// The number of the change that last wrote to it.
+    modified: AtomicU64,
     meter: Arc<Mutex<Meter>>,
 }
 
@@ -33,12 +41,22 @@ struct Meter {
     changes: u64,
     failing: Range<u64>,
     bytes_read: u64,
+    /// How many more reads succeed, if not all.
+    reads_left: Option<u64>,
 }
 
 impl Meter {
     fn change(&mut self) -> io::Result<()> {
         self.changes += 1;
         if self.failing.contains(&(self.changes - 1)) { Err(ErrorKind::StorageFull.into()) } else { Ok(()) }
+    }
+
+    fn read(&mut self, bytes: usize) -> io::Result<()> {
+        if let Some(left) = &mut self.reads_left {
+            *left = left.checked_sub(1).ok_or_else(|| io::Error::other("input/output error"))?;
+        }
+        self.bytes_read += bytes as u64;
+        Ok(())
     }
 }
 
@@ -51,10 +69,31 @@ impl MemoryDisk {
         meter.failing = first..first.saturating_add(failures);
     }
 
-    /// Ends the failures, and says whether there was one.
+    /// Lets `successes` more reads through, and fails all after them.
+    pub fn fail_reads_after(&self, successes: u64) {
+        self.meter.lock().reads_left = Some(successes);
+    }
+
+    /// Forgets the names and the bytes that were never synced, but for half of what was appended to each file.
+    pub fn lose_power(&self) {
+        let Names { files, dirs, synced } = &mut *self.names.lock();
+        let known: BTreeSet<_> = synced.keys().cloned().collect();
+        synced.retain(|path, _| path.ancestors().all(|above| above.parent().is_none() || known.contains(above)));
+        *files = synced.iter().filter_map(|(path, file)| Some((path.clone(), file.clone()?))).collect();
+        *dirs = synced.keys().filter(|path| !files.contains_key(*path)).cloned().chain(["/".into()]).collect();
+        for file in files.values() {
+            let (mut content, mut synced) = (file.content.lock(), file.synced.lock());
+            let appended = content.strip_prefix(&synced[..]).unwrap_or_default();
+            synced.extend(&appended[..appended.len() / 2]);
+            content.clone_from(&synced);
+        }
+    }
+
+    /// Ends the failures, and says whether a change met one.
     pub fn heal(&self) -> bool {
         let mut meter = self.meter.lock();
         let failing = std::mem::take(&mut meter.failing);
+        meter.reads_left = None;
         !failing.is_empty() && meter.changes > failing.start
     }
 
@@ -76,7 +115,7 @@ impl MemoryDisk {
         self.names.lock().files.keys().filter(|path| path.to_string_lossy().ends_with(suffix)).cloned().collect()
     }
 
-    /// Reads or changes a file behind the back of whoever uses it.
+    /// Reads or changes a file as a bad disk does: its time of modification stays.
     pub fn edit<T>(&self, path: &Path, edit: impl FnOnce(&mut Vec<u8>) -> T) -> T {
         edit(&mut self.names.lock().files[path].content.lock())
     }
@@ -97,7 +136,7 @@ impl Disk for MemoryDisk {
         self.meter.lock().change()?;
         let mut names = self.names.lock();
         names.require_dir(path.parent().ok_or(ErrorKind::NotFound)?)?;
-        let empty = || Arc::new(MemoryFile { content: Mutex::default(), meter: self.meter.clone() });
+        let empty = || Arc::new(MemoryFile { meter: self.meter.clone(), ..MemoryFile::default() });
         let file = names.files.entry(path.into()).or_insert_with(empty);
         file.content.lock().clear();
         Ok(file.clone())
@@ -147,7 +186,21 @@ impl Disk for MemoryDisk {
 
     fn sync_dir(&self, path: &Path) -> io::Result<()> {
         self.meter.lock().change()?;
-        self.names.lock().require_dir(path)
+        let names = &mut *self.names.lock();
+        names.require_dir(path)?;
+        let files = names.files.iter().map(|(name, file)| (name.clone(), Some(file.clone())));
+        let entries = files.chain(names.dirs.iter().map(|name| (name.clone(), None)));
+        names.synced.retain(|name, _| name.parent() != Some(path));
+        names.synced.extend(entries.filter(|(name, _)| name.parent() == Some(path)));
+        Ok(())
+    }
+}
+
+impl MemoryFile {
+    fn change(&self) -> io::Result<()> {
+        let mut meter = self.meter.lock();
+        self.modified.store(meter.changes, Relaxed);
+        meter.change()
     }
 }
 
@@ -156,15 +209,19 @@ impl DiskFile for MemoryFile {
         Ok(self.content.lock().len() as u64)
     }
 
+    fn modified(&self) -> io::Result<SystemTime> {
+        Ok(UNIX_EPOCH + Duration::from_secs(self.modified.load(Relaxed)))
+    }
+
     fn read_exact_at(&self, buffer: &mut [u8], position: u64) -> io::Result<()> {
-        self.meter.lock().bytes_read += buffer.len() as u64;
+        self.meter.lock().read(buffer.len())?;
         let range = position as usize..position as usize + buffer.len();
         buffer.copy_from_slice(self.content.lock().get(range).ok_or(ErrorKind::UnexpectedEof)?);
         Ok(())
     }
 
     fn write_all_at(&self, slices: &mut [IoSlice<'_>], position: u64) -> io::Result<()> {
-        let outcome = self.meter.lock().change();
+        let outcome = self.change();
         let mut bytes = slices.iter().map(|slice| &**slice).collect::<Vec<_>>().concat();
         if outcome.is_err() {
             bytes.truncate(bytes.len() / 2);
@@ -179,13 +236,15 @@ impl DiskFile for MemoryFile {
     }
 
     fn set_size(&self, size: u64) -> io::Result<()> {
-        self.meter.lock().change()?;
+        self.change()?;
         self.content.lock().resize(size as usize, 0);
         Ok(())
     }
 
     fn sync(&self) -> io::Result<()> {
-        self.meter.lock().change()
+        self.meter.lock().change()?;
+        self.synced.lock().clone_from(&self.content.lock());
+        Ok(())
     }
 
     fn as_os_file(&self) -> Option<&std::fs::File> {

@@ -1,16 +1,17 @@
 //! File operations, behind traits so that tests can keep files in memory and make them fail.
 
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 mod memory;
 mod os;
 
 use std::io::{self, IoSlice};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use bytes::Bytes;
 
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 pub(crate) use memory::MemoryDisk;
 pub(crate) use os::OsDisk;
 
@@ -33,6 +34,8 @@ pub(crate) trait Disk: Send + Sync {
 /// An open file. It stays readable after its name is removed or replaced.
 pub(crate) trait DiskFile: Send + Sync {
     fn size(&self) -> io::Result<u64>;
+    /// When it was last written to.
+    fn modified(&self) -> io::Result<SystemTime>;
     fn read_exact_at(&self, buffer: &mut [u8], position: u64) -> io::Result<()>;
     /// Writes the slices one after another. After an error, any prefix may have been written.
     fn write_all_at(&self, slices: &mut [IoSlice<'_>], position: u64) -> io::Result<()>;

@@ -107,12 +107,15 @@ fn syncs_are_due_by_count_and_by_time() {
     replica.produce(one(0, 0));
     assert!(replica.sync_due(NOW).is_none());
     replica.produce(one(0, 1));
-    replica.sync_due(NOW).unwrap().sync().unwrap();
+    let synced = replica.sync_due(NOW).unwrap().sync().unwrap();
+    assert!(replica.sync_due(NOW).is_some(), "a second writer has to wait for the disk too");
+    replica.finish_sync(synced);
     assert!(replica.sync_due(NOW + 100).is_none());
 
     replica.produce(one(0, 2));
     replica.disk.fail_after(0, 1);
 
     assert!(replica.sync_due(NOW + 99).is_none());
-    assert!(replica.sync_due(NOW + 100).unwrap().sync().unwrap_err().to_string().starts_with("cannot sync"));
+    assert!(replica.sync_due(NOW + 100).unwrap().sync().is_err_and(|it| it.to_string().starts_with("cannot sync")));
+    assert!(replica.has_unsynced());
 }

@@ -10,7 +10,7 @@ mod codec;
 mod header;
 mod inflate;
 mod record;
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 pub(crate) mod testing;
 #[cfg(test)]
 mod tests;

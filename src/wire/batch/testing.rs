@@ -6,7 +6,7 @@ use super::{Batch, Builder, Codec, HEADER_BYTES, Header, Record, whole_batches};
 use crate::wire::{Offset, ProducerEpoch, ProducerId};
 
 /// The timestamp of a record that was given none.
-pub(crate) const NOW: i64 = 1_700_000_000_000;
+pub(crate) const NOW: i64 = crate::host::SIMULATED_START_MS;
 
 pub(crate) struct Sample {
     header: Header,

@@ -1,0 +1,45 @@
+//! One record that stands for all before it, so that the journal grows with the metadata and not with its history.
+
+use super::image::BrokerState;
+use super::{Changes, Image, Record};
+
+impl Image {
+    /// The record that turns any image into this one.
+    pub(super) fn checkpoint(&self) -> Record {
+        // Every field is named, so that a new one cannot be forgotten. Those left out follow from the others.
+        let Self {
+            cluster_id,
+            version,
+            boots,
+            first_epoch,
+            brokers,
+            configs,
+            quotas,
+            features,
+            next_producer_id,
+            topics: _,
+            fixed: _,
+            defaults: _,
+            partition_count: _,
+            topic_ids: _,
+            dotted: _,
+        } = self.clone();
+        let mut records = vec![
+            Record::Cluster { id: cluster_id },
+            Record::Reset { first_epoch },
+            Record::ProducerIds { next: next_producer_id },
+        ];
+        records.extend(self.topics().cloned().map(Record::from));
+        records.extend(configs.into_iter().map(|(resource, configs)| Record::Configs { resource, configs }));
+        records.extend(quotas.into_iter().map(|(entity, quotas)| Record::Quotas { entity, quotas }));
+        records.extend(features.into_iter().map(|(name, level)| Record::Feature { name, level }));
+        Record::Checkpoint { version, boots, brokers: brokers.into_values().collect(), records }
+    }
+
+    pub(super) fn restore(&mut self, version: i64, boots: i32, brokers: Vec<BrokerState>, records: Vec<Record>) {
+        *self = Self::new((*self.fixed).clone());
+        records.into_iter().for_each(|record| self.apply(record, &mut Changes::default()));
+        (self.version, self.boots) = (version, boots);
+        self.brokers = brokers.into_iter().map(|broker| (broker.registration.id, broker)).collect();
+    }
+}

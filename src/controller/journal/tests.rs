@@ -1,0 +1,122 @@
+use std::sync::Arc;
+
+use super::*;
+use crate::config::properties;
+use crate::controller::{ConfigResource, Draft, NewTopic, Registration};
+use crate::host::Random;
+use crate::host::disk::MemoryDisk;
+use crate::wire::{BrokerId, LeaderEpoch};
+
+struct Controller {
+    disk: Arc<MemoryDisk>,
+    journal: Journal,
+    image: Image,
+    random: Random,
+}
+
+impl Controller {
+    fn open(disk: Arc<MemoryDisk>) -> Self {
+        let mut image = Image::new(Properties::new());
+        let journal = Journal::open("/data/controller".into(), Storage::new(disk.clone(), 2), &mut image).unwrap();
+        Self { disk, journal, image, random: Random::from_seed(1) }
+    }
+
+    /// Some of each kind of metadata, with a topic that was deleted while a broker was down.
+    fn with_a_history() -> Self {
+        let mut controller = Self::open(Arc::default());
+        for id in [1, 2].map(BrokerId) {
+            controller.change(|draft| draft.boot(None));
+            controller.change(|draft| draft.register(Registration { id, rack: None, endpoints: Vec::new() }));
+        }
+        for name in ["kept.here", "gone"] {
+            controller.change(|draft| drop(draft.create_topic(&NewTopic::automatic(name, draft.image)).unwrap()));
+        }
+        controller.change(|draft| draft.fence(BrokerId(2), false));
+        controller.change(|draft| {
+            draft.delete_topic(draft.image.topic("gone").unwrap().id);
+            draft.allocate_producer_ids();
+            draft.records.extend([
+                Record::Reset { first_epoch: LeaderEpoch(7) },
+                Record::Feature { name: "group.version".into(), level: 0 },
+                Record::Quotas { entity: [("user".into(), None)].into(), quotas: [("rate".into(), 1.5)].into() },
+                Record::Configs {
+                    resource: ConfigResource::Broker(None),
+                    configs: properties([("message.max.bytes", "500")]),
+                },
+            ]);
+        });
+        controller
+    }
+
+    fn change(&mut self, operation: impl FnOnce(&mut Draft<'_>)) {
+        let mut draft = Draft { image: &self.image, random: &self.random, records: Vec::new() };
+        operation(&mut draft);
+        let records = draft.records;
+        self.journal.append(&records, 0).unwrap();
+        records.into_iter().for_each(|record| self.image.apply(record, &mut Changes::default()));
+        if self.journal.is_due_for_checkpoint() {
+            self.journal.checkpoint(&self.image, 0);
+        }
+    }
+
+    /// The metadata, as its readers see it.
+    fn outline(&self) -> String {
+        let image = &self.image;
+        let topics: Vec<_> = image.topics().map(|it| (it.id, &it.name, &it.configs, &it.partitions)).collect();
+        let counters = (image.version, image.boots, image.first_epoch, image.next_producer_id, image.partition_count);
+        let derived = (image.defaults.int("message.max.bytes"), image.topic_colliding_with("kept_here"));
+        let maps = (&image.brokers, &image.configs, &image.quotas, &image.features);
+        format!("{:?}", (&image.cluster_id, counters, topics, maps, derived))
+    }
+}
+
+#[test]
+fn the_log_stays_small_however_many_changes_it_has_seen() {
+    let mut controller = Controller::with_a_history();
+
+    for _ in 0..1000 {
+        controller.change(|draft| (0..20).for_each(|_| drop(draft.allocate_producer_ids())));
+    }
+
+    let before = controller.disk.bytes_read();
+    assert_eq!(Controller::open(controller.disk.clone()).outline(), controller.outline());
+    assert!(controller.journal.log.start_offset() > 10_000 && controller.disk.find(".log").len() == 1);
+    // Recovery reads it once, and the replay once more.
+    assert!(controller.disk.bytes_read() - before < 3 * SPARE_BYTES);
+}
+
+#[test]
+fn a_failure_or_a_loss_of_power_at_any_step_of_a_checkpoint_loses_nothing() {
+    for loses_power in [false, true] {
+        for successes in 0.. {
+            let mut controller = Controller::with_a_history();
+            controller.journal.sync().unwrap();
+
+            controller.disk.fail_after(successes, u64::MAX);
+            controller.journal.checkpoint(&controller.image, 0);
+            let has_failed = controller.disk.heal();
+
+            if loses_power {
+                controller.disk.lose_power();
+            } else {
+                controller.change(|draft| drop(draft.allocate_producer_ids()));
+            }
+            assert_eq!(Controller::open(controller.disk.clone()).outline(), controller.outline());
+            if !has_failed {
+                assert!(successes > 3, "a checkpoint takes more steps");
+                break;
+            }
+        }
+    }
+}
+
+#[test]
+fn changes_are_synced_once_any_partition_is() {
+    let mut controller = Controller::with_a_history();
+    assert!(!controller.journal.needs_sync());
+
+    let (resource, configs) = (ConfigResource::Topic("kept.here".into()), properties([("flush.messages", "1")]));
+    controller.change(|draft| draft.records.push(Record::Configs { resource, configs }));
+
+    assert!(controller.journal.needs_sync() && Controller::open(controller.disk).journal.needs_sync());
+}
