@@ -5,7 +5,7 @@ mod bad_input;
 mod changes;
 mod commands;
 mod control;
-mod damage;
+mod durability;
 mod faults;
 mod from_env;
 mod http;

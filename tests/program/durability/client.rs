@@ -1,0 +1,158 @@
+//! A client that sends one request at a time and never backs off for long, so that a kill costs milliseconds.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read, Write};
+use std::net::TcpStream;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
+use kafka_protocol::messages::{FindCoordinatorRequest, MetadataRequest, RequestHeader, ResponseHeader};
+use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request, StrBytes};
+
+/// Only a failing test waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+/// These say that replicas or markers are still on their way.
+const PASSING: [ResponseError; 3] =
+    [ResponseError::ConcurrentTransactions, ResponseError::OffsetNotAvailable, ResponseError::UnstableOffsetCommit];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Failure {
+    /// The request may have taken effect, or not.
+    Unanswered,
+    Refused(ResponseError),
+}
+
+pub type Outcome<T = ()> = Result<T, Failure>;
+
+/// Whom a request is for.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum To {
+    Any,
+    /// The leader of the topic's first partition.
+    Leader(&'static str),
+    Group(&'static str),
+    Transaction(&'static str),
+}
+
+pub struct Client {
+    bootstrap: String,
+    sockets: BTreeMap<To, TcpStream>,
+    /// Once it is set, no request is repeated.
+    pub gives_up: Arc<AtomicBool>,
+}
+
+impl Client {
+    pub fn new(bootstrap: &str) -> Self {
+        let bootstrap = bootstrap.split(',').next().unwrap().to_owned();
+        Self { bootstrap, sockets: BTreeMap::new(), gives_up: Arc::default() }
+    }
+
+    /// Sends a request, and again while the error that `code` finds in the response is a passing one.
+    pub fn ask<R: Request>(
+        &mut self,
+        to: To,
+        version: i16,
+        request: &R,
+        code: impl Fn(&R::Response) -> i16,
+    ) -> Outcome<R::Response> {
+        wait_for("an answer that is no passing error", || {
+            let response = match self.socket(to).and_then(|socket| Ok(exchange(socket, version, request)?)) {
+                Ok(response) => response,
+                Err(failure) => return Some(Err(failure)),
+            };
+            match ResponseError::try_from_code(code(&response)) {
+                None => Some(Ok(response)),
+                Some(error) if PASSING.contains(&error) && !self.gives_up.load(SeqCst) => None,
+                Some(error) => Some(Err(Failure::Refused(error))),
+            }
+        })
+    }
+
+    /// How many partitions a topic has, if it exists. Its leader is looked up anew after this.
+    pub fn partitions(&mut self, topic: &'static str) -> Outcome<Option<usize>> {
+        self.sockets.remove(&To::Leader(topic));
+        match self.ask(To::Any, 12, &metadata(topic), |it| it.topics[0].error_code) {
+            Err(Failure::Refused(ResponseError::UnknownTopicOrPartition)) => Ok(None),
+            found => Ok(Some(found?.topics[0].partitions.len())),
+        }
+    }
+
+    fn socket(&mut self, to: To) -> Outcome<&mut TcpStream> {
+        if !self.sockets.contains_key(&to) {
+            let socket = TcpStream::connect(self.address(to)?)?;
+            socket.set_read_timeout(Some(PATIENCE))?;
+            self.sockets.insert(to, socket);
+        }
+        Ok(self.sockets.get_mut(&to).unwrap())
+    }
+
+    fn address(&mut self, to: To) -> Outcome<String> {
+        let (key_type, key) = match to {
+            To::Any => return Ok(self.bootstrap.clone()),
+            To::Leader(topic) => {
+                let found = self.ask(To::Any, 12, &metadata(topic), |it| it.topics[0].error_code)?;
+                let leader = found.topics[0].partitions.iter().find(|it| it.partition_index == 0).unwrap().leader_id;
+                let leader = found.brokers.iter().find(|broker| broker.node_id == leader).unwrap();
+                return Ok(format!("{}:{}", leader.host, leader.port));
+            }
+            To::Group(id) => (0, id),
+            To::Transaction(id) => (1, id),
+        };
+        let request = FindCoordinatorRequest::default().with_key_type(key_type).with_key(name(key));
+        self.ask(To::Any, 3, &request, |it| it.error_code).map(|found| format!("{}:{}", found.host, found.port))
+    }
+}
+
+impl Failure {
+    pub fn is_passing(self) -> bool {
+        PASSING.map(Self::Refused).contains(&self)
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(_: io::Error) -> Self {
+        Self::Unanswered
+    }
+}
+
+/// Repeats `attempt` until it gives something.
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        if let Some(found) = attempt() {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "waited in vain for {what}");
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+pub fn name<T: From<StrBytes>>(text: &str) -> T {
+    StrBytes::from(text.to_owned()).into()
+}
+
+fn metadata(topic: &str) -> MetadataRequest {
+    let topic = MetadataRequestTopic::default().with_name(Some(name(topic)));
+    MetadataRequest::default().with_topics(Some(vec![topic])).with_allow_auto_topic_creation(false)
+}
+
+fn exchange<R: Request>(socket: &mut TcpStream, version: i16, request: &R) -> io::Result<R::Response> {
+    let (header, mut frame) =
+        (RequestHeader::default().with_request_api_key(R::KEY).with_request_api_version(version), Vec::new());
+    header.encode(&mut frame, R::header_version(version)).unwrap();
+    request.encode(&mut frame, version).unwrap();
+    socket.write_all(&[&(frame.len() as u32).to_be_bytes(), &frame[..]].concat())?;
+
+    let mut length = [0; 4];
+    socket.read_exact(&mut length)?;
+    let mut reply = vec![0; u32::from_be_bytes(length) as usize];
+    socket.read_exact(&mut reply)?;
+    let mut reply = Bytes::from(reply);
+    ResponseHeader::decode(&mut reply, R::Response::header_version(version)).unwrap();
+    Ok(R::Response::decode(&mut reply, version).unwrap())
+}

@@ -1,0 +1,72 @@
+//! SIGKILL at random moments under mixed load loses nothing that was acknowledged, and shows nothing that was aborted.
+//!
+//! `KILLS=1000 cargo test --test program kills -- --nocapture` runs more, and `KILL_SEED` chooses the first seed. A
+//! seed decides when the kills come and how clients recover. How their threads interleave is left to the machine.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use rustix::process::Signal;
+
+use super::client::Failure;
+use super::history::History;
+use crate::support::{FREE_PORT, Process};
+
+const KILLS: u64 = 40;
+/// The whole history is read after each kill, so a data directory is not used for longer.
+const KILLS_FOR_EACH_SEED: u64 = 20;
+/// A kill leaves nothing that Ottla takes for damage.
+const ALARMS: [&str; 5] = ["ERROR", "panicked", "scrambled", "belongs to no topic", "cannot"];
+
+#[test]
+fn kills_under_mixed_load_lose_nothing_acknowledged_and_show_nothing_aborted() {
+    let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().expect("a number"));
+    let seeds = number("KILLS", KILLS).div_ceil(KILLS_FOR_EACH_SEED) as usize;
+    for seed in (number("KILL_SEED", 0)..).take(seeds) {
+        let brokers = if seed % 2 == 0 { 1 } else { 3 };
+        print!("seed {seed}, {brokers} broker(s): ");
+        let mut history = History::new(seed, brokers);
+        kill_again_and_again(&mut history);
+        println!("{KILLS_FOR_EACH_SEED} kills, {} requests acknowledged", history.acknowledged);
+    }
+}
+
+fn kill_again_and_again(history: &mut History) {
+    let mut start_up = None;
+    for _ in 0..KILLS_FOR_EACH_SEED {
+        match start_up.take().filter(|_| history.dice.u8(..5) == 0) {
+            Some(start_up) => kill_during_recovery(history, start_up),
+            None => start_up = Some(kill_under_load(history)),
+        }
+    }
+    assert_calm(&history.start().process);
+}
+
+/// Says how long the start took.
+fn kill_under_load(history: &mut History) -> Duration {
+    let (began, pause) = (Instant::now(), Duration::from_micros(history.dice.u64(..3000)));
+    let mut server = history.home.serve(&history.arguments);
+    let start_up = began.elapsed();
+    history.resume_and_check(&server);
+
+    let failures = history.under_load(&mut server, |server, _| {
+        sleep(pause);
+        assert_eq!(server.process.end_with(Signal::KILL), None);
+    });
+
+    assert!(failures.iter().all(|failure| *failure == Failure::Unanswered), "{failures:?}");
+    assert_calm(&server.process);
+    start_up
+}
+
+fn kill_during_recovery(history: &mut History, start_up: Duration) {
+    let mut process = Process::spawn(history.home.ottla(&history.arguments).args(["--listen", FREE_PORT]));
+    sleep(start_up.mul_f64(history.dice.f64()));
+    assert_eq!(process.end_with(Signal::KILL), None);
+    assert_calm(&process);
+}
+
+fn assert_calm(process: &Process) {
+    let log = process.log();
+    assert!(!ALARMS.iter().any(|alarm| log.contains(alarm)), "{log}");
+}

@@ -1,0 +1,11 @@
+//! What the program keeps through kills, damaged files, a failing disk and upgrades.
+
+mod client;
+mod damage;
+#[cfg(target_os = "linux")]
+mod failing_disk;
+mod history;
+mod kills;
+mod requests;
+mod transactor;
+mod workloads;
