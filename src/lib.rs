@@ -32,6 +32,9 @@ mod config;
 mod controller;
 mod error;
 mod fault;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod group;
 mod handle;
 mod host;

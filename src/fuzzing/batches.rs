@@ -1,0 +1,88 @@
+//! An input is a byte that chooses the topic's configs, and batches. What a partition admits, it must be able to store,
+//! search, compact and recover.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::{joined, pieces};
+use crate::host::disk::MemoryDisk;
+use crate::log::Storage;
+use crate::partition::{self, Isolation, Limit, Replica, ReplicaConfig, TimestampType};
+use crate::wire::batch::testing::{NOW, Sample, tampered};
+use crate::wire::batch::{self, Codec, Header};
+use crate::wire::{LeaderEpoch, Offset, TopicPartition};
+
+const MAX_BATCHES: usize = 4;
+const NEWEST_PRODUCE_VERSION: i16 = 13;
+
+pub(super) fn run(input: &[u8]) {
+    let Some((&choice, batches)) = input.split_first() else { return };
+    let (disk, config) = (Arc::default(), config(choice));
+    let mut replica = open(&disk, &config);
+    for batch in pieces(batches).take(MAX_BATCHES) {
+        // No search would ever find the right checksum.
+        let is_sealed = choice & 0x80 == 0 && Header::parse(batch).is_some();
+        produce(&mut replica, if is_sealed { tampered(batch, |_| ()) } else { Bytes::copy_from_slice(batch) });
+    }
+    replica.advance_high_watermark(Offset::MAX);
+    replica.roll(NOW).unwrap();
+    // As in Kafka, admission only skims a compressed batch, so what reads all of it later may still refuse it.
+    drop((replica.offset_for_time(NOW), replica.offset_of_max_timestamp()));
+    if let Some(Ok(compacted)) = replica.plan_eager_compaction(NOW).map(|compaction| compaction.run()) {
+        replica.finish_compaction(compacted).unwrap();
+    }
+
+    let stored = contents(&mut replica);
+    assert_eq!(contents(&mut open(&disk, &config)), stored, "a restart changed the log");
+    assert!(disk.find(".damaged").is_empty());
+}
+
+pub(super) fn seeds() -> Vec<Vec<u8>> {
+    let batches = |codec| {
+        let records = || Sample::of(["a=1", "b=", "a=2222222222222222"]).compressed(codec);
+        joined([records(), records().by(1, 0, 0), records().by(2, 0, 0).in_transaction()].map(|it| it.build()))
+    };
+    let with_choices = |codec| [0, 1, 2, 0x0d, 0x11].map(|choice| [vec![choice], batches(codec)].concat());
+    Codec::ALL.into_iter().flat_map(with_choices).collect()
+}
+
+pub(super) fn open(disk: &Arc<MemoryDisk>, config: &Arc<ReplicaConfig>) -> Replica {
+    let (name, storage) = (TopicPartition::new("a", 0), Storage::new(disk.clone(), 2));
+    Replica::open("/a-0".into(), name, config.clone(), storage, NOW).unwrap()
+}
+
+pub(super) fn produce(replica: &mut Replica, records: Bytes) {
+    let name = TopicPartition::new("a", 0);
+    if partition::is_transactional(&records).is_ok()
+        && partition::check_produce_version(&records, &name, NEWEST_PRODUCE_VERSION).is_ok()
+        && let Ok(admitted) = partition::admit(records, &name, replica.config(), NOW)
+    {
+        drop(replica.append_as_leader(admitted, LeaderEpoch(0), NOW));
+    }
+}
+
+/// Every batch, as fetches give them. Each must be intact, and come after the one before.
+pub(super) fn contents(replica: &mut Replica) -> Vec<Vec<u8>> {
+    let (mut offset, mut batches) = (replica.log_start_offset(), Vec::new());
+    let limit = Limit { max_bytes: 1000, at_least_one: true };
+    while let Some(range) = replica.read(offset, limit, Isolation::LogEnd).unwrap().records {
+        let before = batches.len();
+        for batch in batch::whole_batches(&range.read().unwrap()) {
+            assert!(batch.has_valid_checksum() && batch.last_offset() >= offset);
+            offset = batch.next_offset();
+            batches.push([batch.as_bytes(), batch.body()].concat());
+        }
+        assert!(batches.len() > before, "a consumer is stuck at offset {offset}");
+    }
+    batches
+}
+
+fn config(choice: u8) -> Arc<ReplicaConfig> {
+    Arc::new(ReplicaConfig {
+        compact: choice & 1 != 0,
+        message_timestamp_type: if choice & 2 == 0 { TimestampType::CreateTime } else { TimestampType::LogAppendTime },
+        compression_type: usize::from(choice >> 2 & 7).checked_sub(1).and_then(|id| Codec::ALL.get(id).copied()),
+        ..ReplicaConfig::default()
+    })
+}

@@ -1,0 +1,103 @@
+//! An input is a series of request frames, sent to a new broker that has one topic.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
+use kafka_protocol::messages::{
+    ConsumerGroupHeartbeatRequest, EndTxnRequest, InitProducerIdRequest, JoinGroupRequest, ProduceRequest,
+    join_group_request::JoinGroupRequestProtocol,
+};
+use kafka_protocol::protocol::StrBytes;
+
+use super::{joined, pieces};
+use crate::api::samples::{self, NAME, framed};
+use crate::api::{Session, dispatch};
+use crate::broker::Line;
+use crate::cluster::Nodes;
+use crate::config::{Options, Settings};
+use crate::controller::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
+use crate::host::Host;
+use crate::wire::BrokerId;
+use crate::wire::batch::testing::Sample;
+
+/// How long a request may wait. The clock jumps, so this takes no time, and lets timers fire.
+const PATIENCE: Duration = Duration::from_secs(2);
+const MAX_FRAMES: usize = 16;
+const PROPERTIES: [&str; 5] = [
+    "num.partitions=2",
+    "offsets.topic.num.partitions=1",
+    "transaction.state.log.num.partitions=1",
+    "group.min.session.timeout.ms=1",
+    "log.cleaner.backoff.ms=1000",
+];
+
+pub(super) fn run(input: &[u8]) {
+    with_session(async |session| {
+        for frame in pieces(input).take(MAX_FRAMES) {
+            // A refusal would close the connection, and the next frame would come on another.
+            drop(tokio::time::timeout(PATIENCE, dispatch(session, Bytes::copy_from_slice(frame))).await);
+        }
+    });
+}
+
+/// Each API at each version, after requests that give it a group, a transaction or records to work on.
+pub(super) fn seeds() -> Vec<Vec<u8>> {
+    let topic = with_session(async |session| session.broker.image().topic(NAME).unwrap().id);
+    let openings = [vec![], classic_group(), consumer_group(), transaction(), vec![produce(Sample::of(["a=b"]), None)]];
+    let requests = samples::of_every_api(topic).zip(openings.iter().cycle());
+    requests.map(|(request, opening)| joined(opening.iter().chain([&request]))).collect()
+}
+
+fn with_session<T>(work: impl AsyncFnOnce(&Session) -> T) -> T {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    let options = Options { set: PROPERTIES.map(|property| property.parse().unwrap()).into(), ..Options::default() };
+    let settings = Settings { listeners: Vec::new(), ..Settings::resolve(&[options]).unwrap() };
+    runtime.block_on(async {
+        let nodes = Nodes::start(&settings, "/data".as_ref(), Host::simulated(1, Arc::default())).await.unwrap();
+        let (broker, address) = (nodes.broker(BrokerId(1)).await.unwrap(), "127.0.0.1:1".parse().unwrap());
+        [NAME, OFFSETS_TOPIC, TRANSACTIONS_TOPIC].iter().for_each(|topic| broker.ensure_topic(topic).unwrap());
+        let outcome = work(&Session::new(broker, "PLAINTEXT".into(), address, address, Line::new(|| true))).await;
+        nodes.shut_down(true).await;
+        // Whatever the requests have stored must not keep the next start from succeeding.
+        let host = nodes.fabric.host.clone();
+        Nodes::start(&settings, "/data".as_ref(), host).await.unwrap().shut_down(false).await;
+        outcome
+    })
+}
+
+fn name<T: From<StrBytes>>() -> T {
+    StrBytes::from(NAME).into()
+}
+
+fn classic_group() -> Vec<Bytes> {
+    let subscription = Bytes::from_static(b"\0\0\0\0\0\x01\0\x01a\0\0\0\0");
+    let protocol = JoinGroupRequestProtocol::default().with_name(name()).with_metadata(subscription);
+    let join = JoinGroupRequest::default().with_group_id(name()).with_protocol_type("consumer".into());
+    vec![framed(&join.with_session_timeout_ms(3000).with_rebalance_timeout_ms(1000).with_protocols(vec![protocol]), 3)]
+}
+
+fn consumer_group() -> Vec<Bytes> {
+    let join = ConsumerGroupHeartbeatRequest::default().with_group_id(name()).with_member_id(name());
+    let join = join.with_rebalance_timeout_ms(1000).with_topic_partitions(Some(Vec::new()));
+    vec![framed(
+        &join.with_subscribed_topic_names(Some(vec![name()])).with_subscribed_topic_regex(Some("a.*".into())),
+        1,
+    )]
+}
+
+/// One that is committed, and one that is open. The producer has the first id.
+fn transaction() -> Vec<Bytes> {
+    let init = InitProducerIdRequest::default().with_transactional_id(Some(name())).with_transaction_timeout_ms(1000);
+    let write = |epoch| produce(Sample::of(["a=b"]).by(0, epoch, 0).in_transaction(), Some(name()));
+    let commit = EndTxnRequest::default().with_transactional_id(name()).with_committed(true);
+    vec![framed(&init, 4), write(0), framed(&commit, 5), write(1)]
+}
+
+fn produce(batch: Sample, transactional_id: Option<StrBytes>) -> Bytes {
+    let partition = PartitionProduceData::default().with_index(1).with_records(Some(batch.build()));
+    let topic = TopicProduceData::default().with_name(name()).with_partition_data(vec![partition]);
+    let request = ProduceRequest::default().with_acks(-1).with_transactional_id(transactional_id.map(Into::into));
+    framed(&request.with_topic_data(vec![topic]), 12)
+}

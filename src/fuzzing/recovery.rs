@@ -1,0 +1,83 @@
+//! An input is a series of injuries to the files of a partition. The partition must open, serve only intact batches,
+//! take a write, and be the same at the start after that.
+
+use std::io::IoSlice;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::batches::{contents, open, produce};
+use super::{joined, pieces};
+use crate::host::disk::{Disk, MemoryDisk};
+use crate::partition::{Admitted, ReplicaConfig};
+use crate::wire::batch::testing::{NOW, Sample, tampered};
+use crate::wire::batch::{self, Batch};
+use crate::wire::{LeaderEpoch, Offset, ProducerEpoch, ProducerId};
+
+const MAX_INJURIES: usize = 8;
+const KINDS: u8 = 6;
+
+pub(super) fn run(input: &[u8]) {
+    let config = Arc::new(ReplicaConfig { index_interval_bytes: 100, ..ReplicaConfig::default() });
+    let disk = partition(&config);
+    pieces(input).take(MAX_INJURIES).for_each(|injury| injure(&disk, injury));
+
+    let mut replica = open(&disk, &config);
+    let recovered = contents(&mut replica);
+    produce(&mut replica, Sample::of(["after"]).build());
+    let served = contents(&mut replica);
+    assert!(served.len() == recovered.len() + 1 && served.starts_with(&recovered), "the write was not appended");
+    replica.advance_high_watermark(Offset::MAX);
+    assert!(replica.last_stable_offset() <= replica.log_end_offset());
+
+    let set_aside = disk.find(".damaged");
+    assert!(contents(&mut open(&disk, &config)) == served, "a second start changed the log");
+    assert_eq!(disk.find(".damaged"), set_aside);
+}
+
+pub(super) fn seeds() -> Vec<Vec<u8>> {
+    let batch = Sample::of(["inserted"]).build();
+    let injuries = (0..8).flat_map(|file| (0..KINDS).map(move |kind| [file, kind, 0, 70]));
+    injuries.flat_map(|injury| [&[7][..], &batch].map(|bytes| joined([[&injury, bytes].concat()]))).collect()
+}
+
+/// Three segments with a transaction in each, an index, snapshots and a log start offset.
+fn partition(config: &Arc<ReplicaConfig>) -> Arc<MemoryDisk> {
+    let disk = Arc::default();
+    let mut replica = open(&disk, config);
+    for round in 0..3 {
+        replica.roll(NOW).unwrap();
+        produce(&mut replica, Sample::of(["a", "b"]).by(1, 0, 2 * round).in_transaction().build());
+        let marker = batch::marker(ProducerId(1), ProducerEpoch(0), round == 1, 0, NOW);
+        replica.append_as_leader(Admitted::own(marker), LeaderEpoch(0), NOW).unwrap();
+        produce(&mut replica, Sample::of(["c".repeat(if round == 1 { 17_000 } else { 40 })]).build());
+    }
+    replica.advance_high_watermark(Offset::MAX);
+    replica.delete_records(1).unwrap();
+    replica.close().unwrap();
+    disk
+}
+
+/// An injury is a file's number, a kind, a position in two bytes, and the bytes to put there.
+fn injure(disk: &MemoryDisk, injury: &[u8]) {
+    let files = disk.find("");
+    let Some((&[file, kind, high, low], bytes)) = injury.split_first_chunk() else { return };
+    let Some(path) = files.get(usize::from(file) % files.len().max(1)) else { return };
+    let mut content = disk.edit(path, |content| content.clone());
+    let position = usize::from(u16::from_be_bytes([high, low])).min(content.len());
+    let overwritten = position..content.len().min(position + bytes.len());
+    match kind % KINDS {
+        0 => return disk.remove_file(path).unwrap(),
+        1 => content.truncate(position),
+        2 => content[position..].fill(0),
+        3 => drop(content.splice(overwritten, bytes.iter().copied())),
+        4 => drop(content.splice(position..position, bytes.iter().copied())),
+        _ if Batch::parse(bytes).is_some() => content.extend(tampered(bytes, |_| ())),
+        _ => content.extend(bytes),
+    }
+    rewrite(disk, path, &content);
+}
+
+/// As a program would, so that the file's time of modification changes.
+fn rewrite(disk: &MemoryDisk, path: &Path, content: &[u8]) {
+    disk.create(path).unwrap().write_all_at(&mut [IoSlice::new(content)], 0).unwrap();
+}
