@@ -43,6 +43,7 @@ mod http;
 mod log;
 mod machine;
 mod partition;
+mod security;
 mod server;
 mod transaction;
 mod wire;

@@ -1,54 +1,28 @@
-//! What a request touches, and the gates that may keep it from that.
+//! What a request touches, and the parts of it that are refused.
 //!
-//! Every handler states its needs, in the terms of Kafka's ACLs. Dispatch shows them to the connection's
-//! gates and to the cluster's faults before the handler runs, so both stay out of handlers.
+//! Every handler states its needs, in the terms of Kafka's ACLs. Dispatch shows them to the authorizer and to the
+//! cluster's faults before the handler runs. Under an authorizer, an item that was not stated is refused.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::Session;
-use crate::fault::{Aim, Touch};
-use crate::wire::{ErrorCode, TopicId};
-
-/// With the codes of Kafka's `AclOperation`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Operation {
-    Read = 3,
-    Write = 4,
-    Create = 5,
-    Delete = 6,
-    Alter = 7,
-    Describe = 8,
-    ClusterAction = 9,
-    DescribeConfigs = 10,
-    AlterConfigs = 11,
-    IdempotentWrite = 12,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Resource<'a> {
-    Cluster,
-    Topic(&'a str),
-    Group(&'a str),
-    TransactionalId(&'a str),
-}
-
-pub(crate) trait Gate: Send + Sync {
-    /// The error to answer with, if `session` may not do this.
-    fn check(&self, session: &Session, operation: Operation, resource: Resource<'_>) -> Result<(), ErrorCode>;
-}
+use super::{Operation, Resource, Session};
+use crate::fault::{Aim, Touch, api_name};
+use crate::security::acl::ResourceType;
+use crate::wire::{ErrorCode, KafkaError, TopicId};
 
 /// All that one request touches.
 pub(super) struct Needs<'a> {
     pub session: &'a Session,
+    pub version: i16,
     stated: Vec<Need>,
+    are_waived: bool,
 }
 
 struct Need {
-    /// Any one of these will do.
-    operations: [Operation; 2],
+    operation: Operation,
     item: Item,
     /// The request fails as a whole without it.
     is_whole: bool,
@@ -57,44 +31,33 @@ struct Need {
 /// A resource, or one partition of a topic.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Item {
-    kind: Kind,
+    kind: ResourceType,
     name: Arc<str>,
     partition: Option<i32>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Kind {
-    Cluster,
-    Topic,
-    Group,
-    TransactionalId,
 }
 
 /// The parts of a request that are answered with an error and not handled.
 #[derive(Clone, Default)]
 pub(super) struct Refusals {
-    pub whole: Option<ErrorCode>,
-    items: BTreeMap<Item, ErrorCode>,
+    pub whole: Option<KafkaError>,
+    /// Whether the authorizer allows each resource that items are on. None where nothing is checked.
+    allowed: Option<BTreeMap<Item, bool>>,
+    injected: BTreeMap<Item, ErrorCode>,
 }
 
 impl<'a> Needs<'a> {
-    pub fn new(session: &'a Session) -> Self {
-        Self { session, stated: Vec::new() }
+    pub fn new(session: &'a Session, version: i16) -> Self {
+        Self { session, version, stated: Vec::new(), are_waived: false }
     }
 
-    /// Without this, the whole request is refused.
+    /// Without this, the whole request is refused. These come first, in the order in which Kafka checks them.
     pub fn whole(&mut self, operation: Operation, resource: Resource<'_>) {
-        self.either(operation, operation, resource);
-    }
-
-    /// Without either of these, the whole request is refused.
-    pub fn either(&mut self, first: Operation, second: Operation, resource: Resource<'_>) {
-        self.stated.push(Need { operations: [first, second], item: Item::of(resource), is_whole: true });
+        self.stated.push(Need { operation, item: Item::of(resource), is_whole: true });
     }
 
     /// Without this, only the items on `resource` are refused. The handler asks [`super::Context::admit`] for each.
     pub fn item(&mut self, operation: Operation, resource: Resource<'_>) {
-        self.stated.push(Need { operations: [operation; 2], item: Item::of(resource), is_whole: false });
+        self.stated.push(Need { operation, item: Item::of(resource), is_whole: false });
     }
 
     /// [`Needs::item`] for each of some topics.
@@ -105,29 +68,40 @@ impl<'a> Needs<'a> {
     /// [`Needs::item`] for some partitions of a topic. The handler asks [`super::Context::admit_partition`] for each.
     pub fn partitions(&mut self, operation: Operation, topic: &str, indexes: impl IntoIterator<Item = i32>) {
         let topic = Item::of(Resource::Topic(topic));
-        let need = |index| Need {
-            operations: [operation; 2],
-            item: Item { partition: Some(index), ..topic.clone() },
-            is_whole: false,
-        };
+        let need = |index| Need { operation, item: Item { partition: Some(index), ..topic.clone() }, is_whole: false };
         self.stated.extend(indexes.into_iter().map(need));
     }
 
-    /// The name of a topic that a request gives by id, or by name where the id is zero.
-    pub fn name_of(&self, name: &str, id: Uuid) -> Arc<str> {
-        self.session.broker.image().topic_by_id(TopicId(id)).map_or_else(|| name.into(), |topic| topic.name.clone())
+    /// A client for which this holds needs none of the rest.
+    pub fn unless(&mut self, holds: bool) {
+        self.are_waived |= holds;
     }
 
-    /// Shows each need to the connection's gates.
-    pub fn authorize(&self) -> Refusals {
-        let mut refusals = Refusals::default();
-        for need in &self.stated {
-            let may = |operation| self.session.may(operation, need.item.resource());
-            if let Err(error) = may(need.operations[0]).or_else(|_| may(need.operations[1])) {
-                refusals.add(need, error);
-            }
+    /// The name of a topic that a request gives by id, or by name where the id is zero. None for an unknown id.
+    pub fn name_of(&self, name: &str, id: Uuid) -> Option<Arc<str>> {
+        if id.is_nil() {
+            return Some(name.into());
         }
-        refusals
+        self.session.broker.image().topic_by_id(TopicId(id)).map(|topic| topic.name.clone())
+    }
+
+    /// Asks the authorizer, once for each resource.
+    pub fn authorize(&self, api: i16) -> Refusals {
+        if self.are_waived || self.session.broker.fabric.authorizer.is_none() {
+            return Refusals::default();
+        }
+        let check = |need: &Need| self.session.check(need.operation, need.item.resource());
+        let mut wholes = self.stated.iter().filter(|need| need.is_whole);
+        if let Some(denied) = wholes.find(|need| check(need).is_err()) {
+            // The log names every topic of a subscription that is denied, not only the first.
+            wholes.filter(|need| need.item.kind == denied.item.kind).for_each(|need| _ = check(need));
+            return Refusals { whole: Some(denied.refusal(api)), ..Refusals::default() };
+        }
+        let mut allowed = BTreeMap::new();
+        for need in self.stated.iter().filter(|need| !need.is_whole) {
+            allowed.entry(Item { partition: None, ..need.item.clone() }).or_insert_with(|| check(need).is_ok());
+        }
+        Refusals { allowed: Some(allowed), ..Refusals::default() }
     }
 
     pub fn touches(&self) -> Vec<Touch<'_>> {
@@ -138,74 +112,62 @@ impl<'a> Needs<'a> {
     pub fn refuse(&self, refusals: &mut Refusals, aim: &Aim, error: ErrorCode, the_rest: bool) {
         let is_covered = |need: &Need| aim.is_general() || need.item.touch().is_some_and(|touch| aim.covers(touch));
         let covered: Vec<_> = self.stated.iter().filter(|need| is_covered(need)).collect();
+        let inject = |need: &Need| (need.item.clone(), error);
         // Kafka puts an error on the items where it can, but one about a fetch session has no items.
         let of_a_session = matches!(error, ErrorCode::FetchSessionIdNotFound | ErrorCode::InvalidFetchSessionEpoch);
         if covered.is_empty() || covered.iter().any(|need| need.is_whole) || of_a_session {
-            refusals.whole = refusals.whole.or((!the_rest).then_some(error));
+            refusals.whole = refusals.whole.take().or((!the_rest).then(|| error.into()));
         } else if the_rest {
             let is_peer = |need: &&Need| !need.is_whole && need.item.kind == covered[0].item.kind && !is_covered(need);
-            self.stated.iter().filter(is_peer).for_each(|need| refusals.add(need, error));
+            refusals.injected.extend(self.stated.iter().filter(is_peer).map(inject));
         } else {
-            covered.into_iter().for_each(|need| refusals.add(need, error));
+            refusals.injected.extend(covered.into_iter().map(inject));
         }
+    }
+}
+
+impl Need {
+    /// Where Kafka's message has its own view of the request, full of Java's objects, this has the name of the API.
+    fn refusal(&self, api: i16) -> KafkaError {
+        let resource = self.item.resource();
+        let message = format!("Request {} needs {} permission.", api_name(api), self.operation);
+        KafkaError { code: resource.denied(), message: (resource == Resource::Cluster).then_some(message) }
     }
 }
 
 impl Refusals {
     pub fn admit(&self, resource: Resource<'_>, partition: Option<i32>) -> Result<(), ErrorCode> {
-        if self.items.is_empty() {
+        if self.allowed.is_none() && self.injected.is_empty() {
             return Ok(());
         }
-        self.items.get(&Item { partition, ..Item::of(resource) }).map_or(Ok(()), |error| Err(*error))
-    }
-
-    fn add(&mut self, need: &Need, error: ErrorCode) {
-        if need.is_whole {
-            self.whole.get_or_insert(error);
-        } else {
-            self.items.entry(need.item.clone()).or_insert(error);
+        let item = Item::of(resource);
+        if self.allowed.as_ref().is_some_and(|allowed| allowed.get(&item) != Some(&true)) {
+            return Err(resource.denied());
         }
+        self.injected.get(&Item { partition, ..item }).map_or(Ok(()), |error| Err(*error))
     }
 }
 
 impl Item {
     fn of(resource: Resource<'_>) -> Self {
-        let (kind, name) = match resource {
-            Resource::Cluster => (Kind::Cluster, ""),
-            Resource::Topic(name) => (Kind::Topic, name),
-            Resource::Group(name) => (Kind::Group, name),
-            Resource::TransactionalId(name) => (Kind::TransactionalId, name),
-        };
+        let (kind, name) = resource.type_and_name();
         Self { kind, name: name.into(), partition: None }
     }
 
     fn resource(&self) -> Resource<'_> {
         match self.kind {
-            Kind::Cluster => Resource::Cluster,
-            Kind::Topic => Resource::Topic(&self.name),
-            Kind::Group => Resource::Group(&self.name),
-            Kind::TransactionalId => Resource::TransactionalId(&self.name),
+            ResourceType::Topic => Resource::Topic(&self.name),
+            ResourceType::Group => Resource::Group(&self.name),
+            ResourceType::TransactionalId => Resource::TransactionalId(&self.name),
+            _ => Resource::Cluster,
         }
     }
 
     fn touch(&self) -> Option<Touch<'_>> {
-        match self.kind {
-            Kind::Topic => Some(Touch::Topic(&self.name, self.partition)),
-            Kind::Group => Some(Touch::Group(&self.name)),
-            Kind::Cluster | Kind::TransactionalId => None,
-        }
-    }
-}
-
-impl Resource<'_> {
-    /// The operations that Kafka reports as authorized or not on this kind of resource.
-    pub(super) fn operations(self) -> &'static [Operation] {
-        use Operation::*;
-        match self {
-            Self::Cluster => &[Create, Alter, Describe, ClusterAction, DescribeConfigs, AlterConfigs, IdempotentWrite],
-            Self::Topic(_) => &[Read, Write, Create, Delete, Alter, Describe, DescribeConfigs, AlterConfigs],
-            Self::Group(_) => &[Read, Delete, Describe, DescribeConfigs, AlterConfigs],
-            Self::TransactionalId(_) => &[Write, Describe],
+        match self.resource() {
+            Resource::Topic(name) => Some(Touch::Topic(name, self.partition)),
+            Resource::Group(name) => Some(Touch::Group(name)),
+            Resource::Cluster | Resource::TransactionalId(_) => None,
         }
     }
 }

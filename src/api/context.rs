@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use kafka_protocol::protocol::StrBytes;
 
-use super::access::{Gate, Operation, Refusals, Resource};
+use super::Resource;
+use super::access::Refusals;
 use super::convert::text;
 use crate::broker::{Broker, Line};
 use crate::controller::{Image, Registration};
@@ -21,7 +22,6 @@ pub(crate) struct Session {
     /// Where the connection arrived.
     pub local: SocketAddr,
     pub line: Arc<Line>,
-    pub gates: Vec<Arc<dyn Gate>>,
 }
 
 /// One request.
@@ -60,17 +60,13 @@ impl Session {
         local: SocketAddr,
         line: Arc<Line>,
     ) -> Self {
-        Self { broker, listener, principal: "User:ANONYMOUS".into(), client, local, line, gates: Vec::new() }
+        Self { broker, listener, principal: "User:ANONYMOUS".into(), client, local, line }
     }
 
     /// The host that this client can dial, where none is advertised.
     fn inferred_host(&self) -> String {
         let is_forwarded = self.broker.host.forwarders.contains(&self.client.ip().to_canonical());
         if is_forwarded { "localhost".to_owned() } else { self.local.ip().to_canonical().to_string() }
-    }
-
-    pub(super) fn may(&self, operation: Operation, resource: Resource<'_>) -> Result<(), ErrorCode> {
-        self.gates.iter().try_for_each(|gate| gate.check(self, operation, resource))
     }
 }
 
@@ -93,12 +89,6 @@ impl<'a> Context<'a> {
     /// Notes that a group's member is connected, which spares it from `ottla expire group`.
     pub fn attend(&self, member_id: &str) {
         self.broker.attendance.note(&self.session.line, member_id);
-    }
-
-    /// The bit field of what this client may do to a resource, or the wire's "not asked".
-    pub fn authorized_operations(&self, asked: bool, resource: Resource<'_>) -> i32 {
-        let allowed = resource.operations().iter().filter(|operation| self.session.may(**operation, resource).is_ok());
-        if asked { allowed.map(|operation| 1 << *operation as i32).sum() } else { i32::MIN }
     }
 
     /// When a time-out of the request's ends.

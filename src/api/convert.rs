@@ -47,6 +47,15 @@ pub(super) fn by_topic<K: Ord, V>(items: impl IntoIterator<Item = (K, i32, V)>) 
     topics
 }
 
+/// Some APIs answer the items that the client may not touch after the others.
+pub(super) fn denied_last<T>(items: &mut [T], error_code: impl Fn(&T) -> Option<i16>) {
+    use ErrorCode::{ClusterAuthorizationFailed, GroupAuthorizationFailed, TopicAuthorizationFailed};
+    items.sort_by_key(|item| {
+        let error = error_code(item).and_then(ErrorCode::try_from_code);
+        matches!(error, Some(TopicAuthorizationFailed | GroupAuthorizationFailed | ClusterAuthorizationFailed))
+    });
+}
+
 /// How often each of `items` occurs.
 pub(super) fn tally<K: Ord>(items: impl IntoIterator<Item = K>) -> BTreeMap<K, usize> {
     let mut counts = BTreeMap::new();

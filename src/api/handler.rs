@@ -81,11 +81,13 @@ async fn serve<H: Handler>(session: &Session, version: i16, mut frame: Bytes) ->
 
     let mut context = Context::new(session, version, client_id);
     let mut loses_reply = false;
-    if !session.gates.is_empty() || session.broker.fabric.faults.is_armed() {
-        let mut needs = Needs::new(session);
+    if session.broker.fabric.authorizer.is_some() || session.broker.fabric.faults.is_armed() {
+        let mut needs = Needs::new(session, version);
         request.needs(&mut needs);
-        context.refusals = needs.authorize();
-        loses_reply = Box::pin(apply_faults(&request, &needs, &mut context)).await?;
+        context.refusals = needs.authorize(H::KEY);
+        if session.broker.fabric.faults.is_armed() {
+            loses_reply = Box::pin(apply_faults(&request, &needs, &mut context)).await?;
+        }
     }
     let response = answer(&request, &mut context).await;
     ensure!(!loses_reply, Injected("the reply is lost"));
@@ -106,8 +108,8 @@ async fn serve<H: Handler>(session: &Session, version: i16, mut frame: Bytes) ->
 }
 
 async fn answer<H: Handler>(request: &H, context: &mut Context<'_>) -> H::Response {
-    let outcome = match context.refusals.whole {
-        Some(error) => Err(error.into()),
+    let outcome = match context.refusals.whole.take() {
+        Some(error) => Err(error),
         None => request.handle(context).await,
     };
     outcome.unwrap_or_else(|error| request.refuse(context, &error))

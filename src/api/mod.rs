@@ -4,6 +4,7 @@
 
 mod access;
 mod acls;
+mod authorization;
 mod cluster;
 mod configs;
 mod context;
@@ -21,9 +22,11 @@ mod tests;
 mod topics;
 mod transactions;
 
-use access::{Needs, Operation, Resource};
+use access::Needs;
 use context::Context;
 pub(crate) use context::Session;
 use handler::{Handler, Row};
 pub(crate) use handler::{Injected, dispatch};
 pub(crate) use table::served_keys;
+
+use crate::security::acl::{Operation, Resource};

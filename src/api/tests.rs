@@ -1,40 +1,31 @@
-//! Dispatch with gates and faults.
+//! Dispatch with faults.
 
 use std::sync::Arc;
 
+use kafka_protocol::messages::CreateTopicsRequest;
 use kafka_protocol::messages::create_topics_request::CreatableTopic;
-use kafka_protocol::messages::{CreateTopicsRequest, DescribeLogDirsRequest};
 use kafka_protocol::protocol::Request;
 
-use super::access::Gate;
 use super::convert::topic_name;
-use super::{Operation, Resource, Session, dispatch, samples, table};
+use super::{Session, dispatch, samples, table};
 use crate::broker::Line;
 use crate::cluster::Nodes;
-use crate::config::{Options, Settings};
+use crate::config::{AuthorizerSettings, Options, Settings};
 use crate::fault::{Fault, api_name};
 use crate::host::Host;
 use crate::host::disk::MemoryDisk;
 use crate::wire::{BrokerId, ErrorCode, TopicId};
 
-struct Forbid(Resource<'static>);
-
-impl Gate for Forbid {
-    fn check(&self, _: &Session, _: Operation, resource: Resource<'_>) -> Result<(), ErrorCode> {
-        if resource == self.0 { Err(ErrorCode::PolicyViolation) } else { Ok(()) }
-    }
+async fn start() -> (Arc<Nodes>, Session) {
+    start_with(None).await
 }
 
-async fn start() -> (Arc<Nodes>, Session) {
-    let settings = Settings { listeners: Vec::new(), ..Settings::resolve(&[Options::default()]).unwrap() };
+pub(super) async fn start_with(authorizer: Option<AuthorizerSettings>) -> (Arc<Nodes>, Session) {
+    let settings = Settings { listeners: Vec::new(), authorizer, ..Settings::resolve(&[Options::default()]).unwrap() };
     let host = Host { disk: Arc::new(MemoryDisk::default()), ..Host::system() };
     let nodes = Nodes::start(&settings, "/data".as_ref(), host).await.unwrap();
     let (broker, address) = (nodes.broker(BrokerId(1)).await.unwrap(), "127.0.0.1:1".parse().unwrap());
     (nodes, Session::new(broker, "PLAINTEXT".into(), address, address, Line::new(|| true)))
-}
-
-async fn session_without(resource: Resource<'static>) -> Session {
-    Session { gates: vec![Arc::new(Forbid(resource))], ..start().await.1 }
 }
 
 fn sample_topic(session: &Session) -> TopicId {
@@ -42,14 +33,15 @@ fn sample_topic(session: &Session) -> TopicId {
     session.broker.image().topic(samples::NAME).unwrap().id
 }
 
-async fn call<R: Request>(session: &Session, request: R) -> R::Response {
+pub(super) async fn call<R: Request>(session: &Session, request: R) -> R::Response {
     let answer = dispatch(session, samples::framed(&request, R::VERSIONS.max)).await.unwrap().unwrap();
     samples::unframed::<R>(answer.bytes.freeze(), R::VERSIONS.max)
 }
 
 #[tokio::test]
 async fn a_refused_item_has_no_effect_and_leaves_the_others_alone() {
-    let session = session_without(Resource::Topic("secret")).await;
+    let (nodes, session) = start().await;
+    nodes.add_fault(Fault::error("POLICY_VIOLATION").api("CreateTopics").topic("secret")).unwrap();
     let topic =
         |name| CreatableTopic::default().with_name(topic_name(name)).with_num_partitions(1).with_replication_factor(1);
 
@@ -58,15 +50,6 @@ async fn a_refused_item_has_no_effect_and_leaves_the_others_alone() {
     let codes: Vec<_> = answer.topics.iter().map(|topic| topic.error_code).collect();
     assert_eq!(codes, [ErrorCode::PolicyViolation.code(), 0]);
     assert_eq!(Vec::from_iter(session.broker.image().topics().map(|topic| &*topic.name)), ["open"]);
-}
-
-#[tokio::test]
-async fn a_refused_request_is_answered_in_its_own_shape() {
-    let session = session_without(Resource::Cluster).await;
-
-    let answer = call(&session, DescribeLogDirsRequest::default()).await;
-
-    assert_eq!((answer.error_code, answer.results.len()), (ErrorCode::PolicyViolation.code(), 0));
 }
 
 #[tokio::test]

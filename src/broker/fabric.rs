@@ -15,6 +15,7 @@ use super::replicas::PartitionKey;
 use super::replication::{Copied, CopyRequest};
 use super::traffic::Traffic;
 use super::transactions::{Answer, Enlistment, Marker, Outcomes};
+use crate::config::AuthorizerSettings;
 use crate::controller::{Changes, Draft, Image, Journal, Record, Registration};
 use crate::fault::Faults;
 use crate::host::Host;
@@ -41,6 +42,8 @@ pub(crate) trait Peer: Send + Sync {
 
 pub(crate) struct Fabric {
     pub host: Host,
+    /// With none, every request is allowed.
+    pub authorizer: Option<AuthorizerSettings>,
     pub faults: Faults,
     pub traffic: Traffic,
     pub activity: Activity,
@@ -71,9 +74,10 @@ impl Exclusive<'_> {
 }
 
 impl Fabric {
-    pub fn new(host: Host, journal: Journal, image: Image) -> Self {
+    pub fn new(host: Host, journal: Journal, image: Image, authorizer: Option<AuthorizerSettings>) -> Self {
         Self {
             host,
+            authorizer,
             journal: Mutex::new(journal),
             image: RwLock::new(Arc::new(image)),
             peers: RwLock::default(),

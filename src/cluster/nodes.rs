@@ -76,7 +76,7 @@ impl Nodes {
             dir: dir.to_owned(),
             #[cfg(feature = "http")]
             is_persistent: settings.data_dir != crate::config::DataDir::Ephemeral,
-            fabric: Arc::new(Fabric::new(host, journal, image)),
+            fabric: Arc::new(Fabric::new(host, journal, image, settings.authorizer.clone())),
             tasks: Tasks::default(),
         });
         if let Err(error) = this.boot(settings).await {

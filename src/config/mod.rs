@@ -6,6 +6,7 @@
 
 mod address;
 mod alteration;
+mod authorizer;
 mod broker;
 mod catalog;
 pub(crate) mod client_metrics;
@@ -26,6 +27,7 @@ use std::collections::BTreeMap;
 
 pub(crate) use address::Address;
 pub(crate) use alteration::{Alteration, Holder, Operation};
+pub(crate) use authorizer::AuthorizerSettings;
 pub(crate) use broker::BrokerConfig;
 pub(crate) use entry::{Entry, Source, Synonym};
 #[cfg(any(feature = "cli", test, fuzzing))]

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::net::IpAddr;
 use std::path::PathBuf;
 
+use super::authorizer::{self, AuthorizerSettings};
 use super::{Assignment, BrokerConfig, Listener, Options, Properties, TopicSpec, broker, catalog, group, listeners};
 use crate::wire::{BrokerId, KafkaError};
 
@@ -29,9 +30,6 @@ const FOREIGN_PREFIXES: [&str; 14] = [
     "zookeeper.",
 ];
 
-/// Properties of Kafka's authorizer, which is a plug-in and so has none in the catalog.
-const AUTHORIZER_PROPERTIES: [&str; 2] = ["allow.everyone.if.no.acl.found", "super.users"];
-
 #[derive(Clone, Debug)]
 pub(crate) struct Settings {
     /// Unless it is given, a data directory keeps the brokers it had, and a new one gets one.
@@ -46,6 +44,8 @@ pub(crate) struct Settings {
     pub properties: Properties,
     /// Never empty.
     pub listeners: Vec<Listener>,
+    /// With none, every request is allowed.
+    pub authorizer: Option<AuthorizerSettings>,
     pub topics: Vec<TopicSpec>,
     /// A snapshot to start from.
     pub restore: Option<PathBuf>,
@@ -78,6 +78,7 @@ impl Settings {
             forwarders: sources.iter().flat_map(|source| source.forwarders.clone()).collect(),
             data_dir: sources.iter().rev().find_map(|source| source.data_dir.clone()).unwrap_or(DataDir::Ephemeral),
             listeners: listeners::resolve(sources, &config)?,
+            authorizer: AuthorizerSettings::resolve(&properties)?,
             topics: merge_topics(sources, &config)?,
             restore: sources.iter().rev().find_map(|source| source.restore.clone()),
             chaos: sources.iter().rev().find_map(|source| source.chaos),
@@ -165,7 +166,7 @@ fn same_setting(name: &str) -> impl Iterator<Item = &'static str> {
 }
 
 fn warn_of_unknown(name: &str, origin: &str) {
-    if FOREIGN_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) || AUTHORIZER_PROPERTIES.contains(&name) {
+    if FOREIGN_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) || authorizer::PROPERTIES.contains(&name) {
         return;
     }
     let hint = nearest_name(name).map(|nearest| format!("; did you mean {nearest}?")).unwrap_or_default();
@@ -184,13 +185,8 @@ fn nearest_name(name: &str) -> Option<&'static str> {
     })
 }
 
-/// Refuses what Ottla cannot honour, and values that contradict each other.
+/// Refuses values that contradict each other.
 fn check_consistency(config: &BrokerConfig) -> Result<(), ConfigError> {
-    if config.string("authorizer.class.name").is_some_and(|name| !name.is_empty()) {
-        return Err(ConfigError::new(
-            "authorizer.class.name is set, and Ottla does not enforce ACLs: remove it to run with every request allowed",
-        ));
-    }
     config.check_durations()?;
     let ordered = |lower: &str, upper: &str| match (config.int(lower), config.int(upper)) {
         (low, high) if low > high => {

@@ -15,6 +15,7 @@ impl Image {
             brokers,
             configs,
             quotas,
+            acls,
             features,
             next_producer_id,
             topics: _,
@@ -32,6 +33,7 @@ impl Image {
         records.extend(self.topics().cloned().map(Record::from));
         records.extend(configs.into_iter().map(|(resource, configs)| Record::Configs { resource, configs }));
         records.extend(quotas.into_iter().map(|(entity, quotas)| Record::Quotas { entity, quotas }));
+        records.extend(acls.iter().cloned().map(Record::CreateAcl));
         records.extend(features.into_iter().map(|(name, level)| Record::Feature { name, level }));
         Record::Checkpoint { version, boots, brokers: brokers.into_values().collect(), records }
     }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{ConfigResource, Endpoint, PartitionState, QuotaEntity, Record, Registration};
 use crate::config::{BrokerConfig, Properties, TopicConfig};
 use crate::machine::{Catalog, TopicSummary};
+use crate::security::acl::Acls;
 use crate::wire::{BrokerId, LeaderEpoch, ProducerId, TopicId};
 
 static NO_PROPERTIES: Properties = Properties::new();
@@ -30,6 +31,7 @@ pub(crate) struct Image {
     /// The configs of all but topics, which hold their own.
     pub configs: BTreeMap<ConfigResource, Properties>,
     pub quotas: BTreeMap<QuotaEntity, BTreeMap<String, f64>>,
+    pub acls: Arc<Acls>,
     /// The feature levels that UpdateFeatures has set.
     pub features: BTreeMap<String, i16>,
     pub(super) next_producer_id: ProducerId,
@@ -82,6 +84,7 @@ impl Image {
             brokers: BTreeMap::new(),
             configs: BTreeMap::new(),
             quotas: BTreeMap::new(),
+            acls: Arc::default(),
             features: BTreeMap::new(),
             next_producer_id: ProducerId(0),
             partition_count: 0,
@@ -195,6 +198,8 @@ impl Image {
             Record::Configs { resource, configs } => self.set_configs(resource, configs, changes),
             Record::Quotas { entity, quotas } if quotas.is_empty() => drop(self.quotas.remove(&entity)),
             Record::Quotas { entity, quotas } => drop(self.quotas.insert(entity, quotas)),
+            Record::CreateAcl(acl) => Arc::make_mut(&mut self.acls).insert(acl),
+            Record::DeleteAcl(acl) => Arc::make_mut(&mut self.acls).remove(&acl),
             Record::Feature { name, level } => drop(self.features.insert(name, level)),
             Record::ProducerIds { next } => self.next_producer_id = next,
         }

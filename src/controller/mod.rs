@@ -1,9 +1,10 @@
-//! The cluster's metadata: brokers, topics, placement, leaders, ISRs and configs.
+//! The cluster's metadata: brokers, topics, placement, leaders, ISRs, configs and ACLs.
 //!
 //! Each operation is a method of [`Draft`]: it reads the [`Image`] and writes [`Record`]s, with no
 //! I/O. The image changes only by applying a record that the [`Journal`] has stored, so a restart
 //! runs the same code as normal work.
 
+mod acls;
 mod brokers;
 mod checkpoint;
 mod configs;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::image::{BrokerState, Topic};
 use crate::config::Properties;
+use crate::security::acl::Acl;
 use crate::wire::{BrokerId, LeaderEpoch, ProducerId, TopicId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -69,6 +70,8 @@ pub(crate) enum Record {
         entity: QuotaEntity,
         quotas: BTreeMap<String, f64>,
     },
+    CreateAcl(Acl),
+    DeleteAcl(Acl),
     Feature {
         name: String,
         level: i16,

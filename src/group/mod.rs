@@ -47,6 +47,12 @@ use crate::machine::{self, Machine, Record};
 use crate::wire::schema::MAX_STRING_BYTES;
 use crate::wire::{ErrorCode, Offset, ProducerId};
 
+/// A client, for the topics that it may know of. A group's regular expressions match only those of the member whose
+/// request has them resolved, as in Kafka.
+pub(crate) trait Onlooker: std::marker::Sync {
+    fn may_describe(&self, topic: &str) -> bool;
+}
+
 type Step<'a> = machine::Step<'a, Coordinator>;
 
 /// The groups of one partition of `__consumer_offsets`.

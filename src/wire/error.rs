@@ -78,6 +78,8 @@ fn standard_message(code: ErrorCode) -> Option<&'static str> {
         }
         ErrorCode::TopicAuthorizationFailed => "Topic authorization failed.",
         ErrorCode::GroupAuthorizationFailed => "Group authorization failed.",
+        ErrorCode::ClusterAuthorizationFailed => "Cluster authorization failed.",
+        ErrorCode::TransactionalIdAuthorizationFailed => "Transactional Id authorization failed.",
         ErrorCode::NonEmptyGroup => "The group is not empty.",
         ErrorCode::GroupIdNotFound => "The group id does not exist.",
         ErrorCode::GroupSubscribedToTopic => {

@@ -1,27 +1,79 @@
-//! CreateAcls.
+//! CreateAcls. Its versions differ only in encoding.
 
+use kafka_protocol::messages::create_acls_request::AclCreation;
 use kafka_protocol::messages::create_acls_response::AclCreationResult;
 use kafka_protocol::messages::{CreateAclsRequest, CreateAclsResponse};
 
+use super::{Codes, require_authorizer, require_known};
 use crate::api::{Context, Handler, Needs, Operation, Resource};
-use crate::wire::KafkaError;
+use crate::config::invalid_request;
+use crate::security::acl::{
+    ANY, Acl, CLUSTER_NAME, Entry, Pattern, PatternFilter, PatternType, Permission, ResourceType,
+};
+use crate::wire::{ErrorCode, KafkaError};
 
 impl Handler for CreateAclsRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
         needs.whole(Operation::Alter, Resource::Cluster);
     }
 
-    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> CreateAclsResponse {
-        let result =
-            AclCreationResult::default().with_error_code(error.code.code()).with_error_message(error.wire_message());
-        CreateAclsResponse::default().with_results(vec![result; self.creations.len()])
+    fn refuse(&self, context: &mut Context<'_>, error: &KafkaError) -> CreateAclsResponse {
+        _ = require_known(context, self.creations.iter().map(codes_of));
+        CreateAclsResponse::default().with_results(vec![failure(error); self.creations.len()])
     }
 
     async fn handle(&self, context: &mut Context<'_>) -> Result<CreateAclsResponse, KafkaError> {
-        let codes = self
-            .creations
-            .iter()
-            .flat_map(|acl| [acl.resource_type, acl.resource_pattern_type, acl.operation, acl.permission_type]);
-        Err(super::security_disabled(context, codes, "No Authorizer is configured."))
+        require_known(context, self.creations.iter().map(codes_of))?;
+        require_authorizer(context, "No Authorizer is configured.")?;
+        if self.creations.iter().any(is_a_filter) {
+            tracing::warn!("{:?} cannot create an ACL with ANY or MATCH, which are for filters", context.client_id);
+            return Err(ErrorCode::UnknownServerError.into());
+        }
+        let acls: Vec<_> = self.creations.iter().map(convert).collect();
+        context.broker.fabric.change(|draft| draft.create_acls(acls.iter().flatten()))??;
+        let results = acls.iter().map(|acl| acl.as_ref().err().map(failure).unwrap_or_default());
+        Ok(CreateAclsResponse::default().with_results(results.collect()))
     }
+}
+
+fn codes_of(creation: &AclCreation) -> Codes {
+    [creation.resource_type, creation.resource_pattern_type, creation.operation, creation.permission_type]
+}
+
+fn is_a_filter(creation: &AclCreation) -> bool {
+    codes_of(creation).contains(&ANY) || creation.resource_pattern_type == PatternFilter::MATCH
+}
+
+fn convert(creation: &AclCreation) -> Result<Acl, KafkaError> {
+    let AclCreation { resource_name: name, principal, host, .. } = creation;
+    let resource_type = ResourceType::from_code(creation.resource_type);
+    if resource_type == Some(ResourceType::Cluster) && name.as_str() != CLUSTER_NAME {
+        return Err(invalid_request(format!("The only valid name for the CLUSTER resource is {CLUSTER_NAME}")));
+    }
+    if name.is_empty() {
+        return Err(invalid_request("Invalid empty resource name"));
+    }
+    let unknown = |part| invalid_request(format!("Invalid {part} UNKNOWN"));
+    let pattern = Pattern {
+        resource_type: resource_type.ok_or_else(|| unknown("resourceType"))?,
+        name: name.to_string(),
+        pattern_type: PatternType::from_code(creation.resource_pattern_type).ok_or_else(|| unknown("patternType"))?,
+    };
+    let entry = Entry {
+        principal: principal.to_string(),
+        host: host.to_string(),
+        operation: Operation::from_code(creation.operation).ok_or_else(|| unknown("operation"))?,
+        permission: Permission::from_code(creation.permission_type).ok_or_else(|| unknown("permissionType"))?,
+    };
+    if !principal.contains(':') {
+        return Err(invalid_request(format!(
+            "Could not parse principal from `{principal}` (no colon is present separating the principal type from the \
+             principal name)"
+        )));
+    }
+    Ok(Acl { pattern, entry })
+}
+
+fn failure(error: &KafkaError) -> AclCreationResult {
+    AclCreationResult::default().with_error_code(error.code.code()).with_error_message(error.wire_message())
 }

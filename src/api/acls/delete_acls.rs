@@ -1,9 +1,12 @@
-//! DeleteAcls.
+//! DeleteAcls. Its versions differ only in encoding.
 
-use kafka_protocol::messages::delete_acls_response::DeleteAclsFilterResult;
+use kafka_protocol::messages::delete_acls_response::{DeleteAclsFilterResult, DeleteAclsMatchingAcl};
 use kafka_protocol::messages::{DeleteAclsRequest, DeleteAclsResponse};
 
+use super::{codes_of, filter, require_authorizer, require_known};
+use crate::api::convert::code_and_message;
 use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::security::acl::Acl;
 use crate::wire::KafkaError;
 
 impl Handler for DeleteAclsRequest {
@@ -11,18 +14,35 @@ impl Handler for DeleteAclsRequest {
         needs.whole(Operation::Alter, Resource::Cluster);
     }
 
-    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> DeleteAclsResponse {
-        let result = DeleteAclsFilterResult::default()
-            .with_error_code(error.code.code())
-            .with_error_message(error.wire_message());
-        DeleteAclsResponse::default().with_filter_results(vec![result; self.filters.len()])
+    fn refuse(&self, context: &mut Context<'_>, error: &KafkaError) -> DeleteAclsResponse {
+        _ = require_known(context, self.filters.iter().map(codes_of));
+        DeleteAclsResponse::default().with_filter_results(vec![result(Err(error.clone())); self.filters.len()])
     }
 
     async fn handle(&self, context: &mut Context<'_>) -> Result<DeleteAclsResponse, KafkaError> {
-        let codes = self
-            .filters
-            .iter()
-            .flat_map(|acl| [acl.resource_type_filter, acl.pattern_type_filter, acl.operation, acl.permission_type]);
-        Err(super::security_disabled(context, codes, "No Authorizer is configured."))
+        require_known(context, self.filters.iter().map(codes_of))?;
+        require_authorizer(context, "No Authorizer is configured.")?;
+        let filters: Vec<_> = self.filters.iter().map(filter).collect();
+        let mut deleted =
+            context.broker.fabric.change(|draft| draft.delete_acls(filters.iter().flatten()))??.into_iter();
+        let results = filters.into_iter().map(|filter| result(filter.map(|_| deleted.next().unwrap_or_default())));
+        Ok(DeleteAclsResponse::default().with_filter_results(results.collect()))
     }
+}
+
+fn result(outcome: Result<Vec<Acl>, KafkaError>) -> DeleteAclsFilterResult {
+    let (code, message) = code_and_message(&outcome);
+    let deleted = outcome.into_iter().flatten().map(|Acl { pattern, entry }| {
+        DeleteAclsMatchingAcl::default()
+            .with_error_message(None)
+            .with_resource_type(pattern.resource_type as i8)
+            .with_resource_name(pattern.name.into())
+            .with_pattern_type(pattern.pattern_type as i8)
+            .with_principal(entry.principal.into())
+            .with_host(entry.host.into())
+            .with_operation(entry.operation as i8)
+            .with_permission_type(entry.permission as i8)
+    });
+    let result = DeleteAclsFilterResult::default().with_error_code(code).with_error_message(message);
+    result.with_matching_acls(deleted.collect())
 }

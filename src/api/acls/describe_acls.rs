@@ -1,8 +1,13 @@
-//! DescribeAcls.
+//! DescribeAcls. Its versions differ only in encoding.
 
+use kafka_protocol::messages::delete_acls_request::DeleteAclsFilter;
+use kafka_protocol::messages::describe_acls_response::{AclDescription, DescribeAclsResource};
 use kafka_protocol::messages::{DescribeAclsRequest, DescribeAclsResponse};
 
+use super::{codes_of, filter, require_authorizer, require_known};
+use crate::api::convert::text;
 use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::security::acl::Acl;
 use crate::wire::KafkaError;
 
 impl Handler for DescribeAclsRequest {
@@ -10,12 +15,48 @@ impl Handler for DescribeAclsRequest {
         needs.whole(Operation::Describe, Resource::Cluster);
     }
 
-    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> DescribeAclsResponse {
+    fn refuse(&self, context: &mut Context<'_>, error: &KafkaError) -> DescribeAclsResponse {
+        _ = require_known(context, [codes_of(&as_filter(self))]);
         DescribeAclsResponse::default().with_error_code(error.code.code()).with_error_message(error.wire_message())
     }
 
     async fn handle(&self, context: &mut Context<'_>) -> Result<DescribeAclsResponse, KafkaError> {
-        let codes = [self.resource_type_filter, self.pattern_type_filter, self.operation, self.permission_type];
-        Err(super::security_disabled(context, codes.into_iter(), "No Authorizer is configured on the broker"))
+        let given = as_filter(self);
+        require_known(context, [codes_of(&given)])?;
+        require_authorizer(context, "No Authorizer is configured on the broker")?;
+        // A code that Kafka does not know matches nothing.
+        let Ok(filter) = filter(&given) else { return Ok(DescribeAclsResponse::default()) };
+        let image = context.broker.image();
+        let acls: Vec<_> = image.acls.iter().filter(|acl| filter.matches(acl)).collect();
+        let resources = acls.chunk_by(|one, next| one.pattern == next.pattern).map(resource);
+        Ok(DescribeAclsResponse::default().with_resources(resources.collect()))
     }
+}
+
+fn as_filter(request: &DescribeAclsRequest) -> DeleteAclsFilter {
+    DeleteAclsFilter::default()
+        .with_resource_type_filter(request.resource_type_filter)
+        .with_resource_name_filter(request.resource_name_filter.clone())
+        .with_pattern_type_filter(request.pattern_type_filter)
+        .with_principal_filter(request.principal_filter.clone())
+        .with_host_filter(request.host_filter.clone())
+        .with_operation(request.operation)
+        .with_permission_type(request.permission_type)
+}
+
+/// `acls` are those of one pattern, and at least one.
+fn resource(acls: &[&Acl]) -> DescribeAclsResource {
+    let entries = acls.iter().map(|Acl { entry, .. }| {
+        AclDescription::default()
+            .with_principal(text(&entry.principal))
+            .with_host(text(&entry.host))
+            .with_operation(entry.operation as i8)
+            .with_permission_type(entry.permission as i8)
+    });
+    let pattern = &acls[0].pattern;
+    DescribeAclsResource::default()
+        .with_resource_type(pattern.resource_type as i8)
+        .with_resource_name(text(&pattern.name))
+        .with_pattern_type(pattern.pattern_type as i8)
+        .with_acls(entries.collect())
 }

@@ -1,23 +1,58 @@
-//! The ACL APIs, which answer as those of a Kafka without an authorizer.
+//! The APIs that list, create and delete ACLs.
 
 mod create_acls;
 mod delete_acls;
 mod describe_acls;
 
+use kafka_protocol::messages::delete_acls_request::DeleteAclsFilter;
 use kafka_protocol::messages::{CreateAclsRequest, DeleteAclsRequest, DescribeAclsRequest};
 
 use super::context::Delivery;
 use super::{Context, Row};
+use crate::config::invalid_request;
+use crate::security::acl::{ANY, Filter, Operation, PatternFilter, Permission, ResourceType};
 use crate::wire::{ErrorCode, KafkaError};
 
 pub(super) const ROWS: &[Row] =
     &[Row::of::<DescribeAclsRequest>(), Row::of::<CreateAclsRequest>(), Row::of::<DeleteAclsRequest>()];
 
-/// `codes` are the request's resource types, pattern types, operations and permissions. Kafka takes
-/// one that is 0, "unknown", for an undecodable request.
-fn security_disabled(context: &mut Context<'_>, mut codes: impl Iterator<Item = i8>, message: &str) -> KafkaError {
-    if codes.any(|code| code == 0) {
+const UNKNOWN: i8 = 0;
+
+/// The resource type, pattern type, operation and permission of an ACL or a filter.
+type Codes = [i8; 4];
+
+/// Kafka takes a request with the code for "unknown" for undecodable, whoever sends it.
+fn require_known(context: &mut Context<'_>, codes: impl IntoIterator<Item = Codes>) -> Result<(), ErrorCode> {
+    if codes.into_iter().flatten().any(|code| code == UNKNOWN) {
         context.delivery = Delivery::Close("an ACL has a part of the kind UNKNOWN".to_owned());
+        return Err(ErrorCode::InvalidRequest);
     }
-    KafkaError::new(ErrorCode::SecurityDisabled, message)
+    Ok(())
+}
+
+fn require_authorizer(context: &Context<'_>, message: &str) -> Result<(), KafkaError> {
+    let authorizer = context.broker.fabric.authorizer.as_ref();
+    authorizer.map(drop).ok_or_else(|| KafkaError::new(ErrorCode::SecurityDisabled, message))
+}
+
+fn codes_of(filter: &DeleteAclsFilter) -> Codes {
+    [filter.resource_type_filter, filter.pattern_type_filter, filter.operation, filter.permission_type]
+}
+
+fn filter(given: &DeleteAclsFilter) -> Result<Filter<'_>, KafkaError> {
+    let (bad_pattern, bad_entry) =
+        (|| invalid_request("Unknown patternFilter."), || invalid_request("Unknown entryFilter."));
+    Ok(Filter {
+        resource_type: any_or(given.resource_type_filter, ResourceType::from_code).ok_or_else(bad_pattern)?,
+        name: given.resource_name_filter.as_deref(),
+        pattern_type: PatternFilter::from_code(given.pattern_type_filter).ok_or_else(bad_pattern)?,
+        principal: given.principal_filter.as_deref(),
+        host: given.host_filter.as_deref(),
+        operation: any_or(given.operation, Operation::from_code).ok_or_else(bad_entry)?,
+        permission: any_or(given.permission_type, Permission::from_code).ok_or_else(bad_entry)?,
+    })
+}
+
+fn any_or<T>(code: i8, known: fn(i8) -> Option<T>) -> Option<Option<T>> {
+    if code == ANY { Some(None) } else { known(code).map(Some) }
 }

@@ -17,9 +17,14 @@ const SHARE: i8 = 2;
 
 impl Handler for FindCoordinatorRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
-        let keys =
-            if self.coordinator_keys.is_empty() { std::slice::from_ref(&self.key) } else { &self.coordinator_keys };
-        keys.iter().for_each(|key| needs.item(Operation::Describe, resource(self.key_type, key)));
+        let keys = if needs.version < 4 { std::slice::from_ref(&self.key) } else { &self.coordinator_keys };
+        match self.key_type {
+            GROUP | TRANSACTION => {
+                keys.iter().for_each(|key| needs.item(Operation::Describe, resource(self.key_type, key)))
+            }
+            SHARE if needs.version >= 6 => needs.whole(Operation::ClusterAction, Resource::Cluster),
+            _ => {}
+        }
     }
 
     fn refuse(&self, context: &mut Context<'_>, error: &KafkaError) -> FindCoordinatorResponse {
@@ -42,12 +47,12 @@ fn resource(key_type: i8, key: &str) -> Resource<'_> {
 }
 
 fn find(context: &Context<'_>, key_type: i8, key: &str) -> Result<Node, ErrorCode> {
-    context.admit(resource(key_type, key))?;
     let name = match key_type {
         GROUP => OFFSETS_TOPIC,
         TRANSACTION => TRANSACTIONS_TOPIC,
         _ => return Err(ErrorCode::InvalidRequest),
     };
+    context.admit(resource(key_type, key))?;
     if let Err(error) = context.broker.ensure_topic(name) {
         tracing::warn!("cannot create {name}: {error}");
     }

@@ -56,11 +56,20 @@ pub(super) fn node_id(name: &str) -> Result<BrokerId, KafkaError> {
 impl Change<'_> {
     fn apply(&self, context: &Context<'_>, draft: &mut Draft<'_>, validate_only: bool) -> Result<(), KafkaError> {
         self.check_form()?;
-        context.admit(guard(self.resource_type, self.name))?;
+        let admitted = context.admit(guard(self.resource_type, self.name));
         if self.resource_type == BROKER_LOGGER && self.incremental {
+            admitted?;
             return loggers::alter(context.broker, self.name, &self.edits, validate_only);
         }
-        draft.alter_configs(self.resource(context.broker)?, &self.alteration()?, &context.broker.config())
+        let resource = self.resource(context.broker)?;
+        let alter =
+            |draft: &mut Draft<'_>| draft.alter_configs(resource, &self.alteration()?, &context.broker.config());
+        let Err(refusal) = admitted else { return alter(draft) };
+        // A broker of Kafka's checks its own configs before the controller looks at the ACLs.
+        if self.resource_type == BROKER {
+            alter(&mut Draft { records: Vec::new(), ..*draft })?;
+        }
+        Err(KafkaError::standard(refusal))
     }
 
     fn check_form(&self) -> Result<(), KafkaError> {

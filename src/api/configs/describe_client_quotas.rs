@@ -19,7 +19,7 @@ const SPECIFIED: i8 = 2;
 
 impl Handler for DescribeClientQuotasRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
-        needs.whole(Operation::DescribeConfigs, Resource::Cluster);
+        needs.item(Operation::DescribeConfigs, Resource::Cluster);
     }
 
     fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> DescribeClientQuotasResponse {
@@ -30,6 +30,7 @@ impl Handler for DescribeClientQuotasRequest {
     }
 
     async fn handle(&self, context: &mut Context<'_>) -> Result<DescribeClientQuotasResponse, KafkaError> {
+        context.admit(Resource::Cluster)?;
         let mut filter = QuotaFilter::new(self.strict);
         self.components.iter().try_for_each(|component| filter.add(&component.entity_type, name_filter(component)))?;
         let image = context.broker.image();

@@ -10,6 +10,7 @@ use kafka_protocol::messages::describe_configs_response::{
 use kafka_protocol::messages::{DescribeConfigsRequest, DescribeConfigsResponse};
 
 use super::{BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP, RESOURCE_TYPES, TOPIC, guard, loggers};
+use crate::api::convert::denied_last;
 use crate::api::{Context, Handler, Needs, Operation};
 use crate::broker::Broker;
 use crate::config::{self, Entry, GroupConfig, Source, TopicConfig, invalid_request};
@@ -48,7 +49,9 @@ impl Handler for DescribeConfigsRequest {
         };
         let results =
             self.resources.iter().map(|resource| result(resource).unwrap_or_else(|error| failure(resource, &error)));
-        Ok(DescribeConfigsResponse::default().with_results(results.collect()))
+        let mut results = Vec::from_iter(results);
+        denied_last(&mut results, |result| Some(result.error_code));
+        Ok(DescribeConfigsResponse::default().with_results(results))
     }
 }
 

@@ -43,7 +43,7 @@ async fn describe(context: &Context<'_>, group_id: &str) -> Result<ConsumerDescr
         .run(named(group_id)?, |groups, step| groups.describe_consumer(step.catalog, group_id))
         .await??;
     for share in group.members.iter().flat_map(|member| member.assigned.iter().chain(&member.target)) {
-        context.session.may(Operation::Describe, Resource::Topic(&share.name)).map_err(|code| {
+        context.session.check(Operation::Describe, Resource::Topic(&share.name)).map_err(|code| {
             KafkaError::new(code, "The group has described topic(s) that the client is not authorized to describe.")
         })?;
     }

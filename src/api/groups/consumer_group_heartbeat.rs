@@ -17,7 +17,9 @@ impl Handler for ConsumerGroupHeartbeatRequest {
         }
     }
 
-    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> ConsumerGroupHeartbeatResponse {
+    fn refuse(&self, context: &mut Context<'_>, error: &KafkaError) -> ConsumerGroupHeartbeatResponse {
+        // Kafka looks at this before it looks at the ACLs.
+        let error = require_consumer_protocol(context).map_or_else(KafkaError::from, |()| error.clone());
         ConsumerGroupHeartbeatResponse::default()
             .with_error_code(error.code.code())
             .with_error_message(error.wire_message())
@@ -48,7 +50,7 @@ impl Handler for ConsumerGroupHeartbeatRequest {
     }
 }
 
-fn convert<'a>(request: &'a ConsumerGroupHeartbeatRequest, context: &Context<'_>) -> Heartbeat<'a> {
+fn convert<'a>(request: &'a ConsumerGroupHeartbeatRequest, context: &Context<'a>) -> Heartbeat<'a> {
     let owned = request
         .topic_partitions
         .as_ref()
@@ -57,6 +59,7 @@ fn convert<'a>(request: &'a ConsumerGroupHeartbeatRequest, context: &Context<'_>
         member: identity(&request.member_id, &request.instance_id),
         epoch: request.member_epoch,
         client: client(context),
+        onlooker: context.session,
         rack_id: request.rack_id.as_deref(),
         rebalance_timeout_ms: (request.rebalance_timeout_ms != -1).then_some(request.rebalance_timeout_ms),
         topics: request

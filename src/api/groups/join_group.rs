@@ -41,7 +41,7 @@ impl Handler for JoinGroupRequest {
     }
 }
 
-fn convert<'a>(request: &'a JoinGroupRequest, context: &Context<'_>) -> Join<'a> {
+fn convert<'a>(request: &'a JoinGroupRequest, context: &Context<'a>) -> Join<'a> {
     let protocols = request.protocols.iter().map(|protocol| Protocol {
         name: protocol.name.as_str().into(),
         metadata: Bytes::copy_from_slice(&protocol.metadata),
@@ -49,6 +49,7 @@ fn convert<'a>(request: &'a JoinGroupRequest, context: &Context<'_>) -> Join<'a>
     Join {
         member: identity(&request.member_id, &request.group_instance_id),
         client: client(context),
+        onlooker: context.session,
         session_timeout_ms: request.session_timeout_ms,
         rebalance_timeout_ms: if context.version == 0 {
             request.session_timeout_ms

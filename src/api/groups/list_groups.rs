@@ -23,7 +23,7 @@ impl Handler for ListGroupsRequest {
         let types: BTreeSet<_> = self.types_filter.iter().map(|name| name.to_lowercase()).collect();
         let passes =
             |filter: &BTreeSet<String>, value: &str| filter.is_empty() || filter.contains(&value.to_lowercase());
-        let may_describe = |resource: Resource<'_>| context.session.may(Operation::Describe, resource).is_ok();
+        let may_describe = |resource: Resource<'_>| context.session.may(Operation::Describe, resource);
         let sees_all = may_describe(Resource::Cluster);
 
         let groups = context.broker.groups.run_everywhere(|groups, _| groups.list()).await.into_iter().flatten();

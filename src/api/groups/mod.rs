@@ -24,6 +24,7 @@ pub(super) use screening::Screening;
 
 use super::{Context, Row};
 use crate::group::{Client, Identity};
+use crate::security::acl::host_address;
 use crate::wire::ErrorCode;
 
 pub(super) const ROWS: &[Row] = &[
@@ -51,11 +52,7 @@ pub(super) fn named(group_id: &str) -> Result<&str, ErrorCode> {
 }
 
 fn client(context: &Context<'_>) -> Client {
-    let host = match context.session.client.ip().to_canonical() {
-        std::net::IpAddr::V4(address) => address.to_string(),
-        // Java writes out every group of zeros.
-        std::net::IpAddr::V6(address) => address.segments().map(|segment| format!("{segment:x}")).join(":"),
-    };
+    let host = host_address(context.session.client.ip());
     Client { id: context.client_id.into(), host: format!("/{host}").into() }
 }
 

@@ -10,7 +10,7 @@ use kafka_protocol::messages::offset_fetch_response::{
 };
 use kafka_protocol::messages::{OffsetFetchRequest, OffsetFetchResponse};
 
-use crate::api::convert::{by_topic, code, text, topic_name};
+use crate::api::convert::{by_topic, code, denied_last, text, topic_name};
 use crate::api::{Context, Handler, Needs, Operation, Resource};
 use crate::group::{Offsets, Position};
 use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, TopicPartition};
@@ -19,7 +19,7 @@ const FIRST_BATCH_VERSION: i16 = 8;
 
 impl Handler for OffsetFetchRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
-        let single = self.groups.is_empty().then(|| as_group(self));
+        let single = (needs.version < FIRST_BATCH_VERSION).then(|| as_group(self));
         for group in self.groups.iter().chain(&single) {
             needs.item(Operation::Describe, Resource::Group(&group.group_id));
             for topic in group.topics.iter().flatten() {
@@ -62,7 +62,9 @@ async fn fetch(
             None => read_all(context, offsets, require_stable),
         })
     });
-    Ok(OffsetFetchResponseGroup::default().with_group_id(group.group_id.clone()).with_topics(topics.await??))
+    let mut topics: Vec<OffsetFetchResponseTopics> = topics.await??;
+    denied_last(&mut topics, |topic| Some(topic.partitions.first()?.error_code));
+    Ok(OffsetFetchResponseGroup::default().with_group_id(group.group_id.clone()).with_topics(topics))
 }
 
 fn read_topic(
@@ -83,7 +85,7 @@ fn read_all(context: &Context<'_>, offsets: &Offsets, require_stable: bool) -> V
     let positions =
         offsets.partitions().map(|name| (&*name.topic, name.partition, offsets.position(name, require_stable)));
     let topics = by_topic(positions).into_iter();
-    let visible = topics.filter(|(name, _)| context.session.may(Operation::Describe, Resource::Topic(name)).is_ok());
+    let visible = topics.filter(|(name, _)| context.session.check(Operation::Describe, Resource::Topic(name)).is_ok());
     let answers = visible.map(|(name, partitions)| {
         let partitions = partitions.into_iter().map(|(index, outcome)| answer_partition(index, outcome));
         OffsetFetchResponseTopics::default().with_name(topic_name(name)).with_partitions(partitions.collect())

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use kafka_protocol::messages::TopicName;
 
-use crate::api::Context;
 use crate::api::convert::code;
+use crate::api::{Context, Operation, Resource};
 use crate::wire::{ErrorCode, TopicPartition};
 
 /// A topic with the number and the error code of each of its partitions.
@@ -35,7 +35,8 @@ impl<'a, P> Screening<'a, P> {
                 topic.and_then(|topic| topic.partition(index)).map(drop).ok_or(ErrorCode::UnknownTopicOrPartition)
             };
             let (admitted, refused): (Vec<_>, Vec<_>) = partitions.iter().partition(|it| check(index_of(it)).is_ok());
-            if topic.is_none() || !refused.is_empty() {
+            let is_hidden = || partitions.is_empty() && !context.session.may(Operation::Read, Resource::Topic(name));
+            if topic.is_none() || !refused.is_empty() || is_hidden() {
                 screening.refused.push((
                     name.clone(),
                     refused.iter().map(|it| (index_of(it), code(&check(index_of(it))))).collect(),

@@ -13,15 +13,15 @@ impl Handler for SyncGroupRequest {
         needs.whole(Operation::Read, Resource::Group(&self.group_id));
     }
 
-    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> SyncGroupResponse {
-        SyncGroupResponse::default().with_error_code(error.code.code())
+    fn refuse(&self, context: &mut Context<'_>, error: &KafkaError) -> SyncGroupResponse {
+        // Kafka looks at this before it looks at the ACLs.
+        let error = require_protocol(self, context.version).err().unwrap_or(error.code);
+        SyncGroupResponse::default().with_error_code(error.code())
     }
 
     async fn handle(&self, context: &mut Context<'_>) -> Result<SyncGroupResponse, KafkaError> {
         context.attend(&self.member_id);
-        if context.version >= 5 && (self.protocol_type.is_none() || self.protocol_name.is_none()) {
-            return Err(ErrorCode::InconsistentGroupProtocol.into());
-        }
+        require_protocol(self, context.version)?;
         let group_id = named(&self.group_id)?;
         let sync = Sync {
             member: identity(&self.member_id, &self.group_instance_id),
@@ -39,4 +39,9 @@ impl Handler for SyncGroupRequest {
             .with_protocol_name(synced.protocol.as_deref().map(text))
             .with_assignment(synced.assignment))
     }
+}
+
+fn require_protocol(request: &SyncGroupRequest, version: i16) -> Result<(), ErrorCode> {
+    let is_missing = version >= 5 && (request.protocol_type.is_none() || request.protocol_name.is_none());
+    if is_missing { Err(ErrorCode::InconsistentGroupProtocol) } else { Ok(()) }
 }

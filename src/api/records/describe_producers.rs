@@ -24,7 +24,7 @@ impl Handler for DescribeProducersRequest {
         let image = context.broker.image();
         Ok(respond(self, |name, index| {
             config::check_topic_name(name)?;
-            context.admit_partition(name, index)?;
+            context.admit_partition(name, index).map_err(KafkaError::standard)?;
             let topic = image.topic(name).ok_or_else(|| KafkaError::standard(ErrorCode::UnknownTopicOrPartition))?;
             let partition = context.broker.replicas.find(topic, index)?;
             Ok(partition.lock().replica.producers().map(describe).collect())

@@ -19,13 +19,13 @@ use crate::wire::{BrokerId, ErrorCode, KafkaError, LeaderEpoch, TopicId};
 impl Handler for FetchRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
         if replica(self).is_some() {
-            return needs.whole(Operation::ClusterAction, Resource::Cluster);
+            return needs.item(Operation::ClusterAction, Resource::Cluster);
         }
         // An incremental fetch reads the partitions of its session too.
         let remembered = needs.session.broker.fetch_sessions.partitions_of(self.session_id, self.session_epoch);
         remembered.iter().for_each(|(topic, index)| needs.partitions(Operation::Read, topic, [*index]));
         for topic in &self.topics {
-            let name = needs.name_of(&topic.topic, topic.topic_id);
+            let Some(name) = needs.name_of(&topic.topic, topic.topic_id) else { continue };
             needs.partitions(Operation::Read, &name, topic.partitions.iter().map(|wanted| wanted.partition));
         }
     }
@@ -49,7 +49,7 @@ impl Handler for FetchRequest {
         let (mut readable, mut unreadable) = (Vec::with_capacity(session.wanted.len()), Vec::new());
         let image = broker.image();
         for wanted in &session.wanted {
-            match check_readable(context, &image, wanted) {
+            match admit(self, context, wanted).and_then(|()| check_readable(&image, wanted)) {
                 Ok(()) => readable.push(wanted),
                 Err(error) => unreadable.push((wanted, Err(error))),
             }
@@ -128,8 +128,16 @@ fn size(bytes: i32) -> usize {
     bytes.max(0) as usize
 }
 
-fn check_readable(context: &Context<'_>, image: &Image, wanted: &WantedPartition) -> Result<(), ErrorCode> {
-    context.admit_partition(wanted.known_as.as_deref().ok_or(ErrorCode::UnknownTopicId)?, wanted.index)?;
+fn admit(request: &FetchRequest, context: &Context<'_>, wanted: &WantedPartition) -> Result<(), ErrorCode> {
+    let name = wanted.known_as.as_deref().ok_or(ErrorCode::UnknownTopicId);
+    match replica(request).map(|_| context.admit(Resource::Cluster)) {
+        None => context.admit_partition(name?, wanted.index),
+        Some(Err(ErrorCode::ClusterAuthorizationFailed)) => Err(ErrorCode::TopicAuthorizationFailed),
+        Some(admitted) => admitted.and(name.map(drop)),
+    }
+}
+
+fn check_readable(image: &Image, wanted: &WantedPartition) -> Result<(), ErrorCode> {
     match wanted.resolve(image) {
         // Kafka finds this out only when it reads.
         Ok(_) | Err(ErrorCode::InconsistentTopicId) => Ok(()),

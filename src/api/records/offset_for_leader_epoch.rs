@@ -4,12 +4,13 @@ use kafka_protocol::messages::offset_for_leader_epoch_request::OffsetForLeaderPa
 use kafka_protocol::messages::offset_for_leader_epoch_response::{EpochEndOffset, OffsetForLeaderTopicResult};
 use kafka_protocol::messages::{OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse};
 
-use crate::api::convert::code;
-use crate::api::{Context, Handler, Needs, Operation};
+use crate::api::convert::{code, denied_last};
+use crate::api::{Context, Handler, Needs, Operation, Resource};
 use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, Offset};
 
 impl Handler for OffsetForLeaderEpochRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
+        needs.unless(needs.session.may(Operation::ClusterAction, Resource::Cluster));
         for topic in &self.topics {
             needs.partitions(Operation::Describe, &topic.topic, topic.partitions.iter().map(|item| item.partition));
         }
@@ -47,5 +48,7 @@ fn respond(
         });
         OffsetForLeaderTopicResult::default().with_topic(topic.topic.clone()).with_partitions(partitions.collect())
     });
-    OffsetForLeaderEpochResponse::default().with_topics(topics.collect())
+    let mut topics = Vec::from_iter(topics);
+    denied_last(&mut topics, |topic| Some(topic.partitions.first()?.error_code));
+    OffsetForLeaderEpochResponse::default().with_topics(topics)
 }

@@ -34,7 +34,7 @@ impl Handler for ProduceRequest {
             needs.whole(Operation::Write, Resource::TransactionalId(id));
         }
         for topic in &self.topic_data {
-            let name = needs.name_of(&topic.name, topic.topic_id);
+            let Some(name) = needs.name_of(&topic.name, topic.topic_id) else { continue };
             needs.partitions(Operation::Write, &name, topic.partition_data.iter().map(|data| data.index));
         }
     }
@@ -52,7 +52,7 @@ impl Handler for ProduceRequest {
         }
         let mut topics = Vec::from_iter(items(self).map(|(named, partitions)| {
             let topic = resolve(context, &image, named);
-            let item = |mentions| Item::of(context, topic, mentions);
+            let item = |mentions| Item::of(context, named.0, topic, mentions);
             (named, topic.ok(), Vec::from_iter(partitions.into_values().map(item)))
         }));
         if self.transactional_id.is_some() {
@@ -111,11 +111,11 @@ struct Item<'a> {
 
 impl<'a> Item<'a> {
     /// Of a partition that is named twice, Kafka writes the last batch that passes its screening.
-    fn of(context: &Context<'_>, topic: Result<&'a Topic, ErrorCode>, mentions: Mentions<'a>) -> Self {
+    fn of(context: &Context<'_>, name: &str, topic: Result<&'a Topic, ErrorCode>, mentions: Mentions<'a>) -> Self {
         let (data, permit) = (mentions[0], Ok(Permit::Unchecked));
         let mut item = Self { data, topic: Err(ErrorCode::InvalidRecord), permit, refusal: None };
         for data in mentions {
-            match screen(context, topic, data) {
+            match screen(context, name, topic, data) {
                 Ok(topic) => (item.data, item.topic) = (data, Ok(topic)),
                 Err(error) => item.refusal = Some(error),
             }
@@ -159,9 +159,14 @@ fn resolve<'a>(context: &Context<'_>, image: &'a Image, (name, id): Named<'_>) -
 /// The checks that Kafka makes before it looks into a batch.
 fn screen<'a>(
     context: &Context<'_>,
+    name: &str,
     topic: Result<&'a Topic, ErrorCode>,
     data: &PartitionProduceData,
 ) -> Result<&'a Topic, ErrorCode> {
+    // Only those who may write to it learn that a topic is missing.
+    if matches!(topic, Err(ErrorCode::UnknownTopicOrPartition)) {
+        context.admit_partition(name, data.index)?;
+    }
     let topic = topic?;
     context.admit_partition(&topic.name, data.index)?;
     topic.partition(data.index).ok_or(ErrorCode::UnknownTopicOrPartition)?;

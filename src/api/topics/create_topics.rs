@@ -13,6 +13,7 @@ use crate::wire::{ErrorCode, KafkaError};
 
 impl Handler for CreateTopicsRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
+        needs.unless(needs.session.may(Operation::Create, Resource::Cluster));
         needs.topics(Operation::Create, self.topics.iter().map(|topic| topic.name.as_str()));
     }
 
@@ -26,7 +27,8 @@ impl Handler for CreateTopicsRequest {
         let topics: Vec<_> =
             self.topics.iter().filter(|topic| mentions[topic.name.as_str()] == 1).map(new_topic).collect();
         let mut results = context.broker.fabric.change(|draft| {
-            controller::check_request_size(topics.iter().map(|topic| topic.layout.size(draft.image)).sum())?;
+            let admitted = topics.iter().filter(|topic| admit(context, &topic.name).is_ok());
+            controller::check_request_size(admitted.map(|topic| topic.layout.size(draft.image)).sum())?;
             let results: Vec<_> = topics.iter().map(|topic| create(context, draft, topic)).collect();
             if self.validate_only {
                 draft.records.clear();
@@ -55,11 +57,11 @@ fn new_topic(topic: &CreatableTopic) -> NewTopic {
 }
 
 fn create(context: &Context<'_>, draft: &mut Draft<'_>, topic: &NewTopic) -> CreatableTopicResult {
-    let admitted = context.admit(Resource::Topic(&topic.name)).map_err(KafkaError::from);
-    match admitted.and_then(|()| draft.create_topic(topic)) {
-        Ok(created) => {
+    match admit(context, &topic.name).and_then(|()| draft.create_topic(topic)) {
+        Ok(created) if context.session.may(Operation::DescribeConfigs, Resource::Topic(&topic.name)) => {
             success(&created, TopicConfig::resolve(&draft.image.defaults, &created.configs).describe_created())
         }
+        Ok(created) => bare_success(&created).with_topic_config_error_code(ErrorCode::TopicAuthorizationFailed.code()),
         Err(error) => {
             let wanted = topic.layout.replication_factor.unwrap_or(0);
             if error.code == ErrorCode::InvalidReplicationFactor && wanted > draft.image.brokers.len() as i16 {
@@ -73,6 +75,15 @@ fn create(context: &Context<'_>, draft: &mut Draft<'_>, topic: &NewTopic) -> Cre
     }
 }
 
+fn admit(context: &Context<'_>, name: &str) -> Result<(), KafkaError> {
+    match context.admit(Resource::Topic(name)) {
+        // Nobody may create it, and everybody is told so.
+        Err(ErrorCode::TopicAuthorizationFailed) if name == controller::METADATA_TOPIC => Ok(()),
+        Err(code @ ErrorCode::TopicAuthorizationFailed) => Err(KafkaError::new(code, "Authorization failed.")),
+        other => Ok(other?),
+    }
+}
+
 fn success(topic: &Topic, configs: Vec<Entry>) -> CreatableTopicResult {
     let configs = configs.into_iter().map(|entry| {
         CreatableTopicConfigs::default()
@@ -82,13 +93,17 @@ fn success(topic: &Topic, configs: Vec<Entry>) -> CreatableTopicResult {
             .with_config_source(entry.source.code())
             .with_is_sensitive(entry.sensitive)
     });
+    bare_success(topic)
+        .with_num_partitions(topic.partitions.len() as i32)
+        .with_replication_factor(topic.partitions[0].replicas.len() as i16)
+        .with_configs(Some(configs.collect()))
+}
+
+fn bare_success(topic: &Topic) -> CreatableTopicResult {
     CreatableTopicResult::default()
         .with_name(topic_name(&topic.name))
         .with_topic_id(topic.id.0)
         .with_error_message(None)
-        .with_num_partitions(topic.partitions.len() as i32)
-        .with_replication_factor(topic.partitions[0].replicas.len() as i16)
-        .with_configs(Some(configs.collect()))
 }
 
 fn failure(name: &str, error: &KafkaError) -> CreatableTopicResult {

@@ -17,9 +17,9 @@ type Named<'a> = (Option<&'a str>, Uuid);
 
 impl Handler for DeleteTopicsRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
-        items(self).for_each(|(name, id)| {
-            needs.item(Operation::Delete, Resource::Topic(&needs.name_of(name.unwrap_or_default(), id)))
-        });
+        needs.unless(needs.session.may(Operation::Delete, Resource::Cluster));
+        let names: Vec<_> = items(self).filter_map(|(name, id)| needs.name_of(name.unwrap_or_default(), id)).collect();
+        needs.topics(Operation::Delete, names.iter().map(|name| &**name));
     }
 
     fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> DeleteTopicsResponse {
@@ -51,6 +51,10 @@ fn delete(request: &DeleteTopicsRequest, context: &Context<'_>, draft: &mut Draf
             Ok(topic) => drop(doomed.insert(topic.id, topic)),
             Err(error) => {
                 let malformed = named.0.is_some() != named.1.is_nil();
+                let denied = draft.image.topic_by_id(TopicId(named.1)).filter(|topic| {
+                    error.code == ErrorCode::TopicAuthorizationFailed && may_know_of(context, &topic.name).is_ok()
+                });
+                let named = denied.map_or(named, |topic| (Some(&topic.name), named.1));
                 results.extend(vec![result(named, Err(error)); if malformed { count } else { 1 }]);
             }
         }
@@ -75,17 +79,28 @@ fn find<'a>(
     (name, id): Named<'_>,
     mentions: usize,
 ) -> Result<&'a Topic, KafkaError> {
-    let unknown = KafkaError::standard;
+    let standard = KafkaError::standard;
     let name = match (name, id.is_nil()) {
         (None, true) => return Err(invalid("Neither topic name nor id were specified.")),
         (Some(_), false) => return Err(invalid("You may not specify both topic name and topic id.")),
         (Some(_), true) if mentions > 1 => return Err(duplicate_name()),
         (None, false) if mentions > 1 => return Err(invalid("Duplicate topic id.")),
-        (Some(name), true) => name,
-        (None, false) => &image.topic_by_id(TopicId(id)).ok_or_else(|| unknown(ErrorCode::UnknownTopicId))?.name,
+        (Some(name), true) => may_know_of(context, name).map(|()| name).map_err(standard)?,
+        (None, false) => &image.topic_by_id(TopicId(id)).ok_or_else(|| standard(ErrorCode::UnknownTopicId))?.name,
     };
-    context.admit(Resource::Topic(name))?;
-    image.topic(name).ok_or_else(|| unknown(ErrorCode::UnknownTopicOrPartition))
+    match (context.admit(Resource::Topic(name)), image.topic(name)) {
+        (Ok(()), Some(topic)) => Ok(topic),
+        (Ok(()) | Err(ErrorCode::TopicAuthorizationFailed), None) => Err(standard(ErrorCode::UnknownTopicOrPartition)),
+        (Err(error), _) => Err(standard(error)),
+    }
+}
+
+/// Whether the client may learn that there is a topic of this name, or none.
+fn may_know_of(context: &Context<'_>, name: &str) -> Result<(), ErrorCode> {
+    if context.session.may(Operation::Delete, Resource::Cluster) {
+        return Ok(());
+    }
+    context.session.check(Operation::Describe, Resource::Topic(name))
 }
 
 fn invalid(message: &str) -> KafkaError {

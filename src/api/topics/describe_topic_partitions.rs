@@ -19,48 +19,65 @@ impl Handler for DescribeTopicPartitionsRequest {
     }
 
     fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> DescribeTopicPartitionsResponse {
-        let topics = self
-            .topics
-            .iter()
-            .map(|topic| entry(&topic.name).with_error_code(error.code.code()).with_is_internal(false));
+        let topics = self.topics.iter().map(|topic| refused(&topic.name, error.code));
         DescribeTopicPartitionsResponse::default().with_topics(topics.collect())
     }
 
     async fn handle(&self, context: &mut Context<'_>) -> Result<DescribeTopicPartitionsResponse, KafkaError> {
         let image = context.broker.image();
-        let (first_topic, first_index) =
-            self.cursor.as_ref().map_or(("", 0), |at| (&at.topic_name, at.partition_index));
+        let start @ (first_topic, first_index) =
+            self.cursor.as_ref().map_or(("", 0), |at| (at.topic_name.as_str(), at.partition_index));
         let names = names(self, context, &image);
         if self.cursor.is_some() && (first_index < 0 || !(self.topics.is_empty() || names.contains(first_topic))) {
             return Err(ErrorCode::InvalidRequest.into());
         }
-        let limit = context.broker.config().int("max.request.partition.size.limit");
-        let mut room = limit.min(self.response_partition_limit.into()).max(1) as usize;
-        let mut response = DescribeTopicPartitionsResponse::default();
+        let (mut admitted, mut refusals) = (Vec::new(), Vec::new());
         for &name in names.range(first_topic..) {
-            let cursor = |index| Some(Cursor::default().with_topic_name(topic_name(name)).with_partition_index(index));
-            if room == 0 {
-                return Ok(response.with_next_cursor(cursor(0)));
-            }
-            let described = entry(name)
-                .with_topic_authorized_operations(context.authorized_operations(true, Resource::Topic(name)));
-            let topic = match find(context, &image, name) {
-                Ok(topic) => topic,
-                Err(error) => {
-                    response.topics.push(described.with_error_code(error.code()));
-                    continue;
-                }
-            };
-            let mut rest = topic.indexed().skip(if name == first_topic { first_index as usize } else { 0 });
-            let page: Vec<_> = rest.by_ref().take(room).map(|(index, state)| partition(&image, index, state)).collect();
-            room -= page.len();
-            response.topics.push(described.with_topic_id(topic.id.0).with_partitions(page));
-            if let Some((next, _)) = rest.next() {
-                return Ok(response.with_next_cursor(cursor(next)));
+            match if self.topics.is_empty() { Ok(()) } else { context.admit(Resource::Topic(name)) } {
+                Ok(()) => admitted.push(name),
+                Err(error) => refusals.push(refused(name, error)),
             }
         }
+        let limit = context.broker.config().int("max.request.partition.size.limit");
+        let room = limit.min(self.response_partition_limit.into()).max(1) as usize;
+        let mut response = page(context, &image, &admitted, start, room);
+        response.topics.extend(refusals);
         Ok(response)
     }
+}
+
+/// As many of the topics' partitions as there is room for, and where to go on.
+fn page(
+    context: &Context<'_>,
+    image: &Image,
+    names: &[&str],
+    (first_topic, first_index): (&str, i32),
+    mut room: usize,
+) -> DescribeTopicPartitionsResponse {
+    let mut response = DescribeTopicPartitionsResponse::default();
+    for &name in names {
+        let cursor = |index| Some(Cursor::default().with_topic_name(topic_name(name)).with_partition_index(index));
+        if room == 0 {
+            return response.with_next_cursor(cursor(0));
+        }
+        let described =
+            entry(name).with_topic_authorized_operations(context.authorized_operations(true, Resource::Topic(name)));
+        let topic = match find(image, name) {
+            Ok(topic) => topic,
+            Err(error) => {
+                response.topics.push(described.with_error_code(error.code()));
+                continue;
+            }
+        };
+        let mut rest = topic.indexed().skip(if name == first_topic { first_index as usize } else { 0 });
+        let page: Vec<_> = rest.by_ref().take(room).map(|(index, state)| partition(image, index, state)).collect();
+        room -= page.len();
+        response.topics.push(described.with_topic_id(topic.id.0).with_partitions(page));
+        if let Some((next, _)) = rest.next() {
+            return response.with_next_cursor(cursor(next));
+        }
+    }
+    response
 }
 
 /// An empty list asks for every topic.
@@ -70,16 +87,20 @@ fn names<'a>(
     image: &'a Image,
 ) -> BTreeSet<&'a str> {
     if request.topics.is_empty() {
-        super::visible_topics(context, image).map(|topic| &*topic.name).collect()
+        let names = image.topics().map(|topic| &*topic.name);
+        names.filter(|name| context.session.check(Operation::Describe, Resource::Topic(name)).is_ok()).collect()
     } else {
         request.topics.iter().map(|topic| topic.name.as_str()).collect()
     }
 }
 
-fn find<'a>(context: &Context<'_>, image: &'a Image, name: &str) -> Result<&'a Topic, ErrorCode> {
-    context.admit(Resource::Topic(name))?;
+fn find<'a>(image: &'a Image, name: &str) -> Result<&'a Topic, ErrorCode> {
     config::check_topic_name(name).map_err(|error| error.code)?;
     image.topic(name).ok_or(ErrorCode::UnknownTopicOrPartition)
+}
+
+fn refused(name: &str, error: ErrorCode) -> DescribeTopicPartitionsResponseTopic {
+    entry(name).with_error_code(error.code()).with_is_internal(false)
 }
 
 fn entry(name: &str) -> DescribeTopicPartitionsResponseTopic {

@@ -19,7 +19,7 @@ use crate::wire::{BrokerId, ErrorCode, KafkaError, TopicId};
 impl Handler for MetadataRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
         for topic in self.topics.iter().flatten() {
-            needs.item(Operation::Describe, Resource::Topic(&needs.name_of(name_of(topic), topic.topic_id)));
+            needs.topics(Operation::Describe, needs.name_of(name_of(topic), topic.topic_id).as_deref());
         }
     }
 
@@ -47,7 +47,9 @@ impl Handler for MetadataRequest {
             Some(_) => return Err(ErrorCode::InvalidRequest.into()),
         };
         for topic in &mut topics {
-            if let Some(name) = &topic.name {
+            if let Some(name) = &topic.name
+                && topic.error_code != ErrorCode::TopicAuthorizationFailed.code()
+            {
                 topic.topic_authorized_operations =
                     context.authorized_operations(self.include_topic_authorized_operations, Resource::Topic(name));
             }
@@ -76,7 +78,8 @@ fn name_of(topic: &MetadataRequestTopic) -> &str {
 
 fn describe_all(context: &Context<'_>) -> Vec<MetadataResponseTopic> {
     let image = context.broker.image();
-    super::visible_topics(context, &image).map(|topic| describe(context, &image, topic)).collect()
+    let visible = image.topics().filter(|topic| context.session.may(Operation::Describe, Resource::Topic(&topic.name)));
+    visible.map(|topic| describe(context, &image, topic)).collect()
 }
 
 fn describe_by_name(
@@ -86,7 +89,10 @@ fn describe_by_name(
 ) -> Vec<MetadataResponseTopic> {
     let may_create = may_create && context.broker.config().bool("auto.create.topics.enable");
     let look_up = |name| {
-        context.admit(Resource::Topic(name))?;
+        let may_create = may_create && context.broker.image().topic(name).is_none();
+        if may_create {
+            check_creation(context, name)?;
+        }
         config::check_topic_name(name).map_err(|error| error.code)?;
         if may_create && let Err(error) = context.broker.ensure_topic(name) {
             tracing::warn!("cannot create the topic {name:?} that {:?} asked for: {error}", context.client_id);
@@ -98,7 +104,19 @@ fn describe_by_name(
         known.map(|topic| describe(context, &image, topic)).ok_or(ErrorCode::UnknownTopicOrPartition)
     };
     let names: BTreeSet<_> = asked.iter().map(name_of).collect();
-    names.into_iter().map(|name| look_up(name).unwrap_or_else(|error| missing(name, error))).collect()
+    let answer = |name| match context.admit(Resource::Topic(name)) {
+        Ok(()) => look_up(name).unwrap_or_else(|error| missing(name, error)),
+        Err(error) => missing(name, error).with_is_internal(false),
+    };
+    names.into_iter().map(answer).collect()
+}
+
+/// To ask for a missing topic is to create it, and takes what CreateTopics takes.
+fn check_creation(context: &Context<'_>, name: &str) -> Result<(), ErrorCode> {
+    if context.session.may(Operation::Create, Resource::Cluster) {
+        return Ok(());
+    }
+    context.session.check(Operation::Create, Resource::Topic(name))
 }
 
 /// Once a request has ids, Kafka ignores its names.

@@ -18,7 +18,7 @@ const FIRST_BROKER_VERSION: i16 = 4;
 
 impl Handler for AddPartitionsToTxnRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
-        if self.transactions.is_empty() {
+        if needs.version < FIRST_BROKER_VERSION {
             needs.whole(Operation::Write, Resource::TransactionalId(&self.v3_and_below_transactional_id));
             for topic in &self.v3_and_below_topics {
                 needs.partitions(Operation::Write, &topic.name, topic.partitions.iter().copied());
@@ -82,10 +82,12 @@ fn partitions_of(topic: &AddPartitionsToTxnTopic) -> impl Iterator<Item = TopicP
 }
 
 fn screen(context: &Context<'_>, image: &Image, name: &TopicPartition) -> Result<(), ErrorCode> {
-    if context.version < FIRST_BROKER_VERSION && controller::is_internal(&name.topic) {
-        return Err(ErrorCode::TopicAuthorizationFailed);
+    if context.version < FIRST_BROKER_VERSION {
+        if controller::is_internal(&name.topic) {
+            return Err(ErrorCode::TopicAuthorizationFailed);
+        }
+        context.admit_partition(&name.topic, name.partition)?;
     }
-    context.admit_partition(&name.topic, name.partition)?;
     let partition = image.topic(&name.topic).and_then(|topic| topic.partition(name.partition));
     partition.map(drop).ok_or(ErrorCode::UnknownTopicOrPartition)
 }

@@ -31,7 +31,7 @@ async fn describe(context: &Context<'_>, id: &str) -> Result<TransactionState, E
     let transaction = context.broker.describe_transaction(id).await?;
     let topics = by_topic(transaction.partitions.iter().map(|name| (&*name.topic, name.partition, ())))
         .into_iter()
-        .filter(|(topic, _)| context.session.may(Operation::Describe, Resource::Topic(topic)).is_ok())
+        .filter(|(topic, _)| context.session.check(Operation::Describe, Resource::Topic(topic)).is_ok())
         .map(|(topic, indexes)| {
             TopicData::default().with_topic(topic_name(topic)).with_partitions(indexes.into_keys().collect())
         });

@@ -11,7 +11,10 @@ impl Handler for InitProducerIdRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
         match &self.transactional_id {
             Some(id) => needs.whole(Operation::Write, Resource::TransactionalId(id)),
-            None => needs.whole(Operation::IdempotentWrite, Resource::Cluster),
+            None => {
+                needs.unless(needs.session.may_write_to_some_topic());
+                needs.whole(Operation::IdempotentWrite, Resource::Cluster);
+            }
         }
     }
 

@@ -36,7 +36,7 @@ impl Handler for ListTransactionsRequest {
         });
         let listed = shards.await.into_iter().flatten().filter(|TransactionState { transactional_id: id, .. }| {
             pattern.as_ref().is_none_or(|pattern| pattern.is_match(id.as_bytes()))
-                && context.session.may(Operation::Describe, Resource::TransactionalId(id)).is_ok()
+                && context.session.check(Operation::Describe, Resource::TransactionalId(id)).is_ok()
         });
         let unknown = states.iter().copied().filter(|name| !State::NAMES.contains(&name.as_str()));
         Ok(ListTransactionsResponse::default()

@@ -15,7 +15,8 @@ use crate::wire::{ErrorCode, KafkaError, TopicPartition};
 
 impl Handler for WriteTxnMarkersRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
-        needs.either(Operation::Alter, Operation::ClusterAction, Resource::Cluster);
+        needs.unless(needs.session.may(Operation::Alter, Resource::Cluster));
+        needs.whole(Operation::ClusterAction, Resource::Cluster);
     }
 
     fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> WriteTxnMarkersResponse {

@@ -63,6 +63,7 @@ impl World {
                 ("leader.imbalance.check.interval.seconds", "30"),
             ]),
             listeners: Vec::new(),
+            authorizer: None,
             cluster_id: None,
             forwarders: Vec::new(),
             restore: None,

@@ -182,7 +182,7 @@ fn security_is_refused_and_never_dropped() {
         &["SASL_PLAINTEXT", "only PLAINTEXT"],
     );
     assert_refused("KAFKA_ADVERTISED_LISTENERS=SSL://localhost:9093", &["SSL", "only PLAINTEXT"]);
-    assert_refused("KAFKA_AUTHORIZER_CLASS_NAME=kafka.security.authorizer.AclAuthorizer", &["ACLs"]);
+    assert_refused("KAFKA_AUTHORIZER_CLASS_NAME=com.example.Authorizer", &["com.example.Authorizer"]);
 }
 
 #[test]

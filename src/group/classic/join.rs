@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{ClassicGroup, ClassicMember, MemberSummary, Protocol, State, common_protocols};
 use crate::group::deadlines::Awaited;
 use crate::group::event::{Cause, Departure, Happening};
-use crate::group::{Client, Identity, Reply, Scope, Settings, check_storable, embedded};
+use crate::group::{Client, Identity, Onlooker, Reply, Scope, Settings, check_storable, embedded};
 use crate::machine::Ticket;
 use crate::wire::ErrorCode;
 
@@ -13,10 +13,11 @@ use crate::wire::ErrorCode;
 const NEW_MEMBER_TIMEOUT_MS: i32 = 5 * 60 * 1000;
 
 /// A JoinGroup request.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct Join<'a> {
     pub member: Identity<'a>,
     pub client: Client,
+    pub onlooker: &'a dyn Onlooker,
     pub session_timeout_ms: i32,
     pub rebalance_timeout_ms: i32,
     pub protocol_type: &'a str,

@@ -53,7 +53,7 @@ impl ConsumerGroup {
         self.renew_session(scope, &member_id);
         scope.stop_expecting(&member_id, Awaited::Join);
         scope.expect(&member_id, Awaited::Sync, join.rebalance_timeout_ms);
-        self.resolve_regexes(scope);
+        self.resolve_regexes(scope, join.onlooker);
         self.joined(join, &member_id)
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{Assignment, ConsumerGroup, Member, Profile, Progress, heartbeat_interval_ms, pattern};
-use crate::group::{Client, Identity, Scope, Settings, check_storable};
+use crate::group::{Client, Identity, Onlooker, Scope, Settings, check_storable};
 use crate::host::Random;
 use crate::wire::{ErrorCode, KafkaError, TopicId, java_order};
 
@@ -15,11 +15,12 @@ const LEAVING: i32 = -1;
 const STEPPED_OUT: i32 = -2;
 
 /// A ConsumerGroupHeartbeat request. What is `None` has not changed since the member's last one.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct Heartbeat<'a> {
     pub member: Identity<'a>,
     pub epoch: i32,
     pub client: Client,
+    pub onlooker: &'a dyn Onlooker,
     pub rack_id: Option<&'a str>,
     pub rebalance_timeout_ms: Option<i32>,
     pub topics: Option<BTreeSet<Arc<str>>>,
@@ -165,7 +166,7 @@ impl ConsumerGroup {
         self.reconcile(scope, &member_id, heartbeat.owned.clone().map(Assignment::from_topics).as_ref());
         self.renew_session(scope, &member_id);
         // Kafka resolves regular expressions in the background, so their topics are never in this reply.
-        self.resolve_regexes(scope);
+        self.resolve_regexes(scope, heartbeat.onlooker);
 
         let Progress { epoch, assigned, .. } = self.progress_of(&member_id);
         Ok(HeartbeatReply {

@@ -7,7 +7,7 @@ use super::heartbeat::Seat;
 use super::{ConsumerChange, ConsumerGroup, Profile, heartbeat_interval_ms, pattern};
 use crate::group::assignor::{Assignor, Subscriber};
 use crate::group::event::{Cause, Happening};
-use crate::group::{Scope, Settings};
+use crate::group::{Onlooker, Scope, Settings};
 use crate::machine::Catalog;
 use crate::wire::java_order;
 
@@ -94,7 +94,7 @@ impl ConsumerGroup {
     }
 
     /// Matches the regular expressions against the topics, if either may have changed.
-    pub(super) fn resolve_regexes(&mut self, scope: &mut Scope<'_, '_>) {
+    pub(super) fn resolve_regexes(&mut self, scope: &mut Scope<'_, '_>, onlooker: &dyn Onlooker) {
         let (catalog, now_ms) = (scope.step.catalog, scope.step.now.wall_ms);
         let age_ms = self.matches.values().map(|matches| now_ms.abs_diff(matches.resolved_at_ms) as i64).max();
         let is_old = age_ms.is_some_and(|age_ms| age_ms > scope.settings.group_consumer_regex_refresh_interval_ms);
@@ -106,7 +106,8 @@ impl ConsumerGroup {
         let regexes = self.regexes();
         let mut changed = false;
         for regex in &regexes {
-            let topics = pattern::matching_topics(regex, catalog);
+            let mut topics = pattern::matching_topics(regex, catalog);
+            topics.retain(|topic| onlooker.may_describe(topic));
             changed |= self.matches.get(regex).map_or(!topics.is_empty(), |known| known.topics != topics);
             self.write(scope, ConsumerChange::Matches(regex.clone(), Some(Matches { topics, resolved_at_ms: now_ms })));
         }

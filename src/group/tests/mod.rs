@@ -227,6 +227,14 @@ fn dynamic(member_id: &str) -> Identity<'_> {
     Identity { member_id, instance_id: None }
 }
 
+struct SeesAll;
+
+impl super::Onlooker for SeesAll {
+    fn may_describe(&self, _: &str) -> bool {
+        true
+    }
+}
+
 fn client() -> Client {
     Client { id: "app".into(), host: "/127.0.0.1".into() }
 }
@@ -238,6 +246,7 @@ fn subscription(topic: &str) -> Bytes {
 /// A classic consumer of `orders`.
 fn join(member_id: &str) -> Join<'_> {
     Join {
+        onlooker: &SeesAll,
         member: dynamic(member_id),
         client: client(),
         session_timeout_ms: SESSION.as_millis() as i32,
@@ -252,7 +261,18 @@ fn join(member_id: &str) -> Join<'_> {
 fn beat(member_id: &str, epoch: i32) -> Heartbeat<'_> {
     let (rack_id, rebalance_timeout_ms, topics, regex, assignor, owned) = Default::default();
     let member = dynamic(member_id);
-    Heartbeat { member, epoch, client: client(), rack_id, rebalance_timeout_ms, topics, regex, assignor, owned }
+    Heartbeat {
+        member,
+        epoch,
+        client: client(),
+        onlooker: &SeesAll,
+        rack_id,
+        rebalance_timeout_ms,
+        topics,
+        regex,
+        assignor,
+        owned,
+    }
 }
 
 /// The first heartbeat of a consumer of `orders`.

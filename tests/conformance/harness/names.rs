@@ -31,6 +31,10 @@ static GENERATED_IN_TEXT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(?-u)(?<uuid>{uuid})|{producer}|(?<time>\b\d{{13}}\b)|(?<unbounded>-92233\d{{14}})")).unwrap()
 });
 
+/// Kafka describes a request that it denies by its threads, its sockets and the addresses of Java's objects.
+static DESCRIBED_REQUEST: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?-u)^Request .+ needs (\w+) permission\.$").unwrap());
+
 #[derive(Clone)]
 pub struct Names {
     /// What `@` stands for. It keeps the scenarios that share a Kafka apart.
@@ -133,6 +137,7 @@ impl Names {
             return text;
         }
         if field.ends_with("message") {
+            text = DESCRIBED_REQUEST.replace(&text, b"Request <request> needs $1 permission.").into_owned();
             for id in self.topic_ids.clone().into_values() {
                 let spelled = URL_SAFE_NO_PAD.encode(id);
                 if text.windows(spelled.len()).any(|window| window == spelled.as_bytes()) {

@@ -34,6 +34,8 @@ fn unordered(api: ApiKey) -> &'static [&'static str] {
         WriteTxnMarkers => &["markers", "topics", "partitions"],
         DescribeTransactions => &["topics", "partitions"],
         ListTransactions => &["transaction_states", "unknown_state_filters"],
+        DescribeAcls => &["resources", "acls"],
+        DeleteAcls => &["matching_acls"],
         DescribeConfigs => &["configs"],
         ListConfigResources => &["config_resources"],
         DescribeClientQuotas => &["entries", "entity", "values"],

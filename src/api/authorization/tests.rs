@@ -1,0 +1,108 @@
+//! The whole API table, as a user without an ACL meets it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use kafka_protocol::messages::offset_commit_request::{OffsetCommitRequestPartition, OffsetCommitRequestTopic};
+use kafka_protocol::messages::{
+    DescribeTopicPartitionsRequest, InitProducerIdRequest, ListGroupsRequest, ListTransactionsRequest, MetadataRequest,
+    OffsetCommitRequest,
+};
+use kafka_protocol::protocol::Request;
+
+use crate::api::convert::{text, topic_name};
+use crate::api::tests::{call, start_with};
+use crate::api::{Session, dispatch, samples, table};
+use crate::cluster::Nodes;
+use crate::config::AuthorizerSettings;
+use crate::controller::{Layout, NewTopic, OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
+use crate::fault::api_name;
+use crate::wire::{ErrorCode, Offset};
+
+const SECRET: &str = "confidential";
+const DENIALS: [ErrorCode; 4] = [
+    ErrorCode::TopicAuthorizationFailed,
+    ErrorCode::GroupAuthorizationFailed,
+    ErrorCode::ClusterAuthorizationFailed,
+    ErrorCode::TransactionalIdAuthorizationFailed,
+];
+
+#[tokio::test]
+async fn a_user_without_an_acl_is_denied_by_every_api_and_changes_nothing() {
+    let (_nodes, mut session) = furnished_as_super_user(samples::NAME).await;
+    session.principal = "User:nobody".into();
+    let (topic, before) = (session.broker.image().topic(samples::NAME).unwrap().id, progress(&session));
+
+    let mut undenied = BTreeSet::new();
+    for row in table::rows().filter(|row| !api_name(row.key).starts_with("Sasl")) {
+        for version in row.versions.min..=row.versions.max {
+            let answer = dispatch(&session, (row.sample)(version, topic)).await.unwrap().unwrap();
+            let codes = (row.codes)(answer.bytes.freeze(), version);
+            // These versions answer with no directory, and have no place for the reason.
+            let is_empty = api_name(row.key) == "DescribeLogDirs" && codes == [0];
+            if !is_empty && !DENIALS.iter().any(|denial| codes.contains(&denial.code())) {
+                undenied.insert(api_name(row.key));
+            }
+        }
+    }
+
+    assert_eq!(Vec::from_iter(undenied), ["ApiVersions", "DescribeCluster", "ListGroups", "ListTransactions"]);
+    assert_eq!(progress(&session), before);
+}
+
+#[tokio::test]
+async fn no_listing_shows_anything_to_a_user_without_an_acl() {
+    let (_nodes, mut session) = furnished_as_super_user(SECRET).await;
+    assert_eq!(listings_with_the_secret(&session).await, 4);
+
+    session.principal = "User:nobody".into();
+
+    assert_eq!(listings_with_the_secret(&session).await, 0);
+}
+
+/// A cluster with a topic, a group and a transactional id, all of this name.
+async fn furnished_as_super_user(name: &str) -> (Arc<Nodes>, Session) {
+    let super_users = ["User:ANONYMOUS".to_owned()].into();
+    let (nodes, session) = start_with(Some(AuthorizerSettings { super_users, ..Default::default() })).await;
+    let layout = Layout { partitions: Some(2), replication_factor: None, assignments: Vec::new() };
+    let topic = NewTopic { name: name.into(), layout, configs: Default::default() };
+    nodes.fabric.change(|draft| draft.create_topic(&topic)).unwrap().unwrap();
+    for internal in [OFFSETS_TOPIC, TRANSACTIONS_TOPIC] {
+        session.broker.ensure_topic(internal).unwrap();
+    }
+    let partitions = vec![OffsetCommitRequestPartition::default().with_partition_index(1)];
+    let topics = vec![OffsetCommitRequestTopic::default().with_name(topic_name(name)).with_partitions(partitions)];
+    let committed = call(&session, OffsetCommitRequest::default().with_group_id(text(name).into()).with_topics(topics));
+    assert_eq!(committed.await.topics[0].partitions[0].error_code, 0);
+    let init = InitProducerIdRequest::default().with_transactional_id(Some(text(name).into()));
+    assert_eq!(call(&session, init.with_transaction_timeout_ms(60_000)).await.error_code, 0);
+    (nodes, session)
+}
+
+/// All that lasts is in the controller's log or in a partition's.
+fn progress(session: &Session) -> (i64, BTreeSet<(String, Offset, Offset)>) {
+    let logs = session.broker.replicas.all().into_iter().map(|partition| {
+        let state = partition.lock();
+        (partition.name.to_string(), state.replica.log_start_offset(), state.replica.log_end_offset())
+    });
+    (session.broker.image().version, logs.collect())
+}
+
+async fn listings_with_the_secret(session: &Session) -> usize {
+    fn latest<R: Request>(request: R) -> Bytes {
+        samples::framed(&request, R::VERSIONS.max)
+    }
+    let listings = [
+        latest(MetadataRequest::default().with_topics(None)),
+        latest(DescribeTopicPartitionsRequest::default()),
+        latest(ListGroupsRequest::default()),
+        latest(ListTransactionsRequest::default()),
+    ];
+    let mut count = 0;
+    for listing in listings {
+        let answer = dispatch(session, listing).await.unwrap().unwrap();
+        count += usize::from(String::from_utf8_lossy(&answer.bytes).contains(SECRET));
+    }
+    count
+}

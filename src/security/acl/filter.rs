@@ -1,0 +1,52 @@
+//! Picks ACLs, to list or to delete them.
+
+use super::{ANY, Acl, Operation, PatternType, Permission, ResourceType};
+
+/// What is `None` matches all. A name, principal or host of `*` matches only ACLs that say `*`.
+pub(crate) struct Filter<'a> {
+    pub resource_type: Option<ResourceType>,
+    pub name: Option<&'a str>,
+    pub pattern_type: PatternFilter,
+    pub principal: Option<&'a str>,
+    pub host: Option<&'a str>,
+    pub operation: Option<Operation>,
+    pub permission: Option<Permission>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum PatternFilter {
+    /// The patterns of that name, whether literal or prefixed.
+    Any,
+    /// The patterns that cover a resource of that name.
+    Match,
+    Only(PatternType),
+}
+
+impl PatternFilter {
+    pub const MATCH: i8 = 2;
+
+    pub fn from_code(code: i8) -> Option<Self> {
+        match code {
+            ANY => Some(Self::Any),
+            Self::MATCH => Some(Self::Match),
+            _ => PatternType::from_code(code).map(Self::Only),
+        }
+    }
+}
+
+impl Filter<'_> {
+    pub fn matches(&self, Acl { pattern, entry }: &Acl) -> bool {
+        let is_named = self.name.is_none_or(|name| name == pattern.name);
+        let has_the_pattern = match self.pattern_type {
+            PatternFilter::Any => is_named,
+            PatternFilter::Match => self.name.is_none_or(|name| pattern.covers(name)),
+            PatternFilter::Only(pattern_type) => is_named && pattern_type == pattern.pattern_type,
+        };
+        has_the_pattern
+            && self.resource_type.is_none_or(|wanted| wanted == pattern.resource_type)
+            && self.principal.is_none_or(|wanted| wanted == entry.principal)
+            && self.host.is_none_or(|wanted| wanted == entry.host)
+            && self.operation.is_none_or(|wanted| wanted == entry.operation)
+            && self.permission.is_none_or(|wanted| wanted == entry.permission)
+    }
+}

@@ -1,0 +1,61 @@
+//! The ACLs of a cluster, kept so that those on one resource are found without a look at the others.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
+
+use super::{Acl, PatternType, ResourceType, WILDCARD};
+
+/// No set in it is empty.
+type ByName = BTreeMap<String, BTreeSet<Acl>>;
+
+#[derive(Clone, Default)]
+pub(crate) struct Acls(BTreeMap<(ResourceType, PatternType), ByName>);
+
+impl Acls {
+    pub fn insert(&mut self, acl: Acl) {
+        let by_name = self.0.entry((acl.pattern.resource_type, acl.pattern.pattern_type)).or_default();
+        by_name.entry(acl.pattern.name.clone()).or_default().insert(acl);
+    }
+
+    pub fn remove(&mut self, acl: &Acl) {
+        let Some(by_name) = self.0.get_mut(&(acl.pattern.resource_type, acl.pattern.pattern_type)) else { return };
+        if by_name.get_mut(&acl.pattern.name).is_some_and(|acls| acls.remove(acl) && acls.is_empty()) {
+            by_name.remove(&acl.pattern.name);
+        }
+    }
+
+    pub fn contains(&self, acl: &Acl) -> bool {
+        let by_name = self.0.get(&(acl.pattern.resource_type, acl.pattern.pattern_type));
+        by_name.and_then(|by_name| by_name.get(&acl.pattern.name)).is_some_and(|acls| acls.contains(acl))
+    }
+
+    /// Those of one pattern follow each other.
+    pub fn iter(&self) -> impl Iterator<Item = &Acl> {
+        self.0.values().flat_map(BTreeMap::values).flatten()
+    }
+
+    /// Those whose pattern covers a resource, whoever they are for.
+    pub(super) fn on<'a>(&'a self, resource_type: ResourceType, name: &str) -> impl Iterator<Item = &'a Acl> {
+        let literal = self.0.get(&(resource_type, PatternType::Literal)).into_iter();
+        let literal =
+            literal.flat_map(move |by_name| [name, WILDCARD].into_iter().filter_map(|name| by_name.get(name)));
+        let prefixed = self.0.get(&(resource_type, PatternType::Prefixed)).into_iter();
+        literal.chain(prefixed.flat_map(move |by_name| on_prefixes_of(name, by_name))).flatten()
+    }
+}
+
+/// Walks down from `name`. A key that is no prefix of it shows how long the next one can be at most.
+fn on_prefixes_of<'a>(name: &str, by_name: &'a ByName) -> impl Iterator<Item = &'a BTreeSet<Acl>> {
+    let mut longest = Some(name);
+    std::iter::from_fn(move || {
+        loop {
+            let (key, acls) = by_name.range::<str, _>((Bound::Unbounded, Bound::Included(longest?))).next_back()?;
+            if name.starts_with(key) {
+                longest = key.char_indices().next_back().map(|(last, _)| &name[..last]);
+                return Some(acls);
+            }
+            let shared = name.chars().zip(key.chars()).take_while(|(ours, theirs)| ours == theirs);
+            longest = Some(&name[..shared.map(|(letter, _)| letter.len_utf8()).sum()]);
+        }
+    })
+}

@@ -1,0 +1,116 @@
+//! The words of ACLs, with Kafka's names and codes.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::wire::ErrorCode;
+
+/// As a literal name, every resource of its type. As a host, every host.
+pub(crate) const WILDCARD: &str = "*";
+pub(crate) const CLUSTER_NAME: &str = "kafka-cluster";
+/// The code that stands for every term of its kind in a filter.
+pub(crate) const ANY: i8 = 1;
+
+macro_rules! terms {
+    ($($kind:ident { $($term:ident = $code:literal $name:literal,)+ })+) => {$(
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        pub(crate) enum $kind {
+            $(#[serde(rename = $name)] $term = $code,)+
+        }
+
+        impl $kind {
+            pub const EVERY: &[Self] = &[$(Self::$term),+];
+
+            pub fn from_code(code: i8) -> Option<Self> {
+                Self::EVERY.iter().copied().find(|term| *term as i8 == code)
+            }
+        }
+
+        impl fmt::Display for $kind {
+            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                formatter.write_str(match self { $(Self::$term => $name),+ })
+            }
+        }
+    )+};
+}
+
+terms! {
+    ResourceType {
+        Topic = 2 "TOPIC",
+        Group = 3 "GROUP",
+        Cluster = 4 "CLUSTER",
+        TransactionalId = 5 "TRANSACTIONAL_ID",
+        DelegationToken = 6 "DELEGATION_TOKEN",
+        User = 7 "USER",
+    }
+    PatternType {
+        Literal = 3 "LITERAL",
+        Prefixed = 4 "PREFIXED",
+    }
+    Operation {
+        All = 2 "ALL",
+        Read = 3 "READ",
+        Write = 4 "WRITE",
+        Create = 5 "CREATE",
+        Delete = 6 "DELETE",
+        Alter = 7 "ALTER",
+        Describe = 8 "DESCRIBE",
+        ClusterAction = 9 "CLUSTER_ACTION",
+        DescribeConfigs = 10 "DESCRIBE_CONFIGS",
+        AlterConfigs = 11 "ALTER_CONFIGS",
+        IdempotentWrite = 12 "IDEMPOTENT_WRITE",
+        CreateTokens = 13 "CREATE_TOKENS",
+        DescribeTokens = 14 "DESCRIBE_TOKENS",
+        TwoPhaseCommit = 15 "TWO_PHASE_COMMIT",
+    }
+    Permission {
+        Deny = 2 "DENY",
+        Allow = 3 "ALLOW",
+    }
+}
+
+/// Something that a request can touch.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Resource<'a> {
+    Cluster,
+    Topic(&'a str),
+    Group(&'a str),
+    TransactionalId(&'a str),
+}
+
+impl<'a> Resource<'a> {
+    pub fn type_and_name(self) -> (ResourceType, &'a str) {
+        match self {
+            Self::Cluster => (ResourceType::Cluster, CLUSTER_NAME),
+            Self::Topic(name) => (ResourceType::Topic, name),
+            Self::Group(name) => (ResourceType::Group, name),
+            Self::TransactionalId(name) => (ResourceType::TransactionalId, name),
+        }
+    }
+
+    /// What a client is told that may not touch it.
+    pub fn denied(self) -> ErrorCode {
+        match self {
+            Self::Cluster => ErrorCode::ClusterAuthorizationFailed,
+            Self::Topic(_) => ErrorCode::TopicAuthorizationFailed,
+            Self::Group(_) => ErrorCode::GroupAuthorizationFailed,
+            Self::TransactionalId(_) => ErrorCode::TransactionalIdAuthorizationFailed,
+        }
+    }
+}
+
+impl ResourceType {
+    /// The operations that mean something for it.
+    pub fn operations(self) -> &'static [Operation] {
+        use Operation::*;
+        match self {
+            Self::Topic => &[Read, Write, Create, Delete, Alter, Describe, DescribeConfigs, AlterConfigs],
+            Self::Group => &[Read, Delete, Describe, DescribeConfigs, AlterConfigs],
+            Self::Cluster => &[Create, Alter, Describe, ClusterAction, DescribeConfigs, AlterConfigs, IdempotentWrite],
+            Self::TransactionalId => &[Write, Describe, TwoPhaseCommit],
+            Self::DelegationToken => &[Describe],
+            Self::User => &[CreateTokens, DescribeTokens],
+        }
+    }
+}
