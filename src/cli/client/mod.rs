@@ -3,6 +3,7 @@
 //! Standard output and the exit code are those of Kafka 4.1.2's tools, since scripts read them. So misuse exits with
 //! 1 here, and not with 2. Standard error is for people, and has one line where Kafka has a stack trace.
 
+mod acls;
 mod configs;
 mod consume;
 mod error;
@@ -40,6 +41,8 @@ pub(super) enum Client {
     Groups(Box<groups::Flags>),
     /// Describe and alter configs and quotas, as kafka-configs does
     Configs(Box<configs::Flags>),
+    /// List, add and remove ACLs, as kafka-acls does
+    Acls(Box<acls::Flags>),
     /// Write the lines of standard input to a topic, as kafka-console-producer does
     Produce(Box<produce::Flags>),
     /// Print the records of topics, as kafka-console-consumer does
@@ -85,6 +88,7 @@ impl Client {
             Self::Topics(flags) => topics::run(flags, output),
             Self::Groups(flags) => groups::run(flags, output),
             Self::Configs(flags) => configs::run(flags, output),
+            Self::Acls(flags) => acls::run(flags, output),
             Self::Produce(flags) => produce::run(flags, output),
             Self::Consume(flags) => consume::run(flags, output),
             Self::BrokerApiVersions(shared) => probes::api_versions(shared, output),
@@ -98,6 +102,7 @@ impl Client {
             Self::Topics(flags) => Some(&flags.shared),
             Self::Groups(flags) => Some(&flags.shared),
             Self::Configs(flags) => Some(&flags.shared),
+            Self::Acls(flags) => Some(&flags.shared),
             Self::Produce(flags) => Some(&flags.shared),
             Self::Consume(flags) => Some(&flags.shared),
             Self::BrokerApiVersions(shared) | Self::Cluster(probes::Cluster::ClusterId(shared)) => Some(shared),

@@ -15,6 +15,7 @@ use super::output::warn;
 /// Each script that a link to this program can stand in for, with its subcommand.
 pub(in crate::cli) const SCRIPTS: &[(&str, &str)] = &[
     ("cub", "cub"),
+    ("kafka-acls", "acls"),
     ("kafka-broker-api-versions", "broker-api-versions"),
     ("kafka-cluster", "cluster"),
     ("kafka-configs", "configs"),

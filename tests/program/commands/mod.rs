@@ -1,5 +1,6 @@
 //! The client commands, against an embedded cluster. `compat/run command_line` compares them with Kafka's tools.
 
+mod acls;
 mod admin;
 mod consume;
 mod produce;
