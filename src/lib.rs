@@ -40,6 +40,7 @@ mod handle;
 mod host;
 #[cfg(feature = "http")]
 mod http;
+mod insight;
 mod log;
 mod machine;
 mod partition;
@@ -52,3 +53,4 @@ pub use builder::Builder;
 pub use error::Error;
 pub use fault::{AddedFault, Fault};
 pub use handle::{Broker, BrokerState, Cluster};
+pub use insight::{Finding, FindingKind, Severity};

@@ -19,6 +19,7 @@ use crate::config::AuthorizerSettings;
 use crate::controller::{Changes, Draft, Image, Journal, Record, Registration};
 use crate::fault::Faults;
 use crate::host::Host;
+use crate::insight::Insights;
 use crate::log::StorageError;
 use crate::wire::{BrokerId, ErrorCode, KafkaError, TopicPartition};
 
@@ -47,6 +48,7 @@ pub(crate) struct Fabric {
     pub faults: Faults,
     pub traffic: Traffic,
     pub activity: Activity,
+    pub insights: Insights,
     pub orphans: Orphans,
     /// Held for the whole of a change. No coordinator's or partition's lock may be held when taking it.
     journal: Mutex<Journal>,
@@ -84,6 +86,7 @@ impl Fabric {
             faults: Faults::default(),
             traffic: Traffic::default(),
             activity: Activity::default(),
+            insights: Insights::default(),
             orphans: Orphans::default(),
         }
     }

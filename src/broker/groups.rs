@@ -28,6 +28,14 @@ impl Broker {
     pub fn force_rebalances(&self) {
         self.groups.tell_everywhere(|groups, step| groups.force_rebalances(step));
     }
+
+    pub(super) async fn follow_groups(self: Arc<Self>) {
+        loop {
+            let event = self.groups.next_event().await;
+            tracing::info!("{event}");
+            self.fabric.insights.group_event(&event, self.host.now());
+        }
+    }
 }
 
 /// Tells the groups of topics that came, grew or went.
@@ -36,12 +44,5 @@ pub(super) fn report_topics(groups: &Coordinator<group::Coordinator>, image: &Im
     let deleted: Vec<_> = changes.deleted.iter().map(|topic| topic.name.clone()).collect();
     if !changed.is_empty() || !deleted.is_empty() {
         groups.tell_everywhere(|coordinator, step| coordinator.topics_changed(step, &changed, &deleted));
-    }
-}
-
-pub(super) async fn log_events(groups: &Coordinator<group::Coordinator>) {
-    loop {
-        let event = groups.next_event().await;
-        tracing::info!("{event}");
     }
 }

@@ -110,7 +110,7 @@ impl Broker {
         })?;
         broker.spawn(|broker| async move { broker.replicas.run_chores().await });
         broker.spawn(|broker| async move { broker.groups.run_timers().await });
-        broker.spawn(|broker| async move { groups::log_events(&broker.groups).await });
+        broker.spawn(Self::follow_groups);
         broker.spawn(|broker| async move { broker.transactions.coordinator.run_timers().await });
         broker.spawn(Self::follow_transactions);
         broker.start_cleaning();

@@ -5,6 +5,7 @@ mod control;
 mod data_dir;
 mod faults;
 mod hurry;
+mod insights;
 mod membership;
 mod nodes;
 #[cfg(feature = "http")]

@@ -11,7 +11,7 @@ mod rules;
 use std::time::Duration;
 
 pub(crate) use duration::Span;
-pub(crate) use names::{api_name, error_name};
+pub(crate) use names::{api_name, error_name, nearest};
 pub(crate) use rule::{Aim, Blow, Rule, Sighting, Touch};
 pub(crate) use rules::Faults;
 use serde::{Deserialize, Serialize};

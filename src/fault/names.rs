@@ -41,7 +41,7 @@ pub(super) fn find_error(name: &str) -> Result<ErrorCode, String> {
 }
 
 /// The one of `candidates`, of which there must be some, whose name is most like `name`.
-pub(super) fn nearest<T>(name: &str, candidates: impl IntoIterator<Item = T>, name_of: impl Fn(&T) -> String) -> T {
+pub(crate) fn nearest<T>(name: &str, candidates: impl IntoIterator<Item = T>, name_of: impl Fn(&T) -> String) -> T {
     // No name is longer, and the comparison is quadratic.
     let name: String = plain(name).chars().take(64).collect();
     let scored =

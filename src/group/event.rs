@@ -1,4 +1,4 @@
-//! What happens to groups, for the broker's log.
+//! What happens to groups, for the broker's log and its findings.
 
 use std::fmt::{self, Display, Formatter};
 use std::sync::Arc;
@@ -61,6 +61,15 @@ pub(crate) enum Cause {
     TopicsChanged,
     OverCapacity,
     Chaos,
+}
+
+impl Cause {
+    pub fn member_id(&self) -> Option<&Arc<str>> {
+        match self {
+            Self::Joined(id) | Self::Rejoined(id) | Self::SubscriptionChanged(id) | Self::Gone(id, _) => Some(id),
+            Self::TopicsChanged | Self::OverCapacity | Self::Chaos => None,
+        }
+    }
 }
 
 impl From<Awaited> for Departure {

@@ -34,7 +34,7 @@ pub(crate) use consumer::{
     Assignment, ConsumerDescription, Heartbeat, HeartbeatReply, MemberDescription, TopicShare, compile_pattern,
 };
 use deadlines::{Deadlines, millis};
-pub(crate) use event::Event;
+pub(crate) use event::{Cause, Event, Happening};
 use membership::Membership;
 pub(crate) use membership::{Identity, Listing};
 pub(crate) use offsets::{Commit, Offsets, Position};
