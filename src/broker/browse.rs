@@ -1,4 +1,4 @@
-//! Reading a partition as a `read_committed` consumer would see it, for the broker's own use.
+//! Reading a partition as a consumer would see it, for the broker's own use.
 
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
@@ -40,6 +40,40 @@ impl Partition {
                 offset = batch.next_offset();
             }
         }
+    }
+
+    /// Visits the batches of records that reach into `offsets`, each with the fate of its transaction if it has one.
+    #[cfg(feature = "http")]
+    pub fn browse_uncommitted(
+        &self,
+        mut offsets: std::ops::Range<Offset>,
+        mut visit: impl FnMut(&Batch<'_>, Option<crate::partition::Fate>) -> anyhow::Result<ControlFlow<()>>,
+    ) -> anyhow::Result<()> {
+        // Most callers want a few records.
+        let mut stretch = Limit { max_bytes: STRETCH.max_bytes / 16, ..STRETCH };
+        while !offsets.is_empty() {
+            let read = {
+                let mut state = self.lock();
+                state.check(None, false)?;
+                let offset = offsets.start.clamp(state.replica.log_start_offset(), state.replica.log_end_offset());
+                state.replica.read(offset, stretch, Isolation::HighWatermark)?
+            };
+            let (Some(range), before) = (read.records, offsets.start) else { break };
+            for batch in batch::whole_batches(&range.read()?) {
+                if batch.base_offset() >= offsets.end {
+                    return Ok(());
+                }
+                let fate =
+                    || batch.transaction().map(|producer| self.lock().replica.fate(producer, batch.base_offset()));
+                if !batch.is_control() && visit(&batch, fate())?.is_break() {
+                    return Ok(());
+                }
+                offsets.start = batch.next_offset();
+            }
+            anyhow::ensure!(offsets.start > before, "{} has no whole batch at offset {before}", self.name);
+            stretch = STRETCH;
+        }
+        Ok(())
     }
 
     /// Counts the records from `offset`, stopping once there are `enough`. It also gives the offset to go on from.

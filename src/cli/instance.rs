@@ -11,7 +11,7 @@ use super::{Failure, environment, recorded_url};
 use crate::cluster::Running;
 use crate::config::{Address, DataDir, Options, Settings, printable};
 use crate::host::platform;
-use crate::http::{DEFAULT_PORT, HttpServer};
+use crate::http::{CONSOLE, DEFAULT_PORT, HttpServer};
 
 /// Dropping it stops it. It prints as the start-up message.
 pub(super) struct Instance {
@@ -87,14 +87,15 @@ fn leaves_default_port(settings: &Settings) -> bool {
 impl fmt::Display for Instance {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(formatter, "Ottla {} is ready", env!("CARGO_PKG_VERSION"))?;
-        writeln!(formatter, "  Kafka  {}", self.cluster.bootstrap_servers())?;
+        writeln!(formatter, "  Kafka    {}", self.cluster.bootstrap_servers())?;
         if let Some(url) = &self.url {
-            writeln!(formatter, "  HTTP   {url}")?;
+            writeln!(formatter, "  HTTP     {url}")?;
+            writeln!(formatter, "  Console  {url}{CONSOLE}")?;
         }
         let directory = self.cluster.data_dir();
         let directory = std::path::absolute(directory).unwrap_or_else(|_| directory.to_owned());
         let fate = if self.ephemeral { " (removed on exit)" } else { "" };
-        writeln!(formatter, "  Data   {}{fate}", printable(&directory.to_string_lossy()))?;
+        writeln!(formatter, "  Data     {}{fate}", printable(&directory.to_string_lossy()))?;
         if !self.ignored.is_empty() {
             writeln!(formatter, "  Ignored  {}", printable(&self.ignored.join(", ")))?;
         }

@@ -42,7 +42,10 @@ impl Nodes {
 
     /// Runs an operation as a task of the broker that coordinates `key`, so that a crash ends it and does not wait for
     /// it. None where no live broker knows the key.
-    async fn at_coordinator<T: Send + 'static, F: Future<Output = Result<Option<T>, ErrorCode>> + Send + 'static>(
+    pub(super) async fn at_coordinator<
+        T: Send + 'static,
+        F: Future<Output = Result<Option<T>, ErrorCode>> + Send + 'static,
+    >(
         &self,
         topic: &str,
         key: &str,

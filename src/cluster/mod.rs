@@ -1,5 +1,7 @@
 //! The brokers of this process: their lifecycle, and the threads, ports and directory that they run on.
 
+#[cfg(feature = "http")]
+mod census;
 mod chaos;
 mod control;
 mod data_dir;
@@ -11,18 +13,28 @@ mod nodes;
 #[cfg(feature = "http")]
 mod records;
 mod reset;
+#[cfg(feature = "http")]
+mod rewind;
+#[cfg(feature = "http")]
+pub(crate) mod search;
 #[cfg(test)]
 mod simulation;
 mod snapshot;
 mod survey;
+#[cfg(feature = "http")]
+mod topics;
 mod wait;
 
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Context;
+#[cfg(feature = "http")]
+pub(crate) use census::{Census, Extent};
 pub(crate) use control::{BrokerStatus, Condition, ControlError};
 pub(crate) use nodes::Nodes;
+#[cfg(feature = "http")]
+pub(crate) use rewind::Mark;
 use tokio::runtime::{Handle, Runtime};
 pub(crate) use wait::Awaited;
 

@@ -58,7 +58,7 @@ impl Nodes {
     }
 }
 
-fn offline(topic: &str, index: i32) -> ControlError {
+pub(super) fn offline(topic: &str, index: i32) -> ControlError {
     ControlError::Unavailable(format!("{topic}-{index} has no leader just now"))
 }
 

@@ -11,6 +11,8 @@ mod rules;
 use std::time::Duration;
 
 pub(crate) use duration::Span;
+#[cfg(feature = "http")]
+pub(crate) use names::known_errors;
 pub(crate) use names::{api_name, error_name, nearest};
 pub(crate) use rule::{Aim, Blow, Rule, Sighting, Touch};
 pub(crate) use rules::Faults;

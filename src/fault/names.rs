@@ -29,11 +29,13 @@ pub(super) fn find_api(name: &str, served: &[i16]) -> Result<i16, String> {
     }
 }
 
+pub(crate) fn known_errors() -> impl Iterator<Item = ErrorCode> {
+    let codes = (-1..=i16::from(u8::MAX)).filter_map(ErrorCode::try_from_code);
+    codes.filter(|error| !matches!(error, ErrorCode::Unknown(_)))
+}
+
 pub(super) fn find_error(name: &str) -> Result<ErrorCode, String> {
-    let known = (-1..=i16::from(u8::MAX))
-        .filter_map(ErrorCode::try_from_code)
-        .filter(|error| !matches!(error, ErrorCode::Unknown(_)));
-    let closest = nearest(name, known, |error| error_name(*error));
+    let closest = nearest(name, known_errors(), |error| error_name(*error));
     if plain(&error_name(closest)) == plain(name) {
         return Ok(closest);
     }

@@ -38,6 +38,8 @@ pub(crate) use event::{Cause, Event, Happening};
 use membership::Membership;
 pub(crate) use membership::{Identity, Listing};
 pub(crate) use offsets::{Commit, Offsets, Position};
+#[cfg(feature = "http")]
+pub(crate) use overview::MemberOverview;
 pub(crate) use overview::Overview;
 use records::Change;
 use scope::Scope;

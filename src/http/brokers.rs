@@ -49,8 +49,7 @@ pub(super) fn routes() -> Vec<Route> {
 }
 
 async fn health(nodes: Arc<Nodes>, _: Nothing, _: Nothing) -> Result<Health, ControlError> {
-    let down = || ControlError::Unavailable("every broker is down: start one with `ottla broker start ID`".to_owned());
-    nodes.is_serving().then_some(Health::Ok).ok_or_else(down)
+    nodes.check_serving().map(|()| Health::Ok)
 }
 
 async fn list(nodes: Arc<Nodes>, _: Nothing, _: Nothing) -> Result<Vec<BrokerStatus>, ControlError> {

@@ -9,13 +9,13 @@ use serde::Serialize;
 
 use super::route::{Nothing, Route};
 use super::{GroupPath, TopicPath};
-use crate::cluster::{ControlError, Nodes};
+use crate::cluster::{Census, ControlError, Nodes};
 use crate::controller;
 use crate::group::Overview;
 use crate::wire::{BrokerId, TopicPartition};
 
 #[derive(Serialize, JsonSchema)]
-struct Topic {
+pub(super) struct Topic {
     name: String,
     id: String,
     internal: bool,
@@ -76,60 +76,57 @@ pub(super) fn routes() -> Vec<Route> {
 }
 
 async fn topics(nodes: Arc<Nodes>, _: Nothing, _: Nothing) -> Result<Vec<Topic>, ControlError> {
-    let (image, mut topics) = (nodes.fabric.image(), Vec::new());
-    for topic in Vec::from_iter(image.topics()) {
-        topics.push(describe_topic(&nodes, topic).await);
-    }
-    Ok(topics)
+    let census = nodes.census().await;
+    Ok(census.image.topics().map(|topic| describe_topic(&census, topic)).collect())
 }
 
-async fn topic(nodes: Arc<Nodes>, path: TopicPath, _: Nothing) -> Result<Topic, ControlError> {
-    let image = nodes.fabric.image();
-    Ok(describe_topic(&nodes, image.topic(&path.topic).ok_or_else(|| ControlError::no_topic(&path.topic))?).await)
+pub(super) async fn topic(nodes: Arc<Nodes>, path: TopicPath, _: Nothing) -> Result<Topic, ControlError> {
+    let census = nodes.census().await;
+    Ok(describe_topic(&census, census.topic(&path.topic)?))
 }
 
-pub(super) async fn groups(nodes: Arc<Nodes>, _: Nothing, _: Nothing) -> Result<Vec<Group>, ControlError> {
-    let mut groups = Vec::new();
-    for (id, overview) in nodes.groups().await {
-        groups.push(describe_group(&nodes, &id, overview).await);
-    }
-    Ok(groups)
+async fn groups(nodes: Arc<Nodes>, _: Nothing, _: Nothing) -> Result<Vec<Group>, ControlError> {
+    nodes.check_serving()?;
+    Ok(live_groups(&nodes).await)
 }
 
-async fn group(nodes: Arc<Nodes>, path: GroupPath, _: Nothing) -> Result<Group, ControlError> {
-    let overview = nodes.group(&path.group).await.ok_or_else(|| ControlError::no_group(&path.group))?;
-    Ok(describe_group(&nodes, &path.group, overview).await)
+/// Those whose coordinators are up.
+pub(super) async fn live_groups(nodes: &Nodes) -> Vec<Group> {
+    let (groups, census) = (nodes.groups().await, nodes.census().await);
+    groups.into_iter().map(|(id, overview)| describe_group(&census, &id, overview)).collect()
 }
 
-async fn describe_topic(nodes: &Nodes, topic: &controller::Topic) -> Topic {
+pub(super) async fn group(nodes: Arc<Nodes>, path: GroupPath, _: Nothing) -> Result<Group, ControlError> {
+    let overview = nodes.served_group(&path.group).await?;
+    Ok(describe_group(&nodes.census().await, &path.group, overview))
+}
+
+fn describe_topic(census: &Census, topic: &controller::Topic) -> Topic {
     let ids = |brokers: &[BrokerId]| brokers.iter().map(|broker| broker.0).collect();
-    let mut partitions = Vec::new();
-    for (index, state) in (0..).zip(&topic.partitions) {
-        let figures = nodes.leading_replica(&topic.name, index).await.map(|partition| {
-            let replica = &partition.lock().replica;
-            (replica.log_start_offset(), replica.high_watermark(), replica.size())
-        });
-        partitions.push(Partition {
+    let partitions = topic.indexed().map(|(index, state)| {
+        let extent = census.extent(topic, index);
+        Partition {
             partition: index,
             leader: state.leader.map(|leader| leader.0),
             replicas: ids(&state.replicas),
             isr: ids(&state.isr),
-            start_offset: figures.map(|(start, ..)| start),
-            end_offset: figures.map(|(_, end, _)| end),
-            bytes: figures.map(|(.., bytes)| bytes),
-        });
-    }
+            start_offset: extent.map(|extent| extent.start),
+            end_offset: extent.map(|extent| extent.end),
+            bytes: extent.map(|extent| extent.bytes),
+        }
+    });
     let (name, internal) = (topic.name.to_string(), controller::is_internal(&topic.name));
-    Topic { name, id: topic.id.to_string(), internal, configs: topic.configs.clone(), partitions }
+    Topic { name, id: topic.id.to_string(), internal, configs: topic.configs.clone(), partitions: partitions.collect() }
 }
 
-async fn describe_group(nodes: &Nodes, id: &str, group: Overview) -> Group {
-    let mut offsets = Vec::new();
-    for (TopicPartition { topic, partition }, committed) in group.positions {
-        let end = nodes.leading_replica(&topic, partition).await.map(|leader| leader.lock().replica.high_watermark());
-        let lag = end.zip(committed).map(|(end, committed)| end.saturating_sub(committed));
-        offsets.push(Position { topic: topic.to_string(), partition, committed, lag });
-    }
+fn describe_group(census: &Census, id: &str, group: Overview) -> Group {
+    let position = |(name, committed): (&TopicPartition, &Option<i64>)| Position {
+        topic: name.topic.to_string(),
+        partition: name.partition,
+        committed: *committed,
+        lag: census.lag(name, *committed),
+    };
+    let offsets = group.positions.iter().map(position).collect();
     let members = group.members.into_iter().map(|member| {
         let mut assignment = BTreeMap::<_, Vec<_>>::new();
         member

@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use axum::extract::State;
 
-use super::route::Nothing;
-use super::{Refusal, listings};
+use super::listings;
 use crate::cluster::Nodes;
 use crate::controller::PartitionState;
 use crate::fault::{api_name, error_name};
 
-pub(super) async fn metrics(State(nodes): State<Arc<Nodes>>) -> Result<String, Refusal> {
-    let groups = listings::groups(nodes.clone(), Nothing {}, Nothing {}).await?;
+pub(super) async fn metrics(State(nodes): State<Arc<Nodes>>) -> String {
+    let groups = listings::live_groups(&nodes).await;
     let (image, traffic) = (nodes.fabric.image(), &nodes.fabric.traffic);
     let totals = traffic.totals();
     let by_api =
@@ -31,7 +30,7 @@ pub(super) async fn metrics(State(nodes): State<Arc<Nodes>>) -> Result<String, R
     let partitions = |counts: fn(&&PartitionState) -> bool| {
         [(Vec::new(), image.topics().flat_map(|topic| &topic.partitions).filter(counts).count() as i64)]
     };
-    Ok([
+    [
         family("requests_total", "Requests received.", by_api(0)),
         family("received_bytes_total", "Bytes of requests.", by_api(1)),
         family("sent_bytes_total", "Bytes of responses.", by_api(2)),
@@ -46,7 +45,7 @@ pub(super) async fn metrics(State(nodes): State<Arc<Nodes>>) -> Result<String, R
         ),
         family("offline_partitions", "Partitions without a leader.", partitions(|it| it.leader.is_none())),
     ]
-    .concat())
+    .concat()
 }
 
 fn family(name: &str, help: &str, samples: impl IntoIterator<Item = (Vec<(&'static str, String)>, i64)>) -> String {

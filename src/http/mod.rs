@@ -1,14 +1,19 @@
-//! The HTTP API. It runs on the cluster's own threads from the moment that the cluster is ready,
-//! and stops with it. Every request passes [`access`] first, and every refusal is a JSON [`Problem`].
+//! The HTTP API and the [`console`]. They run on the cluster's own threads from the moment that the cluster is
+//! ready, and stop with it. Every request that can see the cluster passes [`access`] first, and every refusal of
+//! the API is a JSON [`Problem`].
 
 mod access;
 mod brokers;
+mod console;
 mod faults;
 mod listings;
 mod metrics;
+mod offsets;
 mod openapi;
 mod records;
 mod route;
+mod search;
+mod topics;
 mod upkeep;
 mod waits;
 
@@ -27,6 +32,7 @@ use serde::{Deserialize, Serialize};
 use self::access::Access;
 pub(crate) use self::access::Token;
 pub(crate) use self::brokers::{Health, Leadership};
+pub(crate) use self::console::PATH as CONSOLE;
 pub(crate) use self::route::Nothing;
 use self::route::Route;
 pub(crate) use self::upkeep::{Expired, Reset, Snapshot};
@@ -69,13 +75,25 @@ impl HttpServer {
 }
 
 fn routes() -> Vec<Route> {
-    let families = [brokers::routes, faults::routes, waits::routes, upkeep::routes, listings::routes, records::routes];
+    let families = [
+        brokers::routes,
+        faults::routes,
+        waits::routes,
+        upkeep::routes,
+        listings::routes,
+        topics::routes,
+        offsets::routes,
+        records::routes,
+        search::routes,
+    ];
     families.into_iter().flat_map(|family: fn() -> _| -> Vec<Route> { family() }).collect()
 }
 
 fn router(nodes: Arc<Nodes>, access: Access) -> Router {
     let table = routes().into_iter().fold(Router::new(), |router, route| router.route(route.path, route.handler));
-    table
+    let has_token = access.token.is_some();
+    let guarded = table
+        .merge(console::pages(nodes.clone()))
         .route(METRICS, get(metrics::metrics))
         .route("/v1/openapi.json", get(async || Json(openapi::document(&routes()))))
         .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "there is no such route: /v1/openapi.json lists them"))
@@ -87,7 +105,8 @@ fn router(nodes: Arc<Nodes>, access: Access) -> Router {
         })
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .layer(middleware::from_fn_with_state(Arc::new(access), access::check))
-        .with_state(nodes)
+        .with_state(nodes);
+    console::surround(guarded, has_token)
 }
 
 fn reachable(mut bound: SocketAddr) -> SocketAddr {
@@ -100,6 +119,13 @@ fn reachable(mut bound: SocketAddr) -> SocketAddr {
 #[derive(Deserialize, JsonSchema)]
 struct TopicPath {
     topic: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct RecordPath {
+    topic: String,
+    partition: i32,
+    offset: i64,
 }
 
 #[derive(Deserialize, JsonSchema)]

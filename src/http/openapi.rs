@@ -40,7 +40,7 @@ fn operation(route: &Route, generator: &mut SchemaGenerator) -> Value {
         "operationId": words.fold(route.method.as_str().to_lowercase(), |id, word| format!("{id}_{word}")),
         "summary": route.summary,
         "responses": {
-            "200": {"description": "Done", "content": content(&answer)},
+            "200": {"description": "Done", "content": {route.media_type: {"schema": answer}}},
             "default": {"description": "Refused or failed", "content": content(&generator.subschema_for::<Problem>())},
         },
     });

@@ -12,6 +12,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use super::TopicPath;
 use super::route::Route;
 use crate::broker::off_reactor;
+use crate::cluster::search::MAX_PAGE_BYTES;
 use crate::cluster::{ControlError, Nodes};
 use crate::wire::batch::Builder;
 use crate::wire::batch::Codec;
@@ -20,8 +21,6 @@ use crate::wire::partition_of;
 
 const DEFAULT_LIMIT: usize = 100;
 const MAX_LIMIT: usize = 10_000;
-/// A page ends with the record that takes it past this.
-const MAX_PAGE_BYTES: usize = 16 * 1024 * 1024;
 /// Records are sent on in batches of about this size, as a client would send them.
 const BATCH_BYTES: usize = 16 * 1024;
 
@@ -65,7 +64,7 @@ struct Page {
 #[derive(JsonSchema)]
 #[schemars(rename = "Record")]
 #[expect(dead_code, reason = "it only describes `wire::json`")]
-struct Shape {
+pub(super) struct Shape {
     topic: Option<String>,
     partition: Option<i32>,
     offset: Option<i64>,
@@ -149,8 +148,7 @@ fn batch(records: Vec<(usize, NewRecord)>, now_ms: i64) -> Vec<(Vec<usize>, byte
 }
 
 async fn read(nodes: Arc<Nodes>, path: PartitionPath, range: Range) -> Result<Page, ControlError> {
-    let limit = Some(range.limit.unwrap_or(DEFAULT_LIMIT)).filter(|limit| (1..=MAX_LIMIT).contains(limit));
-    let limit = limit.ok_or_else(|| ControlError::Invalid(format!("limit: it must be from 1 to {MAX_LIMIT}")))?;
+    let limit = check_limit(range.limit)?;
     let partition = nodes.served_partition(&path.topic, path.partition).await?;
     let (mut records, mut bytes, mut first_left_out) = (Vec::new(), 0, None);
     let end = off_reactor(|| {
@@ -169,4 +167,9 @@ async fn read(nodes: Arc<Nodes>, path: PartitionPath, range: Range) -> Result<Pa
         })
     });
     Ok(Page { records, next_offset: first_left_out.unwrap_or(end.map_err(ControlError::Failed)?) })
+}
+
+pub(super) fn check_limit(given: Option<usize>) -> Result<usize, ControlError> {
+    let limit = Some(given.unwrap_or(DEFAULT_LIMIT)).filter(|limit| (1..=MAX_LIMIT).contains(limit));
+    limit.ok_or_else(|| ControlError::Invalid(format!("limit: it must be from 1 to {MAX_LIMIT}")))
 }

@@ -8,8 +8,9 @@ use std::sync::Arc;
 use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request, State};
+use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{Method, StatusCode};
-use axum::routing::{MethodFilter, MethodRouter, on};
+use axum::routing::{MethodFilter, MethodRouter, get, on};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
@@ -17,12 +18,16 @@ use serde::{Deserialize, Serialize};
 use super::Refusal;
 use crate::cluster::{ControlError, Nodes};
 
+const JSON: &str = "application/json";
+const BYTES: &str = "application/octet-stream";
+
 pub(super) struct Route {
     pub method: Method,
     pub path: &'static str,
     pub summary: &'static str,
     /// Those of the path's parameters, the input and the answer. They are made only when the document is asked for.
     pub schemas: fn(&mut SchemaGenerator) -> [Schema; 3],
+    pub media_type: &'static str,
     pub handler: MethodRouter<Arc<Nodes>>,
 }
 
@@ -55,7 +60,24 @@ impl Route {
         });
         let schemas =
             |generator: &mut _| [P::json_schema(generator), I::json_schema(generator), generator.subschema_for::<O>()];
-        Self { method, path, summary, schemas, handler }
+        Self { method, path, summary, schemas, media_type: JSON, handler }
+    }
+
+    /// A GET that answers with bytes, which a browser saves and never renders.
+    pub fn download<P, F>(path: &'static str, summary: &'static str, handle: fn(Arc<Nodes>, P) -> F) -> Self
+    where
+        P: DeserializeOwned + JsonSchema + Send + 'static,
+        F: Future<Output = Result<Vec<u8>, ControlError>> + Send + 'static,
+    {
+        let handler = get(async move |State(nodes): State<Arc<Nodes>>, request: Request| {
+            let (parameters, Nothing {}) = read(request).await?;
+            let headers =
+                [(CONTENT_TYPE, BYTES), (CONTENT_DISPOSITION, "attachment"), (X_CONTENT_TYPE_OPTIONS, "nosniff")];
+            Ok::<_, Refusal>((headers, handle(nodes, parameters).await?))
+        });
+        let schemas =
+            |generator: &mut _| [P::json_schema(generator), Nothing::json_schema(generator), Schema::default()];
+        Self { method: Method::GET, path, summary, schemas, media_type: BYTES, handler }
     }
 }
 

@@ -100,6 +100,12 @@ impl Log {
         segment.map_or(Ok(None), |segment| search(segment, segment.max_timestamp(), 0))
     }
 
+    /// No record has a later one. It reads no file.
+    #[cfg(feature = "http")]
+    pub fn max_timestamp(&self) -> i64 {
+        self.segments.iter().map(Segment::max_timestamp).max().unwrap_or(-1)
+    }
+
     fn position_of(&self, number: usize, offset: Offset) -> Result<u64, StorageError> {
         if number + 1 == self.segments.len()
             && offset < self.end_offset()

@@ -65,3 +65,39 @@ impl Replica {
         self.log.offset_of_max_timestamp()
     }
 }
+
+/// What has become of a transaction.
+#[cfg(feature = "http")]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Fate {
+    Committed,
+    Aborted,
+    Open,
+}
+
+#[cfg(feature = "http")]
+impl Replica {
+    /// No record has a later one.
+    pub fn max_timestamp(&self) -> i64 {
+        self.log.max_timestamp()
+    }
+
+    /// That of the transaction in which `producer` wrote `offset`, which [`Replica::read`] has given.
+    pub fn fate(&self, producer: ProducerId, offset: Offset) -> Fate {
+        let open_since = self.history.producers.get(&producer).and_then(|producer| producer.transaction_start);
+        if open_since.is_some_and(|first_offset| first_offset <= offset) {
+            Fate::Open
+        } else if self
+            .history
+            .transactions
+            .aborted_between(offset, || offset + 1)
+            .iter()
+            .any(|it| it.producer == producer)
+        {
+            Fate::Aborted
+        } else {
+            Fate::Committed
+        }
+    }
+}

@@ -25,6 +25,8 @@ use crate::wire::{KafkaError, LeaderEpoch, Offset, ProducerEpoch, ProducerId, To
 pub(crate) use admission::{Admitted, Rejection, admit, check_produce_version, is_transactional};
 pub(crate) use append::Appended;
 pub(crate) use config::{ReplicaConfig, TimestampType};
+#[cfg(feature = "http")]
+pub(crate) use fetch::Fate;
 pub(crate) use fetch::Isolation;
 use history::History;
 pub(crate) use producer::Producer;

@@ -4,12 +4,14 @@
 mod bad_input;
 mod changes;
 mod commands;
+mod console;
 mod control;
 mod durability;
 mod faults;
 mod from_env;
 mod http;
 mod options;
+mod records;
 mod run;
 mod serve;
 mod support;

@@ -230,3 +230,18 @@ pub fn on_some_port(command: impl Fn(u16) -> Command) -> (u16, Server) {
     }
     panic!("ottla did not start: {log}");
 }
+
+/// The status and the body of the answer to `METHOD PATH`.
+pub fn ask(server: &Server, request: &str, body: &serde_json::Value) -> (u16, String) {
+    let body = if body.is_null() { String::new() } else { body.to_string() };
+    let response = http(server.url.as_deref().unwrap(), request, &[], &body);
+    (response[9..12].parse().unwrap(), response.split_once("\r\n\r\n").unwrap().1.to_owned())
+}
+
+/// The JSON of an answer that must be a success.
+#[track_caller]
+pub fn api(server: &Server, request: &str, body: serde_json::Value) -> serde_json::Value {
+    let (status, answer) = ask(server, request, &body);
+    assert_eq!(status, 200, "{request}: {answer}");
+    serde_json::from_str(&answer).unwrap()
+}

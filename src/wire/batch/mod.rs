@@ -21,6 +21,8 @@ pub(crate) use builder::{Builder, build, marker};
 pub(crate) use codec::Codec;
 pub(crate) use header::{HEADER_BYTES, Header, MAGIC, NO_TIMESTAMP};
 use record::Input;
+#[cfg(feature = "http")]
+pub(crate) use record::OwnedRecord;
 pub(crate) use record::{Outline, Record};
 
 /// What the records of one batch may expand to. Kafka has no limit but its heap.

@@ -17,6 +17,37 @@ pub(crate) struct Record<'a> {
     pub(super) headers: &'a [u8],
 }
 
+/// A record that outlives its batch.
+#[cfg(feature = "http")]
+pub(crate) struct OwnedRecord {
+    offset: Offset,
+    timestamp: i64,
+    key: Option<Box<[u8]>>,
+    value: Option<Box<[u8]>>,
+    headers: Box<[u8]>,
+}
+
+#[cfg(feature = "http")]
+impl OwnedRecord {
+    pub fn of(record: &Record<'_>) -> Self {
+        let Record { offset, timestamp, key, value, headers } = *record;
+        Self { offset, timestamp, key: key.map(Into::into), value: value.map(Into::into), headers: headers.into() }
+    }
+
+    pub fn view(&self) -> Record<'_> {
+        let Self { offset, timestamp, key, value, headers } = self;
+        Record { offset: *offset, timestamp: *timestamp, key: key.as_deref(), value: value.as_deref(), headers }
+    }
+}
+
+#[cfg(feature = "http")]
+impl Record<'_> {
+    /// The bytes of its key, value and headers.
+    pub fn content_size(&self) -> usize {
+        [self.key, self.value, Some(self.headers)].into_iter().flatten().map(<[u8]>::len).sum()
+    }
+}
+
 /// A record without its content, which takes no memory however large the record is.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Outline {

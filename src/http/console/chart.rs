@@ -1,0 +1,96 @@
+//! Charts, as SVG. Their colours are only names, to which the stylesheet gives a value for each theme.
+
+use maud::{Markup, PreEscaped, html};
+use plotters::coord::Shift;
+use plotters::prelude::*;
+
+const GRID: RGBColor = RGBColor(0, 1, 0);
+const LABEL: RGBColor = RGBColor(0, 2, 0);
+const WARNING: RGBColor = RGBColor(0, 3, 0);
+/// As many as the stylesheet has colours for.
+pub(super) const MAX_SERIES: usize = 4;
+/// More partitions than this share bars.
+const MAX_BARS: usize = 128;
+
+type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
+
+pub(super) struct Series {
+    pub name: Markup,
+    /// Seconds before now, which are negative, and the value then.
+    pub points: Vec<(f64, f64)>,
+}
+
+/// Lines over the last `seconds`, above a legend with the latest value of each.
+pub(super) fn lines(title: &str, series: &[Series], seconds: f64, unit: fn(f64) -> String) -> Markup {
+    let values = series.iter().flat_map(|series| &series.points).map(|(_, value)| *value);
+    let top = values.fold(4.0, f64::max) * 1.15;
+    let picture = draw(title, (380, 160), |area| {
+        let mut chart = frame(area).build_cartesian_2d(-seconds..0.0, 0.0..top)?;
+        let age = |at: &f64| if *at > -0.5 { "now".to_owned() } else { format!("{:.0} s", -at) };
+        let mut mesh = chart.configure_mesh();
+        mesh.disable_x_mesh().max_light_lines(0).bold_line_style(GRID).axis_style(TRANSPARENT).label_style(labels());
+        mesh.x_labels(4).y_labels(5).x_label_formatter(&age).y_label_formatter(&|value| unit(*value)).draw()?;
+        for (number, series) in (1..).zip(series) {
+            let (colour, points) = (RGBColor(0, 0, number), series.points.iter().copied());
+            chart.draw_series(AreaSeries::new(points, 0.0, colour.mix(0.09)).border_style(colour.stroke_width(2)))?;
+        }
+        Ok(())
+    });
+    html! {
+        (picture)
+        ul .legend {
+            @for (number, series) in (1..).zip(series) {
+                li {
+                    i .swatch.{ "series-" (number) } {}
+                    (series.name)
+                    b { (series.points.last().map(|(_, value)| unit(*value)).unwrap_or_default()) }
+                }
+            }
+        }
+    }
+}
+
+/// A bar for each partition, or for the largest of each run where there are many. Those above `excessive` stand out.
+pub(super) fn bars(title: &str, values: &[f64], excessive: f64, unit: fn(f64) -> String) -> Markup {
+    let (run, count) = (values.len().div_ceil(MAX_BARS).max(1), values.len() as f64);
+    let top = values.iter().copied().fold(4.0, f64::max) * 1.1;
+    draw(title, (1140, 190), |area| {
+        let mut chart = frame(area).build_cartesian_2d(-0.5..count - 0.5, 0.0..top)?;
+        let whole = |at: &f64| if (at - at.round()).abs() < 1e-6 { format!("{:.0}", at.abs()) } else { String::new() };
+        let mut mesh = chart.configure_mesh();
+        mesh.disable_x_mesh().max_light_lines(0).bold_line_style(GRID).axis_style(TRANSPARENT).label_style(labels());
+        mesh.x_labels(values.len().clamp(2, 24) + 1).y_labels(5);
+        mesh.x_label_formatter(&whole).y_label_formatter(&|value| unit(*value)).draw()?;
+        chart.draw_series(values.chunks(run).enumerate().map(|(place, values)| {
+            let middle = (place * run) as f64 + (values.len() - 1) as f64 / 2.0;
+            let (reach, height) =
+                ((values.len() as f64 * 0.38).min(count * 0.04), values.iter().copied().fold(0.0, f64::max));
+            let colour = if height > excessive { WARNING } else { RGBColor(0, 0, 1) };
+            Rectangle::new([(middle - reach, 0.0), (middle + reach, height)], colour.filled())
+        }))?;
+        Ok(())
+    })
+}
+
+/// No name that a client chose goes into a picture: those are in its legend, which `maud` escapes.
+fn draw(title: &str, size: (u32, u32), paint: impl FnOnce(&DrawingArea<SVGBackend<'_>, Shift>) -> Drawn) -> Markup {
+    let mut svg = String::new();
+    let drawn = {
+        let area = SVGBackend::with_string(&mut svg, size).into_drawing_area();
+        paint(&area).and_then(|()| area.present())
+    };
+    match drawn {
+        Ok(()) => html! { .chart role="img" aria-label=(title) { (PreEscaped(svg)) } },
+        Err(error) => html! { p .error { "The chart cannot be drawn: " (error) } },
+    }
+}
+
+fn frame<'a, 'b>(area: &'a DrawingArea<SVGBackend<'b>, Shift>) -> ChartBuilder<'a, 'a, SVGBackend<'b>> {
+    let mut builder = ChartBuilder::on(area);
+    builder.margin_top(8).margin_right(16).x_label_area_size(24).y_label_area_size(58);
+    builder
+}
+
+fn labels() -> TextStyle<'static> {
+    ("sans-serif", 15).into_font().color(&LABEL)
+}

@@ -1,0 +1,172 @@
+//! Keys, values and headers on screen: JSON as JSON, text as text, and anything else as hex. Each is cut short.
+
+use maud::{Markup, html};
+use serde::de::IgnoredAny;
+
+use super::format::clip;
+
+const HEX_ROW: usize = 16;
+/// Deeper JSON is indented no further, so that its size on screen is in proportion to its own.
+const MAX_INDENT: usize = 16;
+
+#[derive(Clone, Copy)]
+pub(super) enum Content<'a> {
+    Null,
+    /// An object or an array.
+    Json(&'a str),
+    Text(&'a str),
+    Binary(&'a [u8]),
+}
+
+impl<'a> Content<'a> {
+    pub fn of(bytes: Option<&'a [u8]>) -> Self {
+        let Some(bytes) = bytes else { return Self::Null };
+        let is_unprintable = |byte: &u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
+        match str::from_utf8(bytes) {
+            Ok(text)
+                if text.trim_start().starts_with(['{', '[']) && serde_json::from_str::<IgnoredAny>(text).is_ok() =>
+            {
+                Self::Json(text)
+            }
+            Ok(text) if !bytes.iter().any(is_unprintable) => Self::Text(text),
+            _ => Self::Binary(bytes),
+        }
+    }
+
+    pub fn kind(self) -> &'static str {
+        match self {
+            Self::Null => "null",
+            Self::Json(_) => "JSON",
+            Self::Text(_) => "text",
+            Self::Binary(_) => "binary",
+        }
+    }
+
+    /// About `length` characters of it, not laid out.
+    pub fn line(self, length: usize) -> Markup {
+        match self {
+            Self::Null => html! { em .muted { "null" } },
+            Self::Text("") => html! { em .muted { "empty" } },
+            Self::Json(text) => json(&clip(text, length), false),
+            Self::Text(text) => html! { (clip(text, length)) },
+            Self::Binary(bytes) => {
+                let shown = &bytes[..bytes.len().min(length / 3)];
+                html! { span .hex { (hex(shown)) @if shown.len() < bytes.len() { "…" } } }
+            }
+        }
+    }
+
+    /// The first `limit` bytes, laid out.
+    pub fn full(self, limit: usize) -> Markup {
+        let start = |text: &'a str| &text[..text.floor_char_boundary(limit)];
+        match self {
+            Self::Null | Self::Text("") => self.line(limit),
+            Self::Json(text) => json(start(text), true),
+            Self::Text(text) => html! { (start(text)) },
+            Self::Binary(bytes) => dump(&bytes[..bytes.len().min(limit)]),
+        }
+    }
+}
+
+/// It goes by tokens, since parsing would reorder keys, drop repeated ones and round numbers.
+/// The text may be cut short.
+fn json(text: &str, is_indented: bool) -> Markup {
+    let (tokens, mut depth) = (tokens(text), 0_usize);
+    let line =
+        |depth: usize| if is_indented { format!("\n{}", "  ".repeat(depth.min(MAX_INDENT))) } else { String::new() };
+    let mut render = |at: usize| {
+        let (token, before, after) = (tokens[at], at.checked_sub(1).map(|it| tokens[it]), tokens.get(at + 1).copied());
+        match token {
+            "{" | "[" if matches!(after, Some("}" | "]")) => html! { (token) },
+            "}" | "]" if matches!(before, Some("{" | "[")) => html! { (token) },
+            "{" | "[" => {
+                depth += 1;
+                html! { (token) (line(depth)) }
+            }
+            "}" | "]" => {
+                depth = depth.saturating_sub(1);
+                html! { (line(depth)) (token) }
+            }
+            "," if is_indented => html! { (token) (line(depth)) },
+            "," | ":" => html! { (token) " " },
+            _ if after == Some(":") => html! { span .json-name { (token) } },
+            _ if token.starts_with('"') => html! { span .json-string { (token) } },
+            _ => html! { span .json-literal { (token) } },
+        }
+    };
+    html! { @for at in 0..tokens.len() { (render(at)) } }
+}
+
+fn tokens(text: &str) -> Vec<&str> {
+    let is_mark = |letter: char| "{}[],:".contains(letter);
+    let (mut rest, mut tokens) = (text.trim_start(), Vec::new());
+    while let Some(first) = rest.chars().next() {
+        let length = match first {
+            '"' => string_length(rest),
+            _ if is_mark(first) => 1,
+            _ => rest.find(|letter: char| is_mark(letter) || letter.is_whitespace()).unwrap_or(rest.len()),
+        };
+        tokens.push(&rest[..length]);
+        rest = rest[length..].trim_start();
+    }
+    tokens
+}
+
+fn string_length(text: &str) -> usize {
+    let mut is_escaped = true;
+    let end = text.bytes().position(|byte| {
+        let closes = byte == b'"' && !is_escaped;
+        is_escaped = byte == b'\\' && !is_escaped;
+        closes
+    });
+    end.map_or(text.len(), |end| end + 1)
+}
+
+fn dump(bytes: &[u8]) -> Markup {
+    let printable = |byte: &u8| if byte.is_ascii_graphic() || *byte == b' ' { char::from(*byte) } else { '·' };
+    html! {
+        @for (row, bytes) in bytes.chunks(HEX_ROW).enumerate() {
+            span .muted { (format!("{:06x}  ", row * HEX_ROW)) }
+            span .hex { (format!("{:1$}", hex(bytes), HEX_ROW * 3 + 1)) }
+            (bytes.iter().map(printable).collect::<String>()) "\n"
+        }
+    }
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shown(bytes: &[u8], limit: usize) -> String {
+        let markup = Content::of(Some(bytes)).full(limit).into_string();
+        regex::Regex::new("<[^>]*>").unwrap().replace_all(&markup, "").replace("&quot;", "\"")
+    }
+
+    #[test]
+    fn json_keeps_its_order_its_repeats_and_its_digits() {
+        let wanted = "{\n  \"z\": 12345678901234567890.10,\n  \"z\": [],\n  \"a\\\",\\\\\": [\n    null\n  ]\n}";
+        assert_eq!(shown(br#"{"z":12345678901234567890.10 , "z":[ ],"a\",\\":[null]}"#, 100), wanted);
+    }
+
+    #[test]
+    fn content_can_be_cut_at_any_byte() {
+        let text = r#"{"é\"":["😀",1.5]}"#.as_bytes();
+        for limit in 0..=text.len() {
+            let kept = shown(text, limit).replace([' ', '\n'], "");
+            assert!(text.starts_with(kept.as_bytes()) && kept.len() + 4 > limit, "{kept}");
+        }
+    }
+
+    #[test]
+    fn bytes_that_are_not_text_are_hex() {
+        assert!(shown(b"\0A", 100).starts_with("000000  00 41 "));
+        assert_eq!(
+            [&b"\xff"[..], b"a\tb\r\n", b"{oops"].map(|it| Content::of(Some(it)).kind()),
+            ["binary", "text", "text"]
+        );
+    }
+}

@@ -1,0 +1,66 @@
+//! Findings: all of them on the overview, and beside the topic or the group that they concern.
+
+use maud::{Markup, html};
+
+use super::format::{ago, clip, count, number};
+use super::parts::{NAME_LENGTH, Tone, badge, card, group_link, topic_link};
+use crate::insight::{Finding, Severity};
+
+/// Warnings come first, so it is notes that are left out.
+const MAX_SHOWN: usize = 20;
+
+pub(super) fn all(findings: &[Finding], now_ms: i64) -> Markup {
+    let content = html! {
+        @if findings.is_empty() {
+            p .calm {
+                (badge(Tone::Good, "Nothing to report"))
+                "Ottla watches for idle consumers, lost or repeated records, rebalance storms and the like."
+            }
+        } @else {
+            (list(&Vec::from_iter(findings), now_ms))
+        }
+    };
+    let warnings = findings.iter().filter(|finding| finding.severity == Severity::Warning).count();
+    let tally = html! {
+        @if !findings.is_empty() {
+            span .muted { (count(warnings, "warning")) ", " (count(findings.len() - warnings, "note")) }
+        }
+    };
+    card("findings", "Findings", tally, content)
+}
+
+/// Nothing where there are none.
+pub(super) fn about(findings: &[Finding], now_ms: i64, concerns: impl Fn(&Finding) -> bool) -> Markup {
+    let findings: Vec<_> = findings.iter().filter(|finding| concerns(finding)).collect();
+    html! { @if !findings.is_empty() { section #findings .card aria-label="Findings" { (list(&findings, now_ms)) } } }
+}
+
+fn list(findings: &[&Finding], now_ms: i64) -> Markup {
+    html! {
+        ul .findings {
+            @for finding in findings.iter().take(MAX_SHOWN) {
+                li {
+                    @let tone = if finding.severity == Severity::Warning { Tone::Warning } else { Tone::Note };
+                    div { (badge(tone, finding.kind.to_string())) }
+                    div {
+                        p .sentence { (finding.message) }
+                        p .sentence.muted { (finding.remedy) }
+                    }
+                    .subjects {
+                        @if let Some(topic) = &finding.topic { span { "topic " (topic_link(topic)) } }
+                        @if let Some(group) = &finding.group { span { "group " (group_link(group)) } }
+                        @if let Some(client) = &finding.client_id {
+                            span { "client " span .name { (clip(client, NAME_LENGTH)) } }
+                        }
+                        span { (ago(finding.last_seen_ms, now_ms)) }
+                    }
+                }
+            }
+        }
+        @if findings.len() > MAX_SHOWN {
+            p .pager.muted {
+                (number(findings.len() - MAX_SHOWN)) " more: " code { "ottla insights" } " lists them all."
+            }
+        }
+    }
+}

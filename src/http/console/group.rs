@@ -1,0 +1,237 @@
+//! One group: who owns which partition, how far behind each is, and why it has rebalanced.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use axum::extract::{Query, State};
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use super::format::{ago, clip, compact, count, encoded, number, time, topic_url};
+use super::forms::{Call, choice, constant, field, when};
+use super::layout::{Page, Section};
+use super::parts::{NAME_LENGTH, Tone, badge, bar, card, empty, figure, heading, stat, table, topic_link};
+use super::view::View;
+use super::{Answer, Shared, findings, groups};
+use crate::cluster::Census;
+use crate::group::{MemberOverview, Overview};
+use crate::insight::Rebalance;
+use crate::wire::TopicPartition;
+
+/// What the picture has room for. The table below it has every partition.
+const MAX_MEMBERS: usize = 100;
+const MAX_TILES: usize = 600;
+
+#[derive(Deserialize)]
+pub(super) struct Wanted {
+    id: String,
+}
+
+/// A group, with the means to tell its lag.
+struct Subject<'a> {
+    group: &'a Overview,
+    census: &'a Census,
+    /// The greatest lag of any one partition.
+    worst: i64,
+}
+
+pub(super) async fn page(State(console): Shared, Query(Wanted { id }): Query<Wanted>, view: View) -> Answer {
+    let nodes = &console.nodes;
+    let (group, found, census) = (nodes.served_group(&id).await?, nodes.findings().await, nodes.census().await);
+    let (rebalances, now_ms) = (nodes.rebalances(&id), nodes.fabric.host.now().wall_ms);
+    let worst = group.positions.iter().filter_map(|(name, committed)| census.lag(name, *committed)).max();
+    let subject = Subject { group: &group, census: &census, worst: worst.unwrap_or_default() };
+    let reset = html! { button .button data-open="reset" disabled[group.positions.is_empty()] { "Reset offsets" } };
+    let content = html! {
+        (heading(&[("Groups", "/console/groups")], &id, groups::state(&group), reset))
+        dl #figures .stats { (subject.figures(rebalances.last(), now_ms)) }
+        (findings::about(&found, now_ms, |finding| finding.group.as_ref() == Some(&id)))
+        (subject.picture())
+        #history .split {
+            (subject.offsets(&view))
+            (card("rebalances", "Rebalances", html! {}, timeline(&rebalances, now_ms)))
+        }
+        (reset_dialog(&id, &group))
+    };
+    Ok(Page::new(Section::Groups, &id, content))
+}
+
+impl Subject<'_> {
+    fn lag(&self, name: &TopicPartition) -> Option<i64> {
+        self.census.lag(name, *self.group.positions.get(name)?)
+    }
+
+    fn figures(&self, last: Option<&Rebalance>, now_ms: i64) -> Markup {
+        let (group, idle) = (self.group, groups::idle_members(self.group));
+        let members =
+            html! { @if idle > 0 { (badge(Tone::Warning, format!("{idle} idle"))) " " } (group.protocol) " protocol" };
+        let started = last.map_or("–".to_owned(), |it| ago(it.started_ms, now_ms));
+        let generation = last.and_then(|it| it.end.as_ref()).map(|end| format!("generation {}", end.generation));
+        html! {
+            (stat("Members", number(group.members.len()), members))
+            (stat("Partitions", number(group.positions.len()), groups::topic_links(group)))
+            (stat("Lag", figure(groups::lag(self.census, group)), "records beyond the committed offsets"))
+            (stat("Last rebalance", started, generation.unwrap_or_default()))
+        }
+    }
+
+    fn picture(&self) -> Markup {
+        let members = &self.group.members;
+        let owned: BTreeSet<_> = members.iter().flat_map(|member| &member.partitions).collect();
+        let unowned: Vec<_> = self.group.positions.keys().filter(|name| !owned.contains(name)).cloned().collect();
+        let mut shown = Vec::from_iter(members);
+        shown.sort_by_key(|member| (&member.client_id, &member.id));
+        let room = MAX_TILES / (members.len().min(MAX_MEMBERS) + 1);
+        let content = html! {
+            @if members.is_empty() && unowned.is_empty() {
+                (empty("No members", html! { p { "The group has no consumers, and has committed nothing." } }))
+            }
+            ul .owners {
+                @for member in shown.into_iter().take(MAX_MEMBERS) { (self.member(member, room)) }
+                @if members.len() > MAX_MEMBERS {
+                    li .muted { "and " (count(members.len() - MAX_MEMBERS, "more member")) }
+                }
+                @if !unowned.is_empty() {
+                    li .unowned {
+                        .owner { strong { "Nobody" } small { "No member reads these" } }
+                        (self.tiles(&unowned, room))
+                    }
+                }
+            }
+        };
+        card("assignment", "Who reads what", html! { span .muted { "Each tile is a partition" } }, content)
+    }
+
+    fn member(&self, member: &MemberOverview, room: usize) -> Markup {
+        html! {
+            li .member {
+                .owner {
+                    strong .name { (clip(&member.client_id, NAME_LENGTH)) }
+                    small .name { (clip(&member.id, NAME_LENGTH)) }
+                }
+                @if !member.partitions.is_empty() {
+                    (self.tiles(&member.partitions, room))
+                } @else if groups::idle_members(self.group) > 0 {
+                    p .idle { (badge(Tone::Warning, "Idle")) "It has no partition, so it gets no records." }
+                } @else {
+                    p .muted { "No partitions" }
+                }
+            }
+        }
+    }
+
+    /// Where there is no room for all, those that lag most are shown.
+    fn tiles(&self, partitions: &[TopicPartition], room: usize) -> Markup {
+        let mut shown: Vec<_> = partitions.iter().map(|name| (name, self.lag(name))).collect();
+        shown.sort_by_key(|(_, lag)| std::cmp::Reverse(*lag));
+        shown.truncate(room);
+        shown.sort();
+        html! {
+            .holdings {
+                @for run in shown.chunk_by(|left, right| left.0.topic == right.0.topic) {
+                    .tiles {
+                        (topic_link(&run[0].0.topic))
+                        @for (name, lag) in run { (self.tile(name, *lag)) }
+                    }
+                }
+                @if partitions.len() > room {
+                    span .muted { "and " (number(partitions.len() - room)) " more, which lag no more than these" }
+                }
+            }
+        }
+    }
+
+    fn tile(&self, name: &TopicPartition, lag: Option<i64>) -> Markup {
+        let behind = lag.unwrap_or_default() as f64;
+        html! {
+            a .tile.lagging[behind > 0.0] href=(self.next_records(name)) title={ "The next records of " (name) } {
+                b { (name.partition) }
+                small { @if lag.is_some() { "lag " (compact(behind)) } @else { "no offset" } }
+                (bar(Tone::Warning, behind, self.worst as f64))
+            }
+        }
+    }
+
+    fn next_records(&self, name: &TopicPartition) -> String {
+        let committed = self.group.positions.get(name).copied().flatten().unwrap_or_default().max(0);
+        format!("{}/records?partition={}&from=offset&offset={committed}", topic_url(&name.topic), name.partition)
+    }
+
+    fn offsets(&self, view: &View) -> Markup {
+        let members = self.group.members.iter();
+        let owners: BTreeMap<_, _> =
+            members.flat_map(|it| it.partitions.iter().map(|name| (name, &it.client_id))).collect();
+        let positions = Vec::from_iter(&self.group.positions);
+        let (shown, pager) = view.paged(&positions);
+        let rows = html! {
+            @for (name, committed) in shown {
+                tr data-row {
+                    th { a .name href=(self.next_records(name)) { (name) } }
+                    td { span .name { (owners.get(name).map_or("–".into(), |client| clip(client, NAME_LENGTH))) } }
+                    td .number { (figure(**committed)) }
+                    td .number { (figure(self.census.extent_of(name).map(|extent| extent.end))) }
+                    td .number { (figure(self.lag(name))) }
+                }
+            }
+        };
+        let content = html! {
+            @if positions.is_empty() {
+                (empty("No offsets", html! { p { "The group reads no topic that exists." } }))
+            } @else {
+                (table(&["Partition", "Client", "#Committed", "#End", "#Lag"], rows)) (pager)
+            }
+        };
+        card("offsets", "Offsets", html! {}, content)
+    }
+}
+
+fn timeline(rebalances: &[Rebalance], now_ms: i64) -> Markup {
+    html! {
+        @if rebalances.is_empty() {
+            (empty("None seen", html! { p { "Each shows here with its cause, until Ottla stops." } }))
+        } @else {
+            ol .timeline tabindex="0" aria-label="Rebalances, newest first" {
+                @for rebalance in rebalances.iter().rev() {
+                    li .underway[rebalance.end.is_none()] {
+                        p .sentence { (clip(&rebalance.cause, 2 * NAME_LENGTH)) }
+                        p .muted {
+                            span title={ (time(rebalance.started_ms)) " UTC" } { (ago(rebalance.started_ms, now_ms)) }
+                            @match &rebalance.end {
+                                Some(end) => {
+                                    " · generation " (end.generation) " · " (count(end.members, "member"))
+                                    " · took " (number(end.took.as_millis())) " ms"
+                                }
+                                None => " · under way",
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn reset_dialog(id: &str, group: &Overview) -> Markup {
+    let targets =
+        [("earliest", "The earliest record"), ("latest", "The end"), ("offset", "An offset"), ("time", "A time (UTC)")];
+    let fields = html! {
+        p .muted { "As in Kafka, the group must have no members. Stop its consumers first." }
+        .row {
+            (field("Topic", html! {
+                select name="topic" {
+                    option value="" { "All that it reads" }
+                    @for topic in groups::topics(group) { option { (topic) } }
+                }
+            }))
+            (field("Partition", html! { input type="number" name="partition" min="0" placeholder="All"; }))
+        }
+        .row {
+            (choice("Move to", "to", &targets))
+            (when("to=earliest", constant("to", r#""earliest""#)))
+            (when("to=latest", constant("to", r#""latest""#)))
+            (when("to=offset", field("Offset", html! { input type="number" name="offset" min="0" required; })))
+            (when("to=time", field("Time", html! { input type="datetime-local" name="timestamp" step="1" required; })))
+        }
+    };
+    let request = format!("POST /v1/groups/{}/offsets", encoded(id));
+    Call { request, label: "Reset", done: "The offsets were reset" }.dialog("reset", "Reset offsets", None, fields)
+}

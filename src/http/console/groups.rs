@@ -1,0 +1,103 @@
+//! The list of groups.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use axum::extract::State;
+use maud::{Markup, html};
+
+use super::format::number;
+use super::layout::{Page, Section};
+use super::parts::{Health, Tone, badge, bar, empty, figure, group_link, heading, table, topic_link};
+use super::view::View;
+use super::{Answer, Shared};
+use crate::cluster::Census;
+use crate::controller::OFFSETS_TOPIC;
+use crate::group::Overview;
+
+const MAX_TOPICS: usize = 3;
+
+pub(super) async fn page(State(console): Shared, view: View) -> Answer {
+    console.nodes.check_serving()?;
+    let (groups, census) = (console.nodes.groups().await, console.nodes.census().await);
+    let groups: Vec<_> = groups.into_iter().filter(|(id, _)| view.admits(id)).collect();
+    let (shown, pager) = view.paged(&groups);
+    let is_partial = census.image.topic(OFFSETS_TOPIC).is_some_and(|topic| Health::of(&topic.partitions).offline > 0);
+    let content = html! {
+        (heading(&[], "Groups", html! { span .tally { (number(groups.len())) } }, html! {}))
+        @if is_partial { p #partial .notice.warning { "Some coordinators are down, and their groups are not listed." } }
+        section #groups .card {
+            (view.toolbar("Filter groups", &[]))
+            @if !groups.is_empty() {
+                (list(&census, shown))
+                (pager)
+            } @else if view.is_filtered() {
+                (empty("No group matches", html! { p { "Try a shorter filter." } }))
+            } @else {
+                (empty("No groups yet", html! {
+                    p { "A group shows here once a consumer with a " code { "group.id" } " joins or commits." }
+                }))
+            }
+        }
+    };
+    Ok(Page::new(Section::Groups, "Groups", content))
+}
+
+/// Over the partitions for which it is known. None where there are none.
+pub(super) fn lag(census: &Census, group: &Overview) -> Option<i64> {
+    let lags = group.positions.iter().filter_map(|(name, committed)| census.lag(name, *committed));
+    lags.map(|lag| lag.max(0)).reduce(i64::saturating_add)
+}
+
+pub(super) fn state(group: &Overview) -> Markup {
+    match group.state {
+        "Stable" => badge(Tone::Good, group.state),
+        "Empty" => badge(Tone::Plain, group.state),
+        rebalancing => badge(Tone::Warning, rebalancing),
+    }
+}
+
+pub(super) fn topics(group: &Overview) -> BTreeSet<&str> {
+    group.positions.keys().map(|name| &*name.topic).collect()
+}
+
+pub(super) fn topic_links(group: &Overview) -> Markup {
+    let topics = topics(group);
+    html! {
+        span .names {
+            @for topic in topics.iter().take(MAX_TOPICS) { (topic_link(topic)) }
+            @if topics.len() > MAX_TOPICS { span .muted { "and " (number(topics.len() - MAX_TOPICS)) " more" } }
+        }
+    }
+}
+
+/// Members without a partition, once that is the outcome of a rebalance. Groups such as Connect's read no topics.
+pub(super) fn idle_members(group: &Overview) -> usize {
+    let counts = group.is_settled && !group.positions.is_empty();
+    group.members.iter().filter(|member| counts && member.partitions.is_empty()).count()
+}
+
+fn list(census: &Census, groups: &[(Arc<str>, Overview)]) -> Markup {
+    let lags: Vec<_> = groups.iter().map(|(_, group)| lag(census, group)).collect();
+    let worst = lags.iter().flatten().max().copied().unwrap_or_default();
+    let rows = html! {
+        @for ((id, group), lag) in groups.iter().zip(lags) {
+            tr data-row {
+                th { (group_link(id)) }
+                td { (state(group)) }
+                td { (group.protocol) }
+                td { (topic_links(group)) }
+                td .number {
+                    @match idle_members(group) {
+                        0 => {}
+                        idle => { (badge(Tone::Warning, format!("{idle} idle"))) " " }
+                    }
+                    (number(group.members.len()))
+                }
+                td .number { (figure(lag)) }
+                td .gauge { (bar(Tone::Warning, lag.unwrap_or_default() as f64, worst as f64)) }
+            }
+        }
+    };
+    table(&["Group", "State", "Protocol", "Topics", "#Members", "#Lag", ""], rows)
+}

@@ -1,0 +1,113 @@
+//! The first page: the cluster in figures, its throughput and lag, its findings and its brokers.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use kafka_protocol::messages::ApiKey;
+use maud::{Markup, html};
+
+use super::chart::{self, Series};
+use super::format::{compact, count, number, size};
+use super::layout::{Page, Section};
+use super::parts::{Health, Tone, badge, bar, card, condition, group_link, heading, stat, table, topic_link};
+use super::pulse::{Points, Pulse, Values};
+use super::topic::Holdings;
+use super::{Shared, findings, groups};
+use crate::cluster::{BrokerStatus, Census, Nodes};
+use crate::controller;
+
+pub(super) async fn page(State(console): Shared) -> Page {
+    let nodes = &console.nodes;
+    let (brokers, groups, found) = (nodes.list().await, nodes.groups().await, nodes.findings().await);
+    let (census, now) = (nodes.census().await, nodes.fabric.host.now());
+    let lag_of = |(id, group): (&Arc<str>, _)| Some((id.clone(), groups::lag(&census, group)? as f64));
+    let lags: Values = groups.iter().filter_map(lag_of).collect();
+    let group_stat =
+        stat("Groups", number(groups.len()), format!("{} behind", count(lags.values().sum::<f64>() as i64, "record")));
+    let charts = {
+        let mut pulse = console.pulse.lock();
+        pulse.sample(now.instant, &census, transferred(nodes), lags);
+        charts(&pulse)
+    };
+    let servers = nodes.bootstrap_servers();
+    let address = html! {
+        button .button.address data-copy=(servers) title="Copy the bootstrap servers" {
+            span .muted { "Bootstrap" } code { (servers) }
+        }
+    };
+    let beside =
+        html! { span .muted.grow { "Internal topics count here" } a href="/console/faults" { "Make one fail" } };
+    let content = html! {
+        (heading(&[], "Overview", html! {}, address))
+        @if !nodes.is_serving() {
+            p #down .notice.bad { "Every broker is down. " a href="/console/faults" { "Start one" } "." }
+        }
+        dl #figures .stats { (figures(&census, brokers.len())) (group_stat) }
+        (charts)
+        (findings::all(&found, now.wall_ms))
+        (card("brokers", "Brokers", beside, broker_table(&brokers)))
+    };
+    Page::new(Section::Overview, "Overview", content)
+}
+
+fn transferred(nodes: &Nodes) -> [u64; 2] {
+    let totals = nodes.fabric.traffic.totals();
+    let of = |api: ApiKey, column: usize| totals.iter().find(|it| it.0 == api as i16).map_or(0, |it| it.1[column]);
+    [of(ApiKey::Produce, 1), of(ApiKey::Fetch, 2)]
+}
+
+fn figures(census: &Census, brokers: usize) -> Markup {
+    let topics: Vec<_> = census.image.topics().filter(|topic| !controller::is_internal(&topic.name)).collect();
+    let held = Holdings::of(census, topics.iter().copied());
+    let (up, partitions) = (census.image.live_brokers().count(), topics.iter().flat_map(|topic| &topic.partitions));
+    let state = match brokers.saturating_sub(up) {
+        0 => badge(Tone::Good, "All up"),
+        down => badge(Tone::Bad, format!("{down} down")),
+    };
+    html! {
+        (stat("Brokers", brokers, state))
+        (stat("Topics", number(topics.len()), "without internal ones"))
+        (stat("Partitions", number(partitions.clone().count()), Health::of(partitions)))
+        (stat("Records", number(held.records), size(held.bytes as f64)))
+    }
+}
+
+fn charts(pulse: &Pulse) -> Markup {
+    let chart =
+        |id, title, lines: Vec<(Arc<str>, Points)>, name: fn(&str) -> Markup, unit: fn(f64) -> String, quiet: &str| {
+            let series: Vec<_> =
+                lines.into_iter().map(|(label, points)| Series { name: name(&label), points }).collect();
+            let content = html! {
+                (chart::lines(title, &series, pulse.span(), unit))
+                @if series.is_empty() { p .quiet { @if pulse.is_empty() { "Measuring…" } @else { (quiet) } } }
+            };
+            card(id, title, html! {}, content)
+        };
+    let (records, bytes) = (pulse.lines(|it| &it.records_by_topic), pulse.lines(|it| &it.bytes_by_direction));
+    let lags = pulse.lines(|it| &it.lag_by_group);
+    html! {
+        #charts .charts {
+            (chart("written", "Records written per second", records, topic_link, compact, "Nothing is being written"))
+            (chart("bytes", "Bytes per second", bytes, |name| html! { span .name { (name) } }, size, ""))
+            (chart("lag", "Consumer lag", lags, group_link, compact, "No group has committed"))
+        }
+    }
+}
+
+fn broker_table(brokers: &[BrokerStatus]) -> Markup {
+    let led = brokers.iter().map(|broker| broker.leads).sum::<usize>() as f64;
+    let rows = html! {
+        @for broker in brokers {
+            tr {
+                th { "Broker " (broker.id) }
+                td { (condition(broker.state)) }
+                td { code { (broker.address.as_deref().unwrap_or("–")) } }
+                td { (broker.rack.as_deref().unwrap_or("–")) }
+                td .number { (number(broker.in_sync)) " of " (number(broker.replicas)) }
+                td .number { (number(broker.leads)) }
+                td .gauge { (bar(Tone::Plain, broker.leads as f64, led)) }
+            }
+        }
+    };
+    table(&["Broker", "State", "Address", "Rack", "#Replicas in sync", "#Leads", ""], rows)
+}

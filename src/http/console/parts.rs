@@ -1,0 +1,147 @@
+//! The pieces that several pages are made of.
+
+use maud::{Markup, Render, html};
+
+use super::format::{clip, group_url, number, topic_url};
+use crate::cluster::Condition;
+use crate::controller::PartitionState;
+use crate::wire::BrokerId;
+
+/// Longer names are cut short in lists.
+pub(super) const NAME_LENGTH: usize = 250;
+
+/// It renders as a class of the stylesheet.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Tone {
+    Plain,
+    Good,
+    Note,
+    Warning,
+    Bad,
+}
+
+impl Render for Tone {
+    fn render_to(&self, output: &mut String) {
+        output.push_str(match self {
+            Self::Plain => "plain",
+            Self::Good => "good",
+            Self::Note => "note",
+            Self::Warning => "warning",
+            Self::Bad => "bad",
+        });
+    }
+}
+
+/// The partitions that lack something.
+#[derive(Default)]
+pub(super) struct Health {
+    pub offline: usize,
+    pub under_replicated: usize,
+}
+
+impl Health {
+    pub fn of<'a>(partitions: impl IntoIterator<Item = &'a PartitionState>) -> Self {
+        let mut health = Self::default();
+        for state in partitions {
+            health.offline += usize::from(state.leader.is_none());
+            health.under_replicated += usize::from(state.leader.is_some() && state.isr.len() < state.replicas.len());
+        }
+        health
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.offline + self.under_replicated == 0
+    }
+}
+
+impl Render for Health {
+    fn render(&self) -> Markup {
+        match (self.offline, self.under_replicated) {
+            (0, 0) => badge(Tone::Good, "In sync"),
+            (0, short) => badge(Tone::Warning, format!("{} under-replicated", number(short))),
+            (offline, _) => badge(Tone::Bad, format!("{} offline", number(offline))),
+        }
+    }
+}
+
+/// The top of a page. `trail` is the label and the address of each page above it.
+pub(super) fn heading(trail: &[(&str, &str)], title: &str, beside: Markup, actions: Markup) -> Markup {
+    html! {
+        header #heading .heading {
+            .title {
+                @for (label, url) in trail { a .crumb href=(url) { (label) } }
+                h1 { (clip(title, NAME_LENGTH)) }
+                (beside)
+            }
+            .actions { (actions) }
+        }
+    }
+}
+
+pub(super) fn card(id: &str, title: &str, beside: Markup, content: Markup) -> Markup {
+    html! { section .card id=(id) { header { h2 { (title) } (beside) } (content) } }
+}
+
+pub(super) fn stat(label: &str, value: impl Render, detail: impl Render) -> Markup {
+    html! { .stat { dt { (label) } dd .figure { (value) } dd .muted { (detail) } } }
+}
+
+pub(super) fn empty(title: &str, advice: Markup) -> Markup {
+    html! { .empty { h3 { (title) } (advice) } }
+}
+
+/// A title that starts with `#` is that of a column of figures.
+pub(super) fn table(titles: &[&str], rows: Markup) -> Markup {
+    html! {
+        .scroll {
+            table {
+                thead {
+                    tr {
+                        @for title in titles { th .number[title.starts_with('#')] { (title.trim_start_matches('#')) } }
+                    }
+                }
+                tbody { (rows) }
+            }
+        }
+    }
+}
+
+pub(super) fn badge(tone: Tone, text: impl Render) -> Markup {
+    html! { span .badge.(tone) { (text) } }
+}
+
+/// A bar as long as `part` is of `whole`.
+pub(super) fn bar(tone: Tone, part: f64, whole: f64) -> Markup {
+    html! { progress .(tone) value=(part.max(0.0)) max=(whole.max(1.0)) aria-hidden="true" {} }
+}
+
+/// A dash where the figure is unknown.
+pub(super) fn figure(value: Option<i64>) -> String {
+    value.map_or_else(|| "–".to_owned(), number)
+}
+
+pub(super) fn topic_link(name: &str) -> Markup {
+    html! { a .name href=(topic_url(name)) { (clip(name, NAME_LENGTH)) } }
+}
+
+pub(super) fn group_link(id: &str) -> Markup {
+    html! { a .name href=(group_url(id)) { @if id.is_empty() { em { "no id" } } @else { (clip(id, NAME_LENGTH)) } } }
+}
+
+pub(super) fn condition(state: Condition) -> Markup {
+    match state {
+        Condition::Running => badge(Tone::Good, "Running"),
+        Condition::Stalled => badge(Tone::Warning, "Stalled"),
+        Condition::Stopped => badge(Tone::Plain, "Stopped"),
+        Condition::Crashed => badge(Tone::Bad, "Crashed"),
+    }
+}
+
+pub(super) fn replica(state: &PartitionState, broker: BrokerId) -> Markup {
+    let (class, meaning) = match state.isr.contains(&broker) {
+        _ if state.leader == Some(broker) => ("leader", "the leader"),
+        true => ("follower", "in sync"),
+        false => ("behind", "out of sync"),
+    };
+    html! { span .replica.(class) title={ "Broker " (broker) " is " (meaning) } { (broker) } }
+}

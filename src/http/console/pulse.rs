@@ -1,0 +1,109 @@
+//! The last two minutes of throughput and lag. A sample is taken only when the overview is asked for.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::chart::MAX_SERIES;
+use crate::cluster::Census;
+use crate::controller;
+use crate::wire::{Offset, TopicId};
+
+const HISTORY: Duration = Duration::from_secs(120);
+/// Several open pages share their samples.
+const SHORTEST_STEP: Duration = Duration::from_millis(800);
+/// A sample keeps only its largest values.
+const MAX_NAMES: usize = 32;
+
+pub(super) type Values = BTreeMap<Arc<str>, f64>;
+pub(super) type Points = Vec<(f64, f64)>;
+
+#[derive(Default)]
+pub(super) struct Pulse {
+    samples: VecDeque<Sample>,
+    last: Option<Counters>,
+}
+
+/// Rates are means since the sample before.
+pub(super) struct Sample {
+    at: Instant,
+    pub records_by_topic: Values,
+    pub bytes_by_direction: Values,
+    pub lag_by_group: Values,
+}
+
+struct Counters {
+    at: Instant,
+    /// Each partition's high watermark when it last had a leader.
+    ends: BTreeMap<TopicId, Vec<Option<Offset>>>,
+    bytes: [u64; 2],
+}
+
+impl Pulse {
+    /// `bytes` counts all that has been produced, and fetched.
+    pub fn sample(&mut self, at: Instant, census: &Census, bytes: [u64; 2], lag_by_group: Values) {
+        if self.last.as_ref().is_some_and(|last| at.duration_since(last.at) < SHORTEST_STEP) {
+            return;
+        }
+        while self.samples.pop_front_if(|sample| at.duration_since(sample.at) > HISTORY).is_some() {}
+        let mut last = self.last.take().filter(|last| at.duration_since(last.at) <= HISTORY);
+        let (mut ends, mut written) = (BTreeMap::new(), Values::new());
+        for topic in census.image.topics().filter(|topic| !controller::is_internal(&topic.name)) {
+            let mut known = last.as_mut().and_then(|last| last.ends.remove(&topic.id)).unwrap_or_default();
+            known.resize(topic.partitions.len(), last.is_some().then_some(0));
+            let growth = (0..).zip(&mut known).filter_map(|(index, known)| {
+                let end = census.extent(topic, index)?.end;
+                Some((end - known.replace(end)?).max(0) as f64)
+            });
+            written.insert(topic.name.clone(), growth.sum());
+            ends.insert(topic.id, known);
+        }
+        if let Some(last) = last {
+            let seconds = at.duration_since(last.at).as_secs_f64();
+            let rate = |column: usize| bytes[column].saturating_sub(last.bytes[column]) as f64 / seconds;
+            written.retain(|_, count| *count > 0.0);
+            written.values_mut().for_each(|count| *count /= seconds);
+            self.samples.push_back(Sample {
+                at,
+                records_by_topic: largest(written, MAX_NAMES),
+                bytes_by_direction: [("Produced".into(), rate(0)), ("Fetched".into(), rate(1))].into(),
+                lag_by_group: largest(lag_by_group, MAX_NAMES),
+            });
+        }
+        self.last = Some(Counters { at, ends, bytes });
+    }
+
+    /// How many seconds a chart should span: it widens as the history grows.
+    pub fn span(&self) -> f64 {
+        let covered = self.samples.front().map_or(0.0, |first| -self.age(first));
+        [15.0, 30.0, 60.0].into_iter().find(|span| covered <= *span).unwrap_or(HISTORY.as_secs_f64())
+    }
+
+    /// The lines with the highest peaks, by name.
+    pub fn lines(&self, values_of: fn(&Sample) -> &Values) -> Vec<(Arc<str>, Points)> {
+        let mut peaks = Values::new();
+        for (name, value) in self.samples.iter().flat_map(values_of) {
+            let peak = peaks.entry(name.clone()).or_default();
+            *peak = peak.max(*value);
+        }
+        let points = |name: &str| {
+            let point = |sample| (self.age(sample), values_of(sample).get(name).copied().unwrap_or_default());
+            self.samples.iter().map(point).collect()
+        };
+        largest(peaks, MAX_SERIES).into_keys().map(|name| (name.clone(), points(&name))).collect()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.samples.is_empty()
+    }
+
+    fn age(&self, sample: &Sample) -> f64 {
+        self.samples.back().map_or(0.0, |latest| -latest.at.duration_since(sample.at).as_secs_f64())
+    }
+}
+
+fn largest(values: Values, count: usize) -> Values {
+    let mut values = Vec::from_iter(values);
+    values.sort_by(|left, right| right.1.total_cmp(&left.1));
+    values.into_iter().take(count).collect()
+}

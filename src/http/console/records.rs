@@ -1,0 +1,343 @@
+//! A topic's records: browsing, searching, the live tail, one record in full, and the form for a new one.
+
+use axum::extract::{Path, Query, State};
+use jiff::civil::DateTime;
+use jiff::tz::Offset;
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use super::content::Content;
+use super::format::{count, number, size, time, topic_url};
+use super::forms::{Call, choice, constant, field, opener, when};
+use super::layout::{Page, Section};
+use super::parts::{Tone, badge, empty, heading};
+use super::topic::{self, Tab};
+use super::view::{View, unless_blank};
+use super::{Answer, Shared};
+use crate::cluster::search::{self, Found, Origin, Search};
+use crate::cluster::{ControlError, Mark};
+use crate::controller::{self, Topic};
+use crate::http::RecordPath;
+use crate::partition::Fate;
+
+const ROWS: usize = 50;
+const LINE_LENGTH: usize = 160;
+/// How much of a record is shown in a list, and on a page of its own.
+const IN_LIST: Room = Room { bytes: 2000, headers: 20, header_length: LINE_LENGTH };
+const ALONE: Room = Room { bytes: 64_000, headers: 200, header_length: 2000 };
+/// A topic with more gets a field for the number, in place of a list.
+const MAX_LISTED_PARTITIONS: usize = 64;
+
+#[derive(Clone, Copy)]
+struct Room {
+    bytes: usize,
+    headers: usize,
+    header_length: usize,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Wanted {
+    #[serde(deserialize_with = "unless_blank")]
+    partition: Option<i32>,
+    from: Start,
+    #[serde(deserialize_with = "unless_blank")]
+    offset: Option<i64>,
+    /// In UTC.
+    #[serde(deserialize_with = "unless_blank")]
+    time: Option<DateTime>,
+    contains: String,
+    cursor: Option<String>,
+    tail: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Start {
+    #[default]
+    Newest,
+    Oldest,
+    Offset,
+    Time,
+}
+
+pub(super) async fn page(
+    State(console): Shared,
+    Path(name): Path<String>,
+    Query(wanted): Query<Wanted>,
+    view: View,
+) -> Answer {
+    let found = console.nodes.search(&name, &wanted.search()?).await?;
+    let census = console.nodes.census().await;
+    let (topic, is_writable) = (census.topic(&name)?, !controller::is_internal(&name));
+    let content = html! {
+        (topic::header(topic, Tab::Records, html! { @if is_writable { (opener("write", "Write a record")) } }))
+        @if let Some(first) = found.offline.first() {
+            p #partial .notice.warning {
+                "This leaves out " (count(found.offline.len(), "partition"))
+                " without a leader, starting with partition " (first) "."
+            }
+        }
+        section #records .card {
+            .toolbar { (query_form(topic, &wanted)) (tail_switch(&wanted, &view)) }
+            @if found.records.is_empty() { (nothing(&wanted, &found)) } @else { (list(&name, &found.records)) }
+            (onward(&wanted, &found, &view))
+        }
+        @if is_writable { (write_dialog(topic)) }
+    };
+    Ok(Page::new(Section::Topics, &format!("Records of {name}"), content).live_if(wanted.tail))
+}
+
+pub(super) async fn single(State(console): Shared, Path(path): Path<RecordPath>) -> Answer {
+    let RecordPath { topic, partition, offset } = &path;
+    let found = console.nodes.record(topic, *partition, *offset).await?;
+    let (title, records) = (format!("Partition {partition}, offset {offset}"), format!("{}/records", topic_url(topic)));
+    let context = html! {
+        a .button href={ (records) "?partition=" (partition) "&from=offset&offset=" (offset) } { "Browse from here" }
+    };
+    let content = html! {
+        (heading(&[("Topics", "/console/topics"), (topic, &records)], &title, fate(found.transaction), context))
+        section #record .card { (body(topic, &found, ALONE)) }
+    };
+    Ok(Page::new(Section::Topics, &format!("{topic}: {title}"), content).live_if(false))
+}
+
+impl Wanted {
+    fn search(&self) -> Result<Search, ControlError> {
+        let backwards = self.is_backwards();
+        let mark = match (self.from, self.offset, self.time) {
+            _ if backwards => Mark::End,
+            (Start::Offset, Some(offset), _) => Mark::Offset(offset),
+            (Start::Time, _, Some(time)) => {
+                let time =
+                    Offset::UTC.to_timestamp(time).map_err(|error| ControlError::Invalid(format!("time: {error}")))?;
+                Mark::Time(time.as_millisecond().max(0))
+            }
+            _ => Mark::Start,
+        };
+        let from = match self.cursor.as_ref().filter(|_| !self.tail) {
+            Some(cursor) => Origin::Cursor(cursor.parse()?),
+            None => Origin::Mark(mark),
+        };
+        let contains = Some(self.contains.clone()).filter(|text| !text.is_empty());
+        Ok(Search { partition: self.partition, from, backwards, contains, limit: ROWS })
+    }
+
+    fn is_backwards(&self) -> bool {
+        self.tail || self.from == Start::Newest
+    }
+}
+
+fn query_form(topic: &Topic, wanted: &Wanted) -> Markup {
+    let starts = [
+        (Start::Newest, "", "Newest first"),
+        (Start::Oldest, "oldest", "Oldest first"),
+        (Start::Offset, "offset", "From an offset"),
+        (Start::Time, "time", "From a time (UTC)"),
+    ];
+    let hint = "Search keys, values and headers";
+    html! {
+        form #query role="search" autocomplete="off" {
+            input type="search" name="contains" value=(wanted.contains) placeholder=(hint)
+                aria-label=(hint) data-key="/";
+            (partition_field(topic, "partition", "All partitions", wanted.partition))
+            @if wanted.tail {
+                input type="hidden" name="tail" value="true";
+            } @else {
+                select name="from" data-choice="from" aria-label="Start" {
+                    @for (start, value, label) in starts {
+                        option value=(value) selected[start == wanted.from] { (label) }
+                    }
+                }
+                (when("from=offset", html! {
+                    input type="number" name="offset" min="0" value=[wanted.offset] required
+                        aria-label="Offset" placeholder="Offset";
+                }))
+                (when("from=time", html! {
+                    input type="datetime-local" name="time" step="1" value=[wanted.time] required
+                        aria-label="Time in UTC";
+                }))
+            }
+            button .button { "Show" }
+        }
+    }
+}
+
+fn partition_field(topic: &Topic, name: &str, blank: &str, chosen: Option<i32>) -> Markup {
+    html! {
+        @if topic.partitions.len() > MAX_LISTED_PARTITIONS {
+            input type="number" name=(name) min="0" max=(topic.partitions.len() - 1) value=[chosen]
+                placeholder=(blank) aria-label="Partition";
+        } @else {
+            select name=(name) data-as="number" aria-label="Partition" {
+                option value="" { (blank) }
+                @for (index, _) in topic.indexed() {
+                    option value=(index) selected[chosen == Some(index)] { "Partition " (index) }
+                }
+            }
+        }
+    }
+}
+
+fn tail_switch(wanted: &Wanted, view: &View) -> Markup {
+    let toggled =
+        [("tail", if wanted.tail { "" } else { "true" }), ("from", ""), ("offset", ""), ("time", ""), ("cursor", "")];
+    html! {
+        a #tail .button.tailing[wanted.tail] href=(view.with(&toggled)) data-key="l" {
+            i .dot {} @if wanted.tail { "Stop the tail" } @else { "Live tail" }
+        }
+    }
+}
+
+fn nothing(wanted: &Wanted, found: &search::Page) -> Markup {
+    let (title, advice) = match wanted.contains.is_empty() {
+        _ if wanted.tail => ("Waiting for records", "They show here as they are written."),
+        _ if found.remaining > 0 => ("Nothing so far", "Each step looks through a part of the topic."),
+        false => ("No record matches", "Keys, values and headers were searched, in any letter case."),
+        true if wanted.cursor.is_none() && matches!(wanted.from, Start::Newest | Start::Oldest) => {
+            ("No records yet", "Write one here, or produce from your application.")
+        }
+        true => ("No records from here on", "Start from an earlier offset or time."),
+    };
+    empty(title, html! { p { (advice) } })
+}
+
+fn onward(wanted: &Wanted, found: &search::Page, view: &View) -> Markup {
+    let label = match wanted.is_backwards() {
+        _ if !wanted.contains.is_empty() => "Search further",
+        true => "Older",
+        false => "Newer",
+    };
+    html! {
+        @if found.passed + found.remaining > 0 || wanted.cursor.is_some() {
+            nav .pager aria-label="Pages" {
+                span .muted {
+                    (count(found.records.len(), "record"))
+                    @if !wanted.contains.is_empty() { " found in " (count(found.passed, "offset")) }
+                    @if found.remaining > 0 {
+                        ", with " (number(found.remaining)) " to go"
+                    } @else {
+                        ", and that is all"
+                    }
+                }
+                @if wanted.cursor.is_some() {
+                    a .button href=(view.with(&[("cursor", "")])) data-key="[" { "Back to the start" }
+                }
+                @if found.remaining > 0 {
+                    a .button href=(view.with(&[("cursor", &found.next.to_string()), ("tail", "")])) data-key="]" {
+                        (label)
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn list(topic: &str, records: &[Found]) -> Markup {
+    html! {
+        .scroll { .records {
+            .columns aria-hidden="true" {
+                span .number { "Partition" } span .number { "Offset" }
+                span { "Time (UTC)" } span { "Key" } span { "Value" }
+            }
+            @for found in records {
+                @let record = found.record.view();
+                details .record.aborted[found.transaction == Some(Fate::Aborted)]
+                    id={ "record-" (found.partition) "-" (record.offset) } data-row {
+                    summary .columns {
+                        span .number { (found.partition) }
+                        span .number { (record.offset) }
+                        span .muted { (time(record.timestamp)) }
+                        code .key { (Content::of(record.key).line(LINE_LENGTH)) }
+                        span .last {
+                            code .value { (Content::of(record.value).line(LINE_LENGTH)) }
+                            (fate(found.transaction.filter(|fate| *fate != Fate::Committed)))
+                        }
+                    }
+                    (body(topic, found, IN_LIST))
+                }
+            }
+        } }
+    }
+}
+
+fn fate(transaction: Option<Fate>) -> Markup {
+    match transaction {
+        None => html! {},
+        Some(Fate::Committed) => badge(Tone::Good, "Committed"),
+        Some(Fate::Aborted) => badge(Tone::Bad, "Aborted"),
+        Some(Fate::Open) => badge(Tone::Warning, "Open transaction"),
+    }
+}
+
+fn body(topic: &str, found: &Found, room: Room) -> Markup {
+    let (record, partition) = (found.record.view(), found.partition);
+    let route = format!("/v1/topics/{topic}/partitions/{partition}/records/{}", record.offset);
+    let file = format!("{topic}-{partition}-{}", record.offset);
+    let headers = record.headers().count();
+    html! {
+        .contents {
+            @for (title, name, bytes) in [("Key", "key", record.key), ("Value", "value", record.value)] {
+                @let (content, length) = (Content::of(bytes), bytes.map_or(0, <[u8]>::len));
+                header {
+                    h3 { (title) }
+                    @if bytes.is_some() {
+                        span .muted { (content.kind()) ", " (size(length as f64)) }
+                        @if length > room.bytes {
+                            (badge(Tone::Warning, format!("Cut short at {}", size(room.bytes as f64))))
+                        }
+                        a href={ (route) "/" (name) } download={ (file) "." (name) } { "Download the " (name) }
+                    }
+                }
+                pre .(name) { code { (content.full(room.bytes)) } }
+            }
+            @if headers > 0 {
+                header {
+                    h3 { "Headers" }
+                    @if headers > room.headers {
+                        (badge(Tone::Warning, format!("{} of {}", room.headers, number(headers))))
+                    }
+                }
+                dl .headers {
+                    @for (name, value) in record.headers().take(room.headers) {
+                        dt { code { (Content::of(Some(name)).line(LINE_LENGTH)) } }
+                        dd { code { (Content::of(value).line(room.header_length)) } }
+                    }
+                }
+            }
+            footer {
+                span .muted { "Timestamp " (record.timestamp) " · " (time(record.timestamp)) " UTC" }
+                a href={ (topic_url(topic)) "/records/" (partition) "/" (record.offset) } { "Link to this record" }
+                a href=(route) download={ (file) ".json" } { "Download it all as JSON" }
+            }
+        }
+    }
+}
+
+fn write_dialog(topic: &Topic) -> Markup {
+    let formats = [("text", "Text or JSON"), ("base64", "Base64"), ("null", "Null, a tombstone")];
+    let fields = html! {
+        .row {
+            (field("Key", html! { input name="records/0/key" placeholder="null" spellcheck="false"; }))
+            (field("Partition", partition_field(topic, "records/0/partition", "By its key", None)))
+            (choice("Value as", "format", &formats))
+        }
+        (when("format=text", field("Value", html! {
+            textarea name="records/0/value" data-as="text" rows="7" placeholder=(r#"{"id": 1}"#) spellcheck="false" {}
+        })))
+        (when("format=base64", field("Value", html! {
+            textarea name="records/0/value_base64" data-as="word" rows="7" spellcheck="false" {}
+        })))
+        (when("format=null", constant("records/0/value", "null")))
+        (field("Headers, one on each line", html! {
+            textarea name="records/0/headers" data-as="pairs" rows="2" placeholder="trace-id=42" spellcheck="false" {}
+        }))
+    };
+    let request = format!("POST /v1/topics/{}/records", topic.name);
+    Call { request, label: "Write", done: "Written to partition {partition} at offset {offset}" }.dialog(
+        "write",
+        "Write a record",
+        None,
+        fields,
+    )
+}

@@ -1,0 +1,77 @@
+//! Every replica in its role: a row for each partition, and a column for each broker.
+
+use maud::{Markup, html};
+use serde_json::json;
+
+use super::format::{number, topic_url};
+use super::forms::Call;
+use super::parts::{Health, Tone, badge, card, empty, table};
+use super::view::View;
+use crate::cluster::{BrokerStatus, Census};
+use crate::controller::{self, PartitionState, Topic};
+use crate::wire::BrokerId;
+
+pub(super) fn matrix(census: &Census, brokers: &[BrokerStatus], view: &View) -> Markup {
+    let topics = census.image.topics().filter(|topic| view.admits(&topic.name));
+    let topics = topics.filter(|topic| controller::is_internal(&topic.name) == (view.show == "internal"));
+    let partitions = topics.flat_map(|topic| topic.indexed().map(move |(index, state)| (topic, index, state)));
+    let partitions: Vec<_> =
+        partitions.filter(|(.., state)| view.show != "degraded" || !Health::of([*state]).is_whole()).collect();
+    let (shown, pager) = view.paged(&partitions);
+    let rows = html! {
+        @for (topic, index, state) in shown {
+            tr id={ "replicas-" (topic.name) "-" (index) } data-row {
+                th {
+                    a .name href=(topic_url(&topic.name)) { (topic.name) "-" (index) }
+                    @if state.leader.is_none() { " " (badge(Tone::Bad, "Offline")) }
+                }
+                td .number { (state.leader_epoch.0) }
+                @for broker in brokers {
+                    td .role data-broker=(broker.id) { (role(census, topic, *index, state, broker.id)) }
+                }
+            }
+        }
+    };
+    let names: Vec<_> = brokers.iter().map(|broker| format!("Broker {}", broker.id)).collect();
+    let titles: Vec<_> = ["Partition", "#Leader epoch"].into_iter().chain(names.iter().map(String::as_str)).collect();
+    let content = html! {
+        (view.toolbar("Filter by topic", &[("", "All"), ("degraded", "Degraded"), ("internal", "Internal")]))
+        @if !partitions.is_empty() {
+            (table(&titles, rows))
+            (pager)
+        } @else if view.show == "degraded" {
+            (empty("Nothing is degraded", html! { p { "Each partition has a leader, and all its replicas in sync." } }))
+        } @else if view.is_filtered() || view.show == "internal" {
+            (empty("No topic matches", html! {}))
+        } @else {
+            (empty("No partitions yet", html! { p { "Create a topic with several replicas, then crash its leader." } }))
+        }
+    };
+    let health = Health::of(partitions.iter().map(|(.., state)| *state));
+    card("replicas", "Replicas", html! { @if !partitions.is_empty() { (health) } }, content)
+}
+
+fn role(census: &Census, topic: &Topic, index: i32, state: &PartitionState, broker: BrokerId) -> Markup {
+    if !state.replicas.contains(&broker) {
+        return html! {};
+    }
+    let Some(own) = census.extent_on(broker, topic, index) else { return html! { span .cell.down { "Down" } } };
+    let behind = census.extent(topic, index).map_or(0, |leader| leader.log_end - own.log_end);
+    let progress = html! { @if behind > 0 { small { (number(behind)) " behind" } } };
+    let lead = Call {
+        request: format!("POST /v1/brokers/{broker}/lead"),
+        label: "Make leader",
+        done: &format!("Broker {broker} leads {}-{index}", topic.name),
+    };
+    html! {
+        @if state.leader == Some(broker) {
+            span .cell.leader { "Leader" small { "ends at " (number(own.log_end)) } }
+        } @else if state.isr.contains(&broker) {
+            .cell.follower {
+                "In sync" (progress) (lead.button("promote", Some(json!({"topic": topic.name, "partition": index}))))
+            }
+        } @else {
+            span .cell.behind { "Out of sync" (progress) }
+        }
+    }
+}

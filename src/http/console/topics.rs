@@ -1,0 +1,81 @@
+//! The list of topics, and the form for a new one.
+
+use axum::extract::State;
+use maud::{Markup, html};
+
+use super::Shared;
+use super::format::{number, size};
+use super::forms::{Call, field, opener};
+use super::layout::{Page, Section};
+use super::parts::{Health, Tone, bar, empty, heading, table, topic_link};
+use super::topic::Holdings;
+use super::view::View;
+use crate::cluster::Census;
+use crate::controller::{self, Image, Topic};
+
+pub(super) async fn page(State(console): Shared, view: View) -> Page {
+    let (census, wants_internal) = (console.nodes.census().await, view.show == "internal");
+    let is_listed = |topic: &&Topic| controller::is_internal(&topic.name) == wants_internal && view.admits(&topic.name);
+    let topics: Vec<_> = census.image.topics().filter(is_listed).collect();
+    let (shown, pager) = view.paged(&topics);
+    let content = html! {
+        (heading(&[], "Topics", html! { span .tally { (number(topics.len())) } }, opener("create", "New topic")))
+        section #topics .card {
+            (view.toolbar("Filter topics", &[("", "Yours"), ("internal", "Internal")]))
+            @if !topics.is_empty() {
+                (list(&census, shown))
+                (pager)
+            } @else if view.is_filtered() {
+                (empty("No topic matches", html! { p { "Try a shorter filter." } }))
+            } @else if wants_internal {
+                (empty("No internal topics yet", html! { p { "The first group or transaction makes them." } }))
+            } @else {
+                (empty("No topics yet", html! {
+                    p { "Create one here, start Ottla with " code { "--topic orders:6" } ", or just produce to it." }
+                    button .button data-open="create" { "Create a topic" }
+                }))
+            }
+        }
+        (create_dialog(&census.image))
+    };
+    Page::new(Section::Topics, "Topics", content)
+}
+
+fn list(census: &Census, topics: &[&Topic]) -> Markup {
+    let holdings: Vec<_> = topics.iter().map(|topic| Holdings::of(census, [*topic])).collect();
+    let largest = holdings.iter().map(|held| held.bytes).max().unwrap_or_default();
+    let rows = html! {
+        @for (topic, held) in topics.iter().zip(holdings) {
+            tr id={ "topic-" (topic.name) } data-row {
+                th { (topic_link(&topic.name)) }
+                td { (Health::of(&topic.partitions)) }
+                td .number { (number(topic.partitions.len())) }
+                td .number { (topic.partitions.first().map_or(0, |first| first.replicas.len())) }
+                td .number { (number(held.records)) }
+                td .number { (size(held.bytes as f64)) }
+                td .gauge { (bar(Tone::Plain, held.bytes as f64, largest as f64)) }
+            }
+        }
+    };
+    table(&["Topic", "State", "#Partitions", "#Replicas", "#Records", "#Size", ""], rows)
+}
+
+fn create_dialog(image: &Image) -> Markup {
+    let fields = html! {
+        (field("Name", html! { input name="name" required placeholder="orders" spellcheck="false"; }))
+        .row {
+            (field("Partitions", html! {
+                input type="number" name="partitions" min="1" placeholder=(image.defaults.int("num.partitions"));
+            }))
+            (field("Replicas", html! {
+                input type="number" name="replicas" min="1"
+                    placeholder=(image.defaults.int("default.replication.factor"));
+            }))
+        }
+        (field("Configs, one on each line", html! {
+            textarea name="configs" data-as="map" rows="3" placeholder="cleanup.policy=compact" spellcheck="false" {}
+        }))
+    };
+    let call = Call { request: "POST /v1/topics".to_owned(), label: "Create", done: "Created the topic {name}" };
+    call.dialog("create", "New topic", Some("/console/topics/{name}"), fields)
+}

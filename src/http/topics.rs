@@ -1,0 +1,96 @@
+//! Creating, configuring and deleting topics.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use axum::http::Method;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::route::{Nothing, Route};
+use super::{TopicPath, listings};
+use crate::cluster::{ControlError, Nodes};
+use crate::config::{Alteration, Entry, Operation, Source};
+use crate::controller::{self, Layout};
+
+const CONFIGS: &str = "/v1/topics/{topic}/configs";
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct NewTopic {
+    name: String,
+    /// The default is `num.partitions`.
+    partitions: Option<i32>,
+    /// The default is `default.replication.factor`.
+    replicas: Option<i16>,
+    #[serde(default)]
+    configs: BTreeMap<String, String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Edits {
+    /// Null removes the topic's own value. Configs that are not named stay.
+    configs: BTreeMap<String, Option<String>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Config {
+    pub name: String,
+    /// Null for a secret.
+    pub value: Option<String>,
+    pub source: Setter,
+}
+
+/// Where a value comes from.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Setter {
+    Topic,
+    Broker,
+    Default,
+}
+
+pub(super) fn routes() -> Vec<Route> {
+    vec![
+        Route::new(Method::POST, "/v1/topics", "Creates a topic", create),
+        Route::new(Method::DELETE, "/v1/topics/{topic}", "Deletes a topic, with its records", delete),
+        Route::new(Method::GET, CONFIGS, "Every config of a topic, with the value in force", configs),
+        Route::new(Method::POST, CONFIGS, "Sets or removes some of a topic's configs", alter),
+    ]
+}
+
+async fn create(nodes: Arc<Nodes>, _: Nothing, wanted: NewTopic) -> Result<listings::Topic, ControlError> {
+    let topic = controller::NewTopic {
+        name: wanted.name,
+        layout: Layout { partitions: wanted.partitions, replication_factor: wanted.replicas, assignments: Vec::new() },
+        configs: wanted.configs.into_iter().map(|(name, value)| (name, Some(value))).collect(),
+    };
+    nodes.create_topic(&topic)?;
+    listings::topic(nodes, TopicPath { topic: topic.name }, Nothing {}).await
+}
+
+async fn delete(nodes: Arc<Nodes>, path: TopicPath, _: Nothing) -> Result<Nothing, ControlError> {
+    nodes.delete_topic(&path.topic).map(|()| Nothing {})
+}
+
+async fn configs(nodes: Arc<Nodes>, path: TopicPath, _: Nothing) -> Result<Vec<Config>, ControlError> {
+    Ok(nodes.topic_configs(&path.topic)?.into_iter().map(Config::from).collect())
+}
+
+async fn alter(nodes: Arc<Nodes>, path: TopicPath, edits: Edits) -> Result<Vec<Config>, ControlError> {
+    let edits = edits.configs.into_iter().map(|(name, value)| (name, value.map_or(Operation::Delete, Operation::Set)));
+    nodes.alter_topic(&path.topic, &Alteration::Edit(edits.collect()))?;
+    configs(nodes, path, Nothing {}).await
+}
+
+impl From<Entry> for Config {
+    fn from(Entry { name, value, source, .. }: Entry) -> Self {
+        let source = match source {
+            Source::Topic => Setter::Topic,
+            Source::Default => Setter::Default,
+            _ => Setter::Broker,
+        };
+        Self { name, value, source }
+    }
+}
