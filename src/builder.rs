@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use crate::cluster::Running;
-use crate::config::{Address, Assignment, DataDir, Options, Settings, TopicSpec};
+use crate::config::{Address, Assignment, ConfigError, DataDir, Options, Settings, TopicSpec};
 use crate::error::Cause;
 use crate::{Cluster, Error};
 
@@ -26,6 +26,7 @@ pub struct Builder {
     options: Options,
     listen: Option<String>,
     advertise: Option<String>,
+    users: Vec<(String, String)>,
 }
 
 impl Builder {
@@ -75,6 +76,25 @@ impl Builder {
         self
     }
 
+    /// Adds a user, and turns SASL on with PLAIN, SCRAM-SHA-256 and SCRAM-SHA-512. The name cannot hold a colon.
+    pub fn sasl_user(mut self, name: impl Into<String>, password: impl Into<String>) -> Self {
+        self.users.push((name.into(), password.into()));
+        self
+    }
+
+    /// Turns TLS on, with certificates that are made under the data directory.
+    ///
+    /// ```
+    /// let kafka = ottla::Cluster::builder().tls().sasl_user("ann", "secret").start()?;
+    /// let ca_file = kafka.ca_file().unwrap(); // for a client's `ssl.ca.location`
+    /// assert!(std::fs::read_to_string(ca_file)?.starts_with("-----BEGIN CERTIFICATE-----"));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn tls(mut self) -> Self {
+        self.options.tls = true;
+        self
+    }
+
     /// Starts from a copy of what [`Cluster::snapshot`] wrote. The data directory must hold no data.
     pub fn restore(mut self, snapshot: impl Into<PathBuf>) -> Self {
         self.options.restore = Some(snapshot.into());
@@ -100,6 +120,14 @@ impl Builder {
     fn run(mut self) -> Result<Running, Cause> {
         self.options.listen = self.listen.as_deref().map(str::parse).transpose()?;
         self.options.advertise = self.advertise.as_deref().map(str::parse).transpose()?;
+        for (name, password) in self.users {
+            if name.contains(':') {
+                return Err(
+                    ConfigError::new(format!("the SASL user {name:?} has a colon in its name: remove it")).into()
+                );
+            }
+            self.options.sasl_users.push(format!("{name}:{password}"));
+        }
         let defaults = Options { listen: Some(Address::loopback(0)), ..Options::default() };
         Ok(Running::start(Settings::resolve(&[defaults, self.options])?)?)
     }

@@ -38,6 +38,11 @@ impl Cluster {
     pub fn bootstrap_servers(&self) -> String {
         self.running.bootstrap_servers()
     }
+
+    /// The certificate authority that [`Builder::tls`] made, as a PEM file for clients to trust.
+    pub fn ca_file(&self) -> Option<&Path> {
+        self.running.ca_file()
+    }
 }
 
 /// Failures on request. Each method returns once its effect is in force, and fails for an id that no

@@ -5,12 +5,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use kafka_protocol::protocol::StrBytes;
+use parking_lot::Mutex;
 
 use super::Resource;
 use super::access::Refusals;
 use super::convert::text;
 use crate::broker::{Broker, Line};
 use crate::controller::{Image, Registration};
+use crate::security::sasl::{Authentication, Standing};
 use crate::wire::{Attachments, BrokerId, ErrorCode};
 
 /// One connection.
@@ -18,6 +20,8 @@ pub(crate) struct Session {
     pub broker: Arc<Broker>,
     pub listener: Arc<str>,
     pub principal: Arc<str>,
+    /// None unless the listener has SASL.
+    pub sasl: Option<Box<Mutex<Authentication>>>,
     pub client: SocketAddr,
     /// Where the connection arrived.
     pub local: SocketAddr,
@@ -60,7 +64,11 @@ impl Session {
         local: SocketAddr,
         line: Arc<Line>,
     ) -> Self {
-        Self { broker, listener, principal: "User:ANONYMOUS".into(), client, local, line }
+        Self { broker, listener, principal: "User:ANONYMOUS".into(), sasl: None, client, local, line }
+    }
+
+    pub fn standing(&self) -> Option<Standing> {
+        self.sasl.as_ref().map(|sasl| sasl.lock().standing())
     }
 
     /// The host that this client can dial, where none is advertised.

@@ -25,6 +25,7 @@ errors! {
     AlterConfigsResponse: [responses] error_code;
     AlterPartitionReassignmentsResponse: [] error_code, [responses partitions] error_code;
     AlterReplicaLogDirsResponse: [results partitions] error_code;
+    AlterUserScramCredentialsResponse: [results] error_code;
     ApiVersionsResponse: [] error_code;
     ConsumerGroupDescribeResponse: [groups] error_code;
     ConsumerGroupHeartbeatResponse: [] error_code;
@@ -45,6 +46,7 @@ errors! {
     DescribeQuorumResponse: [] error_code, [topics partitions] error_code;
     DescribeTopicPartitionsResponse: [topics] error_code, [topics partitions] error_code;
     DescribeTransactionsResponse: [transaction_states] error_code;
+    DescribeUserScramCredentialsResponse: [] error_code, [results] error_code;
     ElectLeadersResponse: [] error_code, [replica_election_results partition_result] error_code;
     EndTxnResponse: [] error_code;
     FetchResponse: [] error_code, [responses partitions] error_code;
@@ -65,6 +67,8 @@ errors! {
     OffsetFetchResponse: [topics partitions] error_code, [] error_code, [groups topics partitions] error_code, [groups] error_code;
     OffsetForLeaderEpochResponse: [topics partitions] error_code;
     ProduceResponse: [responses partition_responses] error_code;
+    SaslAuthenticateResponse: [] error_code;
+    SaslHandshakeResponse: [] error_code;
     SyncGroupResponse: [] error_code;
     TxnOffsetCommitResponse: [topics partitions] error_code;
     UnregisterBrokerResponse: [] error_code;

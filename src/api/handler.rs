@@ -1,5 +1,5 @@
-//! What an API must state about itself, and the one path that every request takes: decode, authorize, apply faults,
-//! handle.
+//! What an API must state about itself, and the one path that every request takes: authenticate, decode, authorize,
+//! apply faults, handle.
 
 use std::pin::Pin;
 
@@ -10,12 +10,13 @@ use kafka_protocol::protocol::{Request, VersionRange};
 
 use super::context::Delivery;
 use super::errors::Errors;
-use super::{Context, Needs, Session, cluster, table};
+use super::{Context, Needs, Session, authentication, cluster, table};
 use crate::fault::{Blow, Sighting, api_name};
+use crate::security::sasl::Admission;
 use crate::wire::{self, Attachments, Frame, KafkaError, SIZE_PREFIX};
 
 /// The requests that have fields of plain bytes, which may be longer than any string.
-const CARRY_BYTES: [ApiKey; 3] = [ApiKey::Produce, ApiKey::JoinGroup, ApiKey::SyncGroup];
+const CARRY_BYTES: [ApiKey; 4] = [ApiKey::Produce, ApiKey::JoinGroup, ApiKey::SyncGroup, ApiKey::SaslAuthenticate];
 
 pub(super) trait Handler: Request<Response: Errors + Send> + Send + Sync + 'static {
     /// States the resources that this request touches, and what it does to them.
@@ -32,7 +33,7 @@ pub(super) trait Handler: Request<Response: Errors + Send> + Send + Sync + 'stat
 pub(super) struct Row {
     pub key: i16,
     pub versions: VersionRange,
-    serve: for<'a> fn(&'a Session, i16, Bytes) -> Serving<'a>,
+    serve: for<'a> fn(&'a Session, i16, Bytes, Option<KafkaError>) -> Serving<'a>,
     #[cfg(any(test, fuzzing))]
     pub sample: fn(i16, wire::TopicId) -> Bytes,
     #[cfg(test)]
@@ -46,7 +47,7 @@ impl Row {
         Self {
             key: H::KEY,
             versions: H::VERSIONS,
-            serve: |session, version, frame| Box::pin(serve::<H>(session, version, frame)),
+            serve: |session, version, frame, refusal| Box::pin(serve::<H>(session, version, frame, refusal)),
             #[cfg(any(test, fuzzing))]
             sample: super::samples::frame::<H>,
             #[cfg(test)]
@@ -57,6 +58,12 @@ impl Row {
 
 /// Answers one frame, unless it wants no answer. An error says why its connection must be closed.
 pub(crate) async fn dispatch(session: &Session, frame: Bytes) -> anyhow::Result<Option<Frame>> {
+    let refusal = match authentication::admit(session, &frame) {
+        Admission::Request => None,
+        Admission::Refusal(error) => Some(error),
+        Admission::BareToken => return Ok(authentication::answer_bare_token(session, &frame)),
+        Admission::Failure => return Ok(None),
+    };
     ensure!(frame.len() >= 8, "a frame of {} bytes is too short for a request header", frame.len());
     let mut start = &frame[..];
     let (key, version, correlation_id) = (start.get_i16(), start.get_i16(), start.get_i32());
@@ -64,7 +71,7 @@ pub(crate) async fn dispatch(session: &Session, frame: Bytes) -> anyhow::Result<
     let row = table::find(key).with_context(|| format!("{} is not supported", name()))?;
     session.broker.fabric.traffic.count_request(key, SIZE_PREFIX + frame.len());
     if (row.versions.min..=row.versions.max).contains(&version) {
-        (row.serve)(session, version, frame).await.with_context(|| format!("{} v{version}", name()))
+        (row.serve)(session, version, frame, refusal).await.with_context(|| format!("{} v{version}", name()))
     } else if key == ApiKey::ApiVersions as i16 {
         Frame::encode(correlation_id, &cluster::unsupported_version(), 0, Attachments::default()).map(Some)
     } else {
@@ -72,7 +79,13 @@ pub(crate) async fn dispatch(session: &Session, frame: Bytes) -> anyhow::Result<
     }
 }
 
-async fn serve<H: Handler>(session: &Session, version: i16, mut frame: Bytes) -> anyhow::Result<Option<Frame>> {
+/// With a `refusal`, the client has not authenticated, and its request only gives the answer its shape.
+async fn serve<H: Handler>(
+    session: &Session,
+    version: i16,
+    mut frame: Bytes,
+    refusal: Option<KafkaError>,
+) -> anyhow::Result<Option<Frame>> {
     let header: RequestHeader = wire::decode(&mut frame, H::header_version(version)).context("undecodable header")?;
     let decode = if CARRY_BYTES.iter().any(|api| *api as i16 == H::KEY) { wire::decode } else { wire::decode_textual };
     let request: H = decode(&mut frame, version).context("undecodable request")?;
@@ -80,6 +93,10 @@ async fn serve<H: Handler>(session: &Session, version: i16, mut frame: Bytes) ->
     tracing::trace!(client = %session.client, client_id, principal = &*session.principal, key = H::KEY, version, "request");
 
     let mut context = Context::new(session, version, client_id);
+    if let Some(error) = refusal {
+        let response = request.refuse(&mut context, &error);
+        return Frame::encode(header.correlation_id, &response, version, context.attachments).map(Some);
+    }
     let mut loses_reply = false;
     if session.broker.fabric.authorizer.is_some() || session.broker.fabric.faults.is_armed() {
         let mut needs = Needs::new(session, version);

@@ -4,6 +4,7 @@
 
 mod access;
 mod acls;
+mod authentication;
 mod authorization;
 mod cluster;
 mod configs;

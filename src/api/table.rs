@@ -1,6 +1,6 @@
 //! Every API that Ottla serves. ApiVersions is made from this table, so it cannot promise more.
 
-use super::{Row, acls, cluster, configs, groups, records, replicas, topics, transactions};
+use super::{Row, acls, authentication, cluster, configs, groups, records, replicas, topics, transactions};
 
 const FAMILIES: &[&[Row]] = &[
     records::ROWS,
@@ -11,6 +11,7 @@ const FAMILIES: &[&[Row]] = &[
     configs::ROWS,
     replicas::ROWS,
     acls::ROWS,
+    authentication::ROWS,
 ];
 
 pub(super) fn rows() -> impl Iterator<Item = &'static Row> {

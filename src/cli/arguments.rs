@@ -34,7 +34,7 @@ pub(super) enum Command {
     Run {
         #[command(flatten)]
         flags: Flags,
-        /// It finds the cluster in KAFKA_BOOTSTRAP_SERVERS, OTTLA_BOOTSTRAP and OTTLA_URL
+        /// It finds the cluster in KAFKA_BOOTSTRAP_SERVERS, OTTLA_BOOTSTRAP and OTTLA_URL, and with --tls OTTLA_CA_FILE
         #[arg(required = true, trailing_var_arg = true)]
         command: Vec<OsString>,
     },
@@ -86,6 +86,18 @@ pub(super) struct Flags {
     #[arg(long)]
     pub from_env: bool,
 
+    /// Add a user, and turn SASL on with PLAIN and both SCRAMs; repeatable
+    #[arg(long, value_name = "NAME:PASSWORD")]
+    pub sasl_user: Vec<String>,
+
+    /// Store a SCRAM credential, as kafka-storage does; repeatable
+    #[arg(long, value_name = "MECHANISM=[name=NAME,password=PASSWORD]")]
+    pub add_scram: Vec<String>,
+
+    /// Turn TLS on, with certificates made under the data directory
+    #[arg(long)]
+    pub tls: bool,
+
     /// Start from a copy of what `ottla snapshot` wrote
     #[arg(long, value_name = "DIR")]
     pub restore: Option<PathBuf>,
@@ -107,8 +119,33 @@ impl Flags {
     /// The part that concerns the cluster, and not the program around it.
     pub fn into_options(self) -> Options {
         let data_dir = self.data_dir.map(DataDir::At).or(self.ephemeral.then_some(DataDir::Ephemeral));
-        let Self { listen, advertise, brokers, topic: topics, set, restore, chaos, .. } = self;
-        Options { listen, advertise, brokers, data_dir, topics, set, restore, chaos, ..Options::default() }
+        let Self {
+            listen,
+            advertise,
+            brokers,
+            topic: topics,
+            set,
+            restore,
+            chaos,
+            sasl_user: sasl_users,
+            add_scram,
+            tls,
+            ..
+        } = self;
+        Options {
+            listen,
+            advertise,
+            brokers,
+            data_dir,
+            topics,
+            set,
+            restore,
+            chaos,
+            sasl_users,
+            add_scram,
+            tls,
+            ..Options::default()
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use std::fs::File;
 
 use super::arguments::{Flags, Http};
 use super::container::Container;
+use super::hints::Hints;
 use super::ready_file::ReadyFile;
 use super::sources::Sources;
 use super::{Failure, environment, recorded_url};
@@ -22,6 +23,7 @@ pub(super) struct Instance {
     pub url: Option<String>,
     ephemeral: bool,
     ignored: Vec<String>,
+    hints: Hints,
 }
 
 impl Instance {
@@ -39,10 +41,19 @@ impl Instance {
 
         platform::raise_open_file_limit();
         let http = bind_http(http, &settings, container.is_some())?;
+        let hints = Hints::of(&settings);
         let cluster = Running::start(settings).map_err(Failure::new)?;
         let (url, recorded_url) = http.map(|server| serve_http(server, &cluster)).transpose()?.unzip();
-        let ready_file = ready_path.map(|path| ReadyFile::write(path, &cluster.bootstrap_servers(), url.as_deref()));
-        Ok(Self { _ready_file: ready_file.transpose()?, _recorded_url: recorded_url, cluster, url, ephemeral, ignored })
+        let ready_file = ready_path.map(|path| ReadyFile::write(path, &cluster, url.as_deref()));
+        Ok(Self {
+            _ready_file: ready_file.transpose()?,
+            _recorded_url: recorded_url,
+            cluster,
+            url,
+            ephemeral,
+            ignored,
+            hints,
+        })
     }
 }
 
@@ -60,7 +71,7 @@ fn serve_http(server: HttpServer, cluster: &Running) -> Result<(String, File), F
 fn bind_http(http: Option<Http>, settings: &Settings, in_container: bool) -> Result<Option<HttpServer>, Failure> {
     let token = environment::token()?;
     let bind = |address: Address| {
-        HttpServer::bind(&address, &settings.listeners, token.clone()).map_err(|error| {
+        HttpServer::bind(&address, settings, token.clone()).map_err(|error| {
             Failure::new(format!(
                 "cannot serve HTTP on {address}: {error}; choose another address with --http, or --http off"
             ))
@@ -99,6 +110,6 @@ impl fmt::Display for Instance {
         if !self.ignored.is_empty() {
             writeln!(formatter, "  Ignored  {}", printable(&self.ignored.join(", ")))?;
         }
-        Ok(())
+        self.hints.write(formatter, self.cluster.ca_file())
     }
 }

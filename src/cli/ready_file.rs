@@ -6,6 +6,7 @@ use std::{fs, io, process};
 use serde_json::json;
 
 use super::Failure;
+use crate::cluster::Running;
 
 /// The file appears whole or not at all, and dropping this removes it.
 pub(super) struct ReadyFile {
@@ -13,8 +14,11 @@ pub(super) struct ReadyFile {
 }
 
 impl ReadyFile {
-    pub fn write(path: PathBuf, bootstrap: &str, url: Option<&str>) -> Result<Self, Failure> {
-        let content = json!({ "bootstrap": bootstrap, "http": url, "pid": process::id() });
+    pub fn write(path: PathBuf, cluster: &Running, url: Option<&str>) -> Result<Self, Failure> {
+        let mut content = json!({ "bootstrap": cluster.bootstrap_servers(), "http": url, "pid": process::id() });
+        if let Some(file) = cluster.ca_file() {
+            content["ca_file"] = file.to_string_lossy().into();
+        }
         match replace(&path, &format!("{content}\n")) {
             Ok(()) => Ok(Self { path }),
             Err(error) => Err(Failure::new(format!(

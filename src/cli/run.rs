@@ -45,6 +45,10 @@ fn spawn(command: &[OsString], instance: &Instance) -> Result<Child, Failure> {
         // An inherited one would name some other cluster.
         None => command.env_remove("OTTLA_URL"),
     };
+    match instance.cluster.ca_file() {
+        Some(file) => command.env("OTTLA_CA_FILE", file),
+        None => command.env_remove("OTTLA_CA_FILE"),
+    };
     command.spawn().map_err(|error| Failure {
         message: format!("cannot run {program:?}: {error}; name an executable, by its path or from PATH"),
         exit_code: if error.kind() == io::ErrorKind::NotFound { NOT_FOUND } else { NOT_EXECUTABLE },

@@ -65,7 +65,7 @@ fn member(settings: &Settings, position: usize, rack: Option<&str>) -> anyhow::R
         ports: Vec::new(),
     };
     let shifted = |address: &Address| (address.port != 0).then(|| address.port + position as u16);
-    for Listener { name, bind, advertise } in &settings.listeners {
+    for Listener { name, bind, advertise, .. } in &settings.listeners {
         let port = self::bind(&Address { host: bind.host.clone(), port: shifted(bind).unwrap_or(0) })?;
         member.registration.endpoints.push(Endpoint {
             listener: name.clone(),
@@ -94,6 +94,13 @@ impl Member {
             address.set_ip(Ipv4Addr::LOCALHOST.into());
         }
         Some(address)
+    }
+
+    /// The names and addresses that clients are told, or may dial.
+    pub fn hosts(&self) -> impl Iterator<Item = String> {
+        let bound = self.ports.iter().map(|(_, port)| port.address().ip()).filter(|address| !address.is_unspecified());
+        let advertised = self.registration.endpoints.iter().filter_map(|endpoint| endpoint.host.clone());
+        advertised.chain(bound.map(|address| address.to_string()))
     }
 
     /// The properties that differ from broker to broker, for DescribeConfigs to report.

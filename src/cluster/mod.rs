@@ -79,6 +79,10 @@ impl Running {
         self.nodes.bootstrap_servers()
     }
 
+    pub fn ca_file(&self) -> Option<&Path> {
+        self.nodes.guards.ca_file.as_deref()
+    }
+
     #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub fn data_dir(&self) -> &Path {
         self.data_dir.path()

@@ -16,6 +16,7 @@ use crate::config::Settings;
 use crate::controller::{Image, Journal};
 use crate::host::{Host, platform};
 use crate::log::Storage;
+use crate::security::{Guards, ScramUser};
 use crate::server::{self, Budget};
 use crate::wire::BrokerId;
 
@@ -32,6 +33,7 @@ pub(crate) struct Nodes {
     bootstrap_servers: String,
     storage: Storage,
     budget: Arc<Budget>,
+    pub guards: Guards,
     pub(super) tasks: Tasks,
     pub(super) dir: PathBuf,
     pub(super) origin: Origin,
@@ -55,6 +57,7 @@ impl Nodes {
         let mut image = Image::new(settings.properties.clone());
         let journal = Journal::open(dir.join(CONTROLLER_DIR), storage.clone(), &mut image)?;
         let members = membership::assemble(settings, &image)?;
+        let guards = Guards::load(settings, dir, members.iter().flat_map(Member::hosts))?;
 
         let addresses: Vec<_> = members.iter().filter_map(Member::bootstrap_address).map(|at| at.to_string()).collect();
         let nodes = members.into_iter().map(|member| {
@@ -65,6 +68,7 @@ impl Nodes {
             nodes: nodes.collect(),
             bootstrap_servers: addresses.join(","),
             storage,
+            guards,
             budget: Arc::new(Budget::new(
                 &image.defaults,
                 (descriptors - log_files).saturating_sub(SPARE_DESCRIPTORS).max(1),
@@ -116,14 +120,16 @@ impl Nodes {
 
     pub(super) fn serve(&self, node: &Node, sockets: Vec<(Arc<str>, TcpListener)>) {
         if let Some(broker) = &node.broker {
-            sockets
-                .into_iter()
-                .for_each(|(listener, socket)| server::serve(broker, listener, socket, self.budget.clone()));
+            sockets.into_iter().for_each(|(listener, socket)| {
+                server::serve(broker, self.guards.of(&listener), socket, self.budget.clone())
+            });
         }
     }
 
     async fn boot(&self, settings: &Settings) -> anyhow::Result<()> {
+        let users = ScramUser::all_of(settings)?;
         self.fabric.change(|draft| draft.boot(settings.cluster_id.as_deref()))?;
+        self.fabric.change(|draft| draft.add_users(users))?;
         for node in self.nodes.values() {
             self.recover(&mut *node.lock().await)?;
         }

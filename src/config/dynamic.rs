@@ -53,6 +53,11 @@ impl BrokerConfig {
         {
             return Err(invalid_request(format!("Ottla binds its listeners at start-up: restart it to change {name}")));
         }
+        if let Some(name) = self.changed_security(new) {
+            return Err(invalid_request(format!(
+                "Ottla secures its listeners at start-up: restart it to change {name}"
+            )));
+        }
         let problem = THREAD_POOLS.into_iter().find_map(|name| pool_problem(name, self.int(name), new.int(name)));
         let problem =
             problem.or_else(|| ["ms", "bytes"].into_iter().find_map(|unit| local_retention_problem(new, unit)));

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use super::security::Protocol;
 use super::{Address, BrokerConfig, ConfigError, Options};
 
 /// A client listener of the first broker. Each further broker adds one to every port but 0.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Listener {
     pub name: String,
+    pub protocol: Protocol,
     pub bind: Address,
     /// Without one, or without its host, a client is told where it arrived. Port 0 means the bound port.
     pub advertise: Option<Address>,
@@ -46,9 +48,9 @@ pub(super) fn from_properties(config: &BrokerConfig) -> Result<Vec<Listener>, Co
     let mut advertised = client_endpoints(config, "advertised.listeners")?;
     let mut listeners = Vec::new();
     for (name, bind) in client_endpoints(config, "listeners")? {
-        check_plaintext(config, &name)?;
+        let protocol = Protocol::of(&name, config)?;
         let advertise = advertised.extract_if(.., |endpoint| endpoint.0 == name).next().map(|endpoint| endpoint.1);
-        listeners.push(Listener { name, bind, advertise: advertise.map(dialable).transpose()? });
+        listeners.push(Listener { name, protocol, bind, advertise: advertise.map(dialable).transpose()? });
     }
     match advertised.first() {
         Some((name, _)) => Err(ConfigError::new(format!(
@@ -107,27 +109,9 @@ pub(super) fn items(list: &str) -> impl Iterator<Item = &str> {
     list.split(',').map(str::trim).filter(|item| !item.is_empty())
 }
 
-/// A listener that was meant to be secured must never open without it.
-fn check_plaintext(config: &BrokerConfig, name: &str) -> Result<(), ConfigError> {
-    let mappings = items(config.string("listener.security.protocol.map").unwrap_or_default());
-    let mappings = mappings.filter_map(|mapping| mapping.split_once(':'));
-    let mapped = mappings.filter(|(listener, _)| listener.trim().eq_ignore_ascii_case(name)).last();
-    match mapped.map(|(_, protocol)| protocol.trim().to_ascii_uppercase()).as_deref() {
-        Some("PLAINTEXT") => Ok(()),
-        Some(protocol) => Err(ConfigError::new(format!(
-            "listener {name} uses {protocol}, and Ottla serves only PLAINTEXT: remove the listener, or map it to \
-             PLAINTEXT in listener.security.protocol.map"
-        ))),
-        None => Err(ConfigError::new(format!(
-            "listener {name} has no security protocol: add {name}:PLAINTEXT to listener.security.protocol.map, or \
-             list it in controller.listener.names"
-        ))),
-    }
-}
-
 /// Checks that `brokers` brokers, each one port above the last, have room on every listener.
 pub(super) fn check_ports(listeners: &[Listener], brokers: usize) -> Result<(), ConfigError> {
-    for (index, Listener { name, bind, advertise }) in listeners.iter().enumerate() {
+    for (index, Listener { name, bind, advertise, .. }) in listeners.iter().enumerate() {
         let highest = advertise.iter().fold(bind.port, |port, address| port.max(address.port));
         if usize::from(highest) + brokers - 1 > usize::from(u16::MAX) {
             return Err(ConfigError::new(format!(

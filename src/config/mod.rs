@@ -18,6 +18,7 @@ mod from_env;
 mod group;
 mod listeners;
 mod options;
+mod security;
 mod settings;
 mod topic;
 mod topic_spec;
@@ -35,6 +36,7 @@ pub(crate) use from_env::{FromEnv, Variables};
 pub(crate) use group::GroupConfig;
 pub(crate) use listeners::Listener;
 pub(crate) use options::{Assignment, Options};
+pub(crate) use security::JAAS_FILE;
 #[cfg(feature = "cli")]
 pub(crate) use settings::printable;
 pub(crate) use settings::{ConfigError, DataDir, Settings};

@@ -22,6 +22,11 @@ pub(crate) struct Options {
     pub set: Vec<Assignment>,
     pub restore: Option<PathBuf>,
     pub chaos: Option<u64>,
+    /// Each is `NAME:PASSWORD`.
+    pub sasl_users: Vec<String>,
+    /// Each is in the form of `kafka-storage format --add-scram`.
+    pub add_scram: Vec<String>,
+    pub tls: bool,
 }
 
 /// `KEY=VALUE` for a broker property.

@@ -6,7 +6,9 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 
 use super::authorizer::{self, AuthorizerSettings};
-use super::{Assignment, BrokerConfig, Listener, Options, Properties, TopicSpec, broker, catalog, group, listeners};
+use super::{
+    Assignment, BrokerConfig, Listener, Options, Properties, TopicSpec, broker, catalog, group, listeners, security,
+};
 use crate::wire::{BrokerId, KafkaError};
 
 /// Every broker of a cluster shares one process, with its ports and open files.
@@ -51,6 +53,12 @@ pub(crate) struct Settings {
     pub restore: Option<PathBuf>,
     /// The seed of a schedule of faults.
     pub chaos: Option<u64>,
+    /// The password of each user who has PLAIN and both SCRAMs.
+    pub sasl_users: BTreeMap<String, String>,
+    /// See [`Options::add_scram`].
+    pub add_scram: Vec<String>,
+    /// Whether certificates are to be made.
+    pub local_tls: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -71,7 +79,7 @@ impl Settings {
         let properties = merge_properties(sources)?;
         let config = BrokerConfig::resolve(&properties, &Properties::new(), &Properties::new());
         check_consistency(&config)?;
-        let settings = Self {
+        let mut settings = Self {
             brokers: sources.iter().rev().find_map(|source| source.brokers),
             first_node_id: first_node_id(&config)?,
             cluster_id: sources.iter().rev().find_map(|source| source.cluster_id.clone()),
@@ -82,8 +90,12 @@ impl Settings {
             topics: merge_topics(sources, &config)?,
             restore: sources.iter().rev().find_map(|source| source.restore.clone()),
             chaos: sources.iter().rev().find_map(|source| source.chaos),
+            sasl_users: security::users(sources)?,
+            add_scram: sources.iter().flat_map(|source| source.add_scram.clone()).collect(),
+            local_tls: sources.iter().any(|source| source.tls),
             properties,
         };
+        settings.secure()?;
         settings.check_room_for(settings.brokers.unwrap_or(1))?;
         Ok(settings)
     }
@@ -136,6 +148,7 @@ fn merge_properties(sources: &[Options]) -> Result<Properties, ConfigError> {
     for Assignment { name, value, origin } in merged.into_values() {
         match broker::definition(name) {
             Some(definition) => definition.check(value).map_err(|error| ConfigError::from(error).within(origin))?,
+            None if name == security::JAAS_FILE => {}
             None => warn_of_unknown(name, origin),
         }
         match name.as_str() {

@@ -16,6 +16,7 @@ impl Image {
             configs,
             quotas,
             acls,
+            credentials,
             features,
             next_producer_id,
             topics: _,
@@ -34,6 +35,10 @@ impl Image {
         records.extend(configs.into_iter().map(|(resource, configs)| Record::Configs { resource, configs }));
         records.extend(quotas.into_iter().map(|(entity, quotas)| Record::Quotas { entity, quotas }));
         records.extend(acls.iter().cloned().map(Record::CreateAcl));
+        for (user, held) in credentials {
+            let record = |(mechanism, it)| Record::Credential { user: user.clone(), mechanism, credential: Some(it) };
+            records.extend(held.into_iter().map(record));
+        }
         records.extend(features.into_iter().map(|(name, level)| Record::Feature { name, level }));
         Record::Checkpoint { version, boots, brokers: brokers.into_values().collect(), records }
     }

@@ -9,6 +9,7 @@ use super::{ConfigResource, Endpoint, PartitionState, QuotaEntity, Record, Regis
 use crate::config::{BrokerConfig, Properties, TopicConfig};
 use crate::machine::{Catalog, TopicSummary};
 use crate::security::acl::Acls;
+use crate::security::{Credential, Scram};
 use crate::wire::{BrokerId, LeaderEpoch, ProducerId, TopicId};
 
 static NO_PROPERTIES: Properties = Properties::new();
@@ -32,6 +33,8 @@ pub(crate) struct Image {
     pub configs: BTreeMap<ConfigResource, Properties>,
     pub quotas: BTreeMap<QuotaEntity, BTreeMap<String, f64>>,
     pub acls: Arc<Acls>,
+    /// By user.
+    pub credentials: BTreeMap<String, BTreeMap<Scram, Credential>>,
     /// The feature levels that UpdateFeatures has set.
     pub features: BTreeMap<String, i16>,
     pub(super) next_producer_id: ProducerId,
@@ -85,6 +88,7 @@ impl Image {
             configs: BTreeMap::new(),
             quotas: BTreeMap::new(),
             acls: Arc::default(),
+            credentials: BTreeMap::new(),
             features: BTreeMap::new(),
             next_producer_id: ProducerId(0),
             partition_count: 0,
@@ -200,6 +204,7 @@ impl Image {
             Record::Quotas { entity, quotas } => drop(self.quotas.insert(entity, quotas)),
             Record::CreateAcl(acl) => Arc::make_mut(&mut self.acls).insert(acl),
             Record::DeleteAcl(acl) => Arc::make_mut(&mut self.acls).remove(&acl),
+            Record::Credential { user, mechanism, credential } => self.set_credential(user, mechanism, credential),
             Record::Feature { name, level } => drop(self.features.insert(name, level)),
             Record::ProducerIds { next } => self.next_producer_id = next,
         }

@@ -8,6 +8,7 @@ mod acls;
 mod brokers;
 mod checkpoint;
 mod configs;
+mod credentials;
 mod election;
 mod features;
 mod image;
@@ -18,6 +19,7 @@ mod reassignment;
 mod record;
 mod topics;
 
+pub(crate) use credentials::{CredentialChange, Upsertion};
 pub(crate) use election::{Election, IsrChange};
 pub(crate) use features::{Direction, FEATURES};
 pub(crate) use image::{Changes, Image, Topic};

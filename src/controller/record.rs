@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::image::{BrokerState, Topic};
 use crate::config::Properties;
 use crate::security::acl::Acl;
+use crate::security::{Credential, Scram};
 use crate::wire::{BrokerId, LeaderEpoch, ProducerId, TopicId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -72,6 +73,12 @@ pub(crate) enum Record {
     },
     CreateAcl(Acl),
     DeleteAcl(Acl),
+    /// Sets or deletes a user's SCRAM credential.
+    Credential {
+        user: String,
+        mechanism: Scram,
+        credential: Option<Credential>,
+    },
     Feature {
         name: String,
         level: i16,

@@ -24,6 +24,8 @@ pub(super) struct Access {
     pub names: Vec<String>,
     pub token: Option<Token>,
     pub on_loopback: bool,
+    /// Whether Kafka's clients meet SASL, client certificates or ACLs, which this API would be a way around.
+    pub is_secured: bool,
 }
 
 /// A bearer token. It has no `Debug`, so it cannot be logged by accident.
@@ -59,6 +61,10 @@ impl Access {
             let message =
                 "this cluster needs its bearer token: set OTTLA_HTTP_TOKEN to the one that it was started with";
             return Err(Refusal::new(StatusCode::UNAUTHORIZED, message));
+        }
+        if self.is_secured && !self.on_loopback && self.token.is_none() && path != HEALTH {
+            let message = "this cluster is secured, and its API is not on loopback: start it with OTTLA_HTTP_TOKEN set";
+            return Err(Refusal::new(StatusCode::FORBIDDEN, message));
         }
         Ok(())
     }
@@ -97,8 +103,9 @@ mod tests {
 
     /// Whether the API answers to `host` when it is bound to loopback, and when it is not.
     fn answers(host: &str) -> [bool; 2] {
-        [true, false]
-            .map(|on_loopback| Access { names: vec!["kafka.test".into()], token: None, on_loopback }.answers_to(host))
+        [true, false].map(|on_loopback| {
+            Access { names: vec!["kafka.test".into()], token: None, on_loopback, is_secured: false }.answers_to(host)
+        })
     }
 
     #[test]
@@ -113,6 +120,22 @@ mod tests {
         for host in ["kafka:9080", "host.docker.internal", "kafka.ci.svc.cluster.local:9080"] {
             assert_eq!(answers(host), [false, true], "{host}");
         }
+    }
+
+    #[test]
+    fn beyond_loopback_a_secured_cluster_gives_only_its_health_until_it_has_a_token() {
+        let headers = HeaderMap::from_iter(
+            [(HOST, "localhost"), (AUTHORIZATION, "Bearer sesame")].map(|(name, value)| (name, value.parse().unwrap())),
+        );
+        let admitted = |on_loopback, is_secured, token: Option<&str>| {
+            let token = token.and_then(|token| Token::new(token.to_owned()));
+            let access = Access { names: Vec::new(), token, on_loopback, is_secured };
+            [HEALTH, "/metrics", "/v1/brokers"].map(|path| access.admit(path, &headers).is_ok())
+        };
+
+        assert_eq!(admitted(false, true, None), [true, false, false]);
+        assert_eq!(admitted(false, true, Some("sesame")), [true; 3]);
+        assert_eq!([admitted(true, true, None), admitted(false, false, None)], [[true; 3]; 2]);
     }
 
     #[test]

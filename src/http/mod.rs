@@ -38,7 +38,7 @@ use self::route::Route;
 pub(crate) use self::upkeep::{Expired, Reset, Snapshot};
 pub(crate) use self::waits::DEFAULT_TIMEOUT;
 use crate::cluster::{Nodes, Running};
-use crate::config::{Address, Listener};
+use crate::config::{Address, Settings};
 
 pub(crate) const DEFAULT_PORT: u16 = 9080;
 pub(crate) const HEALTH: &str = "/health";
@@ -53,14 +53,15 @@ pub(crate) struct HttpServer {
 }
 
 impl HttpServer {
-    /// The hosts that `listeners` advertise are names of this machine, so the API answers to them too.
-    pub fn bind(address: &Address, listeners: &[Listener], token: Option<Token>) -> io::Result<Self> {
+    /// The hosts that the listeners advertise are names of this machine, so the API answers to them too.
+    pub fn bind(address: &Address, settings: &Settings, token: Option<Token>) -> io::Result<Self> {
         let host = if address.host.is_empty() { "0.0.0.0" } else { &address.host };
         let listener = TcpListener::bind((host, address.port))?;
         listener.set_nonblocking(true)?;
-        let addresses = listeners.iter().filter_map(|listener| listener.advertise.as_ref()).chain([address]);
+        let addresses = settings.listeners.iter().filter_map(|listener| listener.advertise.as_ref()).chain([address]);
         let names = addresses.map(|address| address.host.to_ascii_lowercase()).collect();
-        let access = Access { names, token, on_loopback: listener.local_addr()?.ip().is_loopback() };
+        let on_loopback = listener.local_addr()?.ip().is_loopback();
+        let access = Access { names, token, on_loopback, is_secured: settings.is_secured() };
         Ok(Self { listener, access })
     }
 

@@ -1,73 +1,144 @@
 //! One connection. It handles one request at a time, so pipelined requests are answered in order.
+//!
+//! Where its listener has TLS or SASL, those come first, under one deadline, and SASL under a small limit on frames.
 
 use std::io;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
-use tokio::net::TcpStream;
-use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
-use tokio::sync::OwnedSemaphorePermit;
+use anyhow::{Context, bail};
+use tokio::io::AsyncWriteExt;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::Budget;
+use super::budget::Budget;
 use super::inbound::Inbound;
+use super::socket::{Socket, Transport};
+use super::tls;
 use crate::api::{self, Injected, Session};
-use crate::broker::Line;
-use crate::host::platform;
+use crate::security::Guard;
+use crate::security::sasl::{Authentication, Standing};
+use crate::security::tls::Tls;
 use crate::wire::Frame;
 
-pub(super) struct Socket {
-    reader: OwnedReadHalf,
-    writer: Arc<OwnedWriteHalf>,
+/// How long a stranger may hold a connection. Java's client gives up no later than this.
+const MAX_AUTHENTICATION_TIME: Duration = Duration::from_secs(30);
+const TOO_SLOW: &str = "the client did not authenticate in time";
+
+struct Connection<'a> {
+    session: Session,
+    budget: &'a Budget,
+    inbound: Inbound<'a>,
+    max_frame: usize,
+    max_idle: Duration,
 }
 
-/// The socket, and a way to ask from elsewhere whether its client is still there.
-pub(super) fn share(stream: TcpStream) -> (Socket, Arc<Line>) {
-    let (reader, writer) = stream.into_split();
-    let writer = Arc::new(writer);
-    let watched = Arc::downgrade(&writer);
-    let is_open = move || watched.upgrade().is_some_and(|writer| !platform::has_hung_up((*writer).as_ref()));
-    (Socket { reader, writer }, Line::new(is_open))
-}
-
-pub(super) async fn serve(mut socket: Socket, session: Session, budget: Arc<Budget>, _seat: OwnedSemaphorePermit) {
-    match converse(&mut socket, &session, &budget).await {
+pub(super) async fn serve(
+    mut socket: Socket,
+    session: Session,
+    guard: Arc<Guard>,
+    budget: Arc<Budget>,
+    _seat: tokio::sync::OwnedSemaphorePermit,
+) {
+    let client = session.client;
+    match Connection::new(session, &budget).run(&mut socket, &guard).await {
         Ok(()) => {}
         // Clients drop their connections all the time.
-        Err(error) if error.is::<io::Error>() => {
-            tracing::debug!("lost the connection from {}: {error}", session.client)
-        }
-        Err(error) if error.is::<Injected>() => {
-            tracing::info!("closing the connection from {}: {error:#}", session.client)
-        }
-        Err(error) => tracing::warn!("closing the connection from {}: {error:#}", session.client),
+        Err(error) if error.is::<io::Error>() => tracing::debug!("lost the connection from {client}: {error}"),
+        Err(error) if error.is::<Injected>() => tracing::info!("closing the connection from {client}: {error:#}"),
+        Err(error) => tracing::warn!("closing the connection from {client} to {}: {error:#}", guard.listener),
     }
 }
 
-async fn converse(socket: &mut Socket, session: &Session, budget: &Budget) -> anyhow::Result<()> {
-    let (reader, socket): (_, &TcpStream) = (&mut socket.reader, (*socket.writer).as_ref());
-    socket.set_nodelay(true)?;
-    let config = session.broker.config();
-    let max_idle = u64::try_from(config.int("connections.max.idle.ms")).map_or(Duration::MAX, Duration::from_millis);
-    let mut inbound = Inbound::new(budget.claim(), config.int("socket.request.max.bytes") as usize, max_idle);
-    while let Some(request) = inbound.next_frame(reader).await? {
-        if let Some(response) = api::dispatch(session, request).await? {
-            let mut claim = budget.claim();
-            claim.grow_to(response.bytes.len()).await?;
-            tokio::time::timeout(max_idle, send(socket, &response))
-                .await
-                .context("the client does not read its response")??;
+impl<'a> Connection<'a> {
+    fn new(session: Session, budget: &'a Budget) -> Self {
+        let config = session.broker.config();
+        let max_idle =
+            u64::try_from(config.int("connections.max.idle.ms")).map_or(Duration::MAX, Duration::from_millis);
+        let max_frame = config.int("socket.request.max.bytes") as usize;
+        Self { inbound: Inbound::new(budget.claim(), max_frame, max_idle), session, budget, max_frame, max_idle }
+    }
+
+    async fn run(&mut self, socket: &mut Socket, guard: &Guard) -> anyhow::Result<()> {
+        socket.stream().set_nodelay(true)?;
+        let deadline = Instant::now() + MAX_AUTHENTICATION_TIME.min(self.max_idle);
+        if let Some(offer) = &guard.sasl {
+            self.session.sasl = Some(Box::new(Authentication::new(offer.clone()).into()));
+            self.inbound.limit_frames(offer.max_frame, "sasl.server.max.receive.size");
+        }
+        match &guard.tls {
+            // Boxed, or every plaintext connection would have room for TLS too.
+            Some(tls) => Box::pin(self.converse_in_tls(socket, tls, deadline)).await,
+            None => self.converse(socket, deadline).await,
         }
     }
-    Ok(())
-}
 
-async fn send(socket: &TcpStream, frame: &Frame) -> io::Result<()> {
-    let mut sent = 0;
-    for (position, range) in &frame.splices {
-        platform::send_bytes(socket, &frame.bytes[sent..*position], true).await?;
-        platform::send_range(socket, range).await?;
-        sent = *position;
+    async fn converse_in_tls(&mut self, socket: &mut Socket, tls: &Tls, deadline: Instant) -> anyhow::Result<()> {
+        let mut stream =
+            match timeout_at(deadline, tls::accept(socket, tls, &mut self.session)).await.context(TOO_SLOW)? {
+                Ok(stream) => stream,
+                Err(error) => {
+                    // This also lets the client read the alert, before the close resets its connection.
+                    self.delay_failure().await;
+                    return Err(error);
+                }
+            };
+        let outcome = self.converse(&mut stream, deadline).await;
+        // The farewell is not waited for.
+        drop(timeout(Duration::ZERO, stream.shutdown()).await);
+        outcome
     }
-    platform::send_bytes(socket, &frame.bytes[sent..], false).await
+
+    async fn converse(&mut self, transport: &mut impl Transport, deadline: Instant) -> anyhow::Result<()> {
+        if self.session.sasl.is_some() {
+            let is_there = timeout_at(deadline, Box::pin(self.authenticate(transport))).await.context(TOO_SLOW)??;
+            if !is_there {
+                return Ok(());
+            }
+        }
+        while self.serve_frame(transport).await? {}
+        Ok(())
+    }
+
+    /// False if the client has left instead.
+    async fn authenticate(&mut self, transport: &mut impl Transport) -> anyhow::Result<bool> {
+        while self.serve_frame(transport).await? {
+            if let Some(Standing::Known(principal)) = self.session.standing() {
+                self.session.principal = principal;
+                self.inbound.limit_frames(self.max_frame, "socket.request.max.bytes");
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// False once the client has left.
+    async fn serve_frame(&mut self, transport: &mut impl Transport) -> anyhow::Result<bool> {
+        let Some(request) = self.inbound.next_frame(transport).await? else { return Ok(false) };
+        let response = api::dispatch(&self.session, request).await?;
+        let standing = self.session.standing();
+        if let Some(Standing::Failed(_)) = standing {
+            self.delay_failure().await;
+        }
+        let sent = self.respond(transport, response).await;
+        if let Some(Standing::Failed(reason)) = standing {
+            bail!(reason);
+        }
+        sent.map(|()| true)
+    }
+
+    async fn respond(&self, transport: &mut impl Transport, response: Option<Frame>) -> anyhow::Result<()> {
+        let Some(response) = response else { return Ok(()) };
+        let sending = pin!(timeout(self.max_idle, transport.send(&response)));
+        let mut claim = self.budget.claim();
+        claim.grow_to(response.bytes.len()).await?;
+        let sent = sending.await;
+        Ok(sent.context("the client does not read its response")??)
+    }
+
+    /// Kafka slows down those who guess.
+    async fn delay_failure(&self) {
+        let delay_ms = self.session.broker.config().int("connection.failed.authentication.delay.ms");
+        sleep(Duration::from_millis(delay_ms as u64)).await;
+    }
 }

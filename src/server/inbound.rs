@@ -26,12 +26,18 @@ pub(super) struct Inbound<'a> {
     allocated: usize,
     claim: Claim<'a>,
     max_frame: usize,
+    /// The property that `max_frame` comes from.
+    limit: &'static str,
     max_idle: Duration,
 }
 
 impl<'a> Inbound<'a> {
     pub fn new(claim: Claim<'a>, max_frame: usize, max_idle: Duration) -> Self {
-        Self { buffer: BytesMut::new(), allocated: 0, claim, max_frame, max_idle }
+        Self { buffer: BytesMut::new(), allocated: 0, claim, max_frame, limit: "socket.request.max.bytes", max_idle }
+    }
+
+    pub fn limit_frames(&mut self, max_frame: usize, property: &'static str) {
+        (self.max_frame, self.limit) = (max_frame, property);
     }
 
     /// None once the client has closed the connection, or left it idle for too long.
@@ -57,7 +63,7 @@ impl<'a> Inbound<'a> {
             (Ok(size), _) if size <= self.max_frame => Ok(size),
             (_, [0x16, 0x03, ..]) => bail!("the client speaks TLS, and this listener is plaintext"),
             (_, b"GET " | b"POST" | b"HEAD" | b"PUT ") => bail!("the client speaks HTTP, and this port speaks Kafka"),
-            _ => bail!("a frame declares {size} bytes, and socket.request.max.bytes allows 0 to {}", self.max_frame),
+            _ => bail!("a frame declares {size} bytes, and {} allows 0 to {}", self.limit, self.max_frame),
         }
     }
 

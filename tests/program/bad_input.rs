@@ -90,9 +90,9 @@ fn bad_listeners_are_refused() {
 #[test]
 fn security_that_cannot_be_honoured_never_falls_back_to_an_open_listener() {
     assert_misuse(&[
-        ("--set listeners=PLAINTEXT://127.0.0.1:0,SSL://127.0.0.1:0", &["SSL", "only PLAINTEXT"]),
-        ("--set listeners=SASL_SSL://127.0.0.1:0 --listen 127.0.0.1:0", &["SASL_SSL", "only PLAINTEXT"]),
-        ("--set listener.security.protocol.map=PLAINTEXT:SASL_PLAINTEXT", &["SASL_PLAINTEXT", "only PLAINTEXT"]),
+        ("--set listener.security.protocol.map=PLAINTEXT:TLS", &["\"TLS\"", "SASL_SSL"]),
+        ("--set delegation.token.secret.key=key", &["delegation tokens"]),
+        ("--sasl-user ann", &["NAME:PASSWORD"]),
         ("--set authorizer.class.name=StandardAuthorizer", &["authorizer.class.name", "ACLs"]),
     ]);
 }

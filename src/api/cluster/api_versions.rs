@@ -21,6 +21,9 @@ impl Handler for ApiVersionsRequest {
         if context.version >= 3 && !(is_label(&self.client_software_name) && is_label(&self.client_software_version)) {
             return Err(ErrorCode::InvalidRequest.into());
         }
+        if let Some(sasl) = &context.session.sasl {
+            sasl.lock().tell_versions();
+        }
         let mut apis: Vec<_> = table::rows().map(advertise).collect();
         apis.sort_by_key(|api| api.api_key);
         let image = context.broker.image();

@@ -52,6 +52,9 @@ impl World {
             ]),
         };
         let mut settings = Settings {
+            sasl_users: Default::default(),
+            add_scram: Vec::new(),
+            local_tls: false,
             brokers: Some(brokers),
             first_node_id: BrokerId(1),
             data_dir: DataDir::Ephemeral,

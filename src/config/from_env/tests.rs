@@ -177,11 +177,7 @@ fn a_malformed_variable_is_named() {
 
 #[test]
 fn security_is_refused_and_never_dropped() {
-    assert_refused(
-        "KAFKA_CFG_LISTENERS=PLAINTEXT://:9092,SASL_PLAINTEXT://:9093",
-        &["SASL_PLAINTEXT", "only PLAINTEXT"],
-    );
-    assert_refused("KAFKA_ADVERTISED_LISTENERS=SSL://localhost:9093", &["SSL", "only PLAINTEXT"]);
+    assert_refused("KAFKA_DELEGATION_TOKEN_SECRET_KEY=key", &["delegation tokens"]);
     assert_refused("KAFKA_AUTHORIZER_CLASS_NAME=com.example.Authorizer", &["com.example.Authorizer"]);
 }
 

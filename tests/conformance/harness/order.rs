@@ -40,6 +40,7 @@ fn unordered(api: ApiKey) -> &'static [&'static str] {
         ListConfigResources => &["config_resources"],
         DescribeClientQuotas => &["entries", "entity", "values"],
         AlterClientQuotas => &["entries", "entity"],
+        DescribeUserScramCredentials | AlterUserScramCredentials => &["results", "credential_infos"],
         _ => &[],
     }
 }

@@ -1,0 +1,49 @@
+//! AlterUserScramCredentials. It has one version. The client salts the password, so the broker never sees it.
+
+use std::collections::BTreeMap;
+
+use kafka_protocol::messages::alter_user_scram_credentials_response::AlterUserScramCredentialsResult;
+use kafka_protocol::messages::{AlterUserScramCredentialsRequest, AlterUserScramCredentialsResponse};
+
+use crate::api::convert::{code_and_message, text};
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::controller::{CredentialChange, Upsertion};
+use crate::wire::KafkaError;
+
+impl Handler for AlterUserScramCredentialsRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        needs.whole(Operation::Alter, Resource::Cluster);
+    }
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> AlterUserScramCredentialsResponse {
+        respond(changes(self).map(|change| (change.user, Err(error.clone()))).collect())
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<AlterUserScramCredentialsResponse, KafkaError> {
+        context.broker.fabric.change(|draft| draft.alter_credentials(changes(self))).map(respond)
+    }
+}
+
+fn changes(request: &AlterUserScramCredentialsRequest) -> impl Iterator<Item = CredentialChange<'_>> {
+    let deletions = request.deletions.iter().map(|deletion| CredentialChange {
+        user: &deletion.name,
+        mechanism: deletion.mechanism,
+        upsertion: None,
+    });
+    deletions.chain(request.upsertions.iter().map(|it| CredentialChange {
+        user: &it.name,
+        mechanism: it.mechanism,
+        upsertion: Some(Upsertion { iterations: it.iterations, salt: &it.salt, salted_password: &it.salted_password }),
+    }))
+}
+
+fn respond(outcomes: BTreeMap<&str, Result<(), KafkaError>>) -> AlterUserScramCredentialsResponse {
+    let results = outcomes.into_iter().map(|(user, outcome)| {
+        let (code, message) = code_and_message(&outcome);
+        AlterUserScramCredentialsResult::default()
+            .with_user(text(user))
+            .with_error_code(code)
+            .with_error_message(message)
+    });
+    AlterUserScramCredentialsResponse::default().with_results(results.collect())
+}

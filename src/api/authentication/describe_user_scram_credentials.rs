@@ -1,0 +1,57 @@
+//! DescribeUserScramCredentials. It has one version, and tells only mechanisms and iterations.
+
+use kafka_protocol::messages::describe_user_scram_credentials_response::{
+    CredentialInfo, DescribeUserScramCredentialsResult,
+};
+use kafka_protocol::messages::{DescribeUserScramCredentialsRequest, DescribeUserScramCredentialsResponse};
+
+use crate::api::convert::{tally, text};
+use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::controller::Image;
+use crate::wire::{ErrorCode, KafkaError};
+
+impl Handler for DescribeUserScramCredentialsRequest {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        needs.whole(Operation::Describe, Resource::Cluster);
+    }
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> DescribeUserScramCredentialsResponse {
+        DescribeUserScramCredentialsResponse::default()
+            .with_error_code(error.code.code())
+            .with_error_message(error.wire_message())
+            .with_results(self.users.iter().flatten().map(|_| failed(error)).collect())
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<DescribeUserScramCredentialsResponse, KafkaError> {
+        let image = context.broker.image();
+        let users = match self.users.as_deref() {
+            None | Some([]) => tally(image.credentials.keys().map(String::as_str)),
+            Some(users) => tally(users.iter().map(|user| user.name.as_str())),
+        };
+        let results = users.into_iter().map(|(user, count)| describe(&image, user, count).with_user(text(user)));
+        Ok(DescribeUserScramCredentialsResponse::default().with_results(results.collect()))
+    }
+}
+
+fn describe(image: &Image, user: &str, times_asked: usize) -> DescribeUserScramCredentialsResult {
+    let refuse = |code, problem| failed(&KafkaError::new(code, format!("{problem}: {user}")));
+    match (times_asked, image.credentials.get(user)) {
+        (2.., _) => refuse(
+            ErrorCode::DuplicateResource,
+            "Cannot describe SCRAM credentials for the same user twice in a single request",
+        ),
+        (_, None) => refuse(ErrorCode::ResourceNotFound, "Attempt to describe a user credential that does not exist"),
+        (_, Some(credentials)) => {
+            let infos = credentials.iter().map(|(mechanism, credential)| {
+                CredentialInfo::default().with_mechanism(mechanism.code()).with_iterations(credential.iterations as i32)
+            });
+            DescribeUserScramCredentialsResult::default().with_credential_infos(infos.collect())
+        }
+    }
+}
+
+fn failed(error: &KafkaError) -> DescribeUserScramCredentialsResult {
+    DescribeUserScramCredentialsResult::default()
+        .with_error_code(error.code.code())
+        .with_error_message(error.wire_message())
+}

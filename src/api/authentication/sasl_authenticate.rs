@@ -1,0 +1,23 @@
+//! SaslAuthenticate. Version 1 tells the client when to authenticate again (KIP-368).
+
+use kafka_protocol::messages::{SaslAuthenticateRequest, SaslAuthenticateResponse};
+
+use crate::api::{Context, Handler, Needs};
+use crate::wire::{ErrorCode, KafkaError};
+
+impl Handler for SaslAuthenticateRequest {
+    fn needs(&self, _: &mut Needs<'_>) {}
+
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> SaslAuthenticateResponse {
+        SaslAuthenticateResponse::default().with_error_code(error.code.code()).with_error_message(error.wire_message())
+    }
+
+    async fn handle(&self, context: &mut Context<'_>) -> Result<SaslAuthenticateResponse, KafkaError> {
+        let message = "SaslAuthenticate request received after successful authentication";
+        let reply = super::exchange(context.session, &self.auth_bytes)
+            .ok_or_else(|| KafkaError::new(ErrorCode::IllegalSaslState, message))??;
+        Ok(SaslAuthenticateResponse::default()
+            .with_auth_bytes(reply.token.into())
+            .with_session_lifetime_ms(reply.lifetime_ms))
+    }
+}

@@ -1,0 +1,190 @@
+//! Which listeners are secured and by which properties, and what `--sasl-user` and `--tls` change in that.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use super::{BrokerConfig, ConfigError, Listener, Options, Properties, Settings, listeners};
+
+/// In Kafka this is a system property of the JVM's.
+pub(crate) const JAAS_FILE: &str = "java.security.auth.login.config";
+const PROTOCOL_MAP: &str = "listener.security.protocol.map";
+const MECHANISMS: &str = "sasl.enabled.mechanisms";
+const CLIENT_AUTH: &str = "ssl.client.auth";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Protocol {
+    tls: bool,
+    sasl: bool,
+}
+
+impl Protocol {
+    const NAMES: [(&str, Self); 4] = [
+        ("PLAINTEXT", Self { tls: false, sasl: false }),
+        ("SSL", Self { tls: true, sasl: false }),
+        ("SASL_PLAINTEXT", Self { tls: false, sasl: true }),
+        ("SASL_SSL", Self { tls: true, sasl: true }),
+    ];
+
+    /// What `listener.security.protocol.map` says of a listener.
+    pub(super) fn of(listener: &str, config: &BrokerConfig) -> Result<Self, ConfigError> {
+        let mappings = listeners::items(config.string(PROTOCOL_MAP).unwrap_or_default());
+        let mappings = mappings.filter_map(|mapping| mapping.split_once(':'));
+        let Some((_, name)) = mappings.filter(|(name, _)| name.trim().eq_ignore_ascii_case(listener)).last() else {
+            return Err(ConfigError::new(format!(
+                "listener {listener} has no security protocol: add {listener}:PLAINTEXT to {PROTOCOL_MAP}, or list it \
+                 in controller.listener.names"
+            )));
+        };
+        let known = Self::NAMES.iter().find(|known| known.0.eq_ignore_ascii_case(name.trim()));
+        known.map(|known| known.1).ok_or_else(|| {
+            ConfigError::new(format!(
+                "{PROTOCOL_MAP} gives {listener} the protocol {name:?}: choose PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL"
+            ))
+        })
+    }
+
+    pub fn has_tls(self) -> bool {
+        self.tls
+    }
+
+    pub fn has_sasl(self) -> bool {
+        self.sasl
+    }
+}
+
+impl fmt::Display for Protocol {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Self::NAMES.iter().filter(|known| known.1 == *self).try_for_each(|known| known.0.fmt(formatter))
+    }
+}
+
+impl Listener {
+    /// What the names of this listener's own properties start with.
+    pub fn prefix(&self) -> String {
+        format!("listener.name.{}.", self.name.to_ascii_lowercase())
+    }
+
+    /// Those of a broker's `properties` that secure this listener. Its own replace the others, and lose their prefix.
+    pub fn security_properties(&self, properties: &Properties) -> Properties {
+        let (Protocol { tls, sasl }, prefix) = (self.protocol, self.prefix());
+        let concerns = |name: &str| {
+            let is_sasl = name.contains("sasl.") || name.ends_with("connections.max.reauth.ms") || name == JAAS_FILE;
+            (tls && name.starts_with("ssl."))
+                || (sasl && is_sasl)
+                || ((tls || sasl) && name == "principal.builder.class")
+        };
+        // Beside SASL, Kafka asks for a certificate only where the listener itself says so.
+        let is_shared = |name: &str| !name.starts_with("listener.name.") && !(sasl && name == CLIENT_AUTH);
+        let shared = properties.iter().map(|(name, value)| (name.as_str(), value)).filter(|(name, _)| is_shared(name));
+        let own = properties.iter().filter_map(|(name, value)| Some((name.strip_prefix(&prefix)?, value)));
+        shared.chain(own).filter(|(name, _)| concerns(name)).map(|(name, value)| (name.into(), value.clone())).collect()
+    }
+}
+
+impl Settings {
+    /// Applies `--sasl-user` and `--tls`. Each secures every listener, unless some listener has its protocol already.
+    pub(super) fn secure(&mut self) -> Result<(), ConfigError> {
+        let lacks = |has: fn(Protocol) -> bool| !self.listeners.iter().any(|listener| has(listener.protocol));
+        let sasl = !self.sasl_users.is_empty() && lacks(Protocol::has_sasl);
+        let tls = self.local_tls && lacks(Protocol::has_tls);
+        if sasl || tls {
+            let map = self.properties.entry(PROTOCOL_MAP.to_owned()).or_default();
+            let is_bound = |name: &str| self.listeners.iter().any(|it| it.name.eq_ignore_ascii_case(name.trim()));
+            let others = listeners::items(map).filter(|item| !item.split(':').next().is_some_and(is_bound));
+            let mut mappings: Vec<_> = others.map(str::to_owned).collect();
+            for Listener { name, protocol, .. } in &mut self.listeners {
+                *protocol = Protocol { tls: protocol.tls || tls, sasl: protocol.sasl || sasl };
+                mappings.push(format!("{name}:{protocol}"));
+            }
+            *map = mappings.join(",");
+        }
+        if !self.sasl_users.is_empty() {
+            self.properties.entry(MECHANISMS.to_owned()).or_insert_with(|| "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512".into());
+        }
+        self.check_security()
+    }
+
+    fn check_security(&self) -> Result<(), ConfigError> {
+        if self.properties.get("delegation.token.secret.key").is_some_and(|key| !key.trim().is_empty()) {
+            return Err(ConfigError::new(
+                "delegation.token.secret.key is set, and Ottla does not provide delegation tokens: remove it",
+            ));
+        }
+        for listener in &self.listeners {
+            let prefix = listener.prefix();
+            let is_miscased =
+                |name: &&String| !name.starts_with(&prefix) && name.to_ascii_lowercase().starts_with(&prefix);
+            for name in self.properties.keys().filter(is_miscased) {
+                tracing::warn!("{name:?} is ignored, as in Kafka: start it with {prefix}");
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether Kafka's clients must say who they are, or may do only what ACLs allow.
+    #[cfg(feature = "http")]
+    pub fn is_secured(&self) -> bool {
+        let asks = |listener: &Listener| {
+            let client_auth = listener.security_properties(&self.properties).remove(CLIENT_AUTH);
+            listener.protocol.sasl || client_auth.is_some_and(|mode| mode.trim() != "none")
+        };
+        let has_authorizer = self.properties.get("authorizer.class.name").is_some_and(|name| !name.trim().is_empty());
+        has_authorizer || self.listeners.iter().any(asks)
+    }
+}
+
+/// The password of each `--sasl-user`. A mistake is not quoted, since it may be a password.
+pub(super) fn users(sources: &[Options]) -> Result<BTreeMap<String, String>, ConfigError> {
+    let user = |text: &String| match text.split_once(':') {
+        Some((name, password)) if !name.is_empty() && !password.is_empty() => Ok((name.into(), password.into())),
+        _ => Err(ConfigError::new("a SASL user needs a name and a password: write --sasl-user NAME:PASSWORD")),
+    };
+    sources.iter().flat_map(|source| &source.sasl_users).map(user).collect()
+}
+
+impl BrokerConfig {
+    /// A property of a secured listener that `new` changes.
+    pub(super) fn changed_security(&self, new: &Self) -> Option<String> {
+        let listeners = listeners::from_properties(self).unwrap_or_default();
+        let all = |config: &Self| {
+            [&config.fixed, &config.cluster_wide, &config.this_broker].into_iter().flat_map(Properties::clone).collect()
+        };
+        listeners.iter().find_map(|listener| {
+            let [old, new] = [self, new].map(|config| listener.security_properties(&all(config)));
+            old.keys().chain(new.keys()).find(|name| old.get(*name) != new.get(*name)).cloned()
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn settings(set: &[&str], options: Options) -> Settings {
+        Settings::resolve(&[Options { set: set.iter().map(|text| text.parse().unwrap()).collect(), ..options }])
+            .unwrap()
+    }
+
+    #[test]
+    fn a_short_cut_secures_every_listener_unless_one_has_its_protocol() {
+        let protocols = |listeners, tls| {
+            let settings =
+                settings(&[listeners], Options { tls, sasl_users: vec!["a:b".into()], ..Options::default() });
+            Vec::from_iter(settings.listeners.iter().map(|listener| listener.protocol.to_string()))
+        };
+
+        assert_eq!(protocols("listeners=PLAINTEXT://:1,SSL://:2", false), ["SASL_PLAINTEXT", "SASL_SSL"]);
+        assert_eq!(protocols("listeners=PLAINTEXT://:1,SASL_PLAINTEXT://:2", true), ["SSL", "SASL_SSL"]);
+        assert_eq!(protocols("listeners=PLAINTEXT://:1,SASL_SSL://:2", true), ["PLAINTEXT", "SASL_SSL"]);
+    }
+
+    #[cfg(feature = "http")]
+    #[test]
+    fn encryption_alone_does_not_make_a_cluster_secured() {
+        let is_secured = |set: &[&str]| settings(set, Options::default()).is_secured();
+
+        assert!(!is_secured(&["listeners=SSL://:1"]) && !is_secured(&["ssl.client.auth=required"]));
+        assert!(is_secured(&["listeners=SSL://:1", "listener.name.ssl.ssl.client.auth=requested"]));
+        assert!(is_secured(&["listeners=PLAINTEXT://:1,SASL_PLAINTEXT://:2"]));
+    }
+}

@@ -1,0 +1,91 @@
+//! SCRAM credentials. They belong to the cluster, and a reset keeps them.
+
+use std::collections::BTreeMap;
+
+use super::{Draft, Image, Record};
+use crate::security::{Credential, Scram, ScramUser};
+use crate::wire::{ErrorCode, KafkaError};
+
+/// One item of AlterUserScramCredentials, as the wire has it.
+pub(crate) struct CredentialChange<'a> {
+    pub user: &'a str,
+    pub mechanism: i8,
+    /// None deletes the credential.
+    pub upsertion: Option<Upsertion<'a>>,
+}
+
+pub(crate) struct Upsertion<'a> {
+    pub iterations: i32,
+    pub salt: &'a [u8],
+    pub salted_password: &'a [u8],
+}
+
+impl Image {
+    pub fn credential(&self, user: &str, mechanism: Scram) -> Option<&Credential> {
+        self.credentials.get(user)?.get(&mechanism)
+    }
+
+    pub(super) fn set_credential(&mut self, user: String, mechanism: Scram, credential: Option<Credential>) {
+        let mut held = self.credentials.remove(&user).unwrap_or_default();
+        held.remove(&mechanism);
+        held.extend(credential.map(|credential| (mechanism, credential)));
+        if !held.is_empty() {
+            self.credentials.insert(user, held);
+        }
+    }
+}
+
+impl Draft<'_> {
+    pub fn add_users(&mut self, users: Vec<ScramUser>) {
+        let record = |ScramUser { name, mechanism, credential }| Record::Credential {
+            user: name,
+            mechanism,
+            credential: Some(credential),
+        };
+        self.records.extend(users.into_iter().map(record));
+    }
+
+    /// Gives each user's outcome. Kafka allows one change for each user, even of different mechanisms.
+    pub fn alter_credentials<'a>(
+        &mut self,
+        changes: impl Iterator<Item = CredentialChange<'a>>,
+    ) -> BTreeMap<&'a str, Result<(), KafkaError>> {
+        let twice = "A user credential cannot be altered twice in the same request";
+        let mut records = BTreeMap::<_, Result<Record, KafkaError>>::new();
+        for change in changes {
+            match records.get_mut(change.user) {
+                None => drop(records.insert(change.user, self.credential_record(&change))),
+                Some(earlier @ Ok(_)) => *earlier = Err(KafkaError::new(ErrorCode::DuplicateResource, twice)),
+                Some(Err(_)) => {}
+            }
+        }
+        records.into_iter().map(|(user, record)| (user, record.map(|record| self.records.push(record)))).collect()
+    }
+
+    fn credential_record(&self, change: &CredentialChange<'_>) -> Result<Record, KafkaError> {
+        if change.user.is_empty() {
+            return Err(KafkaError::new(ErrorCode::UnacceptableCredential, "Username must not be empty"));
+        }
+        let mechanism = Scram::from_code(change.mechanism)
+            .ok_or_else(|| KafkaError::new(ErrorCode::UnsupportedSaslMechanism, "Unknown SCRAM mechanism"))?;
+        if change.upsertion.is_none() && self.image.credential(change.user, mechanism).is_none() {
+            let message = "Attempt to delete a user credential that does not exist";
+            return Err(KafkaError::new(ErrorCode::ResourceNotFound, message));
+        }
+        let credential = change.upsertion.as_ref().map(|upsertion| upsertion.credential(mechanism)).transpose()?;
+        Ok(Record::Credential { user: change.user.to_owned(), mechanism, credential })
+    }
+}
+
+impl Upsertion<'_> {
+    fn credential(&self, mechanism: Scram) -> Result<Credential, KafkaError> {
+        let unacceptable = |message| Err(KafkaError::new(ErrorCode::UnacceptableCredential, message));
+        match u32::try_from(self.iterations).unwrap_or(0) {
+            count if count < *Scram::ITERATIONS.start() => unacceptable("Too few iterations"),
+            count if count > *Scram::ITERATIONS.end() => unacceptable("Too many iterations"),
+            // Java cannot sign with an empty key.
+            _ if self.salted_password.is_empty() => Err(ErrorCode::UnknownServerError.into()),
+            count => Ok(mechanism.credential(self.salted_password, self.salt, count)),
+        }
+    }
+}

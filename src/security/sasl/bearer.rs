@@ -1,0 +1,126 @@
+//! OAUTHBEARER (RFC 7628) with Kafka's tokens for development: JSON web tokens that nobody has signed.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
+use serde_json::{Map, Value};
+
+use super::{Denial, Pending, Step, attribute, shown, split_header};
+use crate::config::{ConfigError, Properties};
+use crate::security::jaas::Login;
+
+pub(super) const SEPARATOR: &str = "\x01";
+const MISSING_SCOPE: &str = "the token lacks a scope of unsecuredValidatorRequiredScope";
+
+/// The `unsecuredValidator` options of the login module.
+pub(super) struct Rules {
+    principal_claim: String,
+    scope_claim: String,
+    required_scopes: Vec<String>,
+    clock_skew_ms: u32,
+}
+
+impl Rules {
+    pub fn of(logins: &[Login]) -> Result<Self, ConfigError> {
+        let options = match logins {
+            [] => &Properties::new(),
+            [login] => &login.options,
+            _ => {
+                let remedy = "give it a sasl.jaas.config of its own";
+                return Err(ConfigError::new(format!("OAUTHBEARER takes one login module, and has several: {remedy}")));
+            }
+        };
+        let option = |name: &str| {
+            options
+                .get(&format!("unsecuredValidator{name}"))
+                .map(|value| value.trim())
+                .filter(|value| !value.is_empty())
+        };
+        let clock_skew_ms = option("AllowableClockSkewMs").map_or(Ok(0), str::parse);
+        Ok(Self {
+            principal_claim: option("PrincipalClaimName").unwrap_or("sub").to_owned(),
+            scope_claim: option("ScopeClaimName").unwrap_or("scope").to_owned(),
+            required_scopes: option("RequiredScope")
+                .unwrap_or_default()
+                .split_whitespace()
+                .map(str::to_owned)
+                .collect(),
+            clock_skew_ms: clock_skew_ms
+                .map_err(|_| ConfigError::new("unsecuredValidatorAllowableClockSkewMs must be a number, 0 or more"))?,
+        })
+    }
+
+    pub fn verify(&self, message: &str, now_ms: i64) -> Result<Step, Denial> {
+        let (authorization_id, token) = parse(message).ok_or_else(|| Denial::new("the first message is malformed"))?;
+        match self.check(token, now_ms) {
+            Ok((user, _)) if !["", &user].contains(&authorization_id) => Err(Denial::telling(
+                format!(
+                    "Authentication failed: Client requested an authorization id ({authorization_id}) that is \
+                     different from the token's principal name ({user})"
+                ),
+                format!("{} asks to act as another user", shown(&user)),
+            )),
+            Ok((user, expires_ms)) => Ok(Step::Accept { user, reply: String::new(), expires_ms: Some(expires_ms) }),
+            Err(reason) => {
+                let status = match reason {
+                    MISSING_SCOPE => {
+                        format!(r#"{{"status":"insufficient_scope", "scope":"[{}]"}}"#, self.required_scopes.join(", "))
+                    }
+                    _ => r#"{"status":"invalid_token"}"#.to_owned(),
+                };
+                Ok(Step::Challenge(status.clone(), Pending::Acknowledgement(Denial::telling(status, reason))))
+            }
+        }
+    }
+
+    /// Gives the token's user, and when it expires.
+    fn check(&self, token: &str, now_ms: i64) -> Result<(String, i64), &'static str> {
+        let claims = claims(token).ok_or("the token is not an unsecured JWT, the only kind that Ottla checks")?;
+        let time_ms = |name| claims.get(name).map(|seconds| seconds.as_f64().map(|seconds| seconds * 1000.0));
+        let expires_ms = time_ms("exp").flatten().ok_or("the token has no number in its exp claim")?;
+        let issued_ms = time_ms("iat").unwrap_or(Some(f64::MIN)).ok_or("the token has no number in its iat claim")?;
+        let user = claims.get(&self.principal_claim).and_then(Value::as_str).filter(|user| !user.trim().is_empty());
+        let user = user.ok_or("the token has no name in its principal claim")?;
+        let (now_ms, skew_ms) = (now_ms as f64, f64::from(self.clock_skew_ms));
+        if issued_ms > now_ms + skew_ms {
+            return Err("the token was issued in the future");
+        }
+        if expires_ms <= (now_ms - skew_ms).max(issued_ms) {
+            return Err("the token has expired");
+        }
+        // Kafka takes a string for one scope, spaces and all.
+        let scopes = match claims.get(&self.scope_claim) {
+            Some(Value::Array(scopes)) => &scopes[..],
+            Some(Value::Number(_)) => return Err("the token has a number in its scope claim"),
+            other => other.map_or(&[][..], std::slice::from_ref),
+        };
+        let has = |scope: &String| scopes.iter().filter_map(Value::as_str).any(|given| given.trim() == scope);
+        self.required_scopes.iter().all(has).then(|| (user.to_owned(), expires_ms.round() as i64)).ok_or(MISSING_SCOPE)
+    }
+}
+
+/// Gives the authorization id and the token of a client's first message.
+pub(crate) fn parse(message: &str) -> Option<(&str, &str)> {
+    let (authorization_id, rest) = split_header(message)?;
+    let pairs = rest.strip_prefix(SEPARATOR)?.strip_suffix(SEPARATOR)?.strip_suffix(SEPARATOR)?;
+    let is_text = |value: &str| value.bytes().all(|byte| byte.is_ascii_graphic() || b" \t\r\n".contains(&byte));
+    let mut authorization = None;
+    for pair in pairs.split(SEPARATOR) {
+        if let ("auth", value) = attribute(pair).filter(|(_, value)| is_text(value))? {
+            authorization = Some(value);
+        }
+    }
+    let (scheme, token) = authorization?.split_once(' ')?;
+    let token = token.trim_start_matches(' ');
+    let body = token.trim_end_matches('=');
+    let is_token =
+        !body.is_empty() && body.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_~+/.".contains(&byte));
+    (scheme.eq_ignore_ascii_case("bearer") && is_token).then_some((authorization_id, token))
+}
+
+/// The claims of `HEADER.CLAIMS.`, where the header names no algorithm.
+pub(crate) fn claims(token: &str) -> Option<Map<String, Value>> {
+    // Kafka 4.1 decodes with the standard alphabet, so it refuses the few tokens that hold `-` or `_`.
+    let object = |part| serde_json::from_slice::<Map<_, _>>(&STANDARD_PAD_INDIFFERENT.decode(part).ok()?).ok();
+    let (header, claims) = token.strip_suffix('.')?.split_once('.')?;
+    object(claims).filter(|_| object(header).is_some_and(|header| header.get("alg").is_some_and(|name| name == "none")))
+}

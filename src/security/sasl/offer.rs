@@ -1,0 +1,173 @@
+//! The mechanisms that a listener offers, from `sasl.enabled.mechanisms` and the JAAS of each.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::{bearer, plain};
+use crate::config::{BrokerConfig, ConfigError, JAAS_FILE, Listener, Properties};
+use crate::security::Scram;
+use crate::security::jaas::{self, Login};
+use crate::wire::java_order;
+
+const PLAIN_MODULE: &str = "org.apache.kafka.common.security.plain.PlainLoginModule";
+const MODULES: [&str; 3] = [
+    PLAIN_MODULE,
+    "org.apache.kafka.common.security.scram.ScramLoginModule",
+    "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule",
+];
+/// The classes that Kafka uses unless it is given another.
+const CALLBACK_HANDLERS: [&str; 2] = [
+    "org.apache.kafka.common.security.plain.internals.PlainServerCallbackHandler",
+    "org.apache.kafka.common.security.oauthbearer.internals.unsecured.OAuthBearerUnsecuredValidatorCallbackHandler",
+];
+const REMEDY: &str = "list some of PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 and OAUTHBEARER";
+
+pub(crate) struct Offer {
+    /// In the order in which Kafka lists them.
+    mechanisms: Vec<Arc<Mechanism>>,
+    /// The largest frame of a client that has not authenticated.
+    pub max_frame: usize,
+}
+
+pub(super) struct Mechanism {
+    pub name: &'static str,
+    pub verifier: Verifier,
+    pub max_session_ms: Option<i64>,
+}
+
+pub(super) enum Verifier {
+    Plain(plain::Users),
+    Scram(Scram),
+    Bearer(bearer::Rules),
+}
+
+/// A listener's settings, as they bear on one mechanism.
+struct Source<'a> {
+    listener: &'a Listener,
+    properties: &'a Properties,
+    mechanism: &'a str,
+}
+
+impl Offer {
+    /// `users` are those of `--sasl-user`, with whom no JAAS is needed.
+    pub fn load(
+        listener: &Listener,
+        config: &BrokerConfig,
+        properties: &Properties,
+        users: &BTreeMap<String, String>,
+    ) -> Result<Self, ConfigError> {
+        let mut mechanisms = Vec::<Arc<Mechanism>>::new();
+        for mechanism in config.list("sasl.enabled.mechanisms") {
+            if mechanisms.iter().all(|earlier| earlier.name != mechanism) {
+                mechanisms.push(Arc::new(Source { listener, properties, mechanism }.load(users)?));
+            }
+        }
+        if mechanisms.is_empty() {
+            return Err(ConfigError::new(format!("sasl.enabled.mechanisms is empty: {REMEDY}")));
+        }
+        java_order::sort(&mut mechanisms, |mechanism| mechanism.name);
+        let max_frame = usize::try_from(config.int("sasl.server.max.receive.size")).unwrap_or(usize::MAX);
+        Ok(Self { mechanisms, max_frame })
+    }
+
+    pub fn names(&self) -> Vec<&'static str> {
+        self.mechanisms.iter().map(|mechanism| mechanism.name).collect()
+    }
+
+    pub(super) fn find(&self, name: &str) -> Option<Arc<Mechanism>> {
+        self.mechanisms.iter().find(|mechanism| mechanism.name == name).cloned()
+    }
+}
+
+impl Source<'_> {
+    fn load(&self, users: &BTreeMap<String, String>) -> Result<Mechanism, ConfigError> {
+        let logins = || self.logins(users.is_empty());
+        let (name, verifier) = match (self.mechanism, Scram::named(self.mechanism)) {
+            (_, Some(hash)) => logins().map(|_| (hash.name(), Verifier::Scram(hash)))?,
+            ("PLAIN", _) => ("PLAIN", Verifier::Plain(self.plain_users(&logins()?, users))),
+            ("OAUTHBEARER", _) => ("OAUTHBEARER", Verifier::Bearer(bearer::Rules::of(&logins()?)?)),
+            ("GSSAPI", _) => {
+                let problem = "sasl.enabled.mechanisms has GSSAPI, its default, and Ottla does not provide Kerberos";
+                return Err(ConfigError::new(format!("{problem}: {REMEDY}")));
+            }
+            (other, _) => return Err(ConfigError::new(format!("sasl.enabled.mechanisms has {other:?}: {REMEDY}"))),
+        };
+        if let Some(class) = self.get("sasl.server.callback.handler.class").filter(|it| !CALLBACK_HANDLERS.contains(it))
+        {
+            return Err(ConfigError::new(format!(
+                "{} is {class}, and Ottla cannot load Java classes: remove it, to use Kafka's built-in checks",
+                self.full_name("sasl.server.callback.handler.class")
+            )));
+        }
+        let for_all = self.properties.get("connections.max.reauth.ms").map(|text| text.trim());
+        let max_session_ms = self.get("connections.max.reauth.ms").or(for_all).and_then(|text| text.parse().ok());
+        Ok(Mechanism { name, verifier, max_session_ms: max_session_ms.filter(|ms| *ms > 0) })
+    }
+
+    fn plain_users(&self, logins: &[Login], more: &BTreeMap<String, String>) -> plain::Users {
+        // Of two modules that know a user, the first counts.
+        let options = logins.iter().rev().filter(|login| login.module == PLAIN_MODULE).flat_map(|login| &login.options);
+        let listed = options.filter_map(|(option, password)| Some((option.strip_prefix("user_")?, password)));
+        let users: Vec<_> = listed.chain(more.iter().map(|(name, password)| (name.as_str(), password))).collect();
+        if users.is_empty() {
+            let listener = &self.listener.name;
+            tracing::warn!(
+                "listener {listener} has no user for PLAIN: add user_NAME=\"PASSWORD\" to a PlainLoginModule"
+            );
+        }
+        users.into_iter().collect()
+    }
+
+    /// The mechanism's own JAAS, or else the listener's section of the file, or else its `KafkaServer`.
+    fn logins(&self, is_required: bool) -> Result<Vec<Login>, ConfigError> {
+        let property = self.full_name("sasl.jaas.config");
+        if let Some(text) = self.get("sasl.jaas.config") {
+            return jaas::parse(text).and_then(|login| check_modules(vec![login])).map_err(|it| it.within(property));
+        }
+        let remedy = format!("set {property}, or give --sasl-user NAME:PASSWORD");
+        let (logins, problem) = match self.properties.get(JAAS_FILE) {
+            Some(path) => (
+                self.section(path.trim()).map_err(|error| error.within(format_args!("the JAAS file {path:?}")))?,
+                format!("the JAAS file {path:?} has no KafkaServer section: add one, {remedy}"),
+            ),
+            None => (Vec::new(), format!("{} has no JAAS entry: name a file in {JAAS_FILE}, {remedy}", self.mechanism)),
+        };
+        if logins.is_empty() && is_required { Err(ConfigError::new(problem)) } else { Ok(logins) }
+    }
+
+    fn section(&self, path: &str) -> Result<Vec<Login>, ConfigError> {
+        let text =
+            std::fs::read_to_string(path).map_err(|error| ConfigError::new(format!("cannot read it: {error}")))?;
+        let mut sections = jaas::parse_file(&text)?;
+        let own = sections.remove(&format!("{}.KafkaServer", self.listener.name.to_ascii_lowercase()));
+        let logins = own.or_else(|| sections.remove("KafkaServer")).unwrap_or_default();
+        let is_reference = |value: &str| value.split_once("${").is_some_and(|(_, rest)| rest.contains('}'));
+        match logins.iter().flat_map(|login| &login.options).find(|(_, value)| is_reference(value)) {
+            Some((option, _)) => Err(ConfigError::new(format!(
+                "{option} refers to a Java system property, and Ottla has none: write the value itself"
+            ))),
+            None => check_modules(logins),
+        }
+    }
+
+    fn get(&self, property: &str) -> Option<&str> {
+        self.properties.get(&format!("{}.{property}", self.mechanism.to_ascii_lowercase())).map(|text| text.trim())
+    }
+
+    fn full_name(&self, property: &str) -> String {
+        format!("{}{}.{property}", self.listener.prefix(), self.mechanism.to_ascii_lowercase())
+    }
+}
+
+fn check_modules(logins: Vec<Login>) -> Result<Vec<Login>, ConfigError> {
+    match logins.iter().map(|login| &login.module).find(|module| !MODULES.contains(&module.as_str())) {
+        Some(module) if module.ends_with("Krb5LoginModule") => {
+            Err(ConfigError::new(format!("{module} is for Kerberos, which Ottla does not provide: remove it")))
+        }
+        Some(module) => Err(ConfigError::new(format!(
+            "Ottla cannot load the login module {module}: use one of {}",
+            MODULES.join(", ")
+        ))),
+        None => Ok(logins),
+    }
+}

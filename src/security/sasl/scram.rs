@@ -1,0 +1,91 @@
+//! The server's side of a SCRAM exchange (RFC 5802), without channel binding, as in Kafka.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::{Denial, Pending, Step, attribute, shown, split_header, unescape_name};
+use crate::security::{Credential, Scram, nonce};
+
+/// What the server has said in answer to the client's first message.
+pub(super) struct Challenge {
+    hash: Scram,
+    user: String,
+    credential: Credential,
+    nonce: String,
+    /// The messages so far, which both sides sign.
+    transcript: String,
+}
+
+pub(crate) struct ClientFirst<'a> {
+    authorization_id: &'a str,
+    user: String,
+    nonce: &'a str,
+    is_delegation_token: bool,
+    /// The part that is signed.
+    bare: &'a str,
+}
+
+pub(crate) struct ClientFinal<'a> {
+    channel_binding: &'a str,
+    nonce: &'a str,
+    proof: Vec<u8>,
+}
+
+pub(super) fn challenge(
+    hash: Scram,
+    token: &str,
+    credential: impl FnOnce(&str, Scram) -> Option<Credential>,
+) -> Result<Step, Denial> {
+    let first = ClientFirst::parse(token).ok_or_else(|| Denial::new("the first message is malformed"))?;
+    if first.is_delegation_token {
+        return Err(Denial::new("the client has a delegation token, and Ottla does not provide those"));
+    }
+    let user = first.user;
+    let unknown = || Denial::new(format!("{} has no credential for this mechanism", shown(&user)));
+    let credential = credential(&user, hash).ok_or_else(unknown)?;
+    if !["", &user].contains(&first.authorization_id) {
+        return Err(Denial::impersonation(&user));
+    }
+    let nonce = format!("{}{}", first.nonce, nonce());
+    let reply = format!("r={nonce},s={},i={}", BASE64_STANDARD.encode(&credential.salt), credential.iterations);
+    let transcript = format!("{},{reply}", first.bare);
+    Ok(Step::Challenge(reply, Pending::Proof(Challenge { hash, user, credential, nonce, transcript })))
+}
+
+impl Challenge {
+    pub fn verify(self, token: &str) -> Result<Step, Denial> {
+        let last = ClientFinal::parse(token).ok_or_else(|| Denial::new("the final message is malformed"))?;
+        if last.nonce != self.nonce {
+            return Err(Denial::new("the client changed the nonce, as librdkafka before 2.6.1 does: upgrade it"));
+        }
+        let auth_message = format!("{},c={},r={}", self.transcript, last.channel_binding, last.nonce);
+        let wrong = || Denial::new(format!("the password of {} is wrong", shown(&self.user)));
+        let signature = self.hash.verify(&self.credential, &auth_message, &last.proof).ok_or_else(wrong)?;
+        let reply = format!("v={}", BASE64_STANDARD.encode(signature));
+        Ok(Step::Accept { user: self.user, reply, expires_ms: None })
+    }
+}
+
+impl<'a> ClientFirst<'a> {
+    pub fn parse(message: &'a str) -> Option<Self> {
+        let (authorization_id, rest) = split_header(message)?;
+        let bare = rest.strip_prefix("m=").map_or(Some(rest), |reserved| Some(reserved.split_once(',')?.1))?;
+        let mut attributes = bare.split(',').map(attribute);
+        let (("n", user), ("r", nonce)) = (attributes.next()??, attributes.next()??) else { return None };
+        let is_delegation_token = attributes.try_fold(false, |found, extension| {
+            extension.map(|(key, value)| found || (key == "tokenauth" && value.eq_ignore_ascii_case("true")))
+        })?;
+        let user = unescape_name(user).filter(|_| nonce.bytes().all(|byte| byte.is_ascii_graphic()))?;
+        Some(Self { authorization_id, user, nonce, is_delegation_token, bare })
+    }
+}
+
+impl<'a> ClientFinal<'a> {
+    pub fn parse(message: &'a str) -> Option<Self> {
+        let (rest, proof) = message.rsplit_once(",p=")?;
+        let mut parts = rest.split(',');
+        let (channel_binding, nonce) = (parts.next()?.strip_prefix("c=")?, parts.next()?.strip_prefix("r=")?);
+        let is_valid = BASE64_STANDARD.decode(channel_binding).is_ok() && parts.all(|part| attribute(part).is_some());
+        let proof = BASE64_STANDARD.decode(proof).ok().filter(|_| is_valid)?;
+        Some(Self { channel_binding, nonce, proof })
+    }
+}

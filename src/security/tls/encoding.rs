@@ -1,0 +1,150 @@
+//! Keys and certificates out of PEM, JKS and PKCS#12. An error is the cause, to follow the name of the store.
+//!
+//! Java reads either of the last two under either type, so the bytes say which it is.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use p12_keystore::error::Error as Pkcs12Error;
+use p12_keystore::{KeyStoreEntry, Pkcs12Archive, Pkcs12ImportPolicy};
+use pkcs8::EncryptedPrivateKeyInfoRef;
+use rustls::pki_types::CertificateDer;
+
+use super::trust;
+
+pub(super) type Chain = Vec<CertificateDer<'static>>;
+
+const JKS_MAGIC: [u8; 4] = [0xfe, 0xed, 0xfe, 0xed];
+const WRONG_PASSWORD: &str = "the password is wrong, or the file is damaged";
+const WRONG_KEY_PASSWORD: &str = "ssl.key.password does not unlock its key";
+const NO_KEY: &str = "it holds no private key";
+
+/// A key in PKCS#8, and its certificates.
+pub(super) fn pem_identity(text: &str, password: Option<&str>) -> Result<(Vec<u8>, Chain), String> {
+    let keys: Vec<_> = sections(text).filter(|(label, _)| label.ends_with("PRIVATE KEY")).collect();
+    let key = match (&keys[..], password) {
+        ([], _) => return Err(NO_KEY.into()),
+        ([("PRIVATE KEY", body)], None) => decode(body)?,
+        ([("PRIVATE KEY", _)], Some(_)) => return Err("its key is not encrypted, so remove ssl.key.password".into()),
+        ([("ENCRYPTED PRIVATE KEY", _)], None) => return Err("its key is encrypted, so set ssl.key.password".into()),
+        ([("ENCRYPTED PRIVATE KEY", body)], Some(password)) => {
+            decrypt(&decode(body)?, password).ok_or(WRONG_KEY_PASSWORD)?
+        }
+        ([_], _) => return Err("Kafka reads only PKCS#8 keys, so convert it with `openssl pkcs8 -topk8`".into()),
+        _ => return Err("it holds several private keys".into()),
+    };
+    Ok((key, pem_certificates(text)?))
+}
+
+pub(super) fn pem_certificates(text: &str) -> Result<Chain, String> {
+    let bodies = sections(text).filter(|(label, _)| label.ends_with("CERTIFICATE"));
+    let chain: Chain = bodies.map(|(_, body)| decode(body).map(Into::into)).collect::<Result<_, _>>()?;
+    if chain.iter().any(|certificate| trust::parse(certificate).is_err()) {
+        return Err("a certificate in it is damaged".into());
+    }
+    if chain.is_empty() { Err("it holds no certificate in PEM".into()) } else { Ok(chain) }
+}
+
+/// Each label with its Base64. In a property, lines are often joined by spaces.
+fn sections(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    text.split("-BEGIN").skip(1).filter_map(|section| {
+        let (label, rest) = section.split_once('-')?;
+        Some((label.trim(), rest.split_once("-END")?.0.trim_matches('-')))
+    })
+}
+
+fn decode(body: &str) -> Result<Vec<u8>, &'static str> {
+    BASE64_STANDARD.decode(String::from_iter(body.split_whitespace())).map_err(|_| "its PEM is not valid Base64")
+}
+
+/// Kafka's manual encrypts keys with a scheme of PKCS#12's, which only the reader of those files has.
+fn decrypt(key: &[u8], password: &str) -> Option<Vec<u8>> {
+    match EncryptedPrivateKeyInfoRef::try_from(key) {
+        Ok(key) => Some(key.decrypt(password).ok()?.as_bytes().to_vec()),
+        Err(_) => Some(Pkcs12Archive::from_pkcs12(&pkcs12_around(key), password).ok()?.keys.pop()?.key.as_der().into()),
+    }
+}
+
+/// The smallest PKCS#12 file (RFC 7292) that holds an encrypted key.
+fn pkcs12_around(key: &[u8]) -> Vec<u8> {
+    const VERSION_3: &[u8] = b"\x02\x01\x03";
+    const DATA: &[u8] = b"\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x07\x01";
+    const SHROUDED_KEY_BAG: &[u8] = b"\x06\x0b\x2a\x86\x48\x86\xf7\x0d\x01\x0c\x0a\x01\x02";
+    let element = |tag: u8, content: &[u8]| {
+        let length = Vec::from_iter(content.len().to_be_bytes().into_iter().skip_while(|byte| *byte == 0));
+        let long_form = (content.len() > 0x7f).then_some(0x80 | length.len() as u8);
+        [&[tag], long_form.as_slice(), &length, content].concat()
+    };
+    let typed = |kind: &[u8], content: &[u8]| element(0x30, &[kind, &element(0xa0, content)].concat());
+    let data_with = |item: &[u8]| typed(DATA, &element(0x04, &element(0x30, item)));
+    element(0x30, &[VERSION_3, &data_with(&data_with(&typed(SHROUDED_KEY_BAG, key)))].concat())
+}
+
+/// The first key by alias, and its certificates.
+pub(super) fn stored_identity(
+    content: &[u8],
+    password: &str,
+    key_password: Option<&str>,
+) -> Result<(Vec<u8>, Chain), String> {
+    if content.starts_with(&JKS_MAGIC) {
+        let store = read_jks(content, Some(password))?;
+        let alias =
+            store.aliases().into_iter().filter(|alias| store.is_private_key_entry(alias)).min().ok_or(NO_KEY)?;
+        let entry = store.get_private_key_entry(&alias, &latin_1(key_password.unwrap_or(password)));
+        let entry = entry.map_err(|_| WRONG_KEY_PASSWORD)?;
+        return Ok((entry.private_key, entry.certificate_chain.into_iter().map(|it| it.content.into()).collect()));
+    }
+    let store = read_pkcs12(content, password)?;
+    let (_, entry) = store.private_key_chain().ok_or(NO_KEY)?;
+    if key_password.is_some_and(|key_password| key_password != password) {
+        return Err(format!("{WRONG_KEY_PASSWORD}, which in PKCS#12 has the store's password"));
+    }
+    Ok((entry.key().as_der().to_vec(), entry.certs().iter().map(|it| it.as_der().to_vec().into()).collect()))
+}
+
+/// Java trusts the certificates that are marked as trusted, and that of each key.
+pub(super) fn stored_certificates(content: &[u8], password: Option<&str>) -> Result<Chain, String> {
+    let certificates: Chain = if content.starts_with(&JKS_MAGIC) {
+        let store = read_jks(content, password)?;
+        let certificate = |alias: &String| match store.get_trusted_certificate_entry(alias) {
+            Ok(entry) => Some(entry.certificate),
+            Err(_) => store.get_private_key_entry_certificate_chain(alias).ok()?.into_iter().next(),
+        };
+        let mut aliases = store.aliases();
+        aliases.sort();
+        aliases.iter().filter_map(certificate).map(|certificate| certificate.content.into()).collect()
+    } else {
+        let store = read_pkcs12(content, password.unwrap_or_default())?;
+        let certificates = store.entries().filter_map(|(_, entry)| match entry {
+            KeyStoreEntry::Certificate(certificate) => Some(certificate),
+            KeyStoreEntry::PrivateKeyChain(chain) => chain.certs().first(),
+            KeyStoreEntry::Secret(_) => None,
+        });
+        certificates.map(|certificate| certificate.as_der().to_vec().into()).collect()
+    };
+    let none = "it holds no certificate that Java would trust, so add one with `keytool -importcert`";
+    if certificates.is_empty() { Err(none.into()) } else { Ok(certificates) }
+}
+
+/// Without a password, Java reads a store and does not check it.
+fn read_jks(content: &[u8], password: Option<&str>) -> Result<jks::KeyStore, String> {
+    let mut store = jks::KeyStore::new();
+    match store.load(content, &latin_1(password.unwrap_or_default())) {
+        Ok(()) => Ok(store),
+        Err(jks::KeyStoreError::InvalidDigest) if password.is_none() => Ok(store),
+        Err(jks::KeyStoreError::InvalidDigest) => Err(WRONG_PASSWORD.into()),
+        Err(error) => Err(format!("it is damaged ({error})")),
+    }
+}
+
+/// The reader of JKS widens each byte to one of Java's characters.
+fn latin_1(password: &str) -> Vec<u8> {
+    password.chars().map(|character| character as u8).collect()
+}
+
+fn read_pkcs12(content: &[u8], password: &str) -> Result<p12_keystore::KeyStore, String> {
+    p12_keystore::KeyStore::from_pkcs12(content, password, Pkcs12ImportPolicy::Strict).map_err(|error| match error {
+        Pkcs12Error::MacError(_) if password.is_empty() => "it needs its password".into(),
+        Pkcs12Error::MacError(_) => WRONG_PASSWORD.into(),
+        _ if sections(&String::from_utf8_lossy(content)).next().is_some() => "it is PEM, so set its type to PEM".into(),
+        _ => format!("it is neither JKS nor PKCS#12 that Ottla can read ({error})"),
+    })
+}

@@ -1,0 +1,90 @@
+//! The certificate authority of `--tls`. It stays in the data directory, so that clients go on trusting it. The brokers'
+//! certificate is made at each start, since their addresses may have changed.
+
+use std::collections::BTreeSet;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair, KeyUsagePurpose};
+use tempfile::NamedTempFile;
+
+use crate::config::Properties;
+
+const THIS_MACHINE: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
+
+pub(in crate::security) struct LocalAuthority {
+    /// Its certificate, for clients to trust.
+    pub file: PathBuf,
+    certificate: String,
+    /// The brokers' key and certificate.
+    server: String,
+}
+
+impl LocalAuthority {
+    pub fn open(data_dir: &Path, hosts: impl Iterator<Item = String>) -> anyhow::Result<Self> {
+        let dir = data_dir.join("tls");
+        Self::make(&dir, hosts).with_context(|| format!("cannot make the certificates of --tls in {dir:?}"))
+    }
+
+    fn make(dir: &Path, hosts: impl Iterator<Item = String>) -> anyhow::Result<Self> {
+        std::fs::create_dir_all(dir)?;
+        let (file, key_file) = (dir.join("ca.pem"), dir.join("ca-key.pem"));
+        let (key, certificate) = match read(&key_file)? {
+            Some(key) => (KeyPair::from_pem(&key).context("ca-key.pem is damaged, so remove it")?, read(&file)?),
+            None => (KeyPair::generate()?, None),
+        };
+        let mut authority = named("Ottla local authority", CertificateParams::default());
+        authority.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+        authority.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
+        let certificate = match certificate {
+            Some(certificate) => certificate,
+            None => {
+                let certificate = authority.self_signed(&key)?.pem();
+                std::fs::write(&file, &certificate)?;
+                write_secret(&key_file, &key.serialize_pem())?;
+                certificate
+            }
+        };
+
+        let hosts: BTreeSet<_> = hosts.chain(THIS_MACHINE.map(String::from)).collect();
+        let (mut brokers, own_key) =
+            (named("Ottla", CertificateParams::new(Vec::from_iter(hosts))?), KeyPair::generate()?);
+        brokers.use_authority_key_identifier_extension = true;
+        let server = own_key.serialize_pem() + &brokers.signed_by(&own_key, &Issuer::new(authority, key))?.pem();
+        write_secret(&dir.join("server.pem"), &server)?;
+        Ok(Self { file, certificate, server })
+    }
+
+    /// Gives a listener the stores that it lacks.
+    pub fn fill_in(&self, properties: &mut Properties) {
+        let (key, chain) = self.server.split_at(self.server.find("-----BEGIN CERTIFICATE").unwrap_or_default());
+        let key_store = [("key", key), ("certificate.chain", chain)];
+        for (store, inline) in [("keystore", &key_store[..]), ("truststore", &[("certificates", &*self.certificate)])] {
+            let name = |property: &str| format!("ssl.{store}.{property}");
+            if !["location", inline[0].0].iter().any(|property| properties.contains_key(&name(property))) {
+                let settings = inline.iter().chain(&[("type", "PEM")]);
+                properties.extend(settings.map(|(property, value)| (name(property), value.to_string())));
+            }
+        }
+    }
+}
+
+fn named(name: &str, mut params: CertificateParams) -> CertificateParams {
+    params.distinguished_name.push(DnType::CommonName, name);
+    params
+}
+
+fn read(path: &Path) -> std::io::Result<Option<String>> {
+    match std::fs::read_to_string(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(|text| Some(text).filter(|text| !text.is_empty())),
+    }
+}
+
+/// The file appears whole, and only its owner can read it.
+fn write_secret(path: &Path, content: &str) -> std::io::Result<()> {
+    let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    file.write_all(content.as_bytes())?;
+    file.persist(path).map(drop).map_err(|error| error.error)
+}

@@ -1,0 +1,92 @@
+//! Key stores and trust stores: which of Kafka's properties go together, and where a store's bytes come from.
+
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
+use rustls::sign::CertifiedKey;
+
+use super::encoding::{self, Chain};
+use super::{get, trust};
+use crate::config::{ConfigError, Properties};
+
+/// The key of `ssl.keystore.*` with its certificates, if there is a key store.
+pub(super) fn identity(
+    properties: &Properties,
+    provider: &CryptoProvider,
+) -> Result<Option<CertifiedKey>, ConfigError> {
+    let key_password = get(properties, "ssl.key.password");
+    let Some(store) = Store::open(properties, "keystore", &["key", "certificate.chain"])? else { return Ok(None) };
+    let read = || {
+        let (key, chain) = match (store.is_pem, store.password) {
+            (true, _) => encoding::pem_identity(&String::from_utf8_lossy(&store.content), key_password)?,
+            (false, None) => return Err("it needs ssl.keystore.password".to_owned()),
+            (false, Some(password)) => encoding::stored_identity(&store.content, password, key_password)?,
+        };
+        pair(key, chain, provider)
+    };
+    read().map(Some).map_err(|cause| store.refusal(&cause))
+}
+
+/// The certificates of `ssl.truststore.*`, if there is a trust store.
+pub(super) fn trusted(properties: &Properties) -> Result<Option<Vec<CertificateDer<'static>>>, ConfigError> {
+    let Some(store) = Store::open(properties, "truststore", &["certificates"])? else { return Ok(None) };
+    let certificates = if store.is_pem {
+        encoding::pem_certificates(&String::from_utf8_lossy(&store.content))
+    } else {
+        encoding::stored_certificates(&store.content, store.password)
+    };
+    certificates.map(Some).map_err(|cause| store.refusal(&cause))
+}
+
+/// rustls has its own check that the two belong together, which refuses a certificate of version 1.
+fn pair(key: Vec<u8>, chain: Chain, provider: &CryptoProvider) -> Result<CertifiedKey, String> {
+    let key = provider.key_provider.load_private_key(PrivatePkcs8KeyDer::from(key).into());
+    let key = key.map_err(|_| "its key must be RSA of 2048 to 4096 bits, EC on P-256 or P-384, or Ed25519")?;
+    let leaf = chain.first().and_then(|leaf| trust::parse(leaf).ok()).ok_or("its key has no readable certificate")?;
+    if key.public_key().is_some_and(|public| public.as_ref() != leaf.public_key().raw) {
+        return Err("its first certificate is not that of its key".to_owned());
+    }
+    Ok(CertifiedKey::new(chain, key))
+}
+
+struct Store<'a> {
+    /// For messages.
+    name: String,
+    content: Vec<u8>,
+    is_pem: bool,
+    password: Option<&'a str>,
+}
+
+impl<'a> Store<'a> {
+    /// A store is a file, or the `inline` properties together.
+    fn open(properties: &'a Properties, kind: &str, inline: &[&str]) -> Result<Option<Self>, ConfigError> {
+        let get = |name: &str| get(properties, &format!("ssl.{kind}.{name}"));
+        let refuse = |problem: String| Err(ConfigError::new(problem));
+        let (format, password) = (get("type").unwrap_or("JKS"), get("password"));
+        let (is_pem, texts) = (format == "PEM", Vec::from_iter(inline.iter().filter_map(|name| get(name))));
+        let inline_names = Vec::from_iter(inline.iter().map(|name| format!("ssl.{kind}.{name}"))).join(" and ");
+        let (name, content) = match (get("location"), texts.len()) {
+            (None, 0) if password.is_none() => return Ok(None),
+            (None, 0) => return refuse(format!("ssl.{kind}.password is set, and ssl.{kind}.location is not")),
+            (Some(path), 0) => match std::fs::read(path) {
+                Ok(content) => (format!("the {kind} {path:?}"), content),
+                Err(error) => return refuse(format!("cannot read the {kind} {path:?}: {error}")),
+            },
+            (Some(_), _) => return refuse(format!("set either ssl.{kind}.location, or {inline_names}")),
+            (None, count) if count < inline.len() => return refuse(format!("set both {inline_names}")),
+            (None, _) if !is_pem => return refuse(format!("set ssl.{kind}.type=PEM to use {inline_names}")),
+            (None, _) => (inline_names, texts.join("\n").into_bytes()),
+        };
+        let store = Self { name, content, is_pem, password };
+        if is_pem && password.is_some() {
+            return Err(store.refusal(&format!("PEM takes no ssl.{kind}.password, and a key's is ssl.key.password")));
+        }
+        if !is_pem && !["JKS", "PKCS12"].contains(&format.to_ascii_uppercase().as_str()) {
+            return Err(store.refusal(&format!("ssl.{kind}.type is {format:?}, and must be JKS, PKCS12 or PEM")));
+        }
+        Ok(Some(store))
+    }
+
+    fn refusal(&self, cause: &str) -> ConfigError {
+        ConfigError::new(format!("cannot use {}: {cause}", self.name))
+    }
+}

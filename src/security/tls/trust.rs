@@ -1,0 +1,204 @@
+//! Whether a peer's certificate is trusted, by Java's rules.
+//!
+//! The rules of the web, which are rustls's own, refuse what the usual `openssl` and `keytool` recipes make and Kafka
+//! accepts: certificates of X.509 version 1, and self-signed ones that are marked as authorities.
+
+use rustls::client::danger::HandshakeSignatureValid;
+use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, verify_tls13_signature_with_raw_key};
+use rustls::pki_types::{CertificateDer, SignatureVerificationAlgorithm, UnixTime};
+use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
+use rustls::{CertificateError, DigitallySignedStruct, DistinguishedName, Error, SignatureScheme};
+use x509_parser::prelude::{ExtendedKeyUsage, FromDer, ParsedExtension, X509Certificate, X509Extension, X509Version};
+
+/// Java's limit. It also bounds the signatures that a stranger can have checked.
+const MAX_CHAIN: usize = 10;
+
+#[derive(Debug)]
+pub(super) struct Trust {
+    anchors: Vec<CertificateDer<'static>>,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+pub(super) fn parse<'a>(certificate: &'a CertificateDer<'_>) -> Result<X509Certificate<'a>, Error> {
+    X509Certificate::from_der(certificate).map(|(_, parsed)| parsed).map_err(|_| CertificateError::BadEncoding.into())
+}
+
+impl Trust {
+    pub fn new(anchors: Vec<CertificateDer<'static>>, provider: &CryptoProvider) -> Self {
+        Self { anchors, algorithms: provider.signature_verification_algorithms }
+    }
+
+    /// Checks that `leaf` is in the trust store, or that signatures lead from it through some of `others` to one that is.
+    pub fn verify(
+        &self,
+        leaf: &CertificateDer<'_>,
+        others: &[CertificateDer<'_>],
+        now: UnixTime,
+        suits_purpose: fn(&ExtendedKeyUsage<'_>) -> bool,
+    ) -> Result<(), Error> {
+        if self.anchors.iter().any(|anchor| anchor == leaf) {
+            return Ok(());
+        }
+        let anchors: Vec<_> = self.anchors.iter().filter_map(|anchor| parse(anchor).ok()).collect();
+        let mut others = others.iter().take(MAX_CHAIN - 1).map(parse).collect::<Result<Vec<_>, _>>()?;
+        let mut current = parse(leaf)?;
+        check_purpose(&current, suits_purpose)?;
+        for depth in 0.. {
+            check_alone(&current, now)?;
+            let issued = |issuer: &X509Certificate<'_>| may_issue(issuer, depth) && self.signed(issuer, &current);
+            if anchors.iter().any(issued) {
+                break;
+            }
+            let issuer = others.iter().position(|other| other.is_ca() && issued(other));
+            current = others.swap_remove(issuer.ok_or(CertificateError::UnknownIssuer)?);
+        }
+        Ok(())
+    }
+
+    pub fn verify_tls12(
+        &self,
+        message: &[u8],
+        signer: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        let of_scheme = self.algorithms.mapping.iter().find(|(scheme, _)| *scheme == signature.scheme);
+        if is_signature(of_scheme.map_or(&[], |entry| entry.1), &parse(signer)?, message, signature.signature()) {
+            Ok(HandshakeSignatureValid::assertion())
+        } else {
+            Err(CertificateError::BadSignature.into())
+        }
+    }
+
+    pub fn verify_tls13(
+        &self,
+        message: &[u8],
+        signer: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        verify_tls13_signature_with_raw_key(
+            message,
+            &parse(signer)?.public_key().raw.into(),
+            signature,
+            &self.algorithms,
+        )
+    }
+
+    pub fn schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+
+    fn signed(&self, issuer: &X509Certificate<'_>, certificate: &X509Certificate<'_>) -> bool {
+        // Names are compared as text, since tools differ in which of ASN.1's string types they write.
+        let (content, signature) = (certificate.tbs_certificate.as_ref(), &certificate.signature_value.data);
+        issuer.subject().to_string().eq_ignore_ascii_case(&certificate.issuer().to_string())
+            && is_signature(self.algorithms.all, issuer, content, signature)
+    }
+}
+
+fn is_signature(
+    algorithms: &[&dyn SignatureVerificationAlgorithm],
+    signer: &X509Certificate<'_>,
+    message: &[u8],
+    signature: &[u8],
+) -> bool {
+    let key = &signer.public_key().subject_public_key.data;
+    algorithms.iter().any(|algorithm| algorithm.verify_signature(key, message, signature).is_ok())
+}
+
+fn check_purpose(leaf: &X509Certificate<'_>, suits: fn(&ExtendedKeyUsage<'_>) -> bool) -> Result<(), CertificateError> {
+    let allows = |extension: &X509Extension<'_>| match extension.parsed_extension() {
+        ParsedExtension::KeyUsage(usage) => usage.digital_signature(),
+        ParsedExtension::ExtendedKeyUsage(usage) => usage.any || suits(usage),
+        _ => true,
+    };
+    if leaf.extensions().iter().all(allows) { Ok(()) } else { Err(CertificateError::InvalidPurpose) }
+}
+
+/// Constraints on names and policies are not worked out, so a chain that has them is refused.
+fn check_alone(certificate: &X509Certificate<'_>, now: UnixTime) -> Result<(), CertificateError> {
+    let is_understood = |extension: &X509Extension<'_>| match extension.parsed_extension() {
+        ParsedExtension::BasicConstraints(_)
+        | ParsedExtension::KeyUsage(_)
+        | ParsedExtension::ExtendedKeyUsage(_)
+        | ParsedExtension::SubjectAlternativeName(_)
+        | ParsedExtension::CertificatePolicies(_) => true,
+        ParsedExtension::NameConstraints(_) | ParsedExtension::PolicyConstraints(_) => false,
+        _ => !extension.critical,
+    };
+    let (now, validity) = (now.as_secs() as i64, certificate.validity());
+    if now < validity.not_before.timestamp() {
+        Err(CertificateError::NotValidYet)
+    } else if now > validity.not_after.timestamp() {
+        Err(CertificateError::Expired)
+    } else if !certificate.extensions().iter().all(is_understood) {
+        Err(CertificateError::UnhandledCriticalExtension)
+    } else {
+        Ok(())
+    }
+}
+
+/// Whether `issuer` may head a chain that has `depth` other authorities below it. Version 1 has no way to say.
+fn may_issue(issuer: &X509Certificate<'_>, depth: u32) -> bool {
+    let allows = |extension: &X509Extension<'_>| match extension.parsed_extension() {
+        ParsedExtension::BasicConstraints(limits) => limits.path_len_constraint.is_none_or(|most| depth <= most),
+        ParsedExtension::KeyUsage(usage) => usage.key_cert_sign(),
+        _ => true,
+    };
+    (issuer.version() == X509Version::V1 || issuer.is_ca()) && issuer.extensions().iter().all(allows)
+}
+
+#[derive(Debug)]
+pub(super) struct ClientVerifier {
+    trust: Trust,
+    /// A Java client shows a certificate only if one of these issued it.
+    hints: Vec<DistinguishedName>,
+    is_required: bool,
+}
+
+impl ClientVerifier {
+    pub fn new(trust: Trust, is_required: bool) -> Self {
+        let subject = |anchor| parse(anchor).ok().map(|anchor| anchor.subject().as_raw().to_vec().into());
+        Self { hints: trust.anchors.iter().filter_map(subject).collect(), trust, is_required }
+    }
+}
+
+impl ClientCertVerifier for ClientVerifier {
+    fn client_auth_mandatory(&self) -> bool {
+        self.is_required
+    }
+
+    fn root_hint_subjects(&self) -> &[DistinguishedName] {
+        &self.hints
+    }
+
+    fn verify_client_cert(
+        &self,
+        leaf: &CertificateDer<'_>,
+        others: &[CertificateDer<'_>],
+        now: UnixTime,
+    ) -> Result<ClientCertVerified, Error> {
+        self.trust.verify(leaf, others, now, |usage| usage.client_auth).map(|()| ClientCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        signer: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        self.trust.verify_tls12(message, signer, signature)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        signer: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        self.trust.verify_tls13(message, signer, signature)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.trust.schemes()
+    }
+}

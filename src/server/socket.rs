@@ -1,0 +1,91 @@
+//! A client's socket, and how a response goes out on it when nothing is encrypted.
+
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
+use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
+
+use crate::broker::Line;
+use crate::host::platform;
+use crate::wire::Frame;
+
+/// What frames arrive on, and responses leave by.
+pub(super) trait Transport: AsyncRead + Unpin + Send {
+    fn send(&mut self, frame: &Frame) -> impl Future<Output = io::Result<()>> + Send;
+}
+
+pub(super) struct Socket {
+    reader: OwnedReadHalf,
+    writer: Arc<OwnedWriteHalf>,
+}
+
+impl Socket {
+    /// The socket, and a way to ask from elsewhere whether its client is still there.
+    pub fn share(stream: TcpStream) -> (Self, Arc<Line>) {
+        let (reader, writer) = stream.into_split();
+        let writer = Arc::new(writer);
+        let watched = Arc::downgrade(&writer);
+        let is_open = move || watched.upgrade().is_some_and(|writer| !platform::has_hung_up((*writer).as_ref()));
+        (Self { reader, writer }, Line::new(is_open))
+    }
+
+    pub fn stream(&self) -> &TcpStream {
+        (*self.writer).as_ref()
+    }
+}
+
+impl Transport for Socket {
+    async fn send(&mut self, frame: &Frame) -> io::Result<()> {
+        let (socket, mut sent) = (self.stream(), 0);
+        for (position, range) in &frame.splices {
+            platform::send_bytes(socket, &frame.bytes[sent..*position], true).await?;
+            platform::send_range(socket, range).await?;
+            sent = *position;
+        }
+        platform::send_bytes(socket, &frame.bytes[sent..], false).await
+    }
+}
+
+impl AsyncRead for Socket {
+    fn poll_read(mut self: Pin<&mut Self>, task: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.reader).poll_read(task, buffer)
+    }
+}
+
+/// For TLS to write through.
+impl AsyncWrite for Socket {
+    fn poll_write(self: Pin<&mut Self>, task: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(task, &[IoSlice::new(bytes)])
+    }
+
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        task: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        loop {
+            ready!(self.stream().poll_write_ready(task))?;
+            match self.stream().try_write_vectored(slices) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                outcome => return Poll::Ready(outcome),
+            }
+        }
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    /// Dropping it closes it.
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+}

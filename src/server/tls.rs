@@ -1,0 +1,72 @@
+//! TLS on a connection. Records are encrypted here, so a fetch reads its files, a bounded chunk at a time.
+
+use std::io;
+
+use anyhow::anyhow;
+use rustls::{Error, InvalidMessage};
+use tokio::io::AsyncWriteExt;
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
+
+use super::socket::{Socket, Transport};
+use crate::api::Session;
+use crate::security::tls::Tls;
+use crate::wire::Frame;
+
+/// Four of TLS's largest records, which is as much as rustls holds unsent.
+const CHUNK: usize = 64 * 1024;
+
+/// Makes the handshake. A client with a certificate is the user that it names, unless SASL follows.
+pub(super) async fn accept<'a>(
+    socket: &'a mut Socket,
+    tls: &Tls,
+    session: &mut Session,
+) -> anyhow::Result<TlsStream<&'a mut Socket>> {
+    let stream = TlsAcceptor::from(tls.config.clone()).accept(socket).await.map_err(explain)?;
+    if let (None, Some([certificate, ..])) = (&session.sasl, stream.get_ref().1.peer_certificates()) {
+        session.principal = tls.principal(certificate)?;
+    }
+    Ok(stream)
+}
+
+fn explain(error: io::Error) -> anyhow::Error {
+    match error.get_ref().and_then(|cause| cause.downcast_ref()) {
+        None => error.into(),
+        Some(Error::InvalidMessage(InvalidMessage::InvalidContentType | InvalidMessage::UnknownProtocolVersion)) => {
+            anyhow!("the client speaks plaintext, and this listener needs TLS: set its security.protocol")
+        }
+        Some(Error::NoCertificatesPresented) => {
+            anyhow!("ssl.client.auth is required, and the client has no certificate from a trusted authority")
+        }
+        Some(Error::InvalidCertificate(problem)) => anyhow!("the client's certificate is refused: {problem}"),
+        Some(Error::AlertReceived(alert)) => {
+            anyhow!("the client ended the TLS handshake with {alert:?}: it may not trust this listener's certificate")
+        }
+        Some(other) => anyhow!("the TLS handshake failed: {other}"),
+    }
+}
+
+impl Transport for TlsStream<&mut Socket> {
+    async fn send(&mut self, frame: &Frame) -> io::Result<()> {
+        // Small parts share a chunk, so that a fetch of many partitions does not take a record and a call for each.
+        let (mut chunk, mut sent) = (Vec::new(), 0);
+        for (position, range) in &frame.splices {
+            chunk.extend_from_slice(&frame.bytes[sent..*position]);
+            let mut read = 0;
+            while read < range.len {
+                if chunk.len() >= CHUNK {
+                    self.write_all(&chunk).await?;
+                    chunk.clear();
+                }
+                let (start, length) = (chunk.len(), (range.len - read).min(CHUNK - chunk.len()));
+                chunk.resize(start + length, 0);
+                range.file.read_exact_at(&mut chunk[start..], range.position + read as u64)?;
+                read += length;
+            }
+            sent = *position;
+        }
+        self.write_all(&chunk).await?;
+        self.write_all(&frame.bytes[sent..]).await?;
+        self.flush().await
+    }
+}
