@@ -113,7 +113,8 @@ def run_suite(name: str, options: argparse.Namespace) -> bool:
 
 def settings(suite: ModuleType, options: argparse.Namespace) -> dict[str, str]:
     replicas = {"default.replication.factor": str(min(3, options.brokers))}
-    return (replicas if options.brokers > 1 else {}) | getattr(suite, "SETTINGS", {})
+    own = suite.settings() if hasattr(suite, "settings") else getattr(suite, "SETTINGS", {})
+    return (replicas if options.brokers > 1 else {}) | own
 
 
 def run_on(broker: Broker, name: str, options: argparse.Namespace) -> dict[str, float | None]:

@@ -17,5 +17,6 @@ mod groups;
 mod image;
 mod recipe;
 mod records;
+mod security;
 mod support;
 mod transactions;

@@ -13,5 +13,6 @@ mod http;
 mod options;
 mod records;
 mod run;
+mod security;
 mod serve;
 mod support;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use uuid::Uuid;
 
 use super::batch;
@@ -109,6 +110,7 @@ impl Scope<'_> {
             ("add", numbers) => Value::Int(numbers.iter().map(Value::int).sum::<Result<_>>()?),
             ("fill", [length]) => Value::Bytes(vec![b'x'; length.int()?.try_into()?]),
             ("concat", parts) => Value::Bytes(parts.iter().map(Value::bytes).collect::<Result<Vec<_>>>()?.concat()),
+            ("base64url", [bytes]) => Value::text(BASE64_URL_SAFE_NO_PAD.encode(bytes.bytes()?)),
             ("first", [length, bytes]) => {
                 Value::Bytes(bytes.bytes()?.get(..length.int()?.try_into()?).context("there are fewer bytes")?.to_vec())
             }

@@ -1,4 +1,4 @@
-//! The cluster of a `secured` scenario: one SASL listener with PLAIN, a few users, and Kafka's authorizer.
+//! The cluster of a `secured` scenario: one SASL listener with every mechanism, a few users of PLAIN, and Kafka's authorizer.
 
 use anyhow::{Result, ensure};
 
@@ -11,6 +11,9 @@ pub const ADMIN: &str = "admin";
 const PASSWORD: &str = "secret";
 /// Each scenario has these users to itself, as `@ann` and `@bob`, so that its ACLs grant nothing to another's.
 const USERS: [&str; 2] = ["ann", "bob"];
+const SCRAM: &str = "org.apache.kafka.common.security.scram.ScramLoginModule required;";
+const OAUTHBEARER: &str = "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required \
+    unsecuredLoginStringClaim_sub=admin unsecuredValidatorRequiredScope=kafka;";
 
 /// `prefixes` are those of the scenarios that will run on the cluster.
 pub fn properties(prefixes: &[String]) -> Vec<(String, String)> {
@@ -21,9 +24,14 @@ pub fn properties(prefixes: &[String]) -> Vec<(String, String)> {
     let properties = [
         ("listener.security.protocol.map", "SASL_PLAINTEXT:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT"),
         ("inter.broker.listener.name", LISTENER),
-        ("sasl.enabled.mechanisms", "PLAIN"),
+        ("sasl.enabled.mechanisms", "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER"),
         ("sasl.mechanism.inter.broker.protocol", "PLAIN"),
         ("listener.name.sasl_plaintext.plain.sasl.jaas.config", &jaas),
+        ("listener.name.sasl_plaintext.scram-sha-256.sasl.jaas.config", SCRAM),
+        ("listener.name.sasl_plaintext.scram-sha-512.sasl.jaas.config", SCRAM),
+        ("listener.name.sasl_plaintext.oauthbearer.sasl.jaas.config", OAUTHBEARER),
+        // Otherwise the lifetime of a token's session would follow from the clock.
+        ("listener.name.sasl_plaintext.oauthbearer.connections.max.reauth.ms", "3600000"),
         ("authorizer.class.name", "org.apache.kafka.metadata.authorizer.StandardAuthorizer"),
         // Kafka's brokers are anonymous to its controller.
         ("super.users", &format!("User:{ADMIN};User:ANONYMOUS")),

@@ -1,0 +1,174 @@
+use std::io::{Read, Write};
+
+use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
+use kafka_protocol::messages::incremental_alter_configs_request::{AlterConfigsResource, AlterableConfig};
+use kafka_protocol::messages::{DescribeConfigsRequest, IncrementalAlterConfigsRequest};
+
+use super::client::Client;
+use super::wait_for_log;
+use crate::bad_input::{FAILED, assert_refused};
+use crate::support::{BROKER, FREE_PORT, Home, Server, outcome};
+
+const PLAIN: &str = "org.apache.kafka.common.security.plain.PlainLoginModule";
+const NO_DELAY: &str = "--set connection.failed.authentication.delay.ms=0";
+
+/// A home whose `server.properties` has a listener with PLAIN, and these further lines.
+fn home_with(properties: &str) -> Home {
+    let listener = "listeners=SASL_PLAINTEXT://127.0.0.1:0\nsasl.enabled.mechanisms=PLAIN";
+    Home::new().with_file("server.properties", format!("{listener}\n{properties}"))
+}
+
+#[test]
+fn a_user_of_the_flag_or_its_variable_has_plain_and_both_scrams() {
+    let home = Home::new();
+    let mut command = home.ottla(&format!("--listen {FREE_PORT} --sasl-user ann:hunter:2 {NO_DELAY}"));
+    let server = Server::start(command.env("OTTLA_SASL_USER", "ann:weaker\nbob:hunter3").env("OTTLA_LOG", "trace"));
+    let client = || Client::plaintext(&server.bootstrap);
+
+    for (user, password, is_right) in [("ann", "hunter:2", true), ("bob", "hunter3", true), ("ann", "hunter3", false)] {
+        let mut clients = [client(), client(), client()];
+        assert_eq!(clients[0].plain(user, password), is_right);
+        assert_eq!(clients[1].scram("SCRAM-SHA-256", user, password), is_right);
+        assert_eq!(clients[2].scram("SCRAM-SHA-512", user, password), is_right);
+        assert_eq!(clients.each_mut().map(Client::is_served), [is_right; 3]);
+    }
+
+    wait_for_log(&server, "SCRAM-SHA-512 authentication failed: the password of \"ann\" is wrong");
+    assert!(server.process.log().contains("User:bob") && !server.process.log().contains("hunter"));
+}
+
+#[test]
+fn scram_credentials_outlive_a_reset_and_a_restart_and_are_stored_salted() {
+    let home = Home::new();
+    let server = home.serve("--add-scram SCRAM-SHA-256=[name=ann,password=hunter2]");
+    assert_eq!(outcome(&mut home.ottla("reset --yes")).0, 0);
+    server.stop();
+
+    let server = home.serve("--sasl-user bob:other");
+
+    assert!(Client::plaintext(&server.bootstrap).scram("SCRAM-SHA-256", "ann", "hunter2"));
+    assert!(!Client::plaintext(&server.bootstrap).scram("SCRAM-SHA-512", "ann", "hunter2"));
+    let files =
+        home.entries(".ottla/controller").into_iter().map(|name| home.path(&format!(".ottla/controller/{name}")));
+    let stored = String::from_utf8_lossy(&Vec::from_iter(files.flat_map(std::fs::read).flatten())).into_owned();
+    assert!(stored.contains("ann") && !stored.contains("hunter2"));
+}
+
+#[test]
+fn each_listener_has_its_own_users_from_a_property_or_a_section_of_the_file() {
+    let jaas = format!(
+        "KafkaServer {{ {PLAIN} required user_shared=\"hunter2\"; }};\r\n\
+         section.KafkaServer {{\r\n  {PLAIN} required\r\n  user_section=\"hunter2\";\r\n}};\r\n"
+    );
+    let home = home_with(&format!(
+        "listeners=OPEN://127.0.0.1:0,SHARED://127.0.0.1:0,SECTION://127.0.0.1:0,PROPERTY://127.0.0.1:0\n\
+         listener.security.protocol.map=OPEN:PLAINTEXT,SHARED:SASL_PLAINTEXT,SECTION:sasl_plaintext,PROPERTY:SASL_PLAINTEXT\n\
+         listener.name.property.plain.sasl.jaas.config={PLAIN} required \\\n user_property=\"hunter2\";"
+    ));
+    let home = home.with_file("jaas.conf", jaas);
+    let server =
+        home.serve(&format!("--config server.properties --set java.security.auth.login.config=jaas.conf {NO_DELAY}"));
+    let broker = DescribeConfigsResource::default().with_resource_type(BROKER).with_resource_name("1".into());
+    let request = DescribeConfigsRequest::default().with_include_synonyms(true);
+    let request = request.with_resources(vec![broker.with_configuration_keys(None)]);
+
+    let configs = Client::plaintext(&server.bootstrap).call(4, &request).unwrap().results.remove(0).configs;
+
+    assert!(!format!("{configs:?}").contains("hunter2"));
+    let listeners = configs.iter().find(|config| config.name.as_str() == "listeners").unwrap().value.clone().unwrap();
+    let users = ["shared", "section", "property"];
+    let admitted = listeners.split(',').skip(1).map(|listener| {
+        users.map(|user| Client::plaintext(listener.split_once("://").unwrap().1).plain(user, "hunter2"))
+    });
+    assert_eq!(Vec::from_iter(admitted), [[true, false, false], [false, true, false], [false, false, true]]);
+}
+
+#[test]
+fn what_cannot_be_honoured_stops_the_start_and_shows_no_password() {
+    let own = "listener.name.sasl_plaintext.plain";
+    let (jaas, file) = (format!("{own}.sasl.jaas.config"), "java.security.auth.login.config=jaas.conf");
+    let user = format!("{jaas}={PLAIN} required user_a=\"hunter2\";");
+    for (properties, content, words) in [
+        ("", "", &["SASL_PLAINTEXT", "no JAAS entry", &jaas][..]),
+        (user.trim_end_matches(';'), "", &[&jaas, "';'"]),
+        (&format!("{jaas}=com.example.Ldap required;"), "", &["com.example.Ldap"]),
+        ("sasl.enabled.mechanisms=GSSAPI", "", &["Kerberos"]),
+        ("sasl.enabled.mechanisms=plain", "", &["\"plain\"", "PLAIN"]),
+        (&format!("{user}\n{own}.sasl.server.callback.handler.class=a.Handler"), "", &["a.Handler", "Java classes"]),
+        (&format!("{user}\nprincipal.builder.class=a.Builder"), "", &["a.Builder", "Java classes"]),
+        (&format!("{}\nconfig.providers=env", user.replace("hunter2", "${env:A}")), "", &["config.providers"]),
+        ("java.security.auth.login.config=absent.conf", "", &["absent.conf", "No such file"]),
+        (file, "KafkaServer {\n M required\n user_a=my hunter2;\n};", &["jaas.conf", "line 3"]),
+        (file, "KafkaClient { M required; };", &["jaas.conf", "no KafkaServer"]),
+        (file, "KafkaServer { com.sun.security.auth.module.Krb5LoginModule required; };", &["Kerberos"]),
+    ] {
+        let home = home_with(properties).with_file("jaas.conf", content);
+        assert_refused(&mut home.ottla("--config server.properties"), FAILED, words);
+        assert!(!outcome(&mut home.ottla("--config server.properties")).1.contains("hunter2"));
+    }
+    let (code, said) = outcome(Home::new().ottla("--add-scram SCRAM-SHA-256=[hunter2]").args(["--listen", FREE_PORT]));
+    assert!(code == FAILED && said.contains("name=NAME") && !said.contains("hunter2"), "{said}");
+}
+
+#[test]
+fn a_listeners_security_cannot_change_while_it_runs() {
+    let home = Home::new();
+    let server = home.serve("--sasl-user ann:secret");
+    let mut client = Client::plaintext(&server.bootstrap);
+    let config = AlterableConfig::default().with_name("listener.name.plaintext.sasl.enabled.mechanisms".into());
+    let broker = AlterConfigsResource::default().with_resource_type(BROKER).with_resource_name("1".into());
+    let broker = broker.with_configs(vec![config.with_value(Some("PLAIN".into()))]);
+
+    assert!(client.plain("ann", "secret"));
+    let answer = client.call(1, &IncrementalAlterConfigsRequest::default().with_resources(vec![broker])).unwrap();
+
+    assert!(
+        answer.responses[0].error_message.as_ref().unwrap().ends_with("restart it to change sasl.enabled.mechanisms")
+    );
+}
+
+#[test]
+fn the_log_says_what_a_client_got_wrong() {
+    let (home, open_home) = (Home::new(), Home::new());
+    let (server, open) = (home.serve(&format!("--sasl-user ann:secret {NO_DELAY}")), open_home.serve(""));
+    let client = || Client::plaintext(&server.bootstrap);
+    let mut with_token = client();
+
+    assert!(!client().is_served() && !client().begin("GSSAPI") && !client().plain("a\nb", "secret"));
+    assert!(with_token.begin("SCRAM-SHA-256") && with_token.token("n,,n=ann,r=a,tokenauth=true".into()).is_none());
+    client().0.write_all(&600_000u32.to_be_bytes()).unwrap();
+    client().0.write_all(&[0x16, 0x03, 0x01, 0x02]).unwrap();
+    assert!(!Client::plaintext(&open.bootstrap).begin("PLAIN"));
+
+    for words in [
+        "sent Metadata without authenticating",
+        "GSSAPI (Kerberos)",
+        "no user \"a\\nb\"",
+        "delegation token",
+        "sasl.server.max.receive.size allows 0 to 524288",
+        "speaks TLS",
+    ] {
+        wait_for_log(&server, words);
+    }
+    wait_for_log(&open, "speaks SASL");
+}
+
+#[test]
+fn a_client_that_trickles_is_closed_at_the_deadline() {
+    for flags in ["--sasl-user ann:secret", "--tls"] {
+        let home = Home::new();
+        let server = home.serve(&format!("{flags} --set connections.max.idle.ms=200"));
+        let mut client = Client::plaintext(&server.bootstrap);
+        // The start of a frame of 16 kB, and of a TLS record of that size.
+        let start: &[u8] = if flags == "--tls" { &[0x16, 3, 1, 0x40, 0] } else { &[0, 0, 0x40, 0] };
+
+        let mut sent = client.0.write_all(start);
+        while sent.is_ok() {
+            std::thread::sleep(std::time::Duration::from_millis(10));
+            sent = client.0.write_all(&[0]);
+        }
+
+        assert!(!matches!(client.0.read(&mut [0]), Ok(1)));
+        wait_for_log(&server, "closing the connection from");
+    }
+}

@@ -1,0 +1,268 @@
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
+use kafka_protocol::messages::{FetchRequest, TopicName};
+use rcgen::{ExtendedKeyUsagePurpose, KeyPair};
+use rustls::version::{TLS12, TLS13};
+
+use super::certificates::{Identity, authority, client, params};
+use super::client::Client;
+use super::wait_for_log;
+use crate::bad_input::{FAILED, assert_refused};
+use crate::support::{Home, Server, call, outcome};
+
+const BASE: &str = "listeners=SSL://127.0.0.1:0\nconnection.failed.authentication.delay.ms=0";
+const PEM: &str = "ssl.keystore.type=PEM\nssl.keystore.location=server.pem";
+const TRUST: &str = "ssl.truststore.type=PEM\nssl.truststore.location=ca.pem";
+
+/// An authority, and a home with a broker's key from it in each format.
+struct Site {
+    ca: Identity,
+    broker: Identity,
+    home: Home,
+}
+
+impl Site {
+    fn new() -> Self {
+        let ca = Identity::self_signed(authority("ca"));
+        let broker = ca.issue_for_localhost();
+        let pem = broker.certificate_pem() + &broker.key.serialize_pem();
+        let home = Home::new()
+            .with_file("ca.pem", ca.certificate_pem())
+            .with_file("saved.pem", format!("\u{feff}Bag Attributes\n{pem}").replace('\n', "\r\n"))
+            .with_file("server.pem", pem)
+            .with_file("encrypted.pem", broker.encrypted_key_pem("hunter2") + &broker.certificate_pem())
+            .with_file("mismatched.pem", broker.key.serialize_pem() + &ca.certificate_pem())
+            .with_file("server.jks", broker.jks("hunter2", "hunter3"))
+            .with_file("server.p12", broker.pkcs12("hunter2"));
+        Self { ca, broker, home }
+    }
+
+    fn command(&self, properties: &str) -> std::process::Command {
+        fs::write(self.home.path("server.properties"), format!("{BASE}\n{properties}")).unwrap();
+        self.home.ottla("--config server.properties --ephemeral")
+    }
+
+    fn serve(&self, properties: &str) -> Server {
+        Server::start(self.command(properties).env("OTTLA_LOG", "trace"))
+    }
+
+    fn connect(&self, server: &Server, own: Option<&Identity>) -> [Client; 2] {
+        [&TLS12, &TLS13]
+            .map(|it| Client::tls(&server.bootstrap, "localhost", client(&self.ca.certificate_pem(), own, it)))
+    }
+
+    #[track_caller]
+    fn is_served(&self, server: &Server, own: Option<&Identity>) -> bool {
+        let [older, newer] = self.connect(server, own).each_mut().map(Client::is_served);
+        assert_eq!(older, newer);
+        newer
+    }
+}
+
+fn stores(kind: &str, file: &str, password: &str) -> String {
+    let store = |it| format!("ssl.{it}.type={kind}\nssl.{it}.location={file}\nssl.{it}.password={password}\n");
+    ["keystore", "truststore"].map(store).concat()
+}
+
+fn local_client(server: &Server, host: &str, ca: &str) -> Client {
+    Client::tls(server.bootstrap.rsplit(',').next().unwrap(), host, client(ca, None, &TLS13))
+}
+
+#[test]
+fn the_flag_makes_an_authority_that_lasts_and_prints_the_clients_settings() {
+    let home = Home::new();
+    let mut server = home.serve("--tls --sasl-user ann:hunter2 --ready-file ready");
+    let file = fs::canonicalize(home.path(".ottla/tls/ca.pem")).unwrap().display().to_string();
+    let ca = fs::read_to_string(&file).unwrap();
+    assert!(fs::read_to_string(home.path("ready")).unwrap().contains(&format!("\"ca_file\":\"{file}\"")));
+    assert!(local_client(&server, "127.0.0.1", &ca).plain("ann", "hunter2"));
+    assert!(!local_client(&server, "127.0.0.1", &ca).is_served());
+    let said =
+        Vec::from_iter(std::iter::from_fn(|| server.process.line()).take_while(|it| !it.contains("sasl.password")));
+    for line in ["security.protocol=SASL_SSL".to_owned(), format!("ssl.ca.location={file}"), "sasl.username=ann".into()]
+    {
+        assert!(said.iter().any(|said| said.trim() == line && !said.contains("hunter2")), "{said:?}");
+    }
+    server.stop();
+
+    let server = home.serve("--tls --brokers 2 --advertise kafka.test:0");
+
+    let served = ["localhost", "kafka.test", "other.test"].map(|host| local_client(&server, host, &ca).is_served());
+    assert_eq!(served, [true, true, false]);
+    let mode = |name| fs::metadata(home.path(".ottla/tls").join(name)).unwrap().permissions().mode() & 0o077;
+    assert_eq!(["ca-key.pem", "server.pem"].map(mode), [0, 0]);
+}
+
+#[test]
+fn the_command_of_run_finds_the_authority() {
+    let home = Home::new();
+
+    let (code, said) = outcome(home.ottla("run -- sh -c").arg("cat \"$OTTLA_CA_FILE\"").env("OTTLA_TLS", "1"));
+
+    assert!(code == 0 && said.starts_with("-----BEGIN CERTIFICATE-----"), "{said}");
+}
+
+#[test]
+fn a_fetch_has_the_same_bytes_with_and_without_tls() {
+    let home = Home::new();
+    let server = home.serve("--topic t:4");
+    for (partition, size) in [(0, 10), (1, 700_000), (2, 65_536), (3, 10)] {
+        let value = String::from_iter(std::iter::repeat_with(fastrand::alphanumeric).take(size));
+        fs::write(home.path("value"), format!(r#"{{"partition":{partition},"value":"{value}"}}"#)).unwrap();
+        let mut produce = home.ottla(&format!("produce --bootstrap-server {} --topic t --json", server.bootstrap));
+        assert_eq!(outcome(produce.stdin(fs::File::open(home.path("value")).unwrap())).0, 0);
+    }
+    let partition = |index| FetchPartition::default().with_partition(index).with_partition_max_bytes(i32::MAX);
+    let topic =
+        FetchTopic::default().with_topic(TopicName("t".into())).with_partitions((0..4).map(partition).collect());
+    let fetch = FetchRequest::default().with_topics(vec![topic]);
+    let plain = call(&server.bootstrap, 12, &fetch).responses;
+    server.stop();
+
+    let server = home.serve("--tls");
+    let ca = fs::read_to_string(home.path(".ottla/tls/ca.pem")).unwrap();
+
+    assert!(local_client(&server, "localhost", &ca).call(12, &fetch).unwrap().responses == plain);
+    assert!(plain[0].partitions.iter().flat_map(|it| &it.records).map(|it| it.len()).sum::<usize>() > 765_556);
+}
+
+#[test]
+fn stores_of_every_format_are_read() {
+    let site = Site::new();
+    let (ann, key_password) = (site.ca.issue(params("ann")), "listener.name.ssl.ssl.key.password=hunter3");
+    let [key, chain, trusted] =
+        [site.broker.key.serialize_pem(), site.broker.certificate_pem(), site.ca.certificate_pem()]
+            .map(|pem| pem.replace('\n', " "));
+
+    for stores in [
+        format!("{PEM}\n{TRUST}"),
+        format!("{PEM}\n{TRUST}\nssl.keystore.location=saved.pem"),
+        format!("{PEM}\n{TRUST}\nssl.keystore.location=encrypted.pem\nssl.key.password=hunter2"),
+        format!(
+            "ssl.keystore.type=PEM\nssl.keystore.key={key}\nssl.keystore.certificate.chain={chain}\n\
+             ssl.truststore.type=PEM\nssl.truststore.certificates={trusted}"
+        ),
+        stores("JKS", "server.jks", "hunter2") + key_password,
+        stores("pkcs12", "server.jks", "hunter2") + key_password,
+        stores("PKCS12", "server.p12", "hunter2"),
+        stores("JKS", "server.p12", "hunter2"),
+        format!("{PEM}\nssl.truststore.location=server.jks"),
+    ] {
+        let server = site.serve(&format!("{stores}\nssl.client.auth=required"));
+        assert!(site.is_served(&server, Some(&ann)), "{stores}");
+    }
+}
+
+#[test]
+fn a_store_that_cannot_be_used_stops_the_start_with_its_name_and_the_cause() {
+    let site = Site::new();
+    let pem = |file| format!("{PEM}\nssl.keystore.location={file}");
+    for (properties, words) in [
+        (String::new(), &["listener SSL", "ssl.keystore.location", "--tls"][..]),
+        (pem("absent.pem"), &["absent.pem", "No such file"]),
+        (pem("ca.pem"), &["ca.pem", "no private key"]),
+        (pem("mismatched.pem"), &["mismatched.pem", "not that of its key"]),
+        (pem("encrypted.pem"), &["encrypted.pem", "set ssl.key.password"]),
+        (pem("encrypted.pem\nssl.key.password=hunter4"), &["encrypted.pem", "does not unlock"]),
+        (stores("JKS", "server.jks", "hunter4"), &["server.jks", "password is wrong"]),
+        (stores("JKS", "server.jks", "hunter2"), &["server.jks", "does not unlock"]),
+        (stores("PKCS12", "server.p12", "hunter4"), &["server.p12", "password is wrong"]),
+        (stores("JKS", "server.pem", "hunter2"), &["server.pem", "it is PEM"]),
+        (stores("JCEKS", "server.jks", "hunter2"), &["JCEKS"]),
+        (stores("PEM", "server.pem", "hunter2"), &["server.pem", "takes no ssl.keystore.password"]),
+        (format!("{PEM}\nssl.client.auth=required"), &["ssl.truststore.location"]),
+        (format!("{PEM}\nssl.enabled.protocols=TLSv1.1"), &["TLSv1.2"]),
+        (format!("{PEM}\nssl.cipher.suites=TLS_RSA_WITH_AES_128_CBC_SHA"), &["ssl.cipher.suites"]),
+        (format!("{PEM}\nssl.principal.mapping.rules=RULE:a"), &["ssl.principal.mapping.rules", "RULE:a"]),
+        (format!("{PEM}\nssl.engine.factory.class=a.Factory"), &["a.Factory"]),
+    ] {
+        assert_refused(&mut site.command(&properties), FAILED, words);
+        assert!(!outcome(&mut site.command(&properties)).1.contains("hunter"));
+    }
+}
+
+#[test]
+fn a_certificate_is_trusted_by_javas_rules() {
+    let site = Site::new();
+    let (ca, listed) = (&site.ca, Identity::self_signed(authority("listed")));
+    fs::write(site.home.path("ca.pem"), ca.certificate_pem() + &listed.certificate_pem()).unwrap();
+    let server = site.serve(&format!("{PEM}\n{TRUST}\nssl.client.auth=required"));
+    let (mut expired, mut for_servers, mut without_key) = (params("a"), params("a"), ca.issue(params("a")));
+    expired.not_after = rcgen::date_time_ymd(2000, 1, 1);
+    for_servers.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+    without_key.key = KeyPair::generate().unwrap();
+
+    for (case, identity, is_trusted) in [
+        ("issued", ca.issue(params("a")), true),
+        ("version 1", ca.issue_version_1("a"), true),
+        ("an authority's", ca.issue(authority("a")), true),
+        ("in the store", listed, true),
+        ("through an authority", ca.issue(authority("between")).issue(params("a")), true),
+        ("through another user", ca.issue(params("between")).issue(params("a")), false),
+        ("through one of version 1", ca.issue_version_1("between").issue(params("a")), false),
+        ("from an authority of the same name", Identity::self_signed(authority("ca")).issue(params("a")), false),
+        ("self-signed", Identity::self_signed(authority("listed")), false),
+        ("expired", ca.issue(expired), false),
+        ("for servers", ca.issue(for_servers), false),
+        ("without its key", without_key, false),
+    ] {
+        assert_eq!(site.is_served(&server, Some(&identity)), is_trusted, "{case}");
+    }
+    assert!(!site.is_served(&server, None));
+    wait_for_log(&server, "the client has no certificate");
+}
+
+#[test]
+fn a_certificate_names_the_user_by_the_mapping_rules() {
+    let site = Site::new();
+    let rules = "ssl.principal.mapping.rules=RULE:^CN=(a.*),O=Tests$/$1/U,RULE:(CN=b.*)/$1/";
+    let server = site.serve(&format!("{PEM}\n{TRUST}\nssl.client.auth=requested\n{rules}"));
+
+    let served = ["ann", "bob", "cy"].map(|name| site.is_served(&server, Some(&site.ca.issue(params(name)))));
+
+    assert_eq!((served, site.is_served(&server, None)), ([true, true, false], true));
+    assert!(!site.is_served(&server, Some(&Identity::self_signed(params("ann")))));
+    for words in ["\"User:ANN\"", "\"User:CN=bob,O=Tests\"", "\"User:ANONYMOUS\"", "certificate of \"CN=cy,O=Tests\""] {
+        wait_for_log(&server, words);
+    }
+}
+
+#[test]
+fn beside_sasl_only_the_listeners_own_setting_asks_for_a_certificate() {
+    let site = Site::new();
+    for (prefix, is_optional) in [("", true), ("listener.name.ssl.", false)] {
+        let mut command = site.command(&format!("{PEM}\n{TRUST}\n{prefix}ssl.client.auth=required"));
+        let server = Server::start(command.args(["--sasl-user", "ann:secret"]));
+
+        let log_in = |own| site.connect(&server, own).each_mut().map(|client| client.plain("ann", "secret"));
+
+        assert_eq!([log_in(None), log_in(Some(&site.broker))], [[is_optional; 2], [true; 2]]);
+    }
+}
+
+#[test]
+fn only_the_enabled_protocols_and_suites_are_spoken() {
+    let site = Site::new();
+    for (setting, spoken) in [
+        ("ssl.enabled.protocols=TLSv1.2,TLSv1.1,TLSv1", [true, false]),
+        ("ssl.enabled.protocols=TLSv1.3", [false, true]),
+        ("ssl.cipher.suites=TLS_AES_128_GCM_SHA256", [false, true]),
+    ] {
+        let server = site.serve(&format!("{PEM}\n{setting}"));
+        assert_eq!(site.connect(&server, None).each_mut().map(Client::is_served), spoken, "{setting}");
+    }
+}
+
+#[test]
+fn the_log_says_when_a_client_speaks_plaintext_or_does_not_trust_the_broker() {
+    let (site, stranger) = (Site::new(), Identity::self_signed(authority("other")));
+    let server = site.serve(PEM);
+
+    assert!(!Client::plaintext(&server.bootstrap).is_served());
+    assert!(!local_client(&server, "localhost", &stranger.certificate_pem()).is_served());
+
+    wait_for_log(&server, "the client speaks plaintext, and this listener needs TLS");
+    wait_for_log(&server, "may not trust this listener's certificate");
+}
