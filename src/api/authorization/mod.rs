@@ -19,7 +19,7 @@ impl Session {
         let decide = |authorizer: Authorizer<'_>| {
             authorizer.decide(operation, resource).map_err(|why| {
                 let ((resource_type, name), host) = (resource.type_and_name(), host_address(self.client.ip()));
-                tracing::info!(
+                tracing::warn!(
                     "{:?} from {host} is denied {operation} on {resource_type} {name:?}: {why}",
                     self.principal
                 );

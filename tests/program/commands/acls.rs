@@ -7,7 +7,7 @@ use super::Shell;
 use crate::support::{Home, outcome};
 
 const AUTHORIZER: (&str, &str) = ("authorizer.class.name", "kafka.security.authorizer.AclAuthorizer");
-const DENY_DELETION: &str = "acls --add --deny-principal User:ANONYMOUS --operation Delete --topic orders";
+const DENY_GROWTH: &str = "acls --add --deny-principal User:ANONYMOUS --operation Alter --topic orders";
 
 fn open_to_all() -> ottla::Builder {
     Cluster::builder().set(AUTHORIZER.0, AUTHORIZER.1).set("allow.everyone.if.no.acl.found", true)
@@ -39,7 +39,7 @@ fn acls_outlast_a_restart_and_a_reset_and_are_in_a_snapshot() {
     let first = Shell::on(open_to_all().data_dir(files.path("data")));
     first.text("acls --add --allow-principal User:ann --group gone");
     first.text("acls --remove --force --group gone");
-    let denial = first.json(DENY_DELETION);
+    let denial = first.json(DENY_GROWTH);
     first.cluster.snapshot(files.path("saved")).unwrap();
     drop(first);
 
@@ -59,14 +59,14 @@ fn a_denial_is_logged_with_principal_operation_resource_and_reason() {
     let server =
         home.serve(&format!("--topic orders --set {property}={class} --set allow.everyone.if.no.acl.found=true"));
     let run = |arguments: &str| outcome(home.ottla(arguments).env("OTTLA_BOOTSTRAP", &server.bootstrap)).0;
-    assert_eq!(run(&format!("{DENY_DELETION} --allow-principal User:*")), 0);
+    assert_eq!(run(&format!("{DENY_GROWTH} --allow-principal User:*")), 0);
 
-    assert_eq!(run("topics --delete --topic orders"), 1);
+    assert_eq!(run("topics --alter --topic orders --partitions 2"), 1);
     assert_eq!(run("configs --describe --topic orders"), 1);
 
     let log = server.process.log();
     for line in [
-        r#""User:ANONYMOUS" from 127.0.0.1 is denied DELETE on TOPIC "orders": an ACL says DENY "User:ANONYMOUS""#,
+        r#""User:ANONYMOUS" from 127.0.0.1 is denied ALTER on TOPIC "orders": an ACL says DENY "User:ANONYMOUS""#,
         r#""User:ANONYMOUS" from 127.0.0.1 is denied DESCRIBE_CONFIGS on TOPIC "orders": no ACL allows it"#,
     ] {
         assert!(log.contains(line), "{log}");
