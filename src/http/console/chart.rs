@@ -94,3 +94,19 @@ fn frame<'a, 'b>(area: &'a DrawingArea<SVGBackend<'b>, Shift>) -> ChartBuilder<'
 fn labels() -> TextStyle<'static> {
     ("sans-serif", 15).into_font().color(&LABEL)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::http::console::format::compact;
+
+    /// A client can commit any offset, and so give its group any lag.
+    #[test]
+    fn any_value_can_be_drawn() {
+        for value in [0.0, 1e-9, i64::MAX as f64] {
+            let series = Series { name: html! {}, points: vec![(-1.0, 0.0), (0.0, value)] };
+            assert!(lines("", &[series], 15.0, compact).0.contains(r##"stroke="#000001""##), "{value}");
+            assert!(bars("", &[0.0, value], f64::MAX, compact).0.contains(r##"fill="#000001""##), "{value}");
+        }
+    }
+}

@@ -20,6 +20,7 @@ use crate::wire::TopicPartition;
 /// What the picture has room for. The table below it has every partition.
 const MAX_MEMBERS: usize = 100;
 const MAX_TILES: usize = 600;
+const MAX_TILES_PER_MEMBER: usize = 30;
 
 #[derive(Deserialize)]
 pub(super) struct Wanted {
@@ -80,7 +81,7 @@ impl Subject<'_> {
         let unowned: Vec<_> = self.group.positions.keys().filter(|name| !owned.contains(name)).cloned().collect();
         let mut shown = Vec::from_iter(members);
         shown.sort_by_key(|member| (&member.client_id, &member.id));
-        let room = MAX_TILES / (members.len().min(MAX_MEMBERS) + 1);
+        let room = MAX_TILES_PER_MEMBER.min(MAX_TILES / (members.len().min(MAX_MEMBERS) + 1));
         let content = html! {
             @if members.is_empty() && unowned.is_empty() {
                 (empty("No members", html! { p { "The group has no consumers, and has committed nothing." } }))
@@ -134,7 +135,7 @@ impl Subject<'_> {
                     }
                 }
                 @if partitions.len() > room {
-                    span .muted { "and " (number(partitions.len() - room)) " more, which lag no more than these" }
+                    span .muted { "and " (number(partitions.len() - room)) " more, with no more lag" }
                 }
             }
         }

@@ -52,7 +52,7 @@ impl Page {
             StatusCode::NOT_FOUND => ("Not found", true),
             StatusCode::SERVICE_UNAVAILABLE => ("Unavailable", true),
             StatusCode::BAD_REQUEST => ("This request cannot be read", false),
-            StatusCode::INTERNAL_SERVER_ERROR => ("That failed", false),
+            StatusCode::INTERNAL_SERVER_ERROR => ("That failed", true),
             _ => ("Refused", false),
         };
         let content = html! {

@@ -14,6 +14,7 @@ use crate::controller::{self, Topic};
 
 /// A partition with more than this many times the mean stands out.
 const SKEWED: f64 = 2.0;
+const EVEN: f64 = 1.05;
 const MAX_READERS: usize = 3;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -100,7 +101,11 @@ fn spread(extents: &[(i32, Option<Extent>)], view: &View) -> Markup {
         values.iter().enumerate().rev().max_by(|left, right| left.1.total_cmp(right.1)).unwrap_or((0, &0.0));
     let beside = html! {
         span .muted.grow {
-            "Partition " (fullest) " holds the most, " (format!("{:.1}", most / mean)) " times the mean"
+            @if most / mean < EVEN {
+                "It is even"
+            } @else {
+                "Partition " (fullest) " holds the most, " (format!("{:.1}", most / mean)) " times the mean"
+            }
         }
         (view.choices(&[("", "By count"), ("size", "By size")]))
     };
