@@ -12,7 +12,7 @@ from harness.report import run_checks
 
 def check(patterns: list[str]) -> int:
     scratch = Path(tempfile.mkdtemp(prefix="ottla-compat-image-"))
-    every = [*behaviour.checks(scratch), *compose.checks(), *testcontainers.checks()]
+    every = [*behaviour.checks(scratch), *compose.checks(scratch), *testcontainers.checks()]
     chosen = [it for it in every if any(fnmatchcase(it.name, pattern) for pattern in patterns)]
     if not chosen:
         sys.exit(f"no check matches {' '.join(patterns)}")

@@ -4,14 +4,17 @@ Where a file advertises only `localhost`, a sibling has to share the broker's ne
 to with Kafka.
 """
 
+import shutil
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from containers.clients import from_host, from_sibling
-from containers.engine import await_health, logs, topics
+from containers.clients import certificate, from_host, from_sibling, login
+from containers.engine import await_health, inside, logs, topics
 from harness.checks import Check, Miss, expect, run
+from suites.security.stores import KEY_PASSWORD, PASSWORD, stores
 
 
 @dataclass(frozen=True)
@@ -35,27 +38,66 @@ ENVIRONMENTS = [
     Environment("no_settings", "localhost:9092", "kafka:9092"),
     Environment("three_brokers", "localhost:9092", "kafka:9092", ("orders",)),
 ]
+# Whom the files with SASL know by each mechanism.
+USERS = {"PLAIN": "ann", "SCRAM-SHA-256": "bob", "SCRAM-SHA-512": "bob"}
 
 
-def checks() -> Iterator[Check]:
+def checks(scratch: Path) -> Iterator[Check]:
     for environment in ENVIRONMENTS:
         yield Check(f"compose/{environment.name}", partial(serves, environment))
+    yield Check("compose/bitnami_sasl", bitnami_sasl)
+    yield Check("compose/confluent_sasl", confluent_sasl)
+    yield Check("compose/apache_tls", partial(apache_tls, scratch / "secrets"))
 
 
 def serves(environment: Environment) -> None:
-    file = Path(__file__).parent / "environments" / f"{environment.name}.yml"
-    compose = ["docker-compose", f"--file={file}", f"--project-name={environment.name}"]
+    with started(environment.name) as kafka:
+        expect(tuple(topics(kafka)), environment.topics)
+        from_host(environment.for_host)
+        is_local = environment.for_sibling.startswith("localhost:")
+        network = f"container:{kafka}" if is_local else f"{environment.name}_default"
+        from_sibling(network, environment.for_sibling)
+
+
+def bitnami_sasl() -> None:
+    with started("bitnami_sasl") as kafka:
+        from_host("localhost:9092")
+        for mechanism, user in USERS.items():
+            from_host("localhost:9093", mechanism, login(mechanism, user))
+        from_sibling(f"container:{kafka}", "localhost:9093", login("PLAIN", "ann"))
+        acls = "kafka-acls.sh --bootstrap-server localhost:9092"
+        inside(kafka, f"{acls} --add --allow-principal User:ann --operation Read --topic PLAIN")
+        expect("User:ann" in inside(kafka, f"{acls} --list"), True)
+
+
+def confluent_sasl() -> None:
+    with started("confluent_sasl"):
+        for mechanism, user in (USERS | {"OAUTHBEARER": "cat"}).items():
+            from_host("localhost:9002", mechanism, login(mechanism, user))
+        from_sibling("confluent_sasl_default", "kafka:19092")
+
+
+def apache_tls(secrets: Path) -> None:
+    shutil.copytree(stores(), secrets)
+    (secrets / "store-password").write_text(f"{PASSWORD}\n")
+    (secrets / "key-password").write_text(f"{KEY_PASSWORD}\n")
+    with started("apache_tls", f"SECRETS={secrets}") as kafka:
+        from_host("localhost:9093", settings=certificate())
+        from_sibling(f"container:{kafka}", "localhost:9093", certificate())
+
+
+@contextmanager
+def started(name: str, *variables: str) -> Iterator[str]:
+    """Yields the broker's container, once it is healthy and the init container has succeeded."""
+    file = Path(__file__).parent / "environments" / f"{name}.yml"
+    compose = ["env", *variables, "docker-compose", f"--file={file}", f"--project-name={name}"]
     try:
         run([*compose, "up", "--detach"])
         kafka = run([*compose, "ps", "--quiet", "kafka"]).strip()
         await_health(kafka)
         if "init" in run([*compose, "config", "--services"]).split():
             await_success(run([*compose, "ps", "--quiet", "init"]).strip())
-        expect(tuple(topics(kafka)), environment.topics)
-        from_host(environment.for_host)
-        is_local = environment.for_sibling.startswith("localhost:")
-        network = f"container:{kafka}" if is_local else f"{environment.name}_default"
-        from_sibling(network, environment.for_sibling)
+        yield kafka
     finally:
         run([*compose, "down", "--volumes"])
 

@@ -11,9 +11,10 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from containers.clients import from_host
+from containers.clients import from_host, login, trust
 from harness.checks import PATIENCE_SECONDS, Check, Command, Miss, kill, running
 from harness.peers import go_peer, maven_peer, node_peer, python_peer, rust_peer
+from suites.security.stores import PASSWORD, stores
 
 MODULES = Path(__file__).parent / "modules"
 # Both would pull an image.
@@ -31,6 +32,7 @@ def install() -> dict[str, Command]:
     package = MODULES / "testcontainers_node"
     node: Command = ["env", f"NODE_PATH={node_peer(package)}", "node", package / "start.js"]
     rust: Command = [rust_peer(MODULES / "testcontainers_rust") / "start", "ottla:latest"]
+    keystore: Command = [stores() / "openssl.p12", PASSWORD]
     return {
         "java-apache": [*java, "apache"],
         "java-confluent": [*java, "confluent"],
@@ -40,6 +42,8 @@ def install() -> dict[str, Command]:
         "python-kraft": [*python, ALIAS, "kraft"],
         "node-kraft": [*node, ALIAS],
         "node-zookeeper": [*node, OLDER],
+        "node-sasl-kraft": [*node, ALIAS, *keystore],
+        "node-sasl-zookeeper": [*node, OLDER, *keystore],
         "go": [go_peer(MODULES / "testcontainers_go"), "ottla:latest"],
         "rust-apache": [*rust, "apache"],
         "rust-confluent": [*rust, "confluent"],
@@ -48,10 +52,11 @@ def install() -> dict[str, Command]:
 
 def checks() -> Iterator[Check]:
     for name, program in install().items():
-        yield Check(f"testcontainers/{name}", partial(serves, program))
+        settings = [*login("SCRAM-SHA-512", "ann", "SASL_SSL"), *trust()] if "sasl" in name else []
+        yield Check(f"testcontainers/{name}", partial(serves, program, settings))
 
 
-def serves(program: Command) -> None:
+def serves(program: Command, settings: list[str]) -> None:
     pipe = subprocess.PIPE
     with (
         tempfile.TemporaryFile("w+") as log,
@@ -62,7 +67,7 @@ def serves(program: Command) -> None:
         watchdog.start()
         try:
             if address := process.stdout.readline().strip():
-                from_host(address)
+                from_host(address, settings=settings)
         finally:
             process.communicate()
             watchdog.cancel()

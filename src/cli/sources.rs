@@ -1,5 +1,7 @@
 //! The sources of settings, in their order.
 
+use std::path::Path;
+
 use super::arguments::Flags;
 use super::container::{self, Container};
 use super::environment;
@@ -35,7 +37,8 @@ impl Sources {
             weaker.splice(1..1, container.mounted_properties()?);
             container::evaluate_commands(&mut kafka_variables)?;
         }
-        let FromEnv { sources: options, mut ignored } = FromEnv::read(weaker, kafka_variables, stronger)?;
+        let root = container.map_or(Path::new("/"), |container| &container.root);
+        let FromEnv { sources: options, mut ignored } = FromEnv::read(weaker, kafka_variables, stronger, root)?;
         ignored.extend(container.and_then(Container::ignored));
         Ok(Self { options, ignored })
     }

@@ -32,11 +32,11 @@ pub(crate) use authorizer::AuthorizerSettings;
 pub(crate) use broker::BrokerConfig;
 pub(crate) use entry::{Entry, Source, Synonym};
 #[cfg(any(feature = "cli", test, fuzzing))]
-pub(crate) use from_env::{FromEnv, Variables};
+pub(crate) use from_env::{FromEnv, Variables, jaas_file_of};
 pub(crate) use group::GroupConfig;
 pub(crate) use listeners::Listener;
 pub(crate) use options::{Assignment, Options};
-pub(crate) use security::JAAS_FILE;
+pub(crate) use security::{JAAS_FILE, Protocol};
 #[cfg(feature = "cli")]
 pub(crate) use settings::printable;
 pub(crate) use settings::{ConfigError, DataDir, Settings};

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::str::FromStr;
 
 use super::{BrokerConfig, ConfigError, Listener, Options, Properties, Settings, listeners};
 
@@ -35,12 +36,9 @@ impl Protocol {
                  in controller.listener.names"
             )));
         };
-        let known = Self::NAMES.iter().find(|known| known.0.eq_ignore_ascii_case(name.trim()));
-        known.map(|known| known.1).ok_or_else(|| {
-            ConfigError::new(format!(
-                "{PROTOCOL_MAP} gives {listener} the protocol {name:?}: choose PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL"
-            ))
-        })
+        let unknown =
+            |remedy| ConfigError::new(format!("{PROTOCOL_MAP} gives {listener} the protocol {name:?}: {remedy}"));
+        name.parse().map_err(unknown)
     }
 
     pub fn has_tls(self) -> bool {
@@ -49,6 +47,15 @@ impl Protocol {
 
     pub fn has_sasl(self) -> bool {
         self.sasl
+    }
+}
+
+impl FromStr for Protocol {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        let known = Self::NAMES.iter().find(|known| known.0.eq_ignore_ascii_case(name.trim()));
+        known.map(|known| known.1).ok_or("choose PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL")
     }
 }
 

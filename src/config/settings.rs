@@ -148,7 +148,7 @@ fn merge_properties(sources: &[Options]) -> Result<Properties, ConfigError> {
     for Assignment { name, value, origin } in merged.into_values() {
         match broker::definition(name) {
             Some(definition) => definition.check(value).map_err(|error| ConfigError::from(error).within(origin))?,
-            None if name == security::JAAS_FILE => {}
+            None if is_for_security(name) => {}
             None => warn_of_unknown(name, origin),
         }
         match name.as_str() {
@@ -178,8 +178,13 @@ fn same_setting(name: &str) -> impl Iterator<Item = &'static str> {
     durations.chain(node_id.contains(&name).then_some(node_id).into_iter().flatten())
 }
 
+/// Whether Ottla reads a property that Kafka leaves to the JVM or to a plug-in, and so has in no catalog.
+pub(super) fn is_for_security(name: &str) -> bool {
+    name == security::JAAS_FILE || authorizer::PROPERTIES.contains(&name)
+}
+
 fn warn_of_unknown(name: &str, origin: &str) {
-    if FOREIGN_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) || authorizer::PROPERTIES.contains(&name) {
+    if FOREIGN_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) {
         return;
     }
     let hint = nearest_name(name).map(|nearest| format!("; did you mean {nearest}?")).unwrap_or_default();

@@ -23,7 +23,7 @@ pub(super) fn run(input: &[u8]) {
     let variables =
         text.lines().filter_map(|line| line.split_once('=')).map(|(name, value)| (name.into(), value.into()));
     let defaults = Options { listen: Some(Address::loopback(9092)), ..Options::default() };
-    let sources = FromEnv::read(vec![defaults], variables.collect(), Vec::new());
+    let sources = FromEnv::read(vec![defaults], variables.collect(), Vec::new(), "/nowhere".as_ref());
     if let Err(refusal) = sources.and_then(|read| Settings::resolve(&read.sources)) {
         assert!(!refusal.to_string().contains(char::is_control), "{refusal:?}");
     }

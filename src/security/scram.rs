@@ -148,7 +148,7 @@ impl ScramUser {
     }
 
     /// Reads the form of `kafka-storage format --add-scram`.
-    fn parse(text: &str) -> Result<Self, &'static str> {
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
         const FORM: &str = "write SCRAM-SHA-256=[name=NAME,password=PASSWORD]";
         let (mechanism, list) = text.trim().strip_suffix(']').and_then(|text| text.split_once("=[")).ok_or(FORM)?;
         let mechanism = Scram::named(mechanism).ok_or("the mechanism must be SCRAM-SHA-256 or SCRAM-SHA-512")?;

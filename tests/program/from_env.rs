@@ -161,7 +161,32 @@ fn kafka_storage_draws_a_cluster_id_and_hands_it_to_the_broker() {
     assert_eq!(storage(&format!("format --ignore-formatted -t {id} -c kafka.properties")).0, 0);
 
     assert_eq!((id.len(), cluster_id(&Server::start(&mut in_image(&home, "")))), (22, id));
-    assert_eq!(storage("format --cluster-id=x --add-scram SCRAM-SHA-512=[name=a,password=b]").0, FAILED);
+}
+
+#[test]
+fn users_that_scripts_make_before_the_start_can_log_in() {
+    let home = image();
+    let script = |name: &str, arguments: &str| {
+        outcome(in_image(&home, arguments).arg0(name).env("OTTLA_BOOTSTRAP", "127.0.0.1:0")).0
+    };
+    let by_zookeeper = "--zookeeper z:2181 --alter --user bob --add-config SCRAM-SHA-512=[password=secret]";
+
+    assert_eq!(script("kafka-storage", "format -t x --add-scram SCRAM-SHA-512=[name=ann,password=secret]"), 0);
+    assert_eq!(script("kafka-storage", "format -t x --add-scram SCRAM-SHA-512=[name=eve]"), MISUSE);
+    assert_eq!(script("kafka-configs", by_zookeeper), 0);
+    let server = Server::start(in_image(&home, "").envs([
+        ("KAFKA_CFG_LISTENERS", "SASL_PLAINTEXT://:0"),
+        ("KAFKA_CLIENT_USERS", "cat"),
+        ("KAFKA_CLIENT_PASSWORDS", "secret"),
+    ]));
+
+    for (user, code) in [("ann", 0), ("bob", 0), ("cat", 0), ("eve", FAILED)] {
+        let login = format!("sasl.jaas.config=Module required username={user} password=secret;");
+        let properties = format!("security.protocol=SASL_PLAINTEXT\nsasl.mechanism=SCRAM-SHA-512\n{login}");
+        fs::write(home.path("client"), properties).unwrap();
+        let list = format!("topics --list --command-config client --bootstrap-server {}", server.bootstrap);
+        assert_eq!(outcome(&mut home.ottla(&list)).0, code, "{user}");
+    }
 }
 
 #[test]

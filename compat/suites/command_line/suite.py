@@ -173,7 +173,7 @@ def user_configs(sides: Sides) -> None:
     for user in ["ann", "bob"]:
         sides.same(f"configs --alter --user {user} --add-config producer_byte_rate=1", "Completed")
     for scram in ["SCRAM-SHA-256=[password=x]", "SCRAM-SHA-512=[iterations=5000,password=x]"]:
-        expect(sides.kafka(f"configs --alter --user bob --add-config {scram}")[0], 0)
+        sides.same(f"configs --alter --user bob --add-config {scram}", "Completed")
     sides.same("configs --describe --user ann", "^Quota.*\n$")
     sides.same("configs --describe --entity-type users", "SCRAM-SHA-512=iterations=5000")
 

@@ -1,12 +1,15 @@
-"""Produces the lines of its input, or prints a number of records that it consumes in a group."""
+"""Produces the lines of its input, or prints a number of records that it consumes in a group.
+
+Arguments of the form KEY=VALUE are settings of the client.
+"""
 
 import sys
 
 from confluent_kafka import Consumer, Producer
 
 
-def produce(servers: str, topic: str) -> None:
-    producer = Producer({"bootstrap.servers": servers})
+def produce(settings: dict[str, str], servers: str, topic: str) -> None:
+    producer = Producer({"bootstrap.servers": servers, **settings})
     errors = []
     for line in sys.stdin.read().splitlines():
         producer.produce(topic, line, on_delivery=lambda error, _: errors.append(error))
@@ -15,9 +18,9 @@ def produce(servers: str, topic: str) -> None:
         sys.exit(f"not delivered: {errors}")
 
 
-def consume(servers: str, topic: str, count: str) -> None:
-    settings = {"bootstrap.servers": servers, "group.id": topic, "auto.offset.reset": "earliest"}
-    consumer = Consumer(settings)
+def consume(settings: dict[str, str], servers: str, topic: str, count: str) -> None:
+    group = {"group.id": topic, "auto.offset.reset": "earliest"}
+    consumer = Consumer({"bootstrap.servers": servers, **group, **settings})
     consumer.subscribe([topic])
     for _ in range(int(count)):
         record = consumer.poll()
@@ -28,8 +31,9 @@ def consume(servers: str, topic: str, count: str) -> None:
 
 
 if __name__ == "__main__":
-    action, *arguments = sys.argv[1:]
+    action, *arguments = (word for word in sys.argv[1:] if "=" not in word)
+    given = dict(word.split("=", 1) for word in sys.argv[1:] if "=" in word)
     if action == "produce":
-        produce(*arguments)
+        produce(given, *arguments)
     else:
-        consume(*arguments)
+        consume(given, *arguments)

@@ -10,7 +10,7 @@ use kafka_protocol::messages::api_versions_response::ApiVersion;
 use kafka_protocol::protocol::VersionRange;
 use serde_json::json;
 
-use super::net::{Session, Settings, dial};
+use super::net::{Session, Settings};
 use super::output::joined;
 use super::properties::Properties;
 use super::shared::addresses;
@@ -107,7 +107,7 @@ pub(in crate::cli) enum Cub {
         /// A file of client properties
         #[arg(short, long, value_name = "FILE")]
         config: Option<PathBuf>,
-        /// Only PLAINTEXT is supported
+        /// In place of the security.protocol in the file
         #[arg(short, long)]
         security_protocol: Option<String>,
     },
@@ -156,10 +156,8 @@ fn await_brokers(mut session: Session, expected: usize) -> Result<()> {
 
 fn await_port(connect_string: &str, mut properties: Properties) -> Result<()> {
     let servers = addresses(connect_string.split('/').next().unwrap_or_default())?;
-    Session::new(Settings::take(servers.clone(), &mut properties)?).retrying(|session| {
-        match servers.iter().any(|server| dial(server, session.settings.request_timeout).is_ok()) {
-            true => Ok(()),
-            false => Err(Error::Unavailable(format!("nothing accepts connections at {connect_string}"))),
-        }
+    Session::new(Settings::take(servers, &mut properties)?).retrying(|session| match session.is_reachable() {
+        true => Ok(()),
+        false => Err(Error::Unavailable(format!("nothing accepts connections at {connect_string}"))),
     })
 }

@@ -43,6 +43,11 @@ impl Properties {
         self.0.remove(name)
     }
 
+    /// Takes all whose names start with `prefix`.
+    pub fn take_family(&mut self, prefix: &str) -> BTreeMap<String, String> {
+        self.0.extract_if(.., |name, _| name.starts_with(prefix)).collect()
+    }
+
     pub fn take<T: FromStr<Err: Display>>(&mut self, name: &str) -> Result<Option<T>> {
         self.take_with(name, str::parse)
     }

@@ -9,6 +9,7 @@ mod scripts;
 mod user;
 mod volumes;
 
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -20,6 +21,7 @@ use super::environment;
 use crate::cluster::Running;
 use crate::config::{Address, ConfigError, DataDir, Options};
 use crate::controller::{ConfigResource, Image};
+use crate::security::ScramUser;
 
 /// Where the images look for a `server.properties`, weakest first.
 const PROPERTIES_FILES: [&str; 4] = [
@@ -30,11 +32,13 @@ const PROPERTIES_FILES: [&str; 4] = [
 ];
 /// Where `kafka-storage format` leaves the cluster's id.
 const CLUSTER_ID_FILE: &str = "etc/kafka/cluster.id";
+/// Where scripts leave the SCRAM users that they make before the broker starts, one on each line.
+const USERS_FILE: &str = "etc/kafka/scram.users";
 /// Bitnami's image runs these before its broker starts.
 const INIT_SCRIPTS: &str = "docker-entrypoint-initdb.d";
 
 pub(super) struct Container {
-    root: PathBuf,
+    pub root: PathBuf,
 }
 
 impl Container {
@@ -52,6 +56,7 @@ impl Container {
             listen: usual.listen.map(|address| Address { host: Self::ALL_INTERFACES.to_owned(), ..address }),
             data_dir: Some(DataDir::At(self.root.join(volumes::data_dir(&mount_table)))),
             cluster_id: self.read(CLUSTER_ID_FILE),
+            add_scram: self.read(USERS_FILE).unwrap_or_default().lines().map(str::to_owned).collect(),
             forwarders: network::forwarders(self),
             ..usual
         }
@@ -60,6 +65,19 @@ impl Container {
     pub fn mounted_properties(&self) -> Result<Vec<Options>, ConfigError> {
         let paths = PROPERTIES_FILES.map(|path| self.root.join(path));
         paths.iter().filter(|path| path.exists()).map(|path| Options::from_file(path)).collect()
+    }
+
+    /// Each is in the form of `--add-scram`.
+    pub fn keep_users(&self, users: &[String]) -> Result<(), ConfigError> {
+        for user in users {
+            let checked =
+                if user.contains('\n') { Err("a user cannot hold a line break") } else { ScramUser::parse(user) };
+            checked.map_err(|reason| ConfigError::new(format!("cannot keep a SCRAM user: {reason}")))?;
+        }
+        let path = self.root.join(USERS_FILE);
+        let file = File::options().create(true).append(true).open(&path);
+        file.and_then(|mut file| users.iter().try_for_each(|user| writeln!(file, "{user}")))
+            .map_err(|error| ConfigError::new(format!("cannot write {path:?}: {error}; set OTTLA_SASL_USER instead")))
     }
 
     /// What was mounted for another image to act on, and is not acted on here.

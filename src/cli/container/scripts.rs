@@ -37,11 +37,12 @@ pub(in crate::cli) enum Script {
 pub(in crate::cli) enum Storage {
     /// Print a new cluster id
     RandomUuid,
-    /// Keep a cluster id for the broker's first start
+    /// Keep a cluster id and users for the broker's first start
     Format {
         #[arg(short = 't', long, allow_hyphen_values = true)]
         cluster_id: String,
-        #[arg(short = 'S', long, hide = true)]
+        /// A user to make, as in SCRAM-SHA-256=[name=ann,password=secret]
+        #[arg(short = 'S', long, value_name = "CREDENTIAL")]
         add_scram: Vec<String>,
         #[command(flatten)]
         unused: Unused,
@@ -84,11 +85,9 @@ impl Script {
 }
 
 fn format(cluster_id: &str, scram_users: &[String]) -> Result<(), Failure> {
-    if !scram_users.is_empty() {
-        return Err(Failure::new("--add-scram makes a user for SASL, and Ottla serves only PLAINTEXT: remove it"));
-    }
     let container =
         Container::find().ok_or_else(|| Failure::new("kafka-storage format works only in Ottla's image"))?;
+    container.keep_users(scram_users)?;
     let path = container.root.join(CLUSTER_ID_FILE);
     std::fs::write(&path, cluster_id)
         .map_err(|error| Failure::new(format!("cannot write {path:?}: {error}; set CLUSTER_ID instead")))?;

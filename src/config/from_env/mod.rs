@@ -6,14 +6,17 @@
 
 mod addresses;
 mod peers;
+mod security;
 #[cfg(test)]
 mod tests;
 mod variables;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+pub(crate) use self::security::jaas_file_of;
 use super::listeners::items;
+use super::settings::is_for_security;
 use super::{Assignment, ConfigError, DataDir, Options, broker};
 
 /// The environment, by name.
@@ -28,18 +31,28 @@ pub(crate) struct FromEnv {
 
 impl FromEnv {
     /// Puts Kafka's variables between the `weaker` sources, of which the first holds the defaults, and the `stronger`.
-    /// All are then read as the images read them.
-    pub fn read(weaker: Vec<Options>, variables: Variables, stronger: Vec<Options>) -> Result<Self, ConfigError> {
-        let (imported, mut ignored) = variables::import(variables)?;
+    /// All are then read as the images read them. The secrets that variables name are looked for below `root`.
+    pub fn read(
+        weaker: Vec<Options>,
+        mut variables: Variables,
+        stronger: Vec<Options>,
+        root: &Path,
+    ) -> Result<Self, ConfigError> {
+        variables.retain(|name, value| Self::concerns(name) && !value.trim().is_empty());
+        let (imported, mut ignored) = variables::import(variables.clone())?;
         let positions = weaker.len()..weaker.len() + imported.len();
         let mut sources: Vec<Options> = weaker.into_iter().chain(imported).chain(stronger).collect();
         sources.iter_mut().for_each(adopt_log_dirs);
         addresses::complete(&mut sources)?;
         peers::check(&sources)?;
+        let conventions = security::conventions(&sources, &mut variables, root)?;
         for source in &mut sources[positions] {
-            let unknown = source.set.extract_if(.., |assignment| broker::definition(&assignment.name).is_none());
-            ignored.extend(unknown.map(variables::describe_unknown));
+            let unknown = source
+                .set
+                .extract_if(.., |Assignment { name, .. }| broker::definition(name).is_none() && !is_for_security(name));
+            ignored.extend(unknown.filter(|it| variables.contains_key(&it.origin)).map(variables::describe_unknown));
         }
+        sources.insert(1, conventions);
         ignored.sort();
         Ok(Self { sources, ignored })
     }

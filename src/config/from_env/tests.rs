@@ -1,13 +1,21 @@
 use super::*;
-use crate::config::{Address, Settings};
+use crate::config::{Address, JAAS_FILE, Settings};
 
 /// Takes `NAME=value` words, and what `--set` says.
 fn resolve(variables: &str, set: &[&str]) -> Result<(Settings, Vec<String>), ConfigError> {
-    let pairs = variables.split_whitespace().map(|pair| pair.split_once('=').unwrap());
+    resolve_below(Path::new("/nowhere"), variables.split_whitespace(), set)
+}
+
+fn resolve_below<'a>(
+    root: &Path,
+    variables: impl Iterator<Item = &'a str>,
+    set: &[&str],
+) -> Result<(Settings, Vec<String>), ConfigError> {
+    let pairs = variables.map(|pair| pair.split_once('=').unwrap());
     let variables = pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
     let defaults = Options { listen: Some("0.0.0.0:9092".parse().unwrap()), ..Options::default() };
     let flags = Options { set: set.iter().map(|pair| pair.parse().unwrap()).collect(), ..Options::default() };
-    let FromEnv { sources, ignored } = FromEnv::read(vec![defaults], variables, vec![flags])?;
+    let FromEnv { sources, ignored } = FromEnv::read(vec![defaults], variables, vec![flags], root)?;
     Ok((Settings::resolve(&sources)?, ignored))
 }
 
@@ -186,4 +194,82 @@ fn a_node_of_a_larger_cluster_is_refused_and_shown_the_way() {
     assert_refused("KAFKA_CONTROLLER_QUORUM_VOTERS=1@a:1,2@b:1", &["QUORUM_VOTERS", "--brokers 2", "9092-9093"]);
     assert_refused("KAFKA_CFG_CONTROLLER_QUORUM_BOOTSTRAP_SERVERS=a:1,b:1,c:1", &["BOOTSTRAP", "OTTLA_BROKERS=3"]);
     assert_refused("KAFKA_PROCESS_ROLES=controller", &["KAFKA_PROCESS_ROLES", "--brokers"]);
+}
+
+/// Takes a variable on each line, and the files of the image as `PATH=CONTENT`. Paths come back without its root.
+fn secured(variables: &str, files: &[&str]) -> (Settings, Vec<String>) {
+    let root = tempfile::tempdir().unwrap();
+    for (path, content) in files.iter().map(|file| file.split_once('=').unwrap()) {
+        std::fs::create_dir_all(root.path().join(path).parent().unwrap()).unwrap();
+        std::fs::write(root.path().join(path), content).unwrap();
+    }
+    let (mut settings, ignored) = resolve_below(root.path(), variables.lines(), &[]).unwrap();
+    settings.properties.values_mut().for_each(|value| *value = value.replace(root.path().to_str().unwrap(), ""));
+    (settings, ignored)
+}
+
+#[test]
+fn stores_and_their_passwords_come_from_the_secrets_directory() {
+    let files = ["etc/kafka/secrets/store-password=\u{feff}hunter2\r\n", "etc/kafka/secrets/key-password=hunter2\n"];
+    let (settings, ignored) = secured(&environment("apache_tls"), &files);
+
+    assert_eq!(settings.properties["ssl.keystore.location"], "/etc/kafka/secrets/keytool.jks");
+    assert_eq!(settings.properties["ssl.truststore.location"], "/etc/kafka/secrets/trust.jks");
+    for store in ["key", "keystore", "truststore"] {
+        assert_eq!(settings.properties[&format!("ssl.{store}.password")], "hunter2");
+    }
+    assert_eq!(ignored, [""; 0]);
+    assert_refused(&environment("apache_tls"), &["KAFKA_SSL_KEYSTORE_CREDENTIALS", "secrets/store-password"]);
+}
+
+#[test]
+fn each_mechanism_of_a_listener_has_its_jaas_entry() {
+    let (settings, ignored) = secured(&environment("confluent_sasl"), &[]);
+
+    assert!(settings.properties["listener.name.sasl.scram-sha-256.sasl.jaas.config"].contains("ScramLoginModule"));
+    assert_eq!((settings.sasl_users.len(), settings.add_scram.len(), ignored.len()), (0, 0, 0));
+}
+
+#[test]
+fn the_jaas_file_is_found_among_the_options_of_the_jvm() {
+    let (settings, ignored) = secured(&environment("bitnami_sasl"), &[]);
+
+    assert_eq!(settings.properties[JAAS_FILE], "/opt/bitnami/kafka/config/kafka_jaas.conf");
+    assert_eq!(ignored, ["ALLOW_PLAINTEXT_LISTENER", "KAFKA_CFG_ZOOKEEPER_CONNECT"]);
+    assert!(settings.authorizer.unwrap().allow_everyone_if_no_acl_found);
+    for options in ["-Xmx1g -Djava.security.auth.login.config=/a -ea", "\"-Djava.security.auth.login.config==/a\""] {
+        assert_eq!(jaas_file_of(options), Some("/a"));
+    }
+}
+
+#[test]
+fn bitnamis_users_count_only_beside_a_sasl_listener() {
+    let users = "KAFKA_CLIENT_USERS=ann;bob\nKAFKA_CLIENT_PASSWORDS_FILE=/run/passwords";
+    let sasl = format!("KAFKA_CFG_LISTENERS=SASL_PLAINTEXT://:9092\n{users}");
+    let files = ["run/passwords=a,b\n", "bitnami/kafka/config/kafka_jaas.conf="];
+
+    assert_eq!(secured(&sasl, &files[..1]).0.sasl_users, crate::config::properties([("ann", "a"), ("bob", "b")]));
+    let (with_jaas, _) = secured(&sasl, &files);
+    assert_eq!((with_jaas.sasl_users.len(), with_jaas.add_scram.len()), (0, 4));
+    assert_eq!(with_jaas.properties[JAAS_FILE], "/bitnami/kafka/config/kafka_jaas.conf");
+    let (plain, ignored) = secured(users, &files);
+    assert_eq!((plain.sasl_users.len(), ignored.len()), (0, 2));
+    assert_refused("KAFKA_CFG_LISTENERS=SASL_PLAINTEXT://:1 KAFKA_CLIENT_USERS=a,b", &["2 user(s)", "1 password(s)"]);
+}
+
+#[test]
+fn bitnamis_certificates_are_found_by_their_type() {
+    let listener = "KAFKA_CFG_LISTENERS=SASL_SSL://:9092\nKAFKA_CFG_LISTENER_NAME_SASL_SSL_SSL_CLIENT_AUTH=none";
+    let certs = "opt/bitnami/kafka/config/certs";
+
+    let jks = secured(&format!("{listener}\nKAFKA_CERTIFICATE_PASSWORD=p"), &[]).0.properties;
+    let files = [&format!("{certs}/kafka.keystore.key=key")[..], &format!("{certs}/kafka.keystore.pem=chain")];
+    let pem = secured(&format!("{listener}\nKAFKA_TLS_TYPE=pem"), &files).0.properties;
+
+    assert_eq!(jks["ssl.keystore.location"], format!("/{certs}/kafka.keystore.jks"));
+    assert_eq!([&jks["ssl.truststore.password"], &jks["ssl.client.auth"]], ["p", "required"]);
+    assert_eq!(jks["listener.name.sasl_ssl.ssl.client.auth"], "none");
+    assert_eq!([&pem["ssl.keystore.key"], &pem["ssl.keystore.certificate.chain"]], ["key", "chain"]);
+    assert_eq!(pem["ssl.truststore.location"], format!("/{certs}/kafka.truststore.pem"));
+    assert_refused(&format!("{listener} KAFKA_TLS_TYPE=DER"), &["KAFKA_TLS_TYPE", "JKS or PEM"]);
 }

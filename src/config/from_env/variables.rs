@@ -25,20 +25,23 @@ pub(super) fn concerns(name: &str) -> bool {
     name.starts_with(PREFIX) || name.starts_with("CONFLUENT_") || name == BITNAMI_CONSENT || CLUSTER_IDS.contains(&name)
 }
 
+pub(super) fn are_bitnamis(variables: &Variables) -> bool {
+    variables.keys().any(|name| name.starts_with(BITNAMI_PREFIX) || name == BITNAMI_CONSENT)
+}
+
 /// The say of `KAFKA_CFG_*` and of `KAFKA_*`, which is the stronger, and what belongs to neither.
 pub(super) fn import(mut variables: Variables) -> Result<([Options; 2], Vec<String>), ConfigError> {
-    variables.retain(|name, value| concerns(name) && !value.trim().is_empty());
     let links = variables.extract_if(.., |name, value| is_link(name, value)).count();
     let mut ignored = Vec::from_iter((links > 0).then(|| format!("{links} link variable(s) of services")));
     let (cluster_id, topics) = (cluster_id(&mut variables)?, topics(&mut variables)?);
     let (mut bitnami, mut plain) = (Options::default(), Options { cluster_id, topics, ..Options::default() });
 
-    let is_bitnami = variables.keys().any(|name| name.starts_with(BITNAMI_PREFIX) || name == BITNAMI_CONSENT);
+    let is_bitnami = are_bitnamis(&variables);
     for (origin, value) in variables {
         let alias = BITNAMI_ALIASES.iter().find(|(alias, _)| is_bitnami && *alias == origin);
         match (alias, origin.strip_prefix(BITNAMI_PREFIX), origin.strip_prefix(PREFIX)) {
             (Some((_, name)), ..) => plain.set.push(Assignment { name: (*name).to_owned(), value, origin }),
-            (_, Some(rest), _) => bitnami.set.push(Assignment { name: property_name(rest), value, origin }),
+            (_, Some(rest), _) => bitnami.set.push(Assignment { name: bitnamis_property_name(rest), value, origin }),
             (_, _, Some(rest)) => plain.set.push(Assignment { name: property_name(rest), value, origin }),
             _ => ignored.push(origin),
         }
@@ -60,6 +63,11 @@ pub(super) fn describe_unknown(Assignment { name, origin, .. }: Assignment) -> S
 fn property_name(variable: &str) -> String {
     let words = variable.to_ascii_lowercase().replace("___", "-");
     words.split("__").map(|part| part.replace('_', ".")).collect::<Vec<_>>().join("_")
+}
+
+/// Bitnami has no way to write an underscore, and puts it back into the names of two listeners.
+fn bitnamis_property_name(variable: &str) -> String {
+    property_name(variable).replace("sasl.ssl", "sasl_ssl").replace("sasl.plaintext", "sasl_plaintext")
 }
 
 /// Kubernetes describes each service of the namespace in variables, and one of them is usually called `kafka`.

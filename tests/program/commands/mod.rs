@@ -5,6 +5,7 @@ mod admin;
 mod consume;
 mod produce;
 mod scripts;
+mod secured;
 
 use std::fs::File;
 use std::process::Command;

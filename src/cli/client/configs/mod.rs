@@ -1,5 +1,6 @@
 //! `kafka-configs`: which entity is meant, and what is to change.
 
+mod credentials;
 mod quotas;
 mod resources;
 
@@ -125,6 +126,7 @@ pub(super) fn run(flags: &Flags, output: &mut Output) -> Result<()> {
     let (change, name) = (flags.change()?, name.unwrap_or_default());
     match kind.resource() {
         Some(resource) => resources::alter(session, resource, name, &change)?,
+        None if credentials::concerns(&change) => credentials::alter(session, &entity, &change, &flags.shared)?,
         None => quotas::alter(session, &entity, &change)?,
     }
     let text = match name {

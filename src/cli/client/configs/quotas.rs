@@ -1,18 +1,15 @@
-//! The quotas of users, clients and addresses, and what can be told of users' SCRAM credentials.
+//! The quotas of users, clients and addresses.
 
 use std::collections::BTreeMap;
 
 use kafka_protocol::messages::alter_client_quotas_request::{self as alteration, OpData};
 use kafka_protocol::messages::describe_client_quotas_request::ComponentData;
 use kafka_protocol::messages::describe_client_quotas_response::{EntityData, EntryData};
-use kafka_protocol::messages::describe_user_scram_credentials_request::UserName;
-use kafka_protocol::messages::{
-    AlterClientQuotasRequest, DescribeClientQuotasRequest, DescribeUserScramCredentialsRequest,
-};
+use kafka_protocol::messages::{AlterClientQuotasRequest, DescribeClientQuotasRequest};
 use serde_json::{Value, json};
 
-use super::{Change, Kind, Part};
-use crate::cli::client::error::{Error, Result, check_with, require};
+use super::{Change, Kind, Part, credentials};
+use crate::cli::client::error::{Error, Result, check_with};
 use crate::cli::client::java;
 use crate::cli::client::net::{Session, To, text};
 use crate::cli::client::output::{Output, joined};
@@ -33,19 +30,13 @@ pub(super) fn describe(session: &mut Session, entity: &[Part], output: &mut Outp
     if let [Part { kind: Kind::Users, name }] = entity
         && *name != Some("")
     {
-        reports.extend(credentials(session, *name)?);
+        reports.extend(credentials::describe(session, *name)?);
     }
     let (json, text): (Vec<Value>, String) = reports.into_iter().unzip();
     output.report(&json, text)
 }
 
 pub(super) fn alter(session: &mut Session, entity: &[Part], change: &Change) -> Result<()> {
-    for name in change.added.keys().chain(&change.deleted) {
-        require(
-            !name.starts_with("SCRAM-"),
-            format_args!("{name} is not supported: this command cannot alter SCRAM credentials"),
-        )?;
-    }
     let current = matching(session, entity)?;
     change.check_deletions(|name| current.iter().flat_map(|entry| &entry.values).any(|quota| quota.key == *name))?;
 
@@ -104,26 +95,6 @@ fn report(entry: &EntryData) -> (Value, String) {
 fn entity_hash(entry: &EntryData) -> i32 {
     let hash = |part: &EntityData| java_hash(&part.entity_type) ^ part.entity_name.as_deref().map_or(0, java_hash);
     entry.entity.iter().map(hash).fold(31, i32::wrapping_add)
-}
-
-/// A broker without SCRAM has no credentials.
-fn credentials(session: &mut Session, user: Option<&str>) -> Result<Vec<(Value, String)>> {
-    let users = user.map(|name| vec![UserName::default().with_name(text(name))]);
-    let request = DescribeUserScramCredentialsRequest::default().with_users(users);
-    let users =
-        match session.ask(To::Any, &request, |it| check_with(it.error_code, &it.error_message).map(|()| it.results)) {
-            Err(Error::Unsupported(_)) => Vec::new(),
-            users => users?,
-        };
-    let reports = users.iter().filter(|user| user.error_code == 0).map(|user| {
-        let mechanism = |number| if number == 1 { "SCRAM-SHA-256" } else { "SCRAM-SHA-512" };
-        let iterations =
-            BTreeMap::from_iter(user.credential_infos.iter().map(|it| (mechanism(it.mechanism), it.iterations)));
-        let list = joined(iterations.iter().map(|(mechanism, count)| format!("{mechanism}=iterations={count}")), ", ");
-        let json = json!({"entity": {"user": user.user.as_str()}, "scram_iterations": iterations});
-        (json, format!("SCRAM credential configs for user-principal '{}' are {list}\n", user.user))
-    });
-    Ok(reports.collect())
 }
 
 impl Part<'_> {

@@ -6,6 +6,8 @@
 mod connection;
 mod embedded;
 mod offsets;
+mod sasl;
+mod security;
 
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
@@ -17,12 +19,12 @@ use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use kafka_protocol::messages::{FindCoordinatorRequest, MetadataRequest, MetadataResponse};
 use kafka_protocol::protocol::{Request, StrBytes};
 
-use self::connection::Connection;
-pub(super) use self::connection::dial;
+use self::connection::{Connection, dial};
 pub(super) use self::embedded::{
     CONSUMER_PROTOCOL, read_assignment, read_subscription, write_assignment, write_subscription,
 };
 pub(super) use self::offsets::{Committer, EARLIEST, LATEST, Position, Positions, by_topic, time_ago};
+use self::security::Security;
 use super::error::{Error, Result, check, check_with, require};
 use super::output::warn;
 use super::properties::Properties;
@@ -36,6 +38,7 @@ const QUIET_WAIT: Duration = Duration::from_secs(1);
 pub(super) struct Settings {
     bootstrap: Vec<Address>,
     client_id: String,
+    security: Security,
     send_buffer: Option<usize>,
     pub request_timeout: Duration,
     /// How long an operation is tried for.
@@ -45,16 +48,13 @@ pub(super) struct Settings {
 
 impl Settings {
     pub fn take(bootstrap: Vec<Address>, properties: &mut Properties) -> Result<Self> {
-        let protocol = properties.take::<String>("security.protocol")?;
-        if let Some(protocol) = protocol.filter(|protocol| !protocol.eq_ignore_ascii_case("PLAINTEXT")) {
-            return Err(Error::Invalid(format!("security.protocol={protocol} is not supported: only PLAINTEXT is")));
-        }
         let patience = properties.milliseconds("default.api.timeout.ms", 60_000)?;
         let request_timeout = properties.milliseconds("request.timeout.ms", 30_000)?.min(patience);
         require(!request_timeout.is_zero(), "a time-out must be at least 1 ms")?;
         Ok(Self {
             bootstrap,
             client_id: properties.text("client.id").unwrap_or_else(|| "ottla".to_owned()),
+            security: Security::take(properties)?,
             send_buffer: properties.take::<i32>("send.buffer.bytes")?.and_then(|size| size.try_into().ok()),
             request_timeout,
             patience,
@@ -152,6 +152,11 @@ impl Session {
         self.idle.insert(connection.address.clone(), connection);
     }
 
+    /// One attempt to get a connection accepted.
+    pub fn is_reachable(&self) -> bool {
+        self.settings.bootstrap.iter().any(|address| dial(address, self.settings.request_timeout).is_ok())
+    }
+
     pub fn versions_of(&mut self, broker: i32) -> Result<Vec<ApiVersion>> {
         Ok(self.connect(To::Broker(broker))?.versions)
     }
@@ -195,6 +200,7 @@ impl Session {
     }
 
     fn connect(&mut self, to: To) -> Result<Connection> {
+        self.idle.retain(|_, connection| connection.is_usable());
         let address = match to {
             To::Any => return self.idle.pop_first().map_or_else(|| self.connect_to_any(), |(_, open)| Ok(open)),
             To::Coordinator(group) => self.coordinator(group)?.1,

@@ -1,0 +1,17 @@
+# For confluentinc/cp-kafka 8.1, with a JAAS entry for each mechanism and re-authentication.
+services:
+  kafka:
+    image: ottla
+    env_file: confluent_sasl.env
+    ports: ["9002:9092"]
+    healthcheck:
+      test: /usr/bin/kafka-broker-api-versions --bootstrap-server kafka:19092
+      interval: 1s
+      retries: 120
+  init:
+    image: ottla
+    depends_on:
+      kafka: { condition: service_healthy }
+    command: >-
+      kafka-configs --bootstrap-server kafka:19092 --alter --entity-type users --entity-name bob
+      --add-config SCRAM-SHA-256=[iterations=4096,password=secret],SCRAM-SHA-512=[password=secret]

@@ -1,0 +1,213 @@
+//! The images' own ways to name users and certificates, turned into Kafka's properties.
+//!
+//! Each counts only where a listener has the protocol that it is for, and yields to a property that is set outright.
+
+use std::path::{Path, PathBuf};
+
+use super::{Variables, strongest};
+use crate::config::{Assignment, BrokerConfig, ConfigError, JAAS_FILE, Options, Properties, Protocol, listeners};
+
+const JAVA_OPTIONS: &str = "KAFKA_OPTS";
+/// Where Apache's and Confluent's images look for stores and their passwords.
+const SECRETS: &str = "etc/kafka/secrets";
+/// Bitnami's image copies the first over the second.
+const BITNAMI_CONFIG: [&str; 2] = ["bitnami/kafka/config", "opt/bitnami/kafka/config"];
+/// Bitnami's variables start with one of these.
+const BITNAMI_PREFIXES: [&str; 4] =
+    ["KAFKA_CLIENT_", "KAFKA_TLS_", "KAFKA_CERTIFICATE_", "KAFKA_INTER_BROKER_PASSWORD"];
+
+/// The JAAS file that some options of the JVM name.
+pub(crate) fn jaas_file_of(java_options: &str) -> Option<&str> {
+    let words = java_options.split_whitespace().map(|word| word.trim_matches(['"', '\'']));
+    let paths = words.filter_map(|word| word.strip_prefix("-D")?.strip_prefix(JAAS_FILE)?.strip_prefix('='));
+    // A second equals sign tells Java to read no other file.
+    paths.map(|path| path.trim_start_matches(['=', '"', '\''])).next_back()
+}
+
+/// Removes from `variables` those that it acts on. `root` is the image's.
+pub(super) fn conventions(sources: &[Options], variables: &mut Variables, root: &Path) -> Result<Options, ConfigError> {
+    let is_bitnami = super::variables::are_bitnamis(variables)
+        || variables.keys().any(|name| BITNAMI_PREFIXES.iter().any(|it| name.starts_with(it)));
+    let mut reader = Reader { sources, variables, root, found: Options::default() };
+    let protocols = protocols(sources);
+    if protocols.iter().any(|protocol| protocol.has_sasl()) {
+        reader.jaas_file();
+        if is_bitnami {
+            reader.bitnamis_users()?;
+        }
+    }
+    if protocols.iter().any(|protocol| protocol.has_tls()) {
+        reader.secrets()?;
+        if is_bitnami {
+            reader.bitnamis_certificates()?;
+        }
+    }
+    Ok(reader.found)
+}
+
+/// Mistakes in the listeners are left for the settings to report.
+fn protocols(sources: &[Options]) -> Vec<Protocol> {
+    let names = ["listeners", "controller.listener.names", "listener.security.protocol.map"];
+    let given = names.into_iter().filter_map(|name| strongest(sources, name));
+    let properties = given.map(|it| (it.name.clone(), it.value.clone())).collect();
+    let config = BrokerConfig::resolve(&properties, &Properties::new(), &Properties::new());
+    listeners::from_properties(&config).into_iter().flatten().map(|listener| listener.protocol).collect()
+}
+
+struct Reader<'a> {
+    sources: &'a [Options],
+    variables: &'a mut Variables,
+    root: &'a Path,
+    found: Options,
+}
+
+impl Reader<'_> {
+    fn jaas_file(&mut self) {
+        let options = self.variables.get(JAVA_OPTIONS).cloned().unwrap_or_default();
+        if let Some(path) = jaas_file_of(&options) {
+            self.variables.remove(JAVA_OPTIONS);
+            self.set(JAAS_FILE, path, JAVA_OPTIONS);
+        }
+    }
+
+    fn secrets(&mut self) -> Result<(), ConfigError> {
+        self.secret_store("keystore")?;
+        self.secret_password("KAFKA_SSL_KEY_CREDENTIALS", "ssl.key.password")?;
+        let settings = self.sources.iter().flat_map(|source| &source.set);
+        if settings.filter(|it| it.name.ends_with("ssl.client.auth")).any(|it| it.value.trim() != "none") {
+            self.secret_store("truststore")?;
+        }
+        Ok(())
+    }
+
+    fn secret_store(&mut self, store: &str) -> Result<(), ConfigError> {
+        let [file, credentials] =
+            ["FILENAME", "CREDENTIALS"].map(|end| format!("KAFKA_SSL_{store}_{end}").to_uppercase());
+        if let Some(path) = self.secret_path(&file) {
+            self.set(&format!("ssl.{store}.location"), &path.to_string_lossy(), &file);
+        }
+        self.secret_password(&credentials, &format!("ssl.{store}.password"))
+    }
+
+    fn secret_password(&mut self, variable: &str, property: &str) -> Result<(), ConfigError> {
+        if let Some(path) = self.secret_path(variable) {
+            self.set(property, &read(&path, variable)?, variable);
+        }
+        Ok(())
+    }
+
+    fn secret_path(&mut self, variable: &str) -> Option<PathBuf> {
+        self.variables.remove(variable).map(|name| self.path(&format!("{SECRETS}/{}", name.trim())))
+    }
+
+    /// With a JAAS file, PLAIN has the file's users, and the variables' users have only SCRAM.
+    fn bitnamis_users(&mut self) -> Result<(), ConfigError> {
+        let mounted = self.bitnamis_file("kafka_jaas.conf");
+        if mounted.exists() && !self.is_set(JAAS_FILE) {
+            self.set(JAAS_FILE, &mounted.to_string_lossy(), "kafka_jaas.conf");
+        }
+        let has_jaas = self.is_set(JAAS_FILE);
+        for (name, password) in self.bitnamis_accounts()? {
+            if has_jaas {
+                let scrams = [256, 512].map(|bits| format!("SCRAM-SHA-{bits}=[name={name},password={password}]"));
+                self.found.add_scram.extend(scrams);
+            } else {
+                self.found.sasl_users.push(format!("{name}:{password}"));
+            }
+        }
+        self.set("sasl.enabled.mechanisms", "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512", "Bitnami's default");
+        Ok(())
+    }
+
+    fn bitnamis_accounts(&mut self) -> Result<Vec<(String, String)>, ConfigError> {
+        let list = |text: &str| Vec::from_iter(text.replace([',', ';'], " ").split_whitespace().map(str::to_owned));
+        let names = list(self.value("KAFKA_CLIENT_USERS")?.as_deref().unwrap_or("user"));
+        let passwords = self.value("KAFKA_CLIENT_PASSWORDS")?.unwrap_or_else(|| {
+            tracing::warn!(
+                "KAFKA_CLIENT_PASSWORDS is not set, so a SASL user has the default password of Bitnami's image"
+            );
+            "bitnami".to_owned()
+        });
+        let passwords = list(&passwords);
+        if names.len() != passwords.len() {
+            return Err(ConfigError::new(format!(
+                "KAFKA_CLIENT_USERS names {} user(s), and KAFKA_CLIENT_PASSWORDS has {} password(s): give one for each",
+                names.len(),
+                passwords.len()
+            )));
+        }
+        let own = self.value("KAFKA_INTER_BROKER_USER")?.zip(self.value("KAFKA_INTER_BROKER_PASSWORD")?);
+        Ok(own.into_iter().chain(names.into_iter().zip(passwords)).collect())
+    }
+
+    fn bitnamis_certificates(&mut self) -> Result<(), ConfigError> {
+        const CLIENT_AUTH: &str = "KAFKA_TLS_CLIENT_AUTH";
+        let mode = self.variables.remove(CLIENT_AUTH).unwrap_or_else(|| "required".to_owned());
+        self.set("ssl.client.auth", &mode, CLIENT_AUTH);
+        let listener = |name: &str| Some(name.strip_prefix("KAFKA_TLS_")?.strip_suffix("_CLIENT_AUTH")?.to_lowercase());
+        for (name, mode) in Vec::from_iter(self.variables.extract_if(.., |name, _| listener(name).is_some())) {
+            self.set(&format!("listener.name.{}.ssl.client.auth", listener(&name).unwrap_or_default()), &mode, &name);
+        }
+        let has_own = self.is_set("ssl.keystore.location") || self.is_set("ssl.keystore.key");
+        if has_own || self.sources.iter().any(|source| source.tls) { Ok(()) } else { self.bitnamis_stores() }
+    }
+
+    fn bitnamis_stores(&mut self) -> Result<(), ConfigError> {
+        const TYPE: &str = "KAFKA_TLS_TYPE";
+        let kind = self.variables.remove(TYPE).map_or("JKS".to_owned(), |kind| kind.trim().to_uppercase());
+        let file = |this: &Self, name: &str| this.bitnamis_file(&format!("certs/kafka.{name}"));
+        let trusted = self.variables.remove("KAFKA_TLS_TRUSTSTORE_FILE").map(|path| self.path(&path));
+        let trusted = trusted.unwrap_or_else(|| file(self, &format!("truststore.{}", kind.to_lowercase())));
+        let mut settings = vec![("ssl.truststore.location", trusted.to_string_lossy().into_owned())];
+        let protected: &[_] = match kind.as_str() {
+            "JKS" => {
+                settings.push(("ssl.keystore.location", file(self, "keystore.jks").to_string_lossy().into_owned()));
+                &["ssl.key.password", "ssl.keystore.password", "ssl.truststore.password"]
+            }
+            "PEM" => {
+                settings.push(("ssl.keystore.key", read(&file(self, "keystore.key"), TYPE)?));
+                settings.push(("ssl.keystore.certificate.chain", read(&file(self, "keystore.pem"), TYPE)?));
+                &["ssl.key.password"]
+            }
+            _ => return Err(ConfigError::new(format!("{TYPE} is {kind:?}: write JKS or PEM"))),
+        };
+        if let Some(password) = self.value("KAFKA_CERTIFICATE_PASSWORD")? {
+            settings.extend(protected.iter().map(|name| (*name, password.clone())));
+        }
+        settings.extend(["ssl.keystore.type", "ssl.truststore.type"].map(|name| (name, kind.clone())));
+        settings.into_iter().for_each(|(name, value)| self.set(name, &value, TYPE));
+        Ok(())
+    }
+
+    /// Where it is, or else where it should be.
+    fn bitnamis_file(&self, name: &str) -> PathBuf {
+        let [mounted, own] = BITNAMI_CONFIG.map(|directory| self.path(directory).join(name));
+        if mounted.exists() { mounted } else { own }
+    }
+
+    /// A variable of Bitnami's, or what the file of its `_FILE` form holds.
+    fn value(&mut self, name: &str) -> Result<Option<String>, ConfigError> {
+        let (plain, in_file) = (self.variables.remove(name), self.variables.remove_entry(&format!("{name}_FILE")));
+        Ok(in_file.map(|(name, path)| read(&self.path(&path), &name)).transpose()?.or(plain))
+    }
+
+    fn path(&self, in_image: &str) -> PathBuf {
+        self.root.join(in_image.trim().trim_start_matches('/'))
+    }
+
+    fn is_set(&self, property: &str) -> bool {
+        self.sources.iter().chain([&self.found]).any(|source| source.sets(property))
+    }
+
+    fn set(&mut self, name: &str, value: &str, origin: &str) {
+        self.found.set.push(Assignment { name: name.to_owned(), value: value.to_owned(), origin: origin.to_owned() });
+    }
+}
+
+/// Without the byte order mark and the line end that an editor adds.
+fn read(path: &Path, variable: &str) -> Result<String, ConfigError> {
+    let text = std::fs::read_to_string(path).map_err(|error| {
+        ConfigError::new(format!("{variable}: cannot read {path:?}: {error}; mount the file there"))
+    })?;
+    Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
+}
