@@ -15,7 +15,6 @@ use crate::config::Address;
 const DEFAULT_PORT: u16 = 9092;
 
 #[derive(Args, Default)]
-#[command(about = None, long_about = None)]
 pub(in crate::cli) struct Shared {
     /// Brokers of the cluster [default: OTTLA_BOOTSTRAP, or 127.0.0.1:9092]
     #[arg(long, alias = "broker-list", value_name = "HOST:PORT,...")]

@@ -8,8 +8,6 @@ use crate::security::acl::Operation;
 
 #[derive(Args)]
 #[command(
-    about = None,
-    long_about = None,
     group = ArgGroup::new("action").required(true).args(["list", "add", "remove", "version"]),
     group = ArgGroup::new("role")
         .multiple(true)

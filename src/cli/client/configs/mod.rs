@@ -17,8 +17,6 @@ use super::{Error, Output, Result, Shared, properties};
 
 #[derive(Args)]
 #[command(
-    about = None,
-    long_about = None,
     group = ArgGroup::new("action").required(true).args(["describe", "alter", "version"]),
     group = ArgGroup::new("change").multiple(true).args(["add_config", "add_config_file", "delete_config"]).conflicts_with("describe"),
 )]

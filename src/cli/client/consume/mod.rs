@@ -30,8 +30,6 @@ use crate::wire::TopicPartition;
 
 #[derive(Args)]
 #[command(
-    about = None,
-    long_about = None,
     group = ArgGroup::new("topics").required(true).args(["topic", "include", "version"]),
     group = ArgGroup::new("formatting")
         .multiple(true)

@@ -26,8 +26,6 @@ const MISSING: &str = "-";
 
 #[derive(Args)]
 #[command(
-    about = None,
-    long_about = None,
     group = ArgGroup::new("action")
         .required(true)
         .args(["list", "describe", "delete", "reset_offsets", "delete_offsets", "validate_regex", "version"]),

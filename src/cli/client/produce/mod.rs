@@ -32,7 +32,7 @@ const LINE_READERS: [&str; 2] =
 const READ_AHEAD: usize = 256;
 
 #[derive(Args)]
-#[command(about = None, long_about = None, mut_arg("command_config", |flag| flag.visible_alias("producer.config")))]
+#[command(mut_arg("command_config", |flag| flag.visible_alias("producer.config")))]
 pub(in crate::cli) struct Flags {
     /// Where to write; with --json, each line may name its own instead
     #[arg(long, required_unless_present = "json")]

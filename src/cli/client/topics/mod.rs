@@ -13,8 +13,6 @@ use super::{Error, Output, Result, Shared, java};
 
 #[derive(Args)]
 #[command(
-    about = None,
-    long_about = None,
     group = ArgGroup::new("action").required(true).args(["list", "describe", "create", "alter", "delete", "version"]),
     group = ArgGroup::new("health")
         .multiple(true)
