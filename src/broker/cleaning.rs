@@ -3,48 +3,108 @@
 //! The schedule matters: tests write old timestamps, and on Kafka such records stay until the next round.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
 use std::time::Duration;
 
 use super::{Broker, Partition, off_reactor};
 use crate::log::StorageError;
 use crate::partition::Replica;
 
-impl Broker {
-    pub(super) fn start_cleaning(self: &Arc<Self>) {
-        // As in Kafka, the cleaner applies retention to compacted topics, and the retention check to the others.
-        self.every("log.initial.task.delay.ms", "log.retention.check.interval.ms", |partition| {
-            if partition.is_compacted() { Ok(()) } else { partition.clean() }
-        });
-        if self.config().bool("log.cleaner.enable") {
-            self.every("log.cleaner.backoff.ms", "log.cleaner.backoff.ms", |partition| {
-                if partition.is_compacted() { partition.clean() } else { Ok(()) }
-            });
+/// Work that visits every replica, first after the property `first` and then every `interval`.
+struct Round {
+    first: &'static str,
+    interval: &'static str,
+    /// Its bit in [`Changed`].
+    bit: u8,
+    /// While a replica does not change, this stays true once it is.
+    is_due: fn(&Replica, i64) -> bool,
+    work: fn(&Partition) -> Result<(), StorageError>,
+}
+
+// As in Kafka, the cleaner applies retention to compacted topics, and the retention check to the others.
+const RETENTION: Round = Round {
+    first: "log.initial.task.delay.ms",
+    interval: "log.retention.check.interval.ms",
+    bit: 1,
+    is_due: |replica, now_ms| !replica.config().compact && replica.needs_cleaning(now_ms),
+    work: Partition::clean,
+};
+const COMPACTION: Round = Round {
+    first: "log.cleaner.backoff.ms",
+    interval: "log.cleaner.backoff.ms",
+    bit: 2,
+    is_due: |replica, now_ms| replica.config().compact && replica.needs_cleaning(now_ms),
+    work: Partition::clean,
+};
+const EXPIRY: Round = Round {
+    first: "producer.id.expiration.check.interval.ms",
+    interval: "producer.id.expiration.check.interval.ms",
+    bit: 4,
+    is_due: Replica::has_expired_producers,
+    work: |partition| {
+        partition.lock().replica.expire_producers(partition.now_ms());
+        Ok(())
+    },
+};
+
+/// The furthest that a round looks ahead.
+const LONGEST_REST_MS: i64 = 365 * 24 * 3600 * 1000;
+
+/// For each kind of round, whether any replica may have changed since the last.
+#[derive(Default)]
+pub(super) struct Changed(AtomicU8);
+
+impl Changed {
+    /// Mostly one load, so partitions on different cores do not contend.
+    pub fn note(&self) {
+        if self.0.load(SeqCst) != u8::MAX {
+            self.0.store(u8::MAX, SeqCst);
         }
-        let expiry = "producer.id.expiration.check.interval.ms";
-        self.every(expiry, expiry, |partition| {
-            partition.lock().replica.expire_producers(partition.now_ms());
-            Ok(())
-        });
     }
 
-    /// Runs `round` on the replicas that hold records, after the property `first` and then every `interval`.
-    fn every(
-        self: &Arc<Self>,
-        first: &'static str,
-        interval: &'static str,
-        round: fn(&Partition) -> Result<(), StorageError>,
-    ) {
+    fn take(&self, bit: u8) -> bool {
+        self.0.fetch_and(!bit, SeqCst) & bit != 0
+    }
+}
+
+impl Broker {
+    pub(super) fn start_cleaning(self: &Arc<Self>) {
+        self.repeat(RETENTION);
+        if self.config().bool("log.cleaner.enable") {
+            self.repeat(COMPACTION);
+        }
+        self.repeat(EXPIRY);
+    }
+
+    /// Leaves out the rounds that could find nothing, so an idle broker does not visit its partitions.
+    fn repeat(self: &Arc<Self>, round: Round) {
         self.spawn(|broker| async move {
-            for name in std::iter::once(first).chain(std::iter::repeat(interval)) {
+            let mut rests_until_ms = i64::MIN;
+            for name in std::iter::once(round.first).chain(std::iter::repeat(round.interval)) {
                 broker.pause(name).await;
-                for partition in broker.replicas.written() {
-                    if let Err(error) = round(&partition) {
-                        tracing::error!("cannot clean {}: {error}", partition.name);
-                    }
-                    tokio::task::consume_budget().await;
+                if broker.replicas.site.changed.take(round.bit) || broker.host.now().wall_ms > rests_until_ms {
+                    rests_until_ms = broker.visit(&round).await;
                 }
             }
         });
+    }
+
+    /// Does what is due, and gives a time up to which nothing more will be, unless a replica changes.
+    async fn visit(&self, round: &Round) -> i64 {
+        let (start_ms, mut rest_ms) = (self.host.now().wall_ms, LONGEST_REST_MS);
+        for partition in self.replicas.written() {
+            let is_due = |at_ms| (round.is_due)(&partition.lock().replica, at_ms);
+            if is_due(partition.now_ms())
+                && let Err(error) = (round.work)(&partition)
+            {
+                tracing::error!("cannot clean {}: {error}", partition.name);
+            }
+            while rest_ms > 0 && is_due(start_ms + rest_ms) {
+                rest_ms /= 2;
+            }
+            tokio::task::consume_budget().await;
+        }
+        start_ms + rest_ms
     }
 
     /// Sleeps for as long as a property says, and heeds it if it changes meanwhile.
@@ -72,9 +132,6 @@ impl Partition {
 
     /// Applies retention and compacts, as far as the configs ask.
     fn clean(&self) -> Result<(), StorageError> {
-        if !self.lock().replica.needs_cleaning(self.now_ms()) {
-            return Ok(());
-        }
         off_reactor(|| {
             let _alone = self.cleaning.lock();
             self.clean_until_done(false)
@@ -97,9 +154,5 @@ impl Partition {
             self.update(|state| if state.is_retired() { Ok(()) } else { state.replica.finish_compaction(compacted?) })?;
             eager = false;
         }
-    }
-
-    fn is_compacted(&self) -> bool {
-        self.lock().replica.config().compact
     }
 }

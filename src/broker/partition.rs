@@ -71,6 +71,10 @@ impl Partition {
         let result = change(&mut state);
         state.advance_high_watermark();
         let after = state.outline();
+        if before.log_end_offset == 0 && after.log_end_offset > 0 {
+            self.site.written.lock().insert(self.key);
+        }
+        self.site.changed.note();
         if after == before {
             return result;
         }
@@ -83,9 +87,6 @@ impl Partition {
         waiters.iter().filter_map(Weak::upgrade).for_each(|waiter| waiter.notify_one());
         self.site.fabric.activity.signal();
         followers.into_iter().filter_map(|id| self.site.fabric.peer(id)).for_each(|peer| peer.nudge(self.key));
-        if before.log_end_offset == 0 && after.log_end_offset > 0 {
-            self.site.written.lock().insert(self.key);
-        }
         if let Some(deadline) = lag_deadline {
             self.site.chores.arm(Chore::CheckLag(self.key), deadline);
         }

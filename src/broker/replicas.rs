@@ -10,6 +10,7 @@ use dashmap::DashMap;
 use parking_lot::Mutex;
 
 use super::chores::Chore;
+use super::cleaning::Changed;
 use super::partition::{Partition, Role};
 use super::timers::Timers;
 use super::{Fabric, checkpoint, replica_config};
@@ -46,6 +47,7 @@ pub(super) struct Site {
     pub fabric: Arc<Fabric>,
     pub chores: Timers<Chore>,
     pub written: Mutex<BTreeSet<PartitionKey>>,
+    pub changed: Changed,
     pub max_lag: Duration,
     pub checkpoint_interval: Duration,
 }
@@ -79,6 +81,7 @@ impl Replicas {
             fabric,
             chores: Timers::default(),
             written: Mutex::default(),
+            changed: Changed::default(),
             max_lag: millis("replica.lag.time.max.ms"),
             checkpoint_interval: millis("replica.high.watermark.checkpoint.interval.ms"),
         };

@@ -174,9 +174,13 @@ impl Node {
 async fn rebalance_leaders(fabric: Arc<Fabric>) {
     let interval =
         Duration::from_secs(fabric.image().defaults.int("leader.imbalance.check.interval.seconds").max(1) as u64);
+    let mut balanced = None;
     loop {
         tokio::time::sleep(interval).await;
+        let version = Some(fabric.image().version);
         // A failure to store the change is logged where it happens, and the next round tries again.
-        drop(fabric.change(|draft| draft.elect_preferred_leaders()));
+        if version != balanced && fabric.change(|draft| draft.elect_preferred_leaders()).is_ok() {
+            balanced = version;
+        }
     }
 }

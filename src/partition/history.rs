@@ -58,8 +58,6 @@ impl History {
 
     /// As in Kafka, a producer's age is that of its last record's timestamp.
     pub fn expire_producers(&mut self, expiration_ms: i64, now_ms: i64) {
-        self.producers.retain(|_, producer| {
-            producer.transaction_start.is_some() || now_ms.saturating_sub(producer.last_timestamp) < expiration_ms
-        });
+        self.producers.retain(|_, producer| !producer.is_expired(expiration_ms, now_ms));
     }
 }

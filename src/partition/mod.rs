@@ -170,6 +170,10 @@ impl Replica {
         checked.map_err(|error| admission::refuse(&self.name, error.code, error))
     }
 
+    pub fn has_expired_producers(&self, now_ms: i64) -> bool {
+        self.history.producers.values().any(|it| it.is_expired(self.config.producer_id_expiration_ms, now_ms))
+    }
+
     /// Forgets the producers that have been idle for `producer.id.expiration.ms`.
     pub fn expire_producers(&mut self, now_ms: i64) {
         self.history.expire_producers(self.config.producer_id_expiration_ms, now_ms);

@@ -46,6 +46,10 @@ impl Default for Producer {
 }
 
 impl Producer {
+    pub(super) fn is_expired(&self, expiration_ms: i64, now_ms: i64) -> bool {
+        self.transaction_start.is_none() && now_ms.saturating_sub(self.last_timestamp) >= expiration_ms
+    }
+
     /// -1 before the first batch of an epoch.
     pub fn last_sequence(&self) -> i32 {
         self.batches.back().map_or(-1, |batch| batch.last_sequence)
