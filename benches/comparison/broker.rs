@@ -6,20 +6,17 @@ use std::process::Child;
 use std::thread;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::peers::{Peer, Process};
-
-/// The unit of the times in `/proc/PID/stat`.
-const TICKS_PER_SECOND: f64 = 100.0;
+use crate::peers::{Peer, Processes};
 
 pub struct Broker {
     pub peer: &'static Peer,
     pub bootstrap: String,
-    pub process: Process,
+    pub processes: Processes,
     // In this order, so that the broker has stopped when its files are removed.
     _command: Stopper,
     directory: TempDir,
@@ -31,51 +28,63 @@ impl Broker {
         // The system's temporary directory may be in memory.
         let directory = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
         let log = File::create(directory.path().join("log"))?;
-        let mut command = (peer.command)();
+        let mut command = (peer.command)()?;
         command.args(["--ready-file", "ready"]).current_dir(&directory).stdout(log.try_clone()?).stderr(log);
+        settle(directory.path())?;
 
         let launched = SystemTime::now();
         let mut command = Stopper(command.spawn()?);
-        let ready = wait_until_ready(&mut command.0, directory.path(), launched)?;
-        let process = match peer.inner_process {
+        let ready = wait_until_ready(&mut command.0, directory.path(), launched);
+        let ready = ready.with_context(|| format!("launching {}", peer.name))?;
+        let processes = match peer.inner {
             Some(find) => find(directory.path(), &ready)?,
-            None => Process { id: command.0.id().into(), launched },
+            None => Processes { ids: vec![command.0.id() as i32], launched },
         };
         let bootstrap = ready["bootstrap"].as_str().context("the ready file has no address")?.to_owned();
-        Ok(Self { peer, bootstrap, process, _command: command, directory })
+        Ok(Self { peer, bootstrap, processes, _command: command, directory })
     }
 
     pub fn resident_mib(&self) -> Result<f64> {
-        self.memory_mib("VmRSS:")
+        self.sum(|id| memory_mib(id, "VmRSS:"))
     }
 
     pub fn peak_resident_mib(&self) -> Result<f64> {
-        self.memory_mib("VmHWM:")
+        self.sum(|id| memory_mib(id, "VmHWM:"))
     }
 
     /// User and system time of all its threads so far.
     pub fn cpu_seconds(&self) -> Result<f64> {
-        let stat = self.read_proc("stat")?;
-        let (_, after_name) = stat.rsplit_once(')').context("no name in /proc/PID/stat")?;
-        let ticks: Result<f64, _> = after_name.split_whitespace().skip(11).take(2).map(str::parse::<f64>).sum();
-        Ok(ticks? / TICKS_PER_SECOND)
+        self.sum(cpu_seconds)
     }
 
-    /// Writes out the disk's dirty pages, so that the next measurement does not pay for the last.
     pub fn settle_disk(&self) -> Result<()> {
-        Ok(rustix::fs::syncfs(File::open(&self.directory)?)?)
+        settle(self.directory.path())
     }
 
-    fn memory_mib(&self, label: &str) -> Result<f64> {
-        let status = self.read_proc("status")?;
-        let size = status.lines().find_map(|line| line.strip_prefix(label)).context("the broker has exited")?;
-        Ok(size.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
+    fn sum(&self, figure: impl Fn(i32) -> Result<f64>) -> Result<f64> {
+        self.processes.ids.iter().copied().map(figure).sum()
     }
+}
 
-    fn read_proc(&self, file: &str) -> Result<String> {
-        let path = format!("/proc/{}/{file}", self.process.id);
-        fs::read_to_string(&path).context(path)
-    }
+/// Writes out the disk's dirty pages, so that the next measurement does not pay for the last.
+fn settle(directory: &Path) -> Result<()> {
+    Ok(rustix::fs::syncfs(File::open(directory)?)?)
+}
+
+/// `/proc` has it only in ticks of 10 ms.
+fn cpu_seconds(process: i32) -> Result<f64> {
+    let (mut clock, mut time) = (0, libc::timespec::default());
+    // SAFETY: each call writes only to the variable that it is given.
+    let is_read =
+        unsafe { libc::clock_getcpuclockid(process, &mut clock) == 0 && libc::clock_gettime(clock, &mut time) == 0 };
+    ensure!(is_read, "the broker has exited");
+    Ok(time.tv_sec as f64 + time.tv_nsec as f64 / 1e9)
+}
+
+fn memory_mib(process: i32, label: &str) -> Result<f64> {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
+    let size = status.lines().find_map(|line| line.strip_prefix(label)).context("the broker has exited")?;
+    Ok(size.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
 }
 
 fn wait_until_ready(child: &mut Child, directory: &Path, launched: SystemTime) -> Result<Value> {

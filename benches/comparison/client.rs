@@ -15,13 +15,13 @@ use rdkafka::{ClientConfig, ClientContext, Offset, TopicPartitionList};
 
 use crate::broker::Broker;
 
-const TIMEOUT: Duration = Duration::from_secs(120);
-const BROKERS_DEFAULT: i32 = -1;
+pub const TIMEOUT: Duration = Duration::from_secs(120);
+pub const BROKERS_DEFAULT: i32 = -1;
 
 /// A new topic on a broker.
 pub struct Topic {
     name: String,
-    partitions: i32,
+    pub partitions: i32,
     config: ClientConfig,
     /// Kept, because closing it takes up to 100 ms.
     _admin: AdminClient<DefaultClientContext>,
@@ -29,18 +29,17 @@ pub struct Topic {
 
 impl Topic {
     pub fn create(broker: &Broker, partitions: i32) -> Result<Self> {
-        static CREATED: AtomicUsize = AtomicUsize::new(0);
-        let name = format!("topic-{}", CREATED.fetch_add(1, Relaxed));
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", &broker.bootstrap).set("socket.nagle.disable", "true");
         config.set("retry.backoff.ms", "5").set("retry.backoff.max.ms", "20");
         config.set("topic.metadata.refresh.fast.interval.ms", "5");
+        // Or it would leave 50 ms between one connection and the next.
+        config.set("enable.sparse.connections", "false");
 
-        let admin: AdminClient<_> = config.create()?;
-        let request = NewTopic::new(&name, partitions, TopicReplication::Fixed(BROKERS_DEFAULT));
-        let runtime = tokio::runtime::Builder::new_current_thread().build()?;
-        let results = runtime.block_on(admin.create_topics([&request], &AdminOptions::new()))?;
-        results.into_iter().try_for_each(|result| result.map(drop)).map_err(|(_, code)| code)?;
+        let admin = config.create()?;
+        let name = create_topic(&admin, partitions)?;
+        let metadata = (partitions == BROKERS_DEFAULT).then(|| admin.inner().fetch_metadata(Some(&name), TIMEOUT));
+        let partitions = metadata.transpose()?.map_or(partitions, |it| it.topics()[0].partitions().len() as i32);
         Ok(Self { name, partitions, config, _admin: admin })
     }
 
@@ -86,6 +85,20 @@ impl Topic {
         config.extend(settings.iter().map(|&(key, value)| (key.to_owned(), value.to_owned())));
         config
     }
+}
+
+/// Gives it a new name, and returns that.
+pub fn create_topic(admin: &AdminClient<DefaultClientContext>, partitions: i32) -> Result<String> {
+    static CREATED: AtomicUsize = AtomicUsize::new(0);
+    let name = format!("topic-{}", CREATED.fetch_add(1, Relaxed));
+    let request = NewTopic::new(&name, partitions, TopicReplication::Fixed(BROKERS_DEFAULT));
+    let results = block_on(admin.create_topics([&request], &AdminOptions::new()))?;
+    results.into_iter().try_for_each(|result| result.map(drop)).map_err(|(_, code)| code)?;
+    Ok(name)
+}
+
+pub fn block_on<F: Future>(future: F) -> F::Output {
+    tokio::runtime::Builder::new_current_thread().build().expect("a runtime without drivers").block_on(future)
 }
 
 pub struct Producer<'a> {

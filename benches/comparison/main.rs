@@ -1,67 +1,47 @@
-//! `cargo bench`: Ottla beside its peers, under the same client. `docs/performance.md` gives the method.
+//! Ottla beside its peers, under the same client. `docs/performance.md` gives the method.
 //!
-//! The brokers take turns within each round, so that the machine's noise falls on all alike.
+//! `cargo bench --bench comparison [-- HEAT...]` runs all heats, or the named ones.
 
 mod broker;
+mod chart;
 mod client;
+mod floor;
+mod heats;
 mod peers;
 mod report;
 mod targets;
+mod typical;
 mod workloads;
 
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 
-use broker::Broker;
-use peers::PEERS;
+use heats::HEATS;
 use report::Report;
-use workloads::Workload;
 
-const LAUNCHES: usize = 5;
-/// Enough for the JVM to compile Kafka's hot paths.
-const WARM_UP_ROUNDS: usize = 2;
-const ROUNDS: usize = 5;
+const CHART: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/performance.svg");
 
 fn main() -> Result<ExitCode> {
+    let (flags, names): (Vec<_>, Vec<_>) = std::env::args().skip(1).partition(|argument| argument.starts_with("--"));
+    if flags.iter().any(|flag| flag == floor::FLAG) {
+        return floor::serve();
+    }
     // `cargo test --all-targets` runs this program too, but without the flag.
-    if !std::env::args().any(|argument| argument == "--bench") {
+    if !flags.iter().any(|flag| flag == "--bench") {
         return Ok(ExitCode::SUCCESS);
     }
+    let known: Vec<_> = HEATS.iter().map(|heat| heat.name).collect();
+    ensure!(names.iter().all(|name| known.contains(&name.as_str())), "the heats are {}", known.join(", "));
+
     let mut report = Report::begin()?;
-    let mut brokers = Vec::new();
-    for launch in 1..=LAUNCHES {
-        eprintln!("launch {launch} of {LAUNCHES}");
-        brokers.clear();
-        for peer in PEERS {
-            let broker = Broker::launch(peer).with_context(|| format!("launching {}", peer.name))?;
-            peer.at_launch.iter().try_for_each(|&workload| measure(&mut report, &broker, workload))?;
-            brokers.push(broker);
-        }
-    }
-    brokers.retain(|broker| !broker.peer.traffic.is_empty());
-    run_rounds("warm-up round", WARM_UP_ROUNDS, &brokers, &mut Report::default())?;
-    run_rounds("round", ROUNDS, &brokers, &mut report)?;
-    for broker in &brokers {
-        measure(&mut report, broker, workloads::peak_memory)?;
+    for heat in HEATS.iter().filter(|heat| names.is_empty() || names.iter().any(|name| name == heat.name)) {
+        report.tables.push(heat.run()?);
     }
     print!("{report}");
+    if names.is_empty() {
+        chart::draw(&report, CHART.as_ref())?;
+        eprintln!("the chart is in {CHART}");
+    }
     Ok(if report.meets_all_targets() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-}
-
-fn run_rounds(label: &str, count: usize, brokers: &[Broker], report: &mut Report) -> Result<()> {
-    for round in 1..=count {
-        eprintln!("{label} {round} of {count}");
-        for broker in brokers {
-            broker.peer.traffic.iter().try_for_each(|&workload| measure(report, broker, workload))?;
-        }
-    }
-    Ok(())
-}
-
-fn measure(report: &mut Report, broker: &Broker, workload: Workload) -> Result<()> {
-    for (figure, value) in workload(broker).with_context(|| format!("measuring {}", broker.peer.name))? {
-        report.add(figure, broker.peer.name, value);
-    }
-    Ok(())
 }

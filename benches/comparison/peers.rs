@@ -4,81 +4,93 @@ use std::path::Path;
 use std::process::Command;
 use std::time::SystemTime;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::workloads::{Workload, bulk, first_record, idle, ready, round_trips, throwaway_runs, transactions};
+use crate::floor;
 
-pub const OTTLA: &str = "Ottla";
-pub const OTTLA_OF_THREE: &str = "Ottla, 3 brokers";
-pub const KAFKA: &str = "Kafka 4.4.0";
+pub const OTTLA: Peer = Peer::direct("Ottla", || Ok(ottla("")));
+pub const OTTLA_OF_THREE: Peer =
+    Peer::direct("Ottla, 3 brokers", || Ok(ottla("--brokers 3 --set default.replication.factor=3")));
+pub const OTTLA_WITH_10: Peer = Peer::direct("Ottla, 10 partitions", || Ok(hurried_ottla(10)));
+pub const OTTLA_WITH_1000: Peer = Peer::direct("Ottla, 1,000 partitions", || Ok(hurried_ottla(1000)));
+pub const FLOOR: Peer = Peer::direct("the floor", floor::command);
+pub const KFAKE_IN_MEMORY: Peer = Peer::direct("kfake in memory", || kfake(""));
+pub const KFAKE_ON_DISK: Peer = Peer::direct("kfake on disk", || kfake("--data-dir data"));
+pub const KAFKA: Peer = Peer { name: "Kafka 4.4.0", command: || Ok(kafka(KAFKAS_START)), inner: Some(kafkas_jvms) };
+pub const KAFKA_OF_THREE: Peer = Peer {
+    name: "Kafka 4.4.0, 3 brokers",
+    command: || Ok(kafka(&format!("{KAFKAS_START} --brokers 3 --set default.replication.factor=3"))),
+    inner: Some(kafkas_jvms),
+};
 
-const TRAFFIC: &[Workload] = &[bulk, round_trips, transactions];
-
-/// Kafka comes last, because its JVM goes on compiling after a launch.
-pub const PEERS: &[Peer] = &[
-    Peer {
-        name: OTTLA,
-        command: ottla,
-        inner_process: None,
-        at_launch: &[first_record, idle, throwaway_runs],
-        traffic: TRAFFIC,
-    },
-    Peer {
-        name: OTTLA_OF_THREE,
-        command: ottla_of_three,
-        inner_process: None,
-        at_launch: &[first_record, idle],
-        traffic: &[],
-    },
-    Peer {
-        name: KAFKA,
-        command: kafka,
-        inner_process: Some(kafkas_jvm),
-        at_launch: &[ready, first_record, idle],
-        traffic: TRAFFIC,
-    },
-];
+const KAFKAS_START: &str = "start --kafkas-jvm --dir .";
 
 pub struct Peer {
     pub name: &'static str,
     /// Serves from the working directory until SIGTERM. Given `--ready-file PATH`, it writes `{"bootstrap": ...}` there.
-    pub command: fn() -> Command,
-    /// For a command that only launches the broker: finds it, from the working directory and the ready file.
-    pub inner_process: Option<FindProcess>,
-    /// What is measured after each launch, in this order.
-    pub at_launch: &'static [Workload],
-    /// What it serves in each round.
-    pub traffic: &'static [Workload],
+    pub command: fn() -> Result<Command>,
+    /// For a command that only launches the brokers: finds them, from the working directory and the ready file.
+    pub inner: Option<FindProcesses>,
 }
 
-type FindProcess = fn(&Path, &Value) -> Result<Process>;
+type FindProcesses = fn(&Path, &Value) -> Result<Processes>;
 
-pub struct Process {
-    pub id: u64,
+pub struct Processes {
+    pub ids: Vec<i32>,
     pub launched: SystemTime,
 }
 
-fn ottla() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_ottla"));
-    command.args(["--listen", "127.0.0.1:0"]);
-    command
+impl Peer {
+    const fn direct(name: &'static str, command: fn() -> Result<Command>) -> Self {
+        Self { name, command, inner: None }
+    }
 }
 
-fn ottla_of_three() -> Command {
-    let mut command = ottla();
-    command.args(["--brokers", "3", "--set", "default.replication.factor=3"]);
-    command
+/// This checkout's program, or `OTTLA_BIN`.
+pub fn program() -> Command {
+    Command::new(std::env::var_os("OTTLA_BIN").unwrap_or_else(|| env!("CARGO_BIN_EXE_ottla").into()))
 }
 
-fn kafka() -> Command {
+pub fn kafka(arguments: &str) -> Command {
     let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/compat/kafka"));
-    command.args(["--version", "4.4.0", "start", "--kafkas-jvm", "--dir", "."]);
+    command.args(["--version", "4.4.0"]).args(arguments.split_whitespace());
     command
+}
+
+fn ottla(arguments: &str) -> Command {
+    let mut command = program();
+    command.args(["--listen", "127.0.0.1:0"]).args(arguments.split_whitespace());
+    command
+}
+
+/// With all of Kafka's periodic work brought forward to ten times a second.
+fn hurried_ottla(partitions: usize) -> Command {
+    let mut command = ottla(&format!("--set num.partitions={partitions} --set log.initial.task.delay.ms=0"));
+    for schedule in [
+        "log.retention.check.interval.ms",
+        "log.cleaner.backoff.ms",
+        "offsets.retention.check.interval.ms",
+        "producer.id.expiration.check.interval.ms",
+    ] {
+        command.args(["--set", &format!("{schedule}=100")]);
+    }
+    command
+}
+
+fn kfake(arguments: &str) -> Result<Command> {
+    let program = concat!(env!("CARGO_TARGET_TMPDIR"), "/kfake");
+    let module = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/comparison/kfake");
+    let built = Command::new("go").args(["build", "-C", module, "-buildvcs=false", "-o", program]).status();
+    ensure!(built.context("kfake needs Go")?.success(), "kfake did not build");
+    let mut command = Command::new(program);
+    command.args(arguments.split_whitespace());
+    Ok(command)
 }
 
 /// Kafka's clock starts when its properties have been written, so the launcher's own time is not held against it.
-fn kafkas_jvm(directory: &Path, ready: &Value) -> Result<Process> {
+fn kafkas_jvms(directory: &Path, ready: &Value) -> Result<Processes> {
     let launched = directory.join("node-1/server.properties").metadata()?.modified()?;
-    Ok(Process { id: ready["brokers"]["1"].as_u64().context("the ready file names no broker")?, launched })
+    let brokers = ready["brokers"].as_object().context("the ready file names no broker")?;
+    Ok(Processes { ids: brokers.values().filter_map(Value::as_i64).map(|id| id as i32).collect(), launched })
 }

@@ -5,13 +5,18 @@ use std::{fmt, fs, iter};
 
 use anyhow::Result;
 
-use crate::peers::PEERS;
 use crate::targets::{Bound, TARGETS, Target};
 use crate::workloads::Figure;
 
-#[derive(Default)]
 pub struct Report {
     machine: String,
+    pub tables: Vec<Table>,
+}
+
+/// The samples of one heat.
+#[derive(Default)]
+pub struct Table {
+    peers: Vec<&'static str>,
     /// In the order in which they were first measured.
     figures: Vec<Figure>,
     samples: BTreeMap<(Figure, &'static str), Vec<f64>>,
@@ -23,7 +28,29 @@ impl Report {
         let model = cpus.lines().find_map(|line| line.strip_prefix("model name\t: ")).unwrap_or("unnamed");
         let (cores, load) = (std::thread::available_parallelism()?, fs::read_to_string("/proc/loadavg")?);
         let load = load.split(' ').next().unwrap_or_default();
-        Ok(Self { machine: format!("{cores} cores ({model}), load average {load} at the start"), ..Self::default() })
+        Ok(Self { machine: format!("{cores} cores ({model}), load average {load} at the start"), tables: Vec::new() })
+    }
+
+    pub fn meets_all_targets(&self) -> bool {
+        self.ratios().all(|(target, ratio)| target.bound.holds(ratio))
+    }
+
+    pub fn median(&self, figure: Figure, peer: &'static str) -> Option<f64> {
+        self.tables.iter().find_map(|table| table.samples.get(&(figure, peer))).map(|samples| percentile(samples, 50))
+    }
+
+    /// For the targets of the heats that were run.
+    fn ratios(&self) -> impl Iterator<Item = (&Target, f64)> {
+        TARGETS.iter().filter_map(|target| {
+            let subject = self.median(target.figure, target.subject)?;
+            Some((target, subject / self.median(target.figure, target.baseline).unwrap_or(f64::NAN)))
+        })
+    }
+}
+
+impl Table {
+    pub fn of(peers: impl Iterator<Item = &'static str>) -> Self {
+        Self { peers: peers.collect(), ..Self::default() }
     }
 
     pub fn add(&mut self, figure: Figure, peer: &'static str, value: f64) {
@@ -33,47 +60,31 @@ impl Report {
         self.samples.entry((figure, peer)).or_default().push(value);
     }
 
-    pub fn meets_all_targets(&self) -> bool {
-        TARGETS.iter().all(|target| self.meets(target))
-    }
-
-    fn meets(&self, target: &Target) -> bool {
-        match target.bound {
-            Bound::AtMost(bound) => self.ratio(target) <= bound,
-            Bound::AtLeast(bound) => self.ratio(target) >= bound,
-        }
-    }
-
-    fn ratio(&self, target: &Target) -> f64 {
-        let median = |peer| percentile(&self.samples[&(target.figure, peer)], 50);
-        median(target.subject) / median(target.baseline)
-    }
-
-    fn figure_row(&self, figure: Figure) -> Vec<String> {
+    fn row(&self, figure: Figure) -> Vec<String> {
         let cell = |peer| self.samples.get(&(figure, peer)).map(|samples| summary(samples)).unwrap_or_default();
-        iter::once(format!("{} ({})", figure.name, figure.unit))
-            .chain(PEERS.iter().map(|peer| cell(peer.name)))
-            .collect()
-    }
-
-    fn target_row(&self, target: &Target) -> Vec<String> {
-        let bound = match target.bound {
-            Bound::AtMost(bound) => format!("at most {}", fraction(bound)),
-            Bound::AtLeast(bound) => format!("at least {}", fraction(bound)),
-        };
-        let peers = format!("{} / {}", target.subject, target.baseline);
-        let verdict = if self.meets(target) { "met" } else { "MISSED" };
-        vec![target.figure.name.into(), peers, fraction(self.ratio(target)), format!("{bound}: {verdict}")]
+        iter::once(figure.to_string()).chain(self.peers.iter().copied().map(cell)).collect()
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         writeln!(out, "\n{}", self.machine)?;
-        let heading = iter::once("median (range)").chain(PEERS.iter().map(|peer| peer.name));
-        write_table(out, heading, self.figures.iter().map(|&figure| self.figure_row(figure)))?;
-        write_table(out, ["figure", "of", "ratio", "target"], TARGETS.iter().map(|target| self.target_row(target)))
+        for table in &self.tables {
+            let heading = iter::once("median (range)").chain(table.peers.iter().copied());
+            write_table(out, heading, table.figures.iter().map(|&figure| table.row(figure)))?;
+        }
+        write_table(out, ["figure", "of", "ratio", "target"], self.ratios().map(target_row))
     }
+}
+
+fn target_row((target, ratio): (&Target, f64)) -> Vec<String> {
+    let bound = match target.bound {
+        Bound::AtMost(bound) => format!("at most {}", fraction(bound)),
+        Bound::AtLeast(bound) => format!("at least {}", fraction(bound)),
+    };
+    let peers = format!("{} / {}", target.subject, target.baseline);
+    let verdict = if target.bound.holds(ratio) { "met" } else { "MISSED" };
+    vec![target.figure.name.into(), peers, fraction(ratio), format!("{bound}: {verdict}")]
 }
 
 fn write_table(
@@ -105,7 +116,7 @@ fn summary(samples: &[f64]) -> String {
     if samples.len() == 1 { median } else { format!("{median} ({least} to {most})") }
 }
 
-fn number(value: f64) -> String {
+pub fn number(value: f64) -> String {
     match value {
         100.0.. => format!("{value:.0}"),
         10.0.. => format!("{value:.1}"),

@@ -1,6 +1,7 @@
 //! What is measured.
 
-use std::process::{Command, ExitStatus, Stdio};
+use std::fmt;
+use std::process::{ExitStatus, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -8,7 +9,8 @@ use anyhow::{Result, ensure};
 use rdkafka::Message;
 
 use crate::broker::Broker;
-use crate::client::Topic;
+use crate::client::{BROKERS_DEFAULT, Topic};
+use crate::peers::program;
 use crate::report::percentile;
 
 pub type Workload = fn(&Broker) -> Result<Vec<(Figure, f64)>>;
@@ -17,6 +19,12 @@ pub type Workload = fn(&Broker) -> Result<Vec<(Figure, f64)>>;
 pub struct Figure {
     pub name: &'static str,
     pub unit: &'static str,
+}
+
+impl fmt::Display for Figure {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{} ({})", self.name, self.unit)
+    }
 }
 
 pub const FIRST_RECORD: Figure = Figure { name: "launch to first record committed", unit: "ms" };
@@ -31,7 +39,14 @@ pub const CONSUME_CPU: Figure = Figure { name: "consume, broker CPU", unit: "s/G
 pub const ROUND_TRIP_P50: Figure = Figure { name: "round trip, p50", unit: "ms" };
 pub const ROUND_TRIP_P99: Figure = Figure { name: "round trip, p99", unit: "ms" };
 pub const SMALL_TRANSACTIONS: Figure = Figure { name: "small transactions", unit: "per second" };
+pub const ZSTD_CPU: Figure = Figure { name: "zstd batches, broker CPU", unit: "s/GB" };
+pub const LZ4_CPU: Figure = Figure { name: "lz4 batches, broker CPU", unit: "s/GB" };
+pub const SINGLE_RECORDS_CPU: Figure = Figure { name: "one-record batches, broker CPU", unit: "s/GB" };
+pub const MANY_PARTITIONS_CPU: Figure = Figure { name: "1,000 partitions, broker CPU", unit: "s/GB" };
+pub const REPLICATED_CPU: Figure = Figure { name: "three replicas, broker CPU", unit: "s/GB" };
+pub const IDLE_CPU: Figure = Figure { name: "idle, broker CPU", unit: "ms/s" };
 
+pub const BULK_BYTES: usize = BULK_RECORDS * RECORD_BYTES;
 const RECORD_BYTES: usize = 1_000;
 const BULK_RECORDS: usize = 400_000;
 const BULK_PARTITIONS: i32 = 6;
@@ -48,7 +63,7 @@ pub fn first_record(broker: &Broker) -> Result<Vec<(Figure, f64)>> {
     let member = topic.group_member()?;
     let record = member.next()?;
     member.commit(&record)?;
-    let elapsed = broker.process.launched.elapsed()?;
+    let elapsed = broker.processes.launched.elapsed()?;
 
     ensure!(record.payload() == Some(b"first"), "another record came back");
     Ok(vec![(FIRST_RECORD, milliseconds(elapsed))])
@@ -56,14 +71,13 @@ pub fn first_record(broker: &Broker) -> Result<Vec<(Figure, f64)>> {
 
 /// From launch until the broker is ready.
 pub fn ready(broker: &Broker) -> Result<Vec<(Figure, f64)>> {
-    Ok(vec![(START, milliseconds(broker.process.launched.elapsed()?))])
+    Ok(vec![(START, milliseconds(broker.processes.launched.elapsed()?))])
 }
 
 /// A throwaway cluster from its launch to its exit: one alone, and then a hundred side by side.
 pub fn throwaway_runs(_: &Broker) -> Result<Vec<(Figure, f64)>> {
     let time = |count| -> Result<f64> {
-        let launch =
-            |_| Command::new(env!("CARGO_BIN_EXE_ottla")).args(["run", "--", "true"]).stderr(Stdio::null()).spawn();
+        let launch = |_| program().args(["run", "--", "true"]).stderr(Stdio::null()).spawn();
         let started = Instant::now();
         let runs = (0..count).map(launch).collect::<Result<Vec<_>, _>>()?;
         let statuses = runs.into_iter().map(|mut run| run.wait()).collect::<Result<Vec<_>, _>>()?;
@@ -82,28 +96,76 @@ pub fn peak_memory(broker: &Broker) -> Result<Vec<(Figure, f64)>> {
     Ok(vec![(PEAK_MEMORY, broker.peak_resident_mib()?)])
 }
 
-/// An idempotent producer fills a topic as fast as it can, and then a consumer reads it.
-pub fn bulk(broker: &Broker) -> Result<Vec<(Figure, f64)>> {
-    let (topic, value) = (Topic::create(broker, BULK_PARTITIONS)?, random_value());
-    let (producer, partitions) = (topic.producer(&[("enable.idempotence", "true")])?, BULK_PARTITIONS as usize);
-    // A first record for each partition keeps connecting and getting a producer id out of the figure.
-    let produce = |count| (0..count).try_for_each(|number| producer.send(number, &value)).and(producer.flush());
-    produce(partitions)?;
-    let produced = cost_of_bulk(broker, || produce(BULK_RECORDS))?;
+/// With records in each partition, and no client.
+pub fn idle_cpu(broker: &Broker) -> Result<Vec<(Figure, f64)>> {
+    let topic = Topic::create(broker, BROKERS_DEFAULT)?;
+    fill_and_read(broker, &topic, 0, &[], &[random_value()])?;
+    drop(topic);
+    thread::sleep(IDLE_TIME / 4);
+    let before = broker.cpu_seconds()?;
+    thread::sleep(IDLE_TIME / 2);
+    Ok(vec![(IDLE_CPU, 1e3 * (broker.cpu_seconds()? - before) / (IDLE_TIME / 2).as_secs_f64())])
+}
 
-    let consumed = cost_of_bulk(broker, || {
-        let reader = topic.reader()?;
-        for _ in 0..BULK_RECORDS {
-            ensure!(reader.next()?.payload_len() == RECORD_BYTES, "another record came back");
-        }
-        Ok(reader)
-    })?;
-    Ok(vec![
+pub fn bulk(broker: &Broker) -> Result<Vec<(Figure, f64)>> {
+    let topic = Topic::create(broker, BULK_PARTITIONS)?;
+    let (produced, consumed) = fill_and_read(broker, &topic, BULK_RECORDS, &[], &[random_value()])?;
+    Ok(bulk_figures(produced, consumed))
+}
+
+pub fn bulk_figures(produced: Cost, consumed: Cost) -> Vec<(Figure, f64)> {
+    vec![
         (PRODUCE, produced.megabytes_per_second),
         (CONSUME, consumed.megabytes_per_second),
         (PRODUCE_CPU, produced.cpu_seconds_per_gigabyte),
         (CONSUME_CPU, consumed.cpu_seconds_per_gigabyte),
+    ]
+}
+
+/// Traffic of other shapes than large, plain batches.
+pub fn shapes(broker: &Broker) -> Result<Vec<(Figure, f64)>> {
+    Ok(vec![
+        (ZSTD_CPU, cpu_there_and_back(broker, BULK_PARTITIONS, 100_000, &[("compression.type", "zstd")])?),
+        (LZ4_CPU, cpu_there_and_back(broker, BULK_PARTITIONS, 100_000, &[("compression.type", "lz4")])?),
+        (SINGLE_RECORDS_CPU, cpu_there_and_back(broker, BULK_PARTITIONS, 10_000, &[("batch.num.messages", "1")])?),
+        (MANY_PARTITIONS_CPU, cpu_there_and_back(broker, 1000, 50_000, &[])?),
     ])
+}
+
+pub fn replicated(broker: &Broker) -> Result<Vec<(Figure, f64)>> {
+    Ok(vec![(REPLICATED_CPU, cpu_there_and_back(broker, BULK_PARTITIONS, 100_000, &[])?)])
+}
+
+fn cpu_there_and_back(broker: &Broker, partitions: i32, records: usize, settings: &[(&str, &str)]) -> Result<f64> {
+    let values = Vec::from_iter(std::iter::repeat_with(compressible_value).take(10_007));
+    let (produced, consumed) = fill_and_read(broker, &Topic::create(broker, partitions)?, records, settings, &values)?;
+    Ok(produced.cpu_seconds_per_gigabyte + consumed.cpu_seconds_per_gigabyte)
+}
+
+/// An idempotent producer fills a topic as fast as it can, and then a consumer reads it.
+fn fill_and_read(
+    broker: &Broker,
+    topic: &Topic,
+    records: usize,
+    settings: &[(&str, &str)],
+    values: &[Vec<u8>],
+) -> Result<(Cost, Cost)> {
+    let producer = topic.producer(&[&[("enable.idempotence", "true")], settings].concat())?;
+    let produce = |count| {
+        (0..count).try_for_each(|number| producer.send(number, &values[number % values.len()])).and(producer.flush())
+    };
+    // A first record for each partition keeps connecting and getting a producer id out of the figure.
+    produce(topic.partitions as usize)?;
+    let produced = cost_of(broker, records * RECORD_BYTES, || produce(records))?;
+
+    let consumed = cost_of(broker, records * RECORD_BYTES, || {
+        let reader = topic.reader()?;
+        for _ in 0..records {
+            ensure!(reader.next()?.payload_len() == RECORD_BYTES, "another record came back");
+        }
+        Ok(reader)
+    })?;
+    Ok((produced, consumed))
 }
 
 /// One record at a time, from the producer's call until a waiting consumer has it.
@@ -143,18 +205,18 @@ pub fn transactions(broker: &Broker) -> Result<Vec<(Figure, f64)>> {
     Ok(vec![(SMALL_TRANSACTIONS, rate)])
 }
 
-struct Cost {
+pub struct Cost {
     megabytes_per_second: f64,
     cpu_seconds_per_gigabyte: f64,
 }
 
 /// What `transfer` returns is dropped after the clock has stopped.
-fn cost_of_bulk<T>(broker: &Broker, transfer: impl FnOnce() -> Result<T>) -> Result<Cost> {
+pub fn cost_of<T>(broker: &Broker, bytes: usize, transfer: impl FnOnce() -> Result<T>) -> Result<Cost> {
     broker.settle_disk()?;
     let (cpu_before, started) = (broker.cpu_seconds()?, Instant::now());
     let _client = transfer()?;
     let (seconds, cpu_seconds) = (started.elapsed().as_secs_f64(), broker.cpu_seconds()? - cpu_before);
-    let bytes = (BULK_RECORDS * RECORD_BYTES) as f64;
+    let bytes = bytes as f64;
     Ok(Cost { megabytes_per_second: bytes / 1e6 / seconds, cpu_seconds_per_gigabyte: cpu_seconds / (bytes / 1e9) })
 }
 
@@ -162,6 +224,12 @@ fn random_value() -> Vec<u8> {
     std::iter::repeat_with(|| fastrand::u8(..)).take(RECORD_BYTES).collect()
 }
 
-fn milliseconds(duration: Duration) -> f64 {
+/// Words from a small vocabulary, which shrink about as JSON does.
+fn compressible_value() -> Vec<u8> {
+    let word = || format!("\"field_{}\":{},", fastrand::u8(..32), fastrand::u16(..1000)).into_bytes();
+    std::iter::repeat_with(word).flatten().take(RECORD_BYTES).collect()
+}
+
+pub fn milliseconds(duration: Duration) -> f64 {
     duration.as_secs_f64() * 1e3
 }
