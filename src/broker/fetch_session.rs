@@ -49,7 +49,8 @@ struct Session {
 
 struct Tracked {
     wanted: WantedPartition,
-    /// Partitions are read in this order. One that yields records goes last, so that none starves.
+    /// Partitions are read in this order, which begins as that of the session's first answer. One that yields records
+    /// goes last, so that none starves.
     turn: u64,
     /// The log start offset and high watermark that the client last heard.
     reported: Option<(Offset, Offset)>,
@@ -170,7 +171,7 @@ impl Session {
         let offsets = fetched.map(|fetched| (fetched.log_start_offset, fetched.high_watermark));
         let moved = std::mem::replace(&mut tracked.reported, offsets) != offsets;
         let has_records = fetched.is_some_and(|fetched| fetched.size() > 0);
-        if has_records && incremental {
+        if has_records || !incremental {
             self.turns += 1;
             tracked.turn = self.turns;
         }

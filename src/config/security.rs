@@ -135,8 +135,7 @@ impl Settings {
             let client_auth = listener.security_properties(&self.properties).remove(CLIENT_AUTH);
             listener.protocol.sasl || client_auth.is_some_and(|mode| mode.trim() != "none")
         };
-        let has_authorizer = self.properties.get("authorizer.class.name").is_some_and(|name| !name.trim().is_empty());
-        has_authorizer || self.listeners.iter().any(asks)
+        self.authorizer.is_some() || self.listeners.iter().any(asks)
     }
 }
 

@@ -12,7 +12,7 @@ use crate::wire::{ErrorCode, KafkaError};
 
 impl Handler for DescribeUserScramCredentialsRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
-        needs.whole(Operation::Describe, Resource::Cluster);
+        needs.item(Operation::Describe, Resource::Cluster);
     }
 
     fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> DescribeUserScramCredentialsResponse {
@@ -23,6 +23,7 @@ impl Handler for DescribeUserScramCredentialsRequest {
     }
 
     async fn handle(&self, context: &mut Context<'_>) -> Result<DescribeUserScramCredentialsResponse, KafkaError> {
+        context.admit(Resource::Cluster)?;
         let image = context.broker.image();
         let users = match self.users.as_deref() {
             None | Some([]) => tally(image.credentials.keys().map(String::as_str)),

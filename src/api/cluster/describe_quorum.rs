@@ -17,6 +17,7 @@ impl Handler for DescribeQuorumRequest {
     }
 
     fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> DescribeQuorumResponse {
+        let error = KafkaError::standard(error.code);
         DescribeQuorumResponse::default().with_error_code(error.code.code()).with_error_message(error.wire_message())
     }
 

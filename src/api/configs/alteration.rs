@@ -6,7 +6,7 @@ use crate::api::convert::tally;
 use crate::broker::Broker;
 use crate::config::{Alteration, Operation, invalid_request};
 use crate::controller::{ConfigResource, Draft};
-use crate::wire::{BrokerId, KafkaError};
+use crate::wire::{BrokerId, ErrorCode, KafkaError};
 
 /// The operations, as the wire numbers them.
 pub(super) const SET: i8 = 0;
@@ -65,11 +65,10 @@ impl Change<'_> {
         let alter =
             |draft: &mut Draft<'_>| draft.alter_configs(resource, &self.alteration()?, &context.broker.config());
         let Err(refusal) = admitted else { return alter(draft) };
-        // A broker of Kafka's checks its own configs before the controller looks at the ACLs.
-        if self.resource_type == BROKER {
-            alter(&mut Draft { records: Vec::new(), ..*draft })?;
-        }
-        Err(KafkaError::standard(refusal))
+        // A broker of Kafka's finds these faults in its own configs before the controller looks at the ACLs.
+        let trial = (self.resource_type == BROKER).then(|| alter(&mut Draft { records: Vec::new(), ..*draft }));
+        let fault = trial.and_then(Result::err).filter(|error| error.code == ErrorCode::InvalidRequest);
+        Err(fault.unwrap_or_else(|| KafkaError::standard(refusal)))
     }
 
     fn check_form(&self) -> Result<(), KafkaError> {
