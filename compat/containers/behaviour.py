@@ -114,6 +114,7 @@ def scripts() -> None:
                 ),
                 ("kafka-consumer-groups", f"{servers} --list", "g"),
                 ("kafka-configs", f"{servers} --describe --topic t", "configs for topic t"),
+                ("kafka-acls", "--version", "4.1"),
                 ("kafka-broker-api-versions", servers, "Produce(0)"),
                 ("kafka-cluster", f"cluster-id {servers}", "Cluster ID: "),
                 ("kafka-storage", "format -t any", '"any"'),

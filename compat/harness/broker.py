@@ -12,6 +12,12 @@ from pathlib import Path
 from harness.checks import PATIENCE_SECONDS, Command, Miss, running
 from harness.peers import COMPAT, KAFKA
 
+# Kafka's authorizer, with everything allowed that no ACL is about.
+AUTHORIZER = {
+    "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+    "allow.everyone.if.no.acl.found": "true",
+}
+
 
 @dataclass(frozen=True)
 class Broker:
@@ -38,11 +44,13 @@ def ottla_binary() -> Path:
 
 @contextmanager
 def started(
-    kafka: bool, count: int, settings: Mapping[str, str], scratch: Path
+    kafka: bool, count: int, settings: Mapping[str, str], scratch: Path, listener: str = ""
 ) -> Iterator[Broker]:
     """Yields a fresh cluster. One that dies or panics meanwhile is a miss."""
     data, ready, log = scratch / "data", scratch / "ready.json", scratch / "broker.log"
     command = [*serve_command(kafka, data), "--ready-file", ready]
+    if listener:
+        command += [f"--listener={listener}" if kafka else f"--set=listeners={listener}://:0"]
     command += [f"--set={key}={value}" for key, value in settings.items()]
     if count != 1:
         command += ["--brokers", str(count)]

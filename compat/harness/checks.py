@@ -17,7 +17,7 @@ PATIENCE_SECONDS = 300
 LIVE: set[int] = set()
 
 Command = Sequence[str | Path]
-Feature = Literal["transactions", "security", "share-groups"]
+Feature = Literal["transactions", "share-groups"]
 
 
 @dataclass(frozen=True)

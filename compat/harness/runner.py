@@ -25,7 +25,7 @@ from harness.report import run_checks
 
 SUITES = COMPAT / "suites"
 # Suites and checks that need one of these run on Ottla only on request.
-NOT_IN_OTTLA: set[Feature] = {"security", "share-groups"}
+NOT_IN_OTTLA: set[Feature] = {"share-groups"}
 OUTSIDE_TEST_LIMIT_SECONDS = 450
 
 
@@ -102,7 +102,8 @@ def run_suite(name: str, options: argparse.Namespace) -> bool:
     title = f"{name} on {'Kafka' if options.kafka else 'Ottla'}"
     print(f"== {title}", flush=True)
     scratch = Path(tempfile.mkdtemp(prefix=f"ottla-compat-{name}-"))
-    with started(options.kafka, options.brokers, settings(suite, options), scratch) as broker:
+    properties, listener = settings(suite, options), getattr(suite, "LISTENER", "")
+    with started(options.kafka, options.brokers, properties, scratch, listener) as broker:
         times = run_on(broker, name, options)
     passed = sum(seconds is not None for seconds in times.values())
     print(f"== {title}: {passed} of {len(times)} passed", flush=True)

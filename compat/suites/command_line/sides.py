@@ -16,6 +16,7 @@ from harness.checks import PATIENCE_SECONDS, Miss, eventually, expect, run, runn
 from harness.peers import KAFKA
 
 CLASSES = {
+    "kafka-acls": "org.apache.kafka.tools.AclCommand",
     "kafka-topics": "org.apache.kafka.tools.TopicCommand",
     "kafka-configs": "kafka.admin.ConfigCommand",
     "kafka-consumer-groups": "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand",
@@ -61,12 +62,14 @@ class Sides:
 
         eventually(attempt, SETTLING_SECONDS)
 
-    def twins(self, line: str, shows: str = "", status: int = 0, stdin: str = "") -> None:
+    def twins(
+        self, line: str, shows: str = "", status: int = 0, stdin: str = "", ordered: bool = True
+    ) -> None:
         """Runs a line once on each side, with TWIN as NAME-k for Kafka and NAME-o for Ottla."""
         theirs = self.kafka(line.replace("TWIN", "NAME-k"), stdin)
         code, text = self.ottla(line.replace("TWIN", "NAME-o"), stdin)
         ours = code, text.replace(f"{self.name}-o", f"{self.name}-k")
-        self.compare(line, theirs, ours, shows, status, ordered=True)
+        self.compare(line, theirs, ours, shows, status, ordered)
 
     def left_alike(self, line: str, shows: str, ordered: bool = True) -> None:
         """Looks at both twins with Kafka's tool."""
@@ -88,8 +91,9 @@ class Sides:
         self, line: str, theirs: Outcome, ours: Outcome, shows: str, status: int, ordered: bool
     ) -> None:
         if not ordered:
+            # kafka-acls puts a space before whichever entry comes first.
             theirs, ours = (
-                (code, "".join(sorted(text.splitlines(keepends=True))))
+                (code, "".join(sorted(text.replace("\n \t", "\n\t").splitlines(keepends=True))))
                 for code, text in (theirs, ours)
             )
         if theirs != ours:

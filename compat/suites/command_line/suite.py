@@ -8,25 +8,27 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 
-from harness.broker import Broker
-from harness.checks import Check, Feature, eventually, expect, expect_in, running
+from harness.broker import AUTHORIZER, Broker
+from harness.checks import Check, eventually, expect, expect_in, running
 from harness.peers import install_kafka, kafka_tool
+from suites.command_line.acls import acl_changes, acl_listings, acl_refusals
 from suites.command_line.sides import Sides, binary, jvm
 
 install = install_kafka
 
+SETTINGS = AUTHORIZER | {"super.users": "User:ANONYMOUS"}
 READ = "console-consumer --from-beginning --timeout-ms 30000"
 SERIALIZATION = "org.apache.kafka.common.serialization"
 
 
 def checks(broker: Broker) -> Iterator[Check]:
-    def check(name: str, *parts: Callable[[Sides], None], needs: Feature | None = None) -> Check:
-        return Check(name, partial(in_one_jvm, broker, parts), needs)
+    def check(name: str, *parts: Callable[[Sides], None]) -> Check:
+        return Check(name, partial(in_one_jvm, broker, parts))
 
     yield check("topics", topic_changes, topic_listings, topic_refusals, probes)
     yield check("configs", resource_configs, quota_configs)
-    # Kafka's tool asks for a named user's SCRAM credentials as well, and fails without them.
-    yield check("users", user_configs, needs="security")
+    yield check("users", user_configs)
+    yield check("acls", acl_changes, acl_listings, acl_refusals)
     yield check("records", produced_lines, produced_keys, printed_records, commits)
     yield check("groups", idle_groups, resets)
     yield check("members", classic_members, modern_members, mixed_members)

@@ -13,12 +13,7 @@ from harness.peers import build, cached
 
 MODULE = "github.com/twmb/franz-go@v1.22.3"
 AT_ONCE = 4
-NEEDS: dict[str, Feature] = {
-    "TestTxnEtl": "transactions",
-    "TestSCRAMAuth": "security",
-    "TestSCRAMAuthBadCredentials": "security",
-    "TestOAuthAuth": "security",
-}
+NEEDS: dict[str, Feature] = {"TestTxnEtl": "transactions"}
 # This test relies on a sequential one to have asked which APIs the broker has.
 COMPANIONS = {"TestGroupSimple": ["TestClient_ProduceLargeMessages"]}
 
@@ -36,7 +31,7 @@ def compile_tests(home: Path) -> None:
 
 def outside_tests(broker: Broker, limit: float) -> Iterator[Check]:
     for name in test_names():
-        yield Check(name, partial(run_test, name, broker, limit), NEEDS.get(name))
+        yield Check(name, partial(run_test, name, broker, limit, {}), NEEDS.get(name))
 
 
 @cache
@@ -44,9 +39,9 @@ def test_names() -> list[str]:
     return run([install() / "suite.test", "-test.list", "^Test"]).split()
 
 
-def run_test(name: str, broker: Broker, limit: float) -> None:
+def run_test(name: str, broker: Broker, limit: float, env: dict[str, str]) -> None:
     package = install()
-    env = {
+    env = env | {
         "KGO_SEEDS": broker.bootstrap,
         "KGO_TEST_RF": str(min(3, broker.count)),
         "KGO_TEST_RECORDS": "20000",

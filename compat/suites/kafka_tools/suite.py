@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from harness.broker import Broker
+from harness.broker import AUTHORIZER, Broker
 from harness.checks import Check, Miss, eventually, expect, expect_in, run, running
 from harness.peers import install_kafka, kafka_tool
 
 AT_ONCE = 3
+SETTINGS = AUTHORIZER
 
 install = install_kafka
 
@@ -22,6 +23,7 @@ def checks(broker: Broker) -> Iterator[Check]:
         configs_of_a_topic,
         configs_of_brokers,
         configs_of_groups_and_clients,
+        acls,
         consumer_groups,
         consumer_groups_classic_member,
         consumer_groups_kip848_member,
@@ -225,6 +227,20 @@ def features(tools: Tools) -> None:
         " SupportedMaxVersion: 1 FinalizedVersionLevel: 1",
     )
     tools.refused("features upgrade --feature group.version=9", "Invalid update version 9")
+
+
+def acls(tools: Tools) -> None:
+    tools.run("topics --create --topic NAME")
+    tools.run("acls --add --allow-principal User:ANONYMOUS --operation Read --topic NAME")
+    tools.prints(
+        "acls --list --topic NAME",
+        "resourceType=TOPIC, name=NAME, patternType=LITERAL",
+        r"principal=User:ANONYMOUS, host=\*, operation=READ, permissionType=ALLOW",
+    )
+    tools.refused("topics --alter --topic NAME --partitions 2", "TopicAuthorizationException")
+    tools.run("acls --remove --force --topic NAME")
+    tools.prints("acls --list --topic NAME", r"\A\Z")
+    tools.run("topics --alter --topic NAME --partitions 2")
 
 
 def metadata_quorum(tools: Tools) -> None:

@@ -32,7 +32,7 @@ CONFIGURE = """--disable-optimization --disable-debug-symbols --disable-curl --d
 SETTINGS = {"num.partitions": "4", "group.initial.rebalance.delay.ms": "3000"}
 
 # These run part by part, so that a part that needs more than one plain broker hides no other.
-SPLIT = {"0061", "0081", "0102", "0113", "0137"}
+SPLIT = {"0061", "0081", "0102", "0113", "0135", "0137", "0142"}
 # These parts run case by case. The suite picks a case by the text that it prints.
 CASES = {
     "do_test_consumer_lag": ["lag without transactions", "lag with transactions"],
@@ -44,7 +44,6 @@ CASES = {
 }
 NEEDS: dict[str, Feature] = {
     "0098|0103|0129|0061/lag_with_transactions|0137.*control_msgs": "transactions",
-    "0097|0109|0115|0119|0126|0135|0142|0081.*(Acls|Scram|authorized_ops).*": "security",
 }
 
 
@@ -71,6 +70,8 @@ class Mode:
     scenario: str = "default"
     group_protocol: str = "classic"
     names: str = ".*"
+    # Lines of properties for its clients.
+    client: str = ""
 
     def tests(self, broker: Broker, limit: float) -> Iterator[Check]:
         for test in tests_that_use_a_broker():
@@ -83,7 +84,7 @@ class Mode:
             # Tests leave files where they run, and one reads from ../src.
             (Path(directory) / "src").symlink_to(source / "src")
             home = Path(directory) / "tests"
-            prepare(home, broker)
+            prepare(home, broker, self.client)
             env = {
                 "TESTS": test.number,
                 "CI": "true",
@@ -143,9 +144,9 @@ def parts(file: Path) -> list[str]:
     return [part for name in names for part in CASES.get(name, [f"{name}:"])]
 
 
-def prepare(home: Path, broker: Broker) -> None:
+def prepare(home: Path, broker: Broker, client: str) -> None:
     """Writes the suite's settings, and the scripts that it expects in Kafka's folder."""
-    settings = f"bootstrap.servers={broker.bootstrap}\ntest.timeout.multiplier=3\n"
+    settings = f"bootstrap.servers={broker.bootstrap}\ntest.timeout.multiplier=3\n{client}"
     (home / "bin").mkdir(parents=True)
     (home / "test.conf").write_text(settings)
     for tool in ("kafka-topics", "kafka-acls"):
