@@ -41,6 +41,7 @@ mod host;
 #[cfg(feature = "http")]
 mod http;
 mod insight;
+mod limit;
 mod log;
 mod machine;
 mod partition;

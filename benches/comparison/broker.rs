@@ -6,12 +6,13 @@ use std::process::Child;
 use std::thread;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::peers::{Peer, Processes};
+use crate::usage::{cpu_seconds, memory_mib};
 
 pub struct Broker {
     pub peer: &'static Peer,
@@ -69,22 +70,6 @@ impl Broker {
 /// Writes out the disk's dirty pages, so that the next measurement does not pay for the last.
 fn settle(directory: &Path) -> Result<()> {
     Ok(rustix::fs::syncfs(File::open(directory)?)?)
-}
-
-/// `/proc` has it only in ticks of 10 ms.
-fn cpu_seconds(process: i32) -> Result<f64> {
-    let (mut clock, mut time) = (0, libc::timespec::default());
-    // SAFETY: each call writes only to the variable that it is given.
-    let is_read =
-        unsafe { libc::clock_getcpuclockid(process, &mut clock) == 0 && libc::clock_gettime(clock, &mut time) == 0 };
-    ensure!(is_read, "the broker has exited");
-    Ok(time.tv_sec as f64 + time.tv_nsec as f64 / 1e9)
-}
-
-fn memory_mib(process: i32, label: &str) -> Result<f64> {
-    let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
-    let size = status.lines().find_map(|line| line.strip_prefix(label)).context("the broker has exited")?;
-    Ok(size.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
 }
 
 fn wait_until_ready(child: &mut Child, directory: &Path, launched: SystemTime) -> Result<Value> {

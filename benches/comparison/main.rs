@@ -11,6 +11,7 @@ mod peers;
 mod report;
 mod targets;
 mod typical;
+mod usage;
 mod workloads;
 
 use std::process::ExitCode;

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use kafka_protocol::protocol::StrBytes;
+use kafka_protocol::protocol::{Encodable, StrBytes};
 use parking_lot::Mutex;
 
 use super::Resource;
@@ -12,8 +12,12 @@ use super::access::Refusals;
 use super::convert::text;
 use crate::broker::{Broker, Line};
 use crate::controller::{Image, Registration};
+use crate::limit::Claim;
 use crate::security::sasl::{Authentication, Standing};
-use crate::wire::{Attachments, BrokerId, ErrorCode};
+use crate::wire::{Attachments, BrokerId, ErrorCode, KafkaError};
+
+/// The memory that a byte of a response takes, in its decoded and its encoded form together.
+const MEMORY_PER_BYTE: usize = 4;
 
 /// One connection.
 pub(crate) struct Session {
@@ -37,6 +41,7 @@ pub(super) struct Context<'a> {
     pub attachments: Attachments,
     pub delivery: Delivery,
     pub(super) refusals: Refusals,
+    answer_memory: Claim<'a>,
 }
 
 /// What becomes of a handler's response.
@@ -81,7 +86,17 @@ impl Session {
 impl<'a> Context<'a> {
     pub fn new(session: &'a Session, version: i16, client_id: &'a str) -> Self {
         let (attachments, refusals) = Default::default();
-        Self { broker: &session.broker, session, version, client_id, attachments, delivery: Delivery::Send, refusals }
+        let answer_memory = session.broker.fabric.limits.working_memory.claim();
+        Self {
+            broker: &session.broker,
+            session,
+            answer_memory,
+            version,
+            client_id,
+            attachments,
+            delivery: Delivery::Send,
+            refusals,
+        }
     }
 
     /// Whether the items on a resource may be handled. See [`super::Needs::item`].
@@ -92,6 +107,23 @@ impl<'a> Context<'a> {
     /// See [`super::Needs::partitions`].
     pub fn admit_partition(&self, topic: &str, index: i32) -> Result<(), ErrorCode> {
         self.refusals.admit(Resource::Topic(topic), Some(index))
+    }
+
+    /// Makes room for a part of the answer. A handler must do so wherever a request can ask again and again for
+    /// something that is larger than the asking.
+    pub fn weigh(&self, part: &impl Encodable) -> Result<(), KafkaError> {
+        self.weigh_bytes(part.compute_size(self.version).unwrap_or(0))
+    }
+
+    /// Like [`Context::weigh`], for a part of this size on the wire.
+    pub fn weigh_bytes(&self, size: usize) -> Result<(), KafkaError> {
+        if self.answer_memory.try_cover(self.answer_memory.bytes() + size * MEMORY_PER_BYTE) {
+            return Ok(());
+        }
+        let property = self.answer_memory.pool().property;
+        let message = format!("The response would be too large. Ask for less at a time, or raise {property}.");
+        tracing::warn!("refused a request from {:?}: {message}", self.client_id);
+        Err(KafkaError::new(ErrorCode::PolicyViolation, message))
     }
 
     /// Notes that a group's member is connected, which spares it from `ottla expire group`.

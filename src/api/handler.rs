@@ -1,19 +1,19 @@
 //! What an API must state about itself, and the one path that every request takes: authenticate, decode, authorize,
 //! apply faults, handle.
 
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 
 use anyhow::{Context as _, bail, ensure};
 use bytes::{Buf, Bytes};
-use kafka_protocol::messages::{ApiKey, RequestHeader};
+use kafka_protocol::messages::ApiKey;
 use kafka_protocol::protocol::{Request, VersionRange};
 
 use super::context::Delivery;
 use super::errors::Errors;
-use super::{Context, Needs, Session, authentication, cluster, table};
+use super::{Context, Needs, Session, authentication, cluster, intake, table};
 use crate::fault::{Blow, Sighting, api_name};
 use crate::security::sasl::Admission;
-use crate::wire::{self, Attachments, Frame, KafkaError, SIZE_PREFIX};
+use crate::wire::{Attachments, Frame, KafkaError, SIZE_PREFIX};
 
 /// The requests that have fields of plain bytes, which may be longer than any string.
 const CARRY_BYTES: [ApiKey; 4] = [ApiKey::Produce, ApiKey::JoinGroup, ApiKey::SyncGroup, ApiKey::SaslAuthenticate];
@@ -35,7 +35,7 @@ pub(super) struct Row {
     pub versions: VersionRange,
     serve: for<'a> fn(&'a Session, i16, Bytes, Option<KafkaError>) -> Serving<'a>,
     #[cfg(any(test, fuzzing))]
-    pub sample: fn(i16, wire::TopicId) -> Bytes,
+    pub sample: fn(i16, crate::wire::TopicId) -> Bytes,
     #[cfg(test)]
     pub codes: fn(Bytes, i16) -> Vec<i16>,
 }
@@ -83,12 +83,12 @@ pub(crate) async fn dispatch(session: &Session, frame: Bytes) -> anyhow::Result<
 async fn serve<H: Handler>(
     session: &Session,
     version: i16,
-    mut frame: Bytes,
+    frame: Bytes,
     refusal: Option<KafkaError>,
 ) -> anyhow::Result<Option<Frame>> {
-    let header: RequestHeader = wire::decode(&mut frame, H::header_version(version)).context("undecodable header")?;
-    let decode = if CARRY_BYTES.iter().any(|api| *api as i16 == H::KEY) { wire::decode } else { wire::decode_textual };
-    let request: H = decode(&mut frame, version).context("undecodable request")?;
+    let is_textual = !CARRY_BYTES.iter().any(|api| *api as i16 == H::KEY);
+    let mut claim = session.broker.fabric.limits.working_memory.claim();
+    let (header, request) = intake::decode::<H>(&frame, version, is_textual, &mut claim).await?;
     let client_id = header.client_id.as_deref().unwrap_or_default();
     tracing::trace!(client = %session.client, client_id, principal = &*session.principal, key = H::KEY, version, "request");
 
@@ -106,7 +106,7 @@ async fn serve<H: Handler>(
             loses_reply = Box::pin(apply_faults(&request, &needs, &mut context)).await?;
         }
     }
-    let response = answer(&request, &mut context).await;
+    let response = intake::wait_for::<H, _>(pin!(answer(&request, &mut context)), session, &claim).await?;
     ensure!(!loses_reply, Injected("the reply is lost"));
 
     let traffic = &session.broker.fabric.traffic;

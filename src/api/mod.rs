@@ -13,6 +13,7 @@ mod convert;
 mod errors;
 mod groups;
 mod handler;
+mod intake;
 mod records;
 mod replicas;
 #[cfg(any(test, fuzzing))]

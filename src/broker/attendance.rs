@@ -30,6 +30,10 @@ impl Line {
     pub fn new(is_open: impl Fn() -> bool + Send + Sync + 'static) -> Arc<Self> {
         Arc::new(Self { is_open: Box::new(is_open), members: Mutex::default() })
     }
+
+    pub fn is_open(&self) -> bool {
+        (self.is_open)()
+    }
 }
 
 impl Attendance {
@@ -54,7 +58,7 @@ impl Attendance {
 
     pub fn connected_members(&self) -> BTreeSet<Box<str>> {
         let lines: Vec<_> = self.lines.lock().iter().filter_map(Weak::upgrade).collect();
-        lines.iter().filter(|line| (line.is_open)()).flat_map(|line| line.members.lock().clone()).collect()
+        lines.iter().filter(|line| line.is_open()).flat_map(|line| line.members.lock().clone()).collect()
     }
 }
 

@@ -20,6 +20,7 @@ use crate::controller::{Changes, Draft, Image, Journal, Record, Registration};
 use crate::fault::Faults;
 use crate::host::Host;
 use crate::insight::Insights;
+use crate::limit::Limits;
 use crate::log::StorageError;
 use crate::wire::{BrokerId, ErrorCode, KafkaError, TopicPartition};
 
@@ -46,6 +47,7 @@ pub(crate) struct Fabric {
     /// With none, every request is allowed.
     pub authorizer: Option<AuthorizerSettings>,
     pub faults: Faults,
+    pub limits: Limits,
     pub traffic: Traffic,
     pub activity: Activity,
     pub insights: Insights,
@@ -80,6 +82,7 @@ impl Fabric {
         Self {
             host,
             authorizer,
+            limits: Limits::new(&image.defaults),
             journal: Mutex::new(journal),
             image: RwLock::new(Arc::new(image)),
             peers: RwLock::default(),
@@ -148,7 +151,8 @@ impl Fabric {
 
     fn commit<T>(&self, journal: &mut Journal, operation: impl FnOnce(&mut Draft<'_>) -> T) -> Result<T, KafkaError> {
         let (result, records) = {
-            let mut draft = Draft { image: &self.image(), random: &self.host.random, records: Vec::new() };
+            let image = self.image();
+            let mut draft = Draft::new(&image, &self.host);
             (operation(&mut draft), draft.records)
         };
         if records.is_empty() {

@@ -3,14 +3,17 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use tokio::sync::Notify;
+use tokio::sync::{Notify, OwnedSemaphorePermit};
 
 use super::partition::State;
 use super::{Broker, TopicRef};
 use crate::controller::{Image, Topic};
 use crate::host::FileRange;
 use crate::partition::{Isolation, Limit};
-use crate::wire::{BrokerId, ErrorCode, LeaderEpoch, Offset, ProducerId};
+use crate::wire::{BrokerId, ErrorCode, LeaderEpoch, Offset, ProducerId, RecordSet, TopicPartition};
+
+/// What one response copies into memory once it may hold no more files open. The next fetch gets the rest.
+const MAX_COPIED_BYTES: usize = 4 * 1024 * 1024;
 
 pub(crate) struct FetchParams<'a> {
     pub fetcher: Fetcher<'a>,
@@ -47,12 +50,12 @@ pub(crate) struct FetchedPartition {
     pub log_start_offset: Offset,
     pub high_watermark: Offset,
     pub last_stable_offset: Offset,
-    pub records: Option<FileRange>,
+    pub records: Option<RecordSet>,
     /// Set where committed records were read.
     pub aborted: Option<Vec<(ProducerId, Offset)>>,
     pub divergence: Option<Divergence>,
     pub preferred_replica: Option<BrokerId>,
-    /// More can be read at once, in the next segment.
+    /// More can be read at once, in the next segment or with another fetch.
     more_beyond: bool,
 }
 
@@ -77,27 +80,50 @@ impl Broker {
             if wanted.is_empty() || urgent || bytes >= params.min_bytes || self.host.now().instant >= params.deadline {
                 return outcomes;
             }
+            // Records that are too few to send would hold files or memory for as long as the client cares to wait.
+            let unchanged = (bytes == 0).then_some(outcomes);
             if tokio::time::timeout_at(params.deadline.into(), waiter.notified()).await.is_err() {
-                return outcomes;
+                return unchanged.unwrap_or_else(|| self.read_all(params, wanted, &waiter));
             }
         }
     }
 
     fn read_all(&self, params: &FetchParams<'_>, wanted: &[&WantedPartition], waiter: &Arc<Notify>) -> Vec<Outcome> {
-        let (image, mut taken) = (self.image(), 0);
+        let (image, mut taken, mut copied) = (self.image(), 0, 0);
         let read = |wanted: &WantedPartition| {
             let partition = self.replicas.find(wanted.resolve(&image)?, wanted.index)?;
+            let loan = self.replicas.storage.lend();
+            let room = if loan.is_some() { usize::MAX } else { MAX_COPIED_BYTES.saturating_sub(copied) };
             let max_bytes = wanted.max_bytes.min(params.max_bytes.saturating_sub(taken));
+            let limit = Limit { max_bytes: max_bytes.min(room), at_least_one: taken == 0 };
             let mut state = partition.lock();
-            let fetched = state.fetch(&image, params, wanted, Limit { max_bytes, at_least_one: taken == 0 })?;
-            taken += fetched.size();
-            if taken < params.min_bytes {
+            let (mut fetched, range) = state.fetch(&image, params, wanted, limit)?;
+            let size = range.as_ref().map_or(0, |range| range.len);
+            if taken + size < params.min_bytes {
                 state.watch(waiter);
             }
+            drop(state);
+            (taken, copied) = (taken + size, copied + if loan.is_some() { 0 } else { size });
+            fetched.more_beyond |= room < max_bytes && copied > 0;
+            fetched.records = range.map(|range| hand_over(range, loan, &partition.name)).transpose()?;
             Ok(fetched)
         };
         wanted.iter().copied().map(read).collect()
     }
+}
+
+fn hand_over(
+    range: FileRange,
+    loan: Option<OwnedSemaphorePermit>,
+    name: &TopicPartition,
+) -> Result<RecordSet, ErrorCode> {
+    if let Some(loan) = loan {
+        return Ok(RecordSet::Lent(range, loan));
+    }
+    range.read().map(RecordSet::Copied).map_err(|error| {
+        tracing::error!("cannot read from {name}: {error}");
+        ErrorCode::KafkaStorageError
+    })
 }
 
 impl WantedPartition {
@@ -115,7 +141,7 @@ impl WantedPartition {
 
 impl FetchedPartition {
     pub fn size(&self) -> usize {
-        self.records.as_ref().map_or(0, |records| records.len)
+        self.records.as_ref().map_or(0, RecordSet::size)
     }
 
     pub(super) fn is_redirect(&self) -> bool {
@@ -128,7 +154,14 @@ impl FetchedPartition {
 }
 
 impl State {
-    fn fetch(&mut self, image: &Image, params: &FetchParams<'_>, wanted: &WantedPartition, limit: Limit) -> Outcome {
+    /// The records come apart from the rest, since copying them needs no lock.
+    fn fetch(
+        &mut self,
+        image: &Image,
+        params: &FetchParams<'_>,
+        wanted: &WantedPartition,
+        limit: Limit,
+    ) -> Result<(FetchedPartition, Option<FileRange>), ErrorCode> {
         self.check(wanted.leader_epoch, !matches!(params.fetcher, Fetcher::Consumer { .. }))?;
         let mut fetched = FetchedPartition {
             log_start_offset: self.replica.log_start_offset(),
@@ -152,14 +185,14 @@ impl State {
         if let Some(epoch) = wanted.last_fetched_epoch.filter(|_| !fetched.is_redirect()) {
             fetched.divergence = self.divergence(epoch, wanted.offset)?;
         }
-        if !fetched.is_redirect() {
-            let read = self.replica.read(wanted.offset, limit, params.isolation).map_err(|error| error.code)?;
-            fetched.more_beyond = read.more_beyond;
-            fetched.records = read.records;
-            fetched.aborted =
-                (params.isolation == Isolation::Committed && !read.is_first_batch_too_large).then_some(read.aborted);
+        if fetched.is_redirect() {
+            return Ok((fetched, None));
         }
-        Ok(fetched)
+        let read = self.replica.read(wanted.offset, limit, params.isolation).map_err(|error| error.code)?;
+        fetched.more_beyond = read.more_beyond;
+        fetched.aborted =
+            (params.isolation == Isolation::Committed && !read.is_first_batch_too_large).then_some(read.aborted);
+        Ok((fetched, read.records.filter(|range| range.len > 0)))
     }
 
     /// Whether a fetcher at `offset`, whose last record was of `last_epoch`, holds records that this log does not.

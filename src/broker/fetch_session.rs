@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::{FetchedPartition, TopicRef, WantedPartition};
+use crate::config::MAX_TOPIC_NAME_LENGTH;
 use crate::host::Host;
+use crate::limit::{Share, Tally};
 use crate::wire::{ErrorCode, Offset};
 
 /// The epoch of a request that opens a session, and of one that wants none.
@@ -20,6 +22,8 @@ type Key = (TopicRef, i32);
 
 pub(crate) struct FetchSessions {
     slots: usize,
+    /// The partitions in the sessions of all brokers.
+    tracked: Arc<Tally>,
     sessions: Mutex<BTreeMap<i32, Session>>,
 }
 
@@ -44,6 +48,7 @@ struct Session {
     uses_topic_ids: bool,
     last_used: Instant,
     partitions: BTreeMap<Key, Tracked>,
+    share: Share,
     turns: u64,
 }
 
@@ -57,8 +62,8 @@ struct Tracked {
 }
 
 impl FetchSessions {
-    pub fn new(slots: usize) -> Self {
-        Self { slots, sessions: Mutex::default() }
+    pub fn new(slots: usize, tracked: Arc<Tally>) -> Self {
+        Self { slots, tracked, sessions: Mutex::default() }
     }
 
     pub fn begin(&self, request: SessionRequest, host: &Host) -> Result<SessionFetch, ErrorCode> {
@@ -68,16 +73,26 @@ impl FetchSessions {
         let (now, mut sessions) = (host.now().instant, self.sessions.lock());
         if matches!(request.epoch, OPENING_EPOCH | FINAL_EPOCH) {
             sessions.remove(&request.id);
-            if request.epoch == FINAL_EPOCH || !self.make_room(&mut sessions, now) {
+            if request.epoch == FINAL_EPOCH || !self.make_room(&mut sessions, 1, &Vec::from_iter(&request.wanted), now)
+            {
                 return Ok(SessionFetch::alone(request.wanted));
             }
             let mut ids = std::iter::repeat_with(|| host.random.pick(1..i32::MAX as usize) as i32);
             let id = ids.find(|id| !sessions.contains_key(id)).unwrap_or_default();
-            let session = sessions.entry(id).or_insert(Session::new(request.uses_topic_ids, now));
+            let session = sessions.entry(id).or_insert(Session::new(request.uses_topic_ids, self.tracked.share(), now));
             return Ok(SessionFetch { id, wanted: session.advance(request.wanted, &[], now), incremental: false });
         }
         let session = sessions.get_mut(&request.id).ok_or(ErrorCode::FetchSessionIdNotFound)?;
         session.check(&request)?;
+        session.last_used = now;
+        let is_new =
+            |wanted: &&WantedPartition| !session.partitions.contains_key(&(wanted.topic.clone(), wanted.index));
+        let added = Vec::from_iter(request.wanted.iter().filter(is_new));
+        if !self.make_room(&mut sessions, 0, &added, now) {
+            // The client goes on with full fetches, as after any eviction.
+            sessions.remove(&request.id);
+        }
+        let session = sessions.get_mut(&request.id).ok_or(ErrorCode::FetchSessionIdNotFound)?;
         let wanted = session.advance(request.wanted.clone(), &request.forgotten, now);
         if wanted.is_empty() {
             sessions.remove(&request.id);
@@ -110,11 +125,21 @@ impl FetchSessions {
         }
     }
 
-    fn make_room(&self, sessions: &mut BTreeMap<i32, Session>, now: Instant) -> bool {
-        if sessions.len() >= self.slots {
+    /// Whether there is room for more sessions and partitions, once those that lie unused are gone.
+    fn make_room(
+        &self,
+        sessions: &mut BTreeMap<i32, Session>,
+        slots: usize,
+        partitions: &[&WantedPartition],
+        now: Instant,
+    ) -> bool {
+        let fits = |taken: usize| taken + slots <= self.slots && self.tracked.has_room_for(partitions.len());
+        if !fits(sessions.len()) {
             sessions.retain(|_, session| now - session.last_used < EVICTABLE_AFTER);
         }
-        sessions.len() < self.slots
+        // A name that no topic can have could take a hundred times the memory of its partition.
+        let mut names = partitions.iter().filter_map(|wanted| wanted.known_as.as_ref());
+        fits(sessions.len()) && names.all(|name| name.len() <= MAX_TOPIC_NAME_LENGTH)
     }
 }
 
@@ -133,8 +158,8 @@ impl SessionFetch {
 }
 
 impl Session {
-    fn new(uses_topic_ids: bool, now: Instant) -> Self {
-        Self { next_epoch: OPENING_EPOCH, uses_topic_ids, last_used: now, partitions: BTreeMap::new(), turns: 0 }
+    fn new(uses_topic_ids: bool, share: Share, now: Instant) -> Self {
+        Self { next_epoch: OPENING_EPOCH, uses_topic_ids, last_used: now, partitions: BTreeMap::new(), share, turns: 0 }
     }
 
     fn check(&self, request: &SessionRequest) -> Result<(), ErrorCode> {
@@ -160,6 +185,7 @@ impl Session {
         for key in forgotten {
             self.partitions.remove(key);
         }
+        self.share.set(self.partitions.len());
         let mut tracked: Vec<_> = self.partitions.values().collect();
         tracked.sort_by_key(|tracked| tracked.turn);
         tracked.into_iter().map(|tracked| tracked.wanted.clone()).collect()

@@ -15,7 +15,9 @@ pub(super) fn coordinator(
     settings: Arc<group::Settings>,
 ) -> Coordinator<group::Coordinator> {
     let commit_timeout = Duration::from_millis(config.int("offsets.commit.timeout.ms") as u64);
-    Coordinator::new(OFFSETS_TOPIC, replicas, commit_timeout, move || group::Coordinator::new(settings.clone()))
+    let fabric = replicas.site.fabric.clone();
+    let new_machine = move || group::Coordinator::new(settings.clone(), &fabric.limits);
+    Coordinator::new(OFFSETS_TOPIC, replicas, commit_timeout, new_machine)
 }
 
 impl Broker {

@@ -98,7 +98,10 @@ impl Broker {
                 group_settings,
                 transactions: Transactions::new(replicas.clone(), &config),
                 replicas,
-                fetch_sessions: FetchSessions::new(config.int("max.incremental.fetch.session.cache.slots") as usize),
+                fetch_sessions: FetchSessions::new(
+                    config.int("max.incremental.fetch.session.cache.slots") as usize,
+                    fabric.limits.fetch_session_partitions.clone(),
+                ),
                 attendance: Default::default(),
                 tasks: Tasks::default(),
                 fetch_max_bytes: config.int("fetch.max.bytes") as usize,

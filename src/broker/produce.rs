@@ -1,16 +1,17 @@
 //! Writing to a partition that this broker leads, and waiting for the ISR to have it.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use bytes::Bytes;
 
 use super::partition::{Partition, State};
 use super::{Permit, off_reactor};
-use crate::partition::{self, Admitted, Appended, Rejection};
+use crate::partition::{self, Admitted, Appended, Rejection, ReplicaConfig};
 use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, Offset, batch};
 
-/// A compressed batch above this size takes long enough to check that other connections would notice.
-const LARGE_COMPRESSED_BATCH: usize = 64 * 1024;
+/// Expanding more than this takes long enough that other connections would notice. Clients' defaults stay below it.
+const QUICK_EXPANSION: usize = 2 * 1024 * 1024;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Acks {
@@ -35,17 +36,31 @@ pub(crate) struct Commit {
 }
 
 impl Partition {
-    /// Checks a client's record set. No lock is held while it is walked.
+    /// Checks a client's record set, here and now. No lock is held while it is walked.
     pub fn admit(&self, records: Bytes, acks: Acks) -> Result<Admitted, Rejection> {
-        let config = {
-            let mut state = self.lock();
-            check_writable(state.leadership().map(|leadership| leadership.has_min_isr()), acks)
-                .map_err(|code| Rejection::from(KafkaError::from(code)))?;
-            state.replica.config().clone()
-        };
-        let slow = records.len() > LARGE_COMPRESSED_BATCH && batch::is_compressed(&records);
-        let admit = || partition::admit(records, &self.name, &config, self.now_ms());
-        if slow { off_reactor(admit) } else { admit() }
+        partition::admit(records, &self.name, &*self.config_for_writing(acks)?, self.now_ms())
+    }
+
+    /// Like [`Partition::admit`], but whatever the records expand to, other connections are served meanwhile.
+    pub async fn admit_in_turn(&self, records: Bytes, acks: Acks) -> Result<Admitted, Rejection> {
+        if !batch::is_compressed(&records) {
+            return self.admit(records, acks);
+        }
+        // One request may hold thousands of batches.
+        tokio::task::yield_now().await;
+        let config = self.config_for_writing(acks)?;
+        if let Some(admitted) = partition::admit_within(QUICK_EXPANSION, &records, &self.name, &config, self.now_ms())?
+        {
+            return Ok(admitted);
+        }
+        let _turn = self.site.fabric.limits.large_expansions.acquire().await;
+        off_reactor(|| self.admit(records, acks))
+    }
+
+    fn config_for_writing(&self, acks: Acks) -> Result<Arc<ReplicaConfig>, KafkaError> {
+        let mut state = self.lock();
+        check_writable(state.leadership().map(|leadership| leadership.has_min_isr()), acks)?;
+        Ok(state.replica.config().clone())
     }
 
     /// Appends a client's batch. The permit counts only for a transactional one.

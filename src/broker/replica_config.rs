@@ -38,5 +38,7 @@ pub(super) fn resolve(broker: &BrokerConfig, topic: &Topic) -> Arc<ReplicaConfig
         segment_jitter_ms: config.int("segment.jitter.ms"),
         segment_ms: config.int("segment.ms"),
         producer_id_expiration_ms: broker.int("producer.id.expiration.ms"),
+        max_expanded_bytes: broker.int("ottla.max.expanded.batch.bytes") as usize,
+        max_producers: broker.int("ottla.max.partition.producers") as usize,
     })
 }

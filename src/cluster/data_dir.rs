@@ -44,6 +44,12 @@ impl OpenDataDir {
         matches!(self, Self::Ephemeral(_))
     }
 
+    /// Whether a name that Ottla gave is found in capitals too.
+    pub fn folds_case(&self) -> bool {
+        let ours = if self.is_ephemeral() { self.path().to_owned() } else { self.path().join(MARKER) };
+        ours.file_name().is_some_and(|name| ours.with_file_name(name.to_ascii_uppercase()).exists())
+    }
+
     fn lock(path: PathBuf) -> anyhow::Result<Self> {
         let unusable =
             |error| anyhow::anyhow!("cannot use the data directory {path:?}: {error}. Choose another with --data-dir");

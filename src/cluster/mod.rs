@@ -68,7 +68,8 @@ impl Running {
                 snapshot::restore(snapshot, data_dir.path())?;
             }
             let runtime = runtime().context("cannot start threads")?;
-            let host = Host { forwarders: settings.forwarders.as_slice().into(), ..Host::system() };
+            let forwarders = settings.forwarders.as_slice().into();
+            let host = Host { forwarders, folds_case: data_dir.folds_case(), ..Host::system() };
             let nodes = runtime.block_on(Nodes::start(&settings, data_dir.path(), host))?;
             Ok(Self { nodes, handle: runtime.handle().clone(), runtime: Some(runtime), data_dir })
         })

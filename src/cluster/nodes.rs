@@ -23,8 +23,10 @@ use crate::wire::BrokerId;
 pub(super) const CONTROLLER_DIR: &str = "controller";
 /// The log may keep a quarter of the descriptors open, up to this many.
 const MAX_OPEN_LOG_FILES: usize = 4096;
-/// Descriptors left for listeners, the runtime, and files that responses still hold.
-const SPARE_DESCRIPTORS: usize = 64;
+/// Descriptors left for the runtime, the HTTP API, and files that are being rewritten.
+const SPARE_DESCRIPTORS: usize = 56;
+/// In each address family a port has a socket, a copy that listens, and a connection that waits for a seat.
+const DESCRIPTORS_PER_PORT: usize = 6;
 
 pub(crate) struct Nodes {
     pub fabric: Arc<Fabric>,
@@ -59,6 +61,8 @@ impl Nodes {
         let members = membership::assemble(settings, &image)?;
         let guards = Guards::load(settings, dir, members.iter().flat_map(Member::hosts))?;
 
+        let ports: usize = members.iter().map(|member| member.ports.len()).sum();
+        let reserved = storage.most_descriptors() + ports * DESCRIPTORS_PER_PORT + SPARE_DESCRIPTORS;
         let addresses: Vec<_> = members.iter().filter_map(Member::bootstrap_address).map(|at| at.to_string()).collect();
         let nodes = members.into_iter().map(|member| {
             let id = member.registration.id;
@@ -69,10 +73,7 @@ impl Nodes {
             bootstrap_servers: addresses.join(","),
             storage,
             guards,
-            budget: Arc::new(Budget::new(
-                &image.defaults,
-                (descriptors - log_files).saturating_sub(SPARE_DESCRIPTORS).max(1),
-            )),
+            budget: Arc::new(Budget::new(&image.defaults, descriptors.saturating_sub(reserved))),
             origin: Origin {
                 topics: settings.topics.clone(),
                 snapshot: settings.restore.clone().map(|snapshot| (snapshot, image.topics().cloned().collect())),

@@ -61,13 +61,6 @@ impl Entry {
         Self::new(definition.name, Some(definition.kind), value, own.into_iter().chain(inherited).collect())
     }
 
-    /// Roughly the memory that it takes.
-    pub fn size(&self) -> usize {
-        let text = |name: &String, value: &Option<String>| name.len() + value.as_ref().map_or(0, String::len);
-        let synonyms = self.synonyms.iter().map(|synonym| size_of::<Synonym>() + text(&synonym.name, &synonym.value));
-        size_of::<Self>() + text(&self.name, &self.value) + synonyms.sum::<usize>()
-    }
-
     pub fn kind_code(&self) -> i8 {
         self.kind.map_or(0, |kind| kind as i8)
     }

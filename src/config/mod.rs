@@ -40,7 +40,7 @@ pub(crate) use security::{JAAS_FILE, Protocol};
 #[cfg(feature = "cli")]
 pub(crate) use settings::printable;
 pub(crate) use settings::{ConfigError, DataDir, Settings};
-pub(crate) use topic::{TopicConfig, check_topic_name, validate_topic};
+pub(crate) use topic::{MAX_TOPIC_NAME_LENGTH, TopicConfig, check_topic_name, validate_topic};
 pub(crate) use topic_spec::TopicSpec;
 pub(crate) use value::Kind;
 

@@ -217,6 +217,11 @@ fn check_consistency(config: &BrokerConfig) -> Result<(), ConfigError> {
         ordered(&format!("group.{protocol}.min.{setting}"), &name)?;
         ordered(&name, &format!("group.{protocol}.max.{setting}"))?;
     }
+    if config.list("group.consumer.assignors").is_empty() {
+        return Err(ConfigError::new("group.consumer.assignors is empty: name uniform, range or both"));
+    }
+    ordered("offsets.topic.num.partitions", "ottla.max.request.partitions")?;
+    ordered("transaction.state.log.num.partitions", "ottla.max.request.partitions")?;
     ordered("group.consumer.heartbeat.interval.ms", "group.consumer.session.timeout.ms")?;
     ordered("log.cleaner.min.compaction.lag.ms", "log.cleaner.max.compaction.lag.ms")
 }

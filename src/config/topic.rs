@@ -6,7 +6,7 @@ use super::{BrokerConfig, Entry, Properties, Source, catalog, invalid_config};
 use crate::wire::{ErrorCode, KafkaError};
 
 /// With `-` and a partition's number, the name must fit the 255 bytes of a folder's name.
-const MAX_NAME_LENGTH: usize = 249;
+pub(crate) const MAX_TOPIC_NAME_LENGTH: usize = 249;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct TopicConfig<'a> {
@@ -100,8 +100,8 @@ pub(crate) fn check_topic_name(name: &str) -> Result<(), KafkaError> {
         "the empty string is not allowed".to_owned()
     } else if name == "." || name == ".." {
         format!("'{name}' is not allowed")
-    } else if name.encode_utf16().count() > MAX_NAME_LENGTH {
-        format!("the length of '{name}' is longer than the max allowed length {MAX_NAME_LENGTH}")
+    } else if name.encode_utf16().count() > MAX_TOPIC_NAME_LENGTH {
+        format!("the length of '{name}' is longer than the max allowed length {MAX_TOPIC_NAME_LENGTH}")
     } else if !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte)) {
         format!("'{name}' contains one or more characters other than ASCII alphanumerics, '.', '_' and '-'")
     } else {

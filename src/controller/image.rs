@@ -111,6 +111,10 @@ impl Image {
         self.topic_ids.values().filter_map(|id| self.topic_by_id(*id))
     }
 
+    pub(super) fn topic_names(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.topic_ids.keys()
+    }
+
     /// Kafka's metric names cannot tell a dot from an underscore, so it refuses names that differ only so.
     pub(super) fn topic_colliding_with(&self, name: &str) -> Option<&str> {
         let undotted = name.replace('.', "_");

@@ -26,11 +26,9 @@ pub(crate) use image::{Changes, Image, Topic};
 pub(crate) use journal::Journal;
 pub(crate) use quotas::{NameFilter, QuotaFilter};
 pub(crate) use record::{ConfigResource, Endpoint, PartitionState, QuotaEntity, Record, Registration};
-pub(crate) use topics::{
-    Layout, METADATA_TOPIC, NewTopic, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, check_request_size, is_internal,
-};
+pub(crate) use topics::{Layout, METADATA_TOPIC, NewTopic, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, is_internal};
 
-use crate::host::Random;
+use crate::host::{Host, Random};
 use crate::wire::ProducerId;
 
 /// How many producer ids a broker takes at a time, as in Kafka.
@@ -42,9 +40,17 @@ pub(crate) struct Draft<'a> {
     pub image: &'a Image,
     pub random: &'a Random,
     pub records: Vec<Record>,
+    /// How many partitions those records add.
+    added_partitions: usize,
+    /// See [`Host::folds_case`].
+    folds_case: bool,
 }
 
-impl Draft<'_> {
+impl<'a> Draft<'a> {
+    pub fn new(image: &'a Image, host: &'a Host) -> Self {
+        Self { image, random: &host.random, records: Vec::new(), added_partitions: 0, folds_case: host.folds_case }
+    }
+
     /// Reserves producer ids that were never given out, and never will be again.
     pub fn allocate_producer_ids(&mut self) -> std::ops::Range<i64> {
         let first = self.image.next_producer_id.0;

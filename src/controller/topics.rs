@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::{Draft, Image, PartitionState, Record, Topic, placement};
 use crate::config::{self, Properties};
+use crate::limit::Limit;
 use crate::wire::{BrokerId, ErrorCode, KafkaError, TopicId};
 
 pub(crate) const OFFSETS_TOPIC: &str = "__consumer_offsets";
@@ -12,20 +13,8 @@ pub(crate) const TRANSACTIONS_TOPIC: &str = "__transaction_state";
 pub(crate) const METADATA_TOPIC: &str = "__cluster_metadata";
 const SHARE_STATE_TOPIC: &str = "__share_group_state";
 
-/// Kafka's limit on the partitions that one request creates.
-const MAX_PARTITIONS_PER_REQUEST: usize = 10_000;
-/// Keeps a runaway loop from taking the machine's memory.
-const MAX_PARTITIONS: usize = 100_000;
-
 pub(crate) fn is_internal(topic: &str) -> bool {
     matches!(topic, OFFSETS_TOPIC | TRANSACTIONS_TOPIC | SHARE_STATE_TOPIC)
-}
-
-pub(crate) fn check_request_size(partitions: usize) -> Result<(), KafkaError> {
-    if partitions > MAX_PARTITIONS_PER_REQUEST {
-        return Err(KafkaError::new(ErrorCode::PolicyViolation, "Excessively large number of partitions per request."));
-    }
-    Ok(())
 }
 
 pub(crate) struct NewTopic {
@@ -84,6 +73,13 @@ impl NewTopic {
     }
 }
 
+impl Image {
+    /// How many topics one request may create by naming them.
+    pub fn automatic_topics_per_request(&self) -> i64 {
+        (self.defaults.int("ottla.max.request.partitions") / self.defaults.int("num.partitions")).max(1)
+    }
+}
+
 impl Layout {
     /// How many partitions this asks for.
     pub fn size(&self, image: &Image) -> usize {
@@ -99,11 +95,16 @@ impl Draft<'_> {
     pub fn create_topic(&mut self, topic: &NewTopic) -> Result<Topic, KafkaError> {
         self.check_new_name(&topic.name)?;
         let configs = self.check_new_configs(&topic.configs)?;
-        self.check_room(topic.layout.size(self.image))?;
+        self.check_request_size(topic.layout.size(self.image))?;
+        // Groups and transactions go on working in a cluster that is full.
+        if !is_internal(&topic.name) {
+            self.check_room(topic.layout.size(self.image))?;
+        }
         let partitions =
             if topic.layout.assignments.is_empty() { self.place(&topic.layout) } else { self.assign(&topic.layout) }?;
         let (id, name) = (TopicId::random(self.random), Arc::<str>::from(topic.name.as_str()));
         let created = Topic { id, name: name.clone(), configs: configs.clone(), partitions: partitions.clone() };
+        self.added_partitions += partitions.len();
         self.records.push(Record::CreateTopic { id, name, configs, partitions });
         Ok(created)
     }
@@ -123,6 +124,7 @@ impl Draft<'_> {
                 "Attempted to add {added} additional partition(s), but only {given} assignment(s) were specified."
             )));
         }
+        self.check_request_size(added)?;
         self.check_room(added)?;
         let partitions = match assignments {
             Some(assignments) => (current as i32..)
@@ -131,6 +133,7 @@ impl Draft<'_> {
                 .collect::<Result<_, _>>()?,
             None => self.placed_partitions(added, replicas)?,
         };
+        self.added_partitions += added;
         self.records.push(Record::AddPartitions { topic: topic.id, partitions });
         Ok(())
     }
@@ -153,8 +156,25 @@ impl Draft<'_> {
                 ErrorCode::InvalidTopicException,
                 format!("Topic '{name}' collides with existing topic: {other}"),
             )),
+            None if self.folds_case => self.check_case(name),
             None => Ok(()),
         }
+    }
+
+    /// Two topics whose folders have one name would overwrite each other's records.
+    fn check_case(&self, name: &str) -> Result<(), KafkaError> {
+        let drafted = self.records.iter().filter_map(|record| match record {
+            Record::CreateTopic { name, .. } => Some(name),
+            _ => None,
+        });
+        let Some(other) = self.image.topic_names().chain(drafted).find(|other| other.eq_ignore_ascii_case(name)) else {
+            return Ok(());
+        };
+        let message = format!(
+            "Topic '{name}' collides with existing topic: {other}. The file system of Ottla's data directory does not \
+             tell capitals from small letters."
+        );
+        Err(KafkaError::new(ErrorCode::InvalidTopicException, message))
     }
 
     fn check_new_configs(&self, given: &[(String, Option<String>)]) -> Result<Properties, KafkaError> {
@@ -168,22 +188,22 @@ impl Draft<'_> {
         Ok(configs)
     }
 
-    fn check_room(&self, partitions: usize) -> Result<(), KafkaError> {
-        check_request_size(partitions)?;
-        if self.partition_count() + partitions > MAX_PARTITIONS {
-            let message = format!("Ottla holds at most {MAX_PARTITIONS} partitions. Delete some topics first.");
+    /// Kafka has this limit too, with this message, and no setting for it.
+    pub fn check_request_size(&self, partitions: usize) -> Result<(), KafkaError> {
+        if partitions > self.image.defaults.int("ottla.max.request.partitions") as usize {
+            let message = "Excessively large number of partitions per request.";
             return Err(KafkaError::new(ErrorCode::PolicyViolation, message));
         }
         Ok(())
     }
 
+    fn check_room(&self, partitions: usize) -> Result<(), KafkaError> {
+        Limit::of(&self.image.defaults, "ottla.max.partitions", "partitions").check(self.partition_count() + partitions)
+    }
+
     /// All partitions, with those that this draft adds.
     fn partition_count(&self) -> usize {
-        let drafted = self.records.iter().map(|record| match record {
-            Record::CreateTopic { partitions, .. } | Record::AddPartitions { partitions, .. } => partitions.len(),
-            _ => 0,
-        });
-        self.image.partition_count + drafted.sum::<usize>()
+        self.image.partition_count + self.added_partitions
     }
 
     fn place(&self, layout: &Layout) -> Result<Vec<PartitionState>, KafkaError> {
@@ -276,4 +296,30 @@ fn check_growth(name: &str, current: usize, count: i32) -> Result<usize, KafkaEr
 
 pub(super) fn bad_assignment(message: impl Into<String>) -> KafkaError {
     KafkaError::new(ErrorCode::InvalidReplicaAssignment, message)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::controller::{Changes, Registration};
+    use crate::host::Host;
+
+    #[test]
+    fn names_that_differ_only_in_case_collide_only_where_their_folders_would() {
+        let mut image = Image::new(Properties::new());
+        let broker = Registration { id: BrokerId(1), rack: None, endpoints: Vec::new() };
+        image.apply(Record::Register(broker), &mut Changes::default());
+        let create = |image: &Image, folds_case, names: &[&str]| {
+            let host = Host { folds_case, ..Host::system() };
+            let mut draft = Draft::new(image, &host);
+            let mut create = |name| draft.create_topic(&NewTopic::automatic(name, image)).is_ok();
+            (Vec::from_iter(names.iter().map(|name| create(name))), draft.records)
+        };
+        for record in create(&image, true, &["orders"]).1 {
+            image.apply(record, &mut Changes::default());
+        }
+
+        assert_eq!(create(&image, true, &["Orders", "prices", "PRICES"]).0, [false, true, false]);
+        assert_eq!(create(&image, false, &["Orders", "prices", "PRICES"]).0, [true, true, true]);
+    }
 }

@@ -43,6 +43,11 @@ pub(crate) struct Listing {
 impl Coordinator {
     /// JoinGroup. The request has passed [`Join::validate`].
     pub fn join(&mut self, step: &mut Step<'_>, group_id: &str, join: Join<'_>, ticket: Ticket) {
+        if join.member.member_id.is_empty()
+            && let Err(error) = self.check_room(group_id, 1, 0)
+        {
+            return step.reply(ticket, Reply::Join(Err(error.code.into())));
+        }
         self.with_group(step, group_id, |group, scope| {
             if let Err(refusal) = group.membership.join(scope, join, ticket) {
                 scope.step.reply(ticket, Reply::Join(Err(refusal)));
@@ -104,6 +109,12 @@ impl Coordinator {
         group_id: &str,
         heartbeat: Heartbeat<'_>,
     ) -> Result<HeartbeatReply, KafkaError> {
+        let member_id = heartbeat.member.member_id;
+        let is_member =
+            || matches!(self.membership(group_id), Membership::Consumer(group) if group.has_member(member_id));
+        if heartbeat.is_joining() && !is_member() {
+            self.check_room(group_id, 1, 0)?;
+        }
         self.with_group(step, group_id, |group, scope| group.membership.consumer_heartbeat(scope, heartbeat))
     }
 

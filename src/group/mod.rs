@@ -10,6 +10,7 @@
 //! - Only [`Deadlines`] and the retention check make work without a request.
 
 mod assignor;
+mod census;
 mod classic;
 mod consumer;
 mod deadlines;
@@ -29,6 +30,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
+use census::{Census, Count};
 pub(crate) use classic::{ClassicDescription, Join, JoinRefusal, Joined, Protocol, Sync, Synced};
 pub(crate) use consumer::{
     Assignment, ConsumerDescription, Heartbeat, HeartbeatReply, MemberDescription, TopicShare, compile_pattern,
@@ -45,9 +47,10 @@ use records::Change;
 use scope::Scope;
 pub(crate) use settings::Settings;
 
+use crate::limit::Limits;
 use crate::machine::{self, Machine, Record};
 use crate::wire::schema::MAX_STRING_BYTES;
-use crate::wire::{ErrorCode, Offset, ProducerId};
+use crate::wire::{ErrorCode, KafkaError, Offset, ProducerId};
 
 /// A client, for the topics that it may know of. A group's regular expressions match only those of the member whose
 /// request has them resolved, as in Kafka.
@@ -61,6 +64,7 @@ type Step<'a> = machine::Step<'a, Coordinator>;
 pub(crate) struct Coordinator {
     settings: Arc<Settings>,
     groups: BTreeMap<Arc<str>, Group>,
+    census: Census,
     deadlines: Deadlines,
     next_retention_check: Option<Instant>,
 }
@@ -88,8 +92,9 @@ pub(crate) struct Client {
 }
 
 impl Coordinator {
-    pub fn new(settings: Arc<Settings>) -> Self {
-        Self { settings, groups: BTreeMap::new(), deadlines: Deadlines::default(), next_retention_check: None }
+    pub fn new(settings: Arc<Settings>, limits: &Limits) -> Self {
+        let census = Census::new(limits);
+        Self { settings, groups: BTreeMap::new(), census, deadlines: Deadlines::default(), next_retention_check: None }
     }
 
     /// Takes note of topics that were created or have grown, and of those that were deleted.
@@ -106,6 +111,11 @@ impl Coordinator {
         }
     }
 
+    /// Whether the cluster's limits allow this group to exist, with so many more members and offsets.
+    fn check_room(&self, group_id: &str, members: usize, offsets: usize) -> Result<(), KafkaError> {
+        self.census.check_room_for(Count { groups: usize::from(!self.groups.contains_key(group_id)), members, offsets })
+    }
+
     /// Runs an operation on a group, which exists afterwards only if the operation left something in it.
     fn with_group<T>(
         &mut self,
@@ -116,7 +126,9 @@ impl Coordinator {
         let (group_id, mut group) =
             self.groups.remove_entry(group_id).unwrap_or_else(|| (group_id.into(), Group::default()));
         let mut scope = Scope { group_id: &group_id, step, settings: &self.settings, deadlines: &mut self.deadlines };
+        let before = group.count();
         let outcome = operation(&mut group, &mut scope);
+        self.census.replace(before, group.count());
         if !group.is_vacant() {
             self.groups.insert(group_id, group);
         }
@@ -125,7 +137,9 @@ impl Coordinator {
 
     fn with_each_group(&mut self, step: &mut Step<'_>, mut operation: impl FnMut(&mut Group, &mut Scope<'_, '_>)) {
         self.groups.retain(|group_id, group| {
+            let before = group.count();
             operation(group, &mut Scope { group_id, step, settings: &self.settings, deadlines: &mut self.deadlines });
+            self.census.replace(before, group.count());
             step.allow_split();
             !group.is_vacant()
         });
@@ -144,6 +158,7 @@ impl Machine for Coordinator {
     fn replay(&mut self, offset: Offset, transaction: Option<ProducerId>, record: &Record) -> anyhow::Result<()> {
         let Some((group_id, change)) = records::decode(record)? else { return Ok(()) };
         let group = self.groups.entry(group_id.clone()).or_default();
+        let before = group.count();
         match change {
             Change::Offset(partition, committed) => {
                 if committed.is_some() {
@@ -154,6 +169,7 @@ impl Machine for Coordinator {
             Change::Classic(stored) => group.membership.apply_classic(stored),
             Change::Consumer(change) => group.membership.apply_consumer(change),
         }
+        self.census.replace(before, group.count());
         if group.is_vacant() {
             self.groups.remove(&group_id);
         }
@@ -162,7 +178,9 @@ impl Machine for Coordinator {
 
     fn end_transaction(&mut self, producer: ProducerId, committed: bool) {
         for group in self.groups.values_mut() {
+            let before = group.count();
             group.offsets.end_transaction(producer, committed);
+            self.census.replace(before, group.count());
         }
     }
 

@@ -24,6 +24,8 @@ pub(crate) struct Host {
     pub disk: Arc<dyn Disk>,
     /// In a container, where the connections to a published port seem to come from.
     pub forwarders: Arc<[IpAddr]>,
+    /// Whether the data directory takes names that differ only in case for the same, as on macOS and Windows.
+    pub folds_case: bool,
 }
 
 impl Host {
@@ -34,6 +36,7 @@ impl Host {
             random: Arc::new(Random::from_entropy()),
             disk: Arc::new(OsDisk),
             forwarders: Arc::default(),
+            folds_case: false,
         }
     }
 

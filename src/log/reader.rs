@@ -134,6 +134,8 @@ impl Batches {
                 break (position, header);
             }
         };
-        self.reader.as_mut().map(|reader| reader.batch(position, header)).transpose()
+        let batch = self.reader.as_mut().map(|reader| reader.batch(position, header)).transpose()?;
+        // It was admitted, perhaps under a higher limit than today's.
+        Ok(batch.map(|batch| batch.expanding_to(i32::MAX as usize)))
     }
 }

@@ -9,11 +9,15 @@ use std::time::SystemTime;
 
 use lru::LruCache;
 use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::StorageError;
 use super::error::{During, is_out_of_descriptors};
 use crate::host::Disk;
 use crate::host::disk::DiskFile;
+
+/// Responses may hold one file open for each so many in the cache.
+const FILES_PER_LOAN: usize = 4;
 
 #[derive(Clone)]
 pub(crate) struct Storage(Arc<Shared>);
@@ -23,22 +27,35 @@ struct Shared {
     /// Keyed by number, not by path: a path names another file after a rewrite, or in a topic of the same name.
     open_files: Mutex<LruCache<u64, Arc<dyn DiskFile>>>,
     max_open_files: NonZeroUsize,
+    loans: Arc<Semaphore>,
     next_number: AtomicU64,
 }
 
 impl Storage {
-    /// A response that is being sent holds its files open, over and above `max_open_files`.
+    /// Responses that are being sent hold some files open, over and above `max_open_files`.
     pub fn new(disk: Arc<dyn Disk>, max_open_files: usize) -> Self {
         Self(Arc::new(Shared {
             disk,
             open_files: Mutex::new(LruCache::unbounded()),
             max_open_files: NonZeroUsize::new(max_open_files).unwrap_or(NonZeroUsize::MIN),
+            loans: Arc::new(Semaphore::new(max_open_files / FILES_PER_LOAN)),
             next_number: AtomicU64::new(0),
         }))
     }
 
     pub fn disk(&self) -> &dyn Disk {
         &*self.0.disk
+    }
+
+    /// What the cache and the responses may have open between them.
+    pub fn most_descriptors(&self) -> usize {
+        let cached = self.0.max_open_files.get();
+        cached + cached / FILES_PER_LOAN
+    }
+
+    /// The right to hold one file open until a client has read from it, unless too many are held already.
+    pub fn lend(&self) -> Option<OwnedSemaphorePermit> {
+        self.0.loans.clone().try_acquire_owned().ok()
     }
 
     pub(super) fn unique_number(&self) -> u64 {

@@ -74,10 +74,29 @@ pub(crate) fn admit(
     config: &ReplicaConfig,
     now_ms: i64,
 ) -> Result<Admitted, Rejection> {
-    let (batch, source_codec) = check_batch(first_batch(&records, name)?.0, name, config)?;
+    let most = config.max_expanded_bytes;
+    admit_within(most, &records, name, config, now_ms)?.ok_or_else(|| {
+        let reason = format_args!("its records expand to more than {most} bytes (ottla.max.expanded.batch.bytes)");
+        refuse(name, ErrorCode::MessageTooLarge, reason).into()
+    })
+}
+
+/// Like [`admit`], but it gives up, with no verdict, on records that expand to more than `max_expanded`.
+pub(crate) fn admit_within(
+    max_expanded: usize,
+    records: &Bytes,
+    name: &TopicPartition,
+    config: &ReplicaConfig,
+    now_ms: i64,
+) -> Result<Option<Admitted>, Rejection> {
+    let (batch, source_codec) = check_batch(first_batch(records, name)?.0, name, config)?;
+    let batch = batch.expanding_to(max_expanded.min(config.max_expanded_bytes));
     let codec = config.compression_type.unwrap_or(source_codec);
     let mut inspection = Inspection::new(name, config, now_ms, &batch, codec == source_codec);
-    batch.skim(|record| inspection.visit(&record)).map_err(|cause| unreadable(name, cause))?;
+    match batch.skim(|record| inspection.visit(&record)) {
+        Err(Malformed::TooLarge(_)) => return Ok(None),
+        skimmed => skimmed.map_err(|cause| unreadable(name, cause))?,
+    }
     // Kafka renumbers the records of a compressed batch, and trusts those of a plain one.
     let needs_rewrite = codec != source_codec || (codec != Codec::None && !inspection.has_consecutive_offsets);
     let max_timestamp = inspection.finish()?;
@@ -94,7 +113,7 @@ pub(crate) fn admit(
         TimestampType::CreateTime => admitted.header.correct_max_timestamp(max_timestamp, false, &admitted.body),
         TimestampType::LogAppendTime => admitted.header.correct_max_timestamp(now_ms, true, &admitted.body),
     }
-    Ok(admitted)
+    Ok(Some(admitted))
 }
 
 impl Admitted {
@@ -212,7 +231,7 @@ fn unreadable(name: &TopicPartition, cause: Malformed) -> KafkaError {
     let code = match cause {
         Malformed::Record | Malformed::Surplus => ErrorCode::InvalidRecord,
         Malformed::Compression(_) => ErrorCode::UnknownServerError,
-        Malformed::TooLarge => ErrorCode::MessageTooLarge,
+        Malformed::TooLarge(_) => ErrorCode::MessageTooLarge,
     };
     refuse(name, code, cause)
 }

@@ -2,12 +2,12 @@
 
 use bytes::Bytes;
 
-use super::admission::{Admitted, check_size, refuse};
+use super::admission::{Admitted, Origin, check_size, refuse};
 use super::producer::WrittenBatch;
 use super::{Producer, Replica};
 use crate::log::{Segment, StorageError};
 use crate::wire::batch::{self, Batch, Header};
-use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, Offset};
+use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, Offset, ProducerId};
 
 /// Where a batch lies in the log.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,6 +38,9 @@ impl Replica {
         // As in Kafka, a batch that turns out to be a duplicate or out of order has rolled the segment all the same.
         self.roll_if_due(&batch, now_ms)?;
         if let Some(id) = batch.producer_id() {
+            if admitted.origin != Origin::Broker {
+                self.check_room_for(id)?;
+            }
             let unknown = Producer::default();
             let checked = self.history.producers.get(&id).unwrap_or(&unknown).check(&batch, admitted.origin);
             let refusal = |error: KafkaError| refuse(&self.name, error.code, format_args!("{error} (producer {id})"));
@@ -100,6 +103,15 @@ impl Replica {
             self.rolled_ms = now_ms;
         }
         Ok(())
+    }
+
+    fn check_room_for(&self, producer: ProducerId) -> Result<(), KafkaError> {
+        let (known, most) = (&self.history.producers, self.config.max_producers);
+        if known.len() < most || known.contains_key(&producer) {
+            return Ok(());
+        }
+        let reason = format_args!("the partition remembers {most} producers already (ottla.max.partition.producers)");
+        Err(refuse(&self.name, ErrorCode::PolicyViolation, reason))
     }
 
     fn append(&mut self, batch: Batch<'_>, now_ms: i64) -> Result<(), StorageError> {

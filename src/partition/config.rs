@@ -1,6 +1,6 @@
 //! The topic configs that a replica acts on, parsed once.
 
-use crate::wire::batch::Codec;
+use crate::wire::batch::{Codec, MAX_EXPANDED_BYTES};
 
 const DAY_MS: i64 = 24 * 60 * 60 * 1000;
 
@@ -36,6 +36,10 @@ pub(crate) struct ReplicaConfig {
     pub segment_ms: i64,
     /// The broker's `producer.id.expiration.ms`.
     pub producer_id_expiration_ms: i64,
+    /// The broker's `ottla.max.expanded.batch.bytes`.
+    pub max_expanded_bytes: usize,
+    /// The broker's `ottla.max.partition.producers`.
+    pub max_producers: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -70,6 +74,8 @@ impl Default for ReplicaConfig {
             segment_jitter_ms: 0,
             segment_ms: 7 * DAY_MS,
             producer_id_expiration_ms: DAY_MS,
+            max_expanded_bytes: MAX_EXPANDED_BYTES,
+            max_producers: 100_000,
         }
     }
 }

@@ -22,7 +22,7 @@ use std::sync::Arc;
 pub(crate) use crate::log::{Limit, TimedOffset};
 use crate::log::{Log, PendingSync, Storage, StorageError, Synced};
 use crate::wire::{KafkaError, LeaderEpoch, Offset, ProducerEpoch, ProducerId, TopicPartition};
-pub(crate) use admission::{Admitted, Rejection, admit, check_produce_version, is_transactional};
+pub(crate) use admission::{Admitted, Rejection, admit, admit_within, check_produce_version, is_transactional};
 pub(crate) use append::Appended;
 pub(crate) use config::{ReplicaConfig, TimestampType};
 #[cfg(feature = "http")]

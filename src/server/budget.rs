@@ -1,77 +1,70 @@
-//! The memory and the descriptors that connections may hold between them.
+//! The memory and the descriptors that the connections of all brokers may hold between them.
 
+use std::collections::BTreeMap;
+use std::future::ready;
+use std::pin::Pin;
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Context, ensure};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
+use anyhow::bail;
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::config::BrokerConfig;
+use crate::limit::{ALLOWANCE, Pool};
+use crate::wire::BrokerId;
 
-/// What each connection may hold without asking, so that small requests are served however large ones stall.
-pub(super) const ALLOWANCE: usize = 64 * 1024;
-/// Room for two requests of Kafka's largest size, and then some.
-const DEFAULT_BYTES: usize = 256 * 1024 * 1024;
-/// How long a connection waits for memory. Those that wait hold some, so they cannot all wait for ever.
-const PATIENCE: Duration = Duration::from_secs(10);
-const UNIT: usize = 1024;
+/// Kafka's default is no limit. This has room for one request of the largest size, beside many of the usual.
+const DEFAULT_REQUEST_BYTES: usize = 128 * 1024 * 1024;
 
 pub(crate) struct Budget {
-    bytes: usize,
-    memory: Semaphore,
-    seats: Arc<Semaphore>,
+    /// For frames, from their arrival until they are answered.
+    pub(super) requests: Pool,
+    responses: Pool,
+    descriptors: Arc<Semaphore>,
+    max_connections: usize,
+    connections: Mutex<BTreeMap<BrokerId, Arc<Semaphore>>>,
 }
 
-/// Memory that one buffer has drawn. Dropping it gives it back.
-pub(super) struct Claim<'a> {
-    budget: &'a Budget,
-    drawn: Option<SemaphorePermit<'a>>,
-}
+/// One connection's place at its broker and in the process.
+pub(super) type Seat = [OwnedSemaphorePermit; 2];
 
 impl Budget {
-    pub fn new(config: &BrokerConfig, max_connections: usize) -> Self {
+    pub fn new(config: &BrokerConfig, descriptors: usize) -> Self {
         let bytes = usize::try_from(config.int("queued.max.request.bytes")).ok().filter(|bytes| *bytes > 0);
-        let bytes = bytes.unwrap_or(DEFAULT_BYTES).max(config.int("socket.request.max.bytes") as usize + ALLOWANCE);
-        let seats = max_connections.min(config.int("max.connections") as usize).clamp(1, Semaphore::MAX_PERMITS);
-        Self { bytes, memory: Semaphore::new(bytes.div_ceil(UNIT)), seats: Arc::new(Semaphore::new(seats)) }
-    }
-
-    /// Waits until there is room for one more connection.
-    pub(super) async fn seat(&self) -> OwnedSemaphorePermit {
-        if self.seats.available_permits() == 0 {
-            tracing::warn!("no more connections are accepted until one closes: raise `ulimit -n` or max.connections");
+        let largest = config.int("socket.request.max.bytes") as usize + ALLOWANCE;
+        Self {
+            requests: Pool::new("queued.max.request.bytes", bytes.unwrap_or(DEFAULT_REQUEST_BYTES).max(largest)),
+            responses: Pool::of(config, "ottla.max.unread.response.bytes"),
+            descriptors: Arc::new(Semaphore::new(descriptors.clamp(1, Semaphore::MAX_PERMITS))),
+            max_connections: (config.int("max.connections") as usize).clamp(1, Semaphore::MAX_PERMITS),
+            connections: Mutex::default(),
         }
-        self.seats.clone().acquire_owned().await.expect("the semaphore is never closed")
     }
 
-    pub(super) fn claim(&self) -> Claim<'_> {
-        Claim { budget: self, drawn: None }
+    /// Waits until there is room for one more connection, as Kafka does.
+    pub(super) async fn seat(&self, broker: BrokerId) -> Seat {
+        let at_broker = || Arc::new(Semaphore::new(self.max_connections));
+        let at_broker = self.connections.lock().entry(broker).or_insert_with(at_broker).clone();
+        [take(at_broker, "max.connections").await, take(self.descriptors.clone(), "`ulimit -n`").await]
+    }
+
+    /// Sends a response that takes `bytes` of memory. It is in memory already, so it cannot wait for room.
+    pub(super) async fn deliver<F: Future>(&self, bytes: usize, sending: Pin<&mut F>) -> anyhow::Result<F::Output> {
+        let (claim, Pool { property, capacity, .. }) = (self.responses.claim(), &self.responses);
+        if claim.try_cover(bytes) {
+            return claim.hold_for(sending).await;
+        }
+        tokio::select! {
+            biased;
+            sent = sending => Ok(sent),
+            () = ready(()) => bail!("an unread response of {bytes} bytes has no room in {property} ({capacity})"),
+        }
     }
 }
 
-impl Claim<'_> {
-    /// Makes this cover a buffer of `bytes`.
-    pub async fn grow_to(&mut self, bytes: usize) -> anyhow::Result<()> {
-        let limit = self.budget.bytes;
-        ensure!(
-            bytes <= limit,
-            "a message of {bytes} bytes is more than all connections may hold: {limit} (queued.max.request.bytes)"
-        );
-        let held = self.drawn.as_ref().map_or(0, SemaphorePermit::num_permits);
-        let missing = bytes.saturating_sub(ALLOWANCE).div_ceil(UNIT).saturating_sub(held);
-        if missing > 0 {
-            let more = tokio::time::timeout(PATIENCE, self.budget.memory.acquire_many(missing as u32)).await.context(
-                "other connections hold all the memory for unfinished requests (queued.max.request.bytes)",
-            )??;
-            match &mut self.drawn {
-                Some(drawn) => drawn.merge(more),
-                None => self.drawn = Some(more),
-            }
-        }
-        Ok(())
+async fn take(places: Arc<Semaphore>, limit: &str) -> OwnedSemaphorePermit {
+    if places.available_permits() == 0 {
+        tracing::warn!("a new connection waits until another closes: raise {limit}");
     }
-
-    pub fn release(&mut self) {
-        self.drawn = None;
-    }
+    places.acquire_owned().await.expect("the semaphore is never closed")
 }

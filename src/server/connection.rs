@@ -11,7 +11,7 @@ use anyhow::{Context, bail};
 use tokio::io::AsyncWriteExt;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::budget::Budget;
+use super::budget::{Budget, Seat};
 use super::inbound::Inbound;
 use super::socket::{Socket, Transport};
 use super::tls;
@@ -33,13 +33,7 @@ struct Connection<'a> {
     max_idle: Duration,
 }
 
-pub(super) async fn serve(
-    mut socket: Socket,
-    session: Session,
-    guard: Arc<Guard>,
-    budget: Arc<Budget>,
-    _seat: tokio::sync::OwnedSemaphorePermit,
-) {
+pub(super) async fn serve(mut socket: Socket, session: Session, guard: Arc<Guard>, budget: Arc<Budget>, _seat: Seat) {
     let client = session.client;
     match Connection::new(session, &budget).run(&mut socket, &guard).await {
         Ok(()) => {}
@@ -56,7 +50,13 @@ impl<'a> Connection<'a> {
         let max_idle =
             u64::try_from(config.int("connections.max.idle.ms")).map_or(Duration::MAX, Duration::from_millis);
         let max_frame = config.int("socket.request.max.bytes") as usize;
-        Self { inbound: Inbound::new(budget.claim(), max_frame, max_idle), session, budget, max_frame, max_idle }
+        Self {
+            inbound: Inbound::new(budget.requests.claim(), max_frame, max_idle),
+            session,
+            budget,
+            max_frame,
+            max_idle,
+        }
     }
 
     async fn run(&mut self, socket: &mut Socket, guard: &Guard) -> anyhow::Result<()> {
@@ -115,7 +115,7 @@ impl<'a> Connection<'a> {
     /// False once the client has left.
     async fn serve_frame(&mut self, transport: &mut impl Transport) -> anyhow::Result<bool> {
         let Some(request) = self.inbound.next_frame(transport).await? else { return Ok(false) };
-        let response = api::dispatch(&self.session, request).await?;
+        let response = self.inbound.hold_for(pin!(api::dispatch(&self.session, request))).await??;
         let standing = self.session.standing();
         if let Some(Standing::Failed(_)) = standing {
             self.delay_failure().await;
@@ -130,9 +130,7 @@ impl<'a> Connection<'a> {
     async fn respond(&self, transport: &mut impl Transport, response: Option<Frame>) -> anyhow::Result<()> {
         let Some(response) = response else { return Ok(()) };
         let sending = pin!(timeout(self.max_idle, transport.send(&response)));
-        let mut claim = self.budget.claim();
-        claim.grow_to(response.bytes.len()).await?;
-        let sent = sending.await;
+        let sent = self.budget.deliver(response.bytes.capacity(), sending).await?;
         Ok(sent.context("the client does not read its response")??)
     }
 

@@ -1,8 +1,9 @@
 //! Cutting a connection's bytes into frames.
 //!
 //! The buffer grows with the bytes that have arrived, never to a size that was merely declared. It is
-//! reused from frame to frame, and given back once the client goes quiet.
+//! reused from frame to frame, and given back once the client goes quiet or others need the memory.
 
+use std::pin::{Pin, pin};
 use std::time::Duration;
 
 use anyhow::{bail, ensure};
@@ -10,7 +11,7 @@ use bytes::{Buf, BufMut, Bytes, BytesMut};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::time::timeout;
 
-use super::budget::Claim;
+use crate::limit::{ALLOWANCE, Claim};
 use crate::wire::SIZE_PREFIX;
 
 /// How far a read may reach past the frame at hand. It takes a small request in one call, and keeps
@@ -22,18 +23,23 @@ const GROWTH: usize = 8;
 const KEEP_BUFFER_FOR: Duration = Duration::from_secs(1);
 
 pub(super) struct Inbound<'a> {
-    buffer: BytesMut,
-    allocated: usize,
+    buffer: Buffer,
     claim: Claim<'a>,
     max_frame: usize,
     /// The property that `max_frame` comes from.
     limit: &'static str,
+}
+
+struct Buffer {
+    bytes: BytesMut,
+    allocated: usize,
     max_idle: Duration,
 }
 
 impl<'a> Inbound<'a> {
     pub fn new(claim: Claim<'a>, max_frame: usize, max_idle: Duration) -> Self {
-        Self { buffer: BytesMut::new(), allocated: 0, claim, max_frame, limit: "socket.request.max.bytes", max_idle }
+        let buffer = Buffer { bytes: BytesMut::new(), allocated: 0, max_idle };
+        Self { buffer, claim, max_frame, limit: "socket.request.max.bytes" }
     }
 
     pub fn limit_frames(&mut self, max_frame: usize, property: &'static str) {
@@ -42,22 +48,43 @@ impl<'a> Inbound<'a> {
 
     /// None once the client has closed the connection, or left it idle for too long.
     pub async fn next_frame(&mut self, socket: &mut (impl AsyncRead + Unpin)) -> anyhow::Result<Option<Bytes>> {
-        if self.allocated > 2 * READ_AHEAD && timeout(KEEP_BUFFER_FOR, self.fill(socket, SIZE_PREFIX)).await.is_err() {
-            self.reallocate(SIZE_PREFIX + READ_AHEAD);
+        if self.buffer.allocated > 2 * READ_AHEAD
+            && (self.claim.pool().is_short()
+                || timeout(KEEP_BUFFER_FOR, self.buffer.fill(socket, SIZE_PREFIX)).await.is_err())
+        {
+            self.buffer.reallocate(SIZE_PREFIX + READ_AHEAD);
             self.claim.release();
         }
-        if !self.fill(socket, SIZE_PREFIX).await? {
+        if !self.claim.hold_for(pin!(self.buffer.fill(socket, SIZE_PREFIX))).await?? {
             return Ok(None);
         }
         let size = self.declared_size()?;
-        let whole = self.fill(socket, SIZE_PREFIX + size).await?;
-        ensure!(whole, "the client stopped after {} of a frame's {size} bytes", self.buffer.len() - SIZE_PREFIX);
-        self.buffer.advance(SIZE_PREFIX);
-        Ok(Some(self.buffer.split_to(size).freeze()))
+        let is_whole = self.receive(socket, SIZE_PREFIX + size).await?;
+        let bytes = &mut self.buffer.bytes;
+        ensure!(is_whole, "the client stopped after {} of a frame's {size} bytes", bytes.len() - SIZE_PREFIX);
+        bytes.advance(SIZE_PREFIX);
+        Ok(Some(bytes.split_to(size).freeze()))
+    }
+
+    /// Serves the last frame, unless that takes long and others need its memory.
+    pub async fn hold_for<F: Future>(&self, serving: Pin<&mut F>) -> anyhow::Result<F::Output> {
+        self.claim.hold_for(serving).await
+    }
+
+    /// A frame that outgrows the allowance claims all its memory at once, so that no two wait for each other's.
+    async fn receive(&mut self, socket: &mut (impl AsyncRead + Unpin), size: usize) -> anyhow::Result<bool> {
+        if !self.claim.hold_for(pin!(self.buffer.fill(socket, size.min(ALLOWANCE - READ_AHEAD)))).await?? {
+            return Ok(false);
+        }
+        if !self.claim.try_cover(size + READ_AHEAD) {
+            self.buffer.reallocate(ALLOWANCE);
+            Box::pin(self.claim.wait_to_cover(size + READ_AHEAD)).await?;
+        }
+        self.claim.hold_for(pin!(self.buffer.fill(socket, size))).await?
     }
 
     fn declared_size(&self) -> anyhow::Result<usize> {
-        let prefix = &self.buffer[..SIZE_PREFIX];
+        let prefix = &self.buffer.bytes[..SIZE_PREFIX];
         let size = { prefix }.get_i32();
         match (usize::try_from(size), prefix) {
             (Ok(size), _) if size <= self.max_frame => Ok(size),
@@ -66,18 +93,18 @@ impl<'a> Inbound<'a> {
             _ => bail!("a frame declares {size} bytes, and {} allows 0 to {}", self.limit, self.max_frame),
         }
     }
+}
 
-    /// Whether the buffer came to hold `wanted` bytes.
+impl Buffer {
+    /// Whether it came to hold `wanted` bytes.
     async fn fill(&mut self, socket: &mut (impl AsyncRead + Unpin), wanted: usize) -> anyhow::Result<bool> {
-        while self.buffer.len() < wanted {
-            let (arrived, goal) = (self.buffer.len(), wanted + READ_AHEAD);
+        while self.bytes.len() < wanted {
+            let (arrived, goal) = (self.bytes.len(), wanted + READ_AHEAD);
             let room = goal.min(self.allocated).saturating_sub(arrived).max(1);
-            if !self.buffer.try_reclaim(room) && self.buffer.capacity() == arrived {
-                let size = goal.min((arrived * GROWTH).max(SIZE_PREFIX + READ_AHEAD)).max(self.allocated);
-                self.claim.grow_to(size).await?;
-                self.reallocate(size);
+            if !self.bytes.try_reclaim(room) && self.bytes.capacity() == arrived {
+                self.reallocate(goal.min((arrived * GROWTH).max(SIZE_PREFIX + READ_AHEAD)).max(self.allocated));
             }
-            match timeout(self.max_idle, socket.read_buf(&mut (&mut self.buffer).limit(goal - arrived))).await {
+            match timeout(self.max_idle, socket.read_buf(&mut (&mut self.bytes).limit(goal - arrived))).await {
                 Ok(Ok(0)) | Err(_) => return Ok(false),
                 Ok(read) => drop(read?),
             }
@@ -86,9 +113,9 @@ impl<'a> Inbound<'a> {
     }
 
     fn reallocate(&mut self, size: usize) {
-        let mut buffer = BytesMut::with_capacity(size);
-        buffer.put_slice(&self.buffer);
-        (self.buffer, self.allocated) = (buffer, size);
+        let mut bytes = BytesMut::with_capacity(size);
+        bytes.put_slice(&self.bytes);
+        (self.bytes, self.allocated) = (bytes, size);
     }
 }
 
@@ -104,7 +131,7 @@ mod tests {
     #[tokio::test]
     async fn pipelined_frames_of_every_size_come_out_whole_and_in_order() {
         let budget = Budget::new(&Default::default(), 1);
-        let mut inbound = Inbound::new(budget.claim(), usize::MAX / 2, Duration::MAX);
+        let mut inbound = Inbound::new(budget.requests.claim(), usize::MAX / 2, Duration::MAX);
         let sizes = [0, 1, 4095, 4096, 4097, 1_000_000, 3, 70_000, 70_001, 5];
         let bodies = sizes.map(|size| (0..size).map(|index| (index % 251) as u8).collect::<Vec<_>>());
         let stream: Vec<_> = bodies.iter().flat_map(|body| framed(body)).collect();
@@ -119,12 +146,12 @@ mod tests {
     #[tokio::test]
     async fn a_declared_size_is_not_allocated() {
         let budget = Budget::new(&Default::default(), 1);
-        let mut inbound = Inbound::new(budget.claim(), 100_000_000, Duration::MAX);
+        let mut inbound = Inbound::new(budget.requests.claim(), 100_000_000, Duration::MAX);
         let stream = [&100_000_000u32.to_be_bytes()[..], &[0; 5000]].concat();
 
         let error = inbound.next_frame(&mut &stream[..]).await.unwrap_err();
 
         assert_eq!(error.to_string(), "the client stopped after 5000 of a frame's 100000000 bytes");
-        assert!(inbound.allocated <= stream.len() * GROWTH);
+        assert!(inbound.buffer.allocated <= stream.len() * GROWTH);
     }
 }

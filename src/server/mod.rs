@@ -26,9 +26,9 @@ const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 pub(crate) fn serve(broker: &Arc<Broker>, guard: Arc<Guard>, socket: TcpListener, budget: Arc<Budget>) {
     broker.spawn(|broker| async move {
         loop {
-            let (seat, accepted) = (budget.seat().await, socket.accept().await);
-            match accepted.and_then(|(stream, client)| Ok((stream.local_addr()?, stream, client))) {
+            match socket.accept().await.and_then(|(stream, client)| Ok((stream.local_addr()?, stream, client))) {
                 Ok((local, stream, client)) => {
+                    let seat = budget.seat(broker.id).await;
                     let (socket, line) = Socket::share(stream);
                     let session = Session::new(broker.clone(), guard.listener.clone(), client, local, line);
                     broker.tasks.spawn(connection::serve(socket, session, guard.clone(), budget.clone(), seat));

@@ -25,6 +25,7 @@ pub(crate) use ending::Decision;
 pub(crate) use state::{Producer, Protocol, State, Transaction};
 
 use crate::config::BrokerConfig;
+use crate::limit::Share;
 use crate::machine::{self, Machine, Record};
 use crate::wire::{ErrorCode, Offset, ProducerId};
 
@@ -38,6 +39,8 @@ const FEATURE: &str = "transaction.version";
 pub(crate) struct Coordinator {
     settings: Settings,
     transactions: BTreeMap<Arc<str>, Transaction>,
+    /// What those count for against the cluster's limit.
+    share: Share,
     /// The ids whose transaction lacks only its markers, with the offset of the record that decided it.
     decided: BTreeMap<Arc<str>, Offset>,
     ongoing: BTreeSet<Arc<str>>,
@@ -95,9 +98,9 @@ impl Settings {
 }
 
 impl Coordinator {
-    pub fn new(settings: Settings) -> Self {
+    pub fn new(settings: Settings, share: Share) -> Self {
         let (transactions, decided, ongoing, next_reminder, next_timeout_check, next_expiry_check) = Default::default();
-        Self { settings, transactions, decided, ongoing, next_reminder, next_timeout_check, next_expiry_check }
+        Self { settings, transactions, share, decided, ongoing, next_reminder, next_timeout_check, next_expiry_check }
     }
 
     pub fn get(&self, id: &str) -> Option<&Transaction> {
@@ -125,6 +128,7 @@ impl Coordinator {
 
     fn apply(&mut self, offset: Offset, id: &str, next: Option<Transaction>) {
         let id = self.transactions.remove_entry(id).map_or_else(|| id.into(), |(id, _)| id);
+        self.share.set(self.transactions.len() + usize::from(next.is_some()));
         self.decided.remove(&id);
         self.ongoing.remove(&id);
         let Some(next) = next else { return };

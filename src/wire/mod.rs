@@ -13,8 +13,8 @@ pub(crate) mod schema;
 mod sink;
 
 pub(crate) use error::{ErrorCode, KafkaError};
-pub(crate) use guard::{decode, decode_textual};
+pub(crate) use guard::{decode, decode_within};
 pub(crate) use ids::{BrokerId, LeaderEpoch, Offset, ProducerEpoch, ProducerId, TopicId, TopicPartition, java_hash};
 #[cfg(feature = "http")]
 pub(crate) use partitioner::partition_of;
-pub(crate) use sink::{Attachments, Frame, SIZE_PREFIX};
+pub(crate) use sink::{Attachments, Frame, RecordSet, SIZE_PREFIX};

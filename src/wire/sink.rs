@@ -8,6 +8,7 @@ use bytes::{BufMut, Bytes, BytesMut};
 use kafka_protocol::messages::ResponseHeader;
 use kafka_protocol::protocol::buf::ByteBufMut;
 use kafka_protocol::protocol::{Encodable, HeaderVersion};
+use tokio::sync::OwnedSemaphorePermit;
 
 use crate::host::FileRange;
 
@@ -20,17 +21,40 @@ pub(crate) const SIZE_PREFIX: usize = 4;
 pub(crate) struct Frame {
     pub bytes: BytesMut,
     pub splices: Vec<(usize, FileRange)>,
+    /// Given back with the frame.
+    loans: Vec<OwnedSemaphorePermit>,
+}
+
+/// What a fetch read from one partition.
+pub(crate) enum RecordSet {
+    /// Left in its file, with the right to keep that open.
+    Lent(FileRange, OwnedSemaphorePermit),
+    Copied(Bytes),
 }
 
 /// The record sets of a response, in the order in which they are encoded.
 #[derive(Default)]
-pub(crate) struct Attachments(VecDeque<FileRange>);
+pub(crate) struct Attachments(VecDeque<(FileRange, OwnedSemaphorePermit)>);
+
+impl RecordSet {
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Lent(range, _) => range.len,
+            Self::Copied(bytes) => bytes.len(),
+        }
+    }
+}
 
 impl Attachments {
     /// Gives the value to put in the message's `records` field.
-    pub fn attach(&mut self, range: FileRange) -> Bytes {
-        self.0.push_back(range);
-        Bytes::from_static(&PLACEHOLDER)
+    pub fn attach(&mut self, records: RecordSet) -> Bytes {
+        match records {
+            RecordSet::Lent(range, loan) => {
+                self.0.push_back((range, loan));
+                Bytes::from_static(&PLACEHOLDER)
+            }
+            RecordSet::Copied(bytes) => bytes,
+        }
     }
 }
 
@@ -52,6 +76,12 @@ impl Frame {
     }
 }
 
+impl From<BytesMut> for Frame {
+    fn from(bytes: BytesMut) -> Self {
+        Self { bytes, splices: Vec::new(), loans: Vec::new() }
+    }
+}
+
 struct Sink {
     frame: Frame,
     attachments: Attachments,
@@ -63,7 +93,7 @@ impl Sink {
         let mut bytes = BytesMut::with_capacity(256);
         bytes.put_bytes(0, SIZE_PREFIX);
         ResponseHeader::default().with_correlation_id(correlation_id).encode(&mut bytes, header_version)?;
-        Ok(Self { frame: Frame { bytes, splices: Vec::new() }, attachments, flexible: header_version > 0 })
+        Ok(Self { frame: bytes.into(), attachments, flexible: header_version > 0 })
     }
 
     fn finish(self) -> anyhow::Result<Frame> {
@@ -109,8 +139,9 @@ unsafe impl BufMut for Sink {
 
     fn put_slice(&mut self, slice: &[u8]) {
         if std::ptr::eq(slice, &PLACEHOLDER[..])
-            && let Some(range) = self.attachments.0.pop_front()
+            && let Some((range, loan)) = self.attachments.0.pop_front()
         {
+            self.frame.loans.push(loan);
             self.splice(range);
         } else {
             self.frame.bytes.put_slice(slice);

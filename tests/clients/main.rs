@@ -15,6 +15,8 @@ mod faults;
 mod frames;
 mod groups;
 mod image;
+mod limits;
+mod process;
 mod recipe;
 mod records;
 mod security;

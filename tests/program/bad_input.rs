@@ -43,6 +43,13 @@ fn a_bad_flag_is_refused() {
         ("--brokers 0", &["0 brokers", "1 to 100"]),
         ("--brokers 3 --listen 127.0.0.1:65534", &["3 brokers", "lower port"]),
         ("--brokers 2 --set node.id=2147483647", &["node.id", "lower"]),
+        (
+            "--set offsets.topic.num.partitions=2000000000",
+            &["offsets.topic.num.partitions", "ottla.max.request.partitions"],
+        ),
+        ("--set transaction.state.log.num.partitions=10001", &["transaction.state.log.num.partitions", "10000"]),
+        ("--set group.consumer.assignors=sticky", &["group.consumer.assignors", "sticky", "uniform, range"]),
+        ("--set group.consumer.assignors=", &["group.consumer.assignors", "empty"]),
         ("--ephemeral --data-dir x", &["--ephemeral", "--data-dir"]),
         ("--config missing.properties", &["missing.properties", "--config"]),
         ("--config tmp", &["\"tmp\"", "--config"]),

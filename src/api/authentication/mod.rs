@@ -36,7 +36,7 @@ pub(super) fn answer_bare_token(session: &Session, token: &[u8]) -> Option<Frame
     let (reply, mut bytes) = (exchange(session, token)?.ok()?, BytesMut::new());
     bytes.put_u32(reply.token.len() as u32);
     bytes.put_slice(&reply.token);
-    Some(Frame { bytes, splices: Vec::new() })
+    Some(bytes.into())
 }
 
 /// None where no token is due.

@@ -66,7 +66,7 @@ impl Change<'_> {
             |draft: &mut Draft<'_>| draft.alter_configs(resource, &self.alteration()?, &context.broker.config());
         let Err(refusal) = admitted else { return alter(draft) };
         // A broker of Kafka's finds these faults in its own configs before the controller looks at the ACLs.
-        let trial = (self.resource_type == BROKER).then(|| alter(&mut Draft { records: Vec::new(), ..*draft }));
+        let trial = (self.resource_type == BROKER).then(|| alter(&mut Draft::new(draft.image, &context.broker.host)));
         let fault = trial.and_then(Result::err).filter(|error| error.code == ErrorCode::InvalidRequest);
         Err(fault.unwrap_or_else(|| KafkaError::standard(refusal)))
     }

@@ -17,10 +17,6 @@ use crate::config::{self, Entry, GroupConfig, Source, TopicConfig, invalid_reque
 use crate::controller::ConfigResource;
 use crate::wire::{ErrorCode, KafkaError};
 
-/// A few bytes of request ask for a broker's hundreds of configs, any number of times. This bounds
-/// the memory and time of one request, and is enough for 20,000 topics.
-const MAX_DESCRIBED_BYTES: usize = 256 << 20;
-
 impl Handler for DescribeConfigsRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
         for resource in &self.resources {
@@ -29,7 +25,8 @@ impl Handler for DescribeConfigsRequest {
     }
 
     fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> DescribeConfigsResponse {
-        let error = KafkaError::standard(error.code);
+        let error =
+            if error.code == ErrorCode::PolicyViolation { error.clone() } else { KafkaError::standard(error.code) };
         DescribeConfigsResponse::default().with_results(self.resources.iter().map(|it| failure(it, &error)).collect())
     }
 
@@ -37,19 +34,19 @@ impl Handler for DescribeConfigsRequest {
         if self.resources.iter().any(|resource| !RESOURCE_TYPES.contains(&resource.resource_type)) {
             return Err(ErrorCode::InvalidRequest.into());
         }
-        let mut described_bytes = 0;
-        let mut result = |resource: &DescribeConfigsResource| {
-            context.admit(guard(resource.resource_type, &resource.resource_name)).map_err(KafkaError::standard)?;
-            if described_bytes > MAX_DESCRIBED_BYTES {
-                return Err(invalid_request("The response would be too large. Describe fewer resources at a time."));
-            }
-            let entries = describe(context.broker, resource.resource_type, &resource.resource_name)?;
-            described_bytes += entries.iter().map(Entry::size).sum::<usize>();
-            Ok(success(resource, entries, self.include_synonyms))
-        };
-        let results =
-            self.resources.iter().map(|resource| result(resource).unwrap_or_else(|error| failure(resource, &error)));
-        let mut results = Vec::from_iter(results);
+        let mut results = Vec::new();
+        for resource in &self.resources {
+            let (kind, name) = (resource.resource_type, resource.resource_name.as_str());
+            let admitted = context.admit(guard(kind, name)).map_err(KafkaError::standard);
+            let mut result = match admitted.and_then(|()| describe(context.broker, kind, name)) {
+                Ok(entries) => success(resource, entries, self.include_synonyms),
+                Err(error) => failure(resource, &error),
+            };
+            // The configs that were not asked for count too, since describing them took the time.
+            context.weigh(&result)?;
+            keep_wanted(resource, &mut result);
+            results.push(result);
+        }
         denied_last(&mut results, |result| Some(result.error_code));
         Ok(DescribeConfigsResponse::default().with_results(results))
     }
@@ -91,11 +88,14 @@ fn expect_own_id(broker: &Broker, name: &str, alternative: &str) -> Result<(), K
     }
 }
 
-/// An empty list of keys asks for all, like a null one.
 fn success(resource: &DescribeConfigsResource, entries: Vec<Entry>, with_synonyms: bool) -> DescribeConfigsResult {
-    let keys: BTreeSet<&str> = resource.configuration_keys.iter().flatten().map(|key| key.as_str()).collect();
-    let wanted = entries.into_iter().filter(|entry| keys.is_empty() || keys.contains(entry.name.as_str()));
-    result_for(resource).with_configs(wanted.map(|entry| wire_entry(entry, with_synonyms)).collect())
+    result_for(resource).with_configs(entries.into_iter().map(|entry| wire_entry(entry, with_synonyms)).collect())
+}
+
+/// An empty list of keys asks for all, like a null one.
+fn keep_wanted(resource: &DescribeConfigsResource, result: &mut DescribeConfigsResult) {
+    let keys: BTreeSet<_> = resource.configuration_keys.iter().flatten().collect();
+    result.configs.retain(|config| keys.is_empty() || keys.contains(&config.name));
 }
 
 fn failure(resource: &DescribeConfigsResource, error: &KafkaError) -> DescribeConfigsResult {

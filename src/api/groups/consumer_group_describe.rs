@@ -27,6 +27,7 @@ impl Handler for ConsumerGroupDescribeRequest {
         let mut groups = Vec::new();
         for group_id in &self.group_ids {
             let group = describe(context, group_id).await.map_or_else(refused, described);
+            context.weigh(&group)?;
             let asked = self.include_authorized_operations && group.error_code == 0;
             let operations = context.authorized_operations(asked, Resource::Group(group_id));
             groups.push(group.with_group_id(group_id.clone()).with_authorized_operations(operations));

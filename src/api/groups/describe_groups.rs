@@ -23,6 +23,7 @@ impl Handler for DescribeGroupsRequest {
         let mut groups = Vec::new();
         for group_id in &self.groups {
             let group = describe(context, group_id).await.unwrap_or_else(refused);
+            context.weigh(&group)?;
             let asked = self.include_authorized_operations && group.error_code == 0;
             let operations = context.authorized_operations(asked, Resource::Group(group_id));
             groups.push(group.with_group_id(group_id.clone()).with_authorized_operations(operations));

@@ -3,6 +3,8 @@
 //!
 //! Older requests are served as a batch of one group.
 
+use std::sync::Arc;
+
 use kafka_protocol::messages::offset_fetch_request::{OffsetFetchRequestGroup, OffsetFetchRequestTopics};
 use kafka_protocol::messages::offset_fetch_response::{
     OffsetFetchResponseGroup, OffsetFetchResponsePartition, OffsetFetchResponsePartitions, OffsetFetchResponseTopic,
@@ -16,6 +18,8 @@ use crate::group::{Offsets, Position};
 use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, TopicPartition};
 
 const FIRST_BATCH_VERSION: i16 = 8;
+/// What a partition takes in the response, besides its metadata.
+const PARTITION_BYTES: usize = 20;
 
 impl Handler for OffsetFetchRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
@@ -42,29 +46,46 @@ impl Handler for OffsetFetchRequest {
         }
         let mut groups = Vec::new();
         for group in &self.groups {
-            let fetched = fetch(context, group, self.require_stable).await;
-            groups.push(fetched.unwrap_or_else(|code| refused(group, code, context.version)));
+            groups.push(fetch(context, group, self.require_stable).await?);
         }
         Ok(OffsetFetchResponse::default().with_groups(groups))
     }
 }
 
+/// It fails only where the response has no room for the group.
 async fn fetch(
     context: &Context<'_>,
     group: &OffsetFetchRequestGroup,
     require_stable: bool,
-) -> Result<OffsetFetchResponseGroup, ErrorCode> {
-    context.admit(Resource::Group(&group.group_id))?;
+) -> Result<OffsetFetchResponseGroup, KafkaError> {
+    if let Err(code) = context.admit(Resource::Group(&group.group_id)) {
+        return Ok(refused(group, code, context.version));
+    }
     let topics = context.broker.groups.run(&group.group_id, |groups, _| {
         let offsets = groups.offsets(&group.group_id, group.member_id.as_deref(), group.member_epoch)?;
-        Ok(match &group.topics {
+        Ok(context.weigh_bytes(size_of_answer(offsets, group)).map(|()| match &group.topics {
             Some(topics) => topics.iter().map(|topic| read_topic(context, offsets, topic, require_stable)).collect(),
             None => read_all(context, offsets, require_stable),
-        })
+        }))
     });
-    let mut topics: Vec<OffsetFetchResponseTopics> = topics.await??;
+    let mut topics: Vec<OffsetFetchResponseTopics> = match topics.await.flatten() {
+        Ok(topics) => topics?,
+        Err(code) => return Ok(refused(group, code, context.version)),
+    };
     denied_last(&mut topics, |topic| Some(topic.partitions.first()?.error_code));
     Ok(OffsetFetchResponseGroup::default().with_group_id(group.group_id.clone()).with_topics(topics))
+}
+
+fn size_of_answer(offsets: &Offsets, group: &OffsetFetchRequestGroup) -> usize {
+    let size = |name: &TopicPartition| {
+        PARTITION_BYTES + offsets.position(name, false).ok().flatten().map_or(0, |position| position.metadata.len())
+    };
+    let Some(topics) = &group.topics else { return offsets.partitions().map(size).sum() };
+    let size_of_topic = |topic: &OffsetFetchRequestTopics| {
+        let name = Arc::<str>::from(topic.name.as_str());
+        topic.partition_indexes.iter().map(|&index| size(&TopicPartition::new(name.clone(), index))).sum::<usize>()
+    };
+    topics.iter().map(size_of_topic).sum()
 }
 
 fn read_topic(

@@ -17,17 +17,21 @@ impl Handler for DescribeProducersRequest {
     }
 
     fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> DescribeProducersResponse {
-        respond(self, |_, _| Err(error.code.into()))
+        respond(self, |_, _| Err(error.clone()))
     }
 
     async fn handle(&self, context: &mut Context<'_>) -> Result<DescribeProducersResponse, KafkaError> {
         let image = context.broker.image();
+        let mut room = Ok(());
         Ok(respond(self, |name, index| {
+            room.clone()?;
             config::check_topic_name(name)?;
             context.admit_partition(name, index).map_err(KafkaError::standard)?;
             let topic = image.topic(name).ok_or_else(|| KafkaError::standard(ErrorCode::UnknownTopicOrPartition))?;
             let partition = context.broker.replicas.find(topic, index)?;
-            Ok(partition.lock().replica.producers().map(describe).collect())
+            let producers: Vec<_> = partition.lock().replica.producers().map(describe).collect();
+            room = producers.iter().try_for_each(|producer| context.weigh(producer));
+            room.clone().map(|()| producers)
         }))
     }
 }
@@ -44,7 +48,7 @@ fn describe((id, producer): (ProducerId, &Producer)) -> ProducerState {
 
 fn respond(
     request: &DescribeProducersRequest,
-    look_up: impl Fn(&str, i32) -> Result<Vec<ProducerState>, KafkaError>,
+    mut look_up: impl FnMut(&str, i32) -> Result<Vec<ProducerState>, KafkaError>,
 ) -> DescribeProducersResponse {
     let topics = request.topics.iter().map(|topic| {
         let partitions = topic.partition_indexes.iter().map(|&index| {

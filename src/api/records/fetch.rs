@@ -151,7 +151,7 @@ fn success(context: &mut Context<'_>, fetched: FetchedPartition) -> PartitionDat
     };
     let divergence =
         fetched.divergence.map(|at| EpochEndOffset::default().with_epoch(at.epoch.0).with_end_offset(at.end_offset));
-    let records = fetched.records.filter(|range| range.len > 0).map(|range| context.attachments.attach(range));
+    let records = fetched.records.map(|records| context.attachments.attach(records));
     PartitionData::default()
         .with_high_watermark(fetched.high_watermark)
         .with_last_stable_offset(fetched.last_stable_offset)

@@ -59,16 +59,17 @@ impl Handler for ProduceRequest {
             verify(self, context, topics.iter_mut().flat_map(|(.., items)| items).collect()).await?;
         }
         // Everything is appended before any of it is awaited, so that partitions replicate side by side.
-        let topics = Vec::from_iter(topics.into_iter().map(|(named, topic, items)| {
-            (
-                named,
-                topic,
-                Vec::from_iter(items.iter().map(|item| (item.data.index, item.answer(write(self, context, item))))),
-            )
-        }));
+        let mut appended = Vec::with_capacity(topics.len());
+        for (named, topic, items) in topics {
+            let mut writes = Vec::with_capacity(items.len());
+            for item in items {
+                writes.push((item.data.index, item.answer(write(self, context, &item).await)));
+            }
+            appended.push((named, topic, writes));
+        }
 
         let (mut response, mut hints) = (ProduceResponse::default(), LeaderHints::default());
-        for (named, topic, writes) in topics {
+        for (named, topic, writes) in appended {
             let mut answers = Vec::with_capacity(writes.len());
             for (index, write) in writes {
                 let mut answer = match write {
@@ -203,7 +204,7 @@ async fn verify(request: &ProduceRequest, context: &Context<'_>, items: Vec<&mut
     Ok(())
 }
 
-fn write(
+async fn write(
     request: &ProduceRequest,
     context: &Context<'_>,
     item: &Item<'_>,
@@ -219,10 +220,10 @@ fn write(
         return Err(failure(ErrorCode::InvalidTopicException).into());
     }
     let partition = context.broker.replicas.find(topic, item.data.index).map_err(failure)?;
-    let admitted = partition.admit(item.data.records.clone().unwrap_or_default(), acks);
+    let admitted = partition.admit_in_turn(item.data.records.clone().unwrap_or_default(), acks).await;
     match admitted.and_then(|batch| Ok(partition.append(batch, acks, permit)?)) {
         Ok(written) => Ok((partition, written)),
-        Err(rejection) => Err(reject(&partition, rejection).into()),
+        Err(rejection) => Err(reject(context, &partition, rejection).into()),
     }
 }
 
@@ -244,7 +245,7 @@ fn unverified(error: ErrorCode, version: i16) -> PartitionProduceResponse {
     failure(ErrorCode::NotEnoughReplicas).with_error_message(Some(message.into()))
 }
 
-fn reject(partition: &Partition, rejection: Rejection) -> PartitionProduceResponse {
+fn reject(context: &Context<'_>, partition: &Partition, rejection: Rejection) -> PartitionProduceResponse {
     use ErrorCode::*;
     let Rejection { error, record_errors } = rejection;
     let mut answer = failure(error.code);
@@ -266,6 +267,10 @@ fn reject(partition: &Partition, rejection: Rejection) -> PartitionProduceRespon
             .with_batch_index(index)
             .with_batch_index_error_message(message.map(Into::into))
     }));
+    // A few compressed bytes can hold a hundred thousand faulty records.
+    if context.weigh(&answer).is_err() {
+        answer.record_errors = Vec::new();
+    }
     answer
 }
 

@@ -28,7 +28,7 @@ impl Handler for CreateTopicsRequest {
             self.topics.iter().filter(|topic| mentions[topic.name.as_str()] == 1).map(new_topic).collect();
         let mut results = context.broker.fabric.change(|draft| {
             let admitted = topics.iter().filter(|topic| admit(context, &topic.name).is_ok());
-            controller::check_request_size(admitted.map(|topic| topic.layout.size(draft.image)).sum())?;
+            draft.check_request_size(admitted.map(|topic| topic.layout.size(draft.image)).sum())?;
             let results: Vec<_> = topics.iter().map(|topic| create(context, draft, topic)).collect();
             if self.validate_only {
                 draft.records.clear();

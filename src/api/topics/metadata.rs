@@ -88,13 +88,18 @@ fn describe_by_name(
     may_create: bool,
 ) -> Vec<MetadataResponseTopic> {
     let may_create = may_create && context.broker.config().bool("auto.create.topics.enable");
-    let look_up = |name| {
+    // The client asks again for those that are past the limit of one request.
+    let mut creations = 0..context.broker.image().automatic_topics_per_request();
+    let mut look_up = |name| {
         let may_create = may_create && context.broker.image().topic(name).is_none();
         if may_create {
             check_creation(context, name)?;
         }
         config::check_topic_name(name).map_err(|error| error.code)?;
-        if may_create && let Err(error) = context.broker.ensure_topic(name) {
+        if may_create
+            && creations.next().is_some()
+            && let Err(error) = context.broker.ensure_topic(name)
+        {
             tracing::warn!("cannot create the topic {name:?} that {:?} asked for: {error}", context.client_id);
         }
         let image = context.broker.image();

@@ -20,7 +20,9 @@ impl Handler for DescribeTransactionsRequest {
     async fn handle(&self, context: &mut Context<'_>) -> Result<DescribeTransactionsResponse, KafkaError> {
         let mut response = DescribeTransactionsResponse::default();
         for id in &self.transactional_ids {
-            response.transaction_states.push(answer(id, describe(context, id).await));
+            let state = answer(id, describe(context, id).await);
+            context.weigh(&state)?;
+            response.transaction_states.push(state);
         }
         Ok(response)
     }

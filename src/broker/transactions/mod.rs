@@ -41,7 +41,8 @@ pub(crate) struct Transactions {
 impl Transactions {
     pub(super) fn new(replicas: Arc<Replicas>, config: &BrokerConfig) -> Self {
         let (settings, request_timeout) = (Settings::from_config(config), millis(config, "request.timeout.ms"));
-        let new_machine = move || transaction::Coordinator::new(settings);
+        let ids = replicas.site.fabric.limits.transactional_ids.clone();
+        let new_machine = move || transaction::Coordinator::new(settings, ids.share());
         let coordinator = Coordinator::new(TRANSACTIONS_TOPIC, replicas, request_timeout, new_machine);
         Self { coordinator, settings, request_timeout, attempts: Attempts::default() }
     }

@@ -1,6 +1,6 @@
 //! The broker properties of Kafka 4.1, sorted by name.
 
-use super::{CLEANUP_POLICIES, COMPRESSION_TYPES, INT_MAX, LONG_MAX, TIMESTAMP_TYPES};
+use super::{ASSIGNORS, CLEANUP_POLICIES, COMPRESSION_TYPES, INT_MAX, LONG_MAX, TIMESTAMP_TYPES};
 use crate::config::definition::{Definition, Rule, boolean, class, double, int, list, long, password, short, string};
 
 #[rustfmt::skip]
@@ -54,7 +54,7 @@ pub(in crate::config) static BROKER: &[Definition] = &[
     int("fetch.max.bytes").default("57671680").at_least(1024),
     int("fetch.purgatory.purge.interval.requests").default("1000"),
     long("follower.replication.throttled.rate").at_least(0).cluster_wide().internal(),
-    list("group.consumer.assignors").default("uniform,range"),
+    list("group.consumer.assignors").default("uniform,range").one_of(ASSIGNORS),
     int("group.consumer.heartbeat.interval.ms").default("5000").at_least(1),
     int("group.consumer.max.heartbeat.interval.ms").default("15000").at_least(1),
     int("group.consumer.max.session.timeout.ms").default("60000").at_least(1),
@@ -184,6 +184,17 @@ pub(in crate::config) static BROKER: &[Definition] = &[
     int("offsets.topic.num.partitions").default("50").at_least(1),
     short("offsets.topic.replication.factor").default("3").at_least(1),
     int("offsets.topic.segment.bytes").default("104857600").at_least(1),
+    long("ottla.max.committed.offsets").default("1000000").at_least(1).internal(),
+    int("ottla.max.expanded.batch.bytes").default("268435456").at_least(1).internal(),
+    long("ottla.max.fetch.session.partitions").default("250000").at_least(0).internal(),
+    long("ottla.max.group.members").default("100000").at_least(1).internal(),
+    long("ottla.max.groups").default("100000").at_least(1).internal(),
+    int("ottla.max.partition.producers").default("100000").at_least(1).internal(),
+    int("ottla.max.partitions").default("100000").at_least(1).internal(),
+    int("ottla.max.request.partitions").default("10000").at_least(1).internal(),
+    long("ottla.max.transactional.ids").default("100000").at_least(1).internal(),
+    long("ottla.max.unread.response.bytes").default("134217728").at_least(1048576).internal(),
+    long("ottla.max.working.bytes").default("134217728").at_least(1048576).internal(),
     class("principal.builder.class").default("org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder").per_broker(),
     list("process.roles").one_of(&["broker", "controller"]),
     int("producer.id.expiration.check.interval.ms").default("600000").at_least(1).internal(),

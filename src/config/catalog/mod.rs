@@ -11,6 +11,13 @@ use super::definition::{Definition, Rule, boolean, double, int, list, long, stri
 
 const INT_MAX: &str = "2147483647";
 const LONG_MAX: &str = "9223372036854775807";
+/// Kafka also takes the name of any class, and Ottla cannot load one.
+const ASSIGNORS: &[&str] = &[
+    "uniform",
+    "range",
+    "org.apache.kafka.coordinator.group.assignor.UniformAssignor",
+    "org.apache.kafka.coordinator.group.assignor.RangeAssignor",
+];
 const CLEANUP_POLICIES: &[&str] = &["compact", "delete"];
 const COMPRESSION_TYPES: &[&str] = &["uncompressed", "zstd", "lz4", "snappy", "gzip", "producer"];
 const TIMESTAMP_TYPES: &[&str] = &["CreateTime", "LogAppendTime"];

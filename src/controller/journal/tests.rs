@@ -3,7 +3,7 @@ use std::sync::Arc;
 use super::*;
 use crate::config::properties;
 use crate::controller::{ConfigResource, Draft, NewTopic, Registration};
-use crate::host::Random;
+use crate::host::Host;
 use crate::host::disk::MemoryDisk;
 use crate::wire::{BrokerId, LeaderEpoch};
 
@@ -11,14 +11,14 @@ struct Controller {
     disk: Arc<MemoryDisk>,
     journal: Journal,
     image: Image,
-    random: Random,
+    host: Host,
 }
 
 impl Controller {
     fn open(disk: Arc<MemoryDisk>) -> Self {
         let mut image = Image::new(Properties::new());
         let journal = Journal::open("/data/controller".into(), Storage::new(disk.clone(), 2), &mut image).unwrap();
-        Self { disk, journal, image, random: Random::from_seed(1) }
+        Self { host: Host::simulated(1, disk.clone()), disk, journal, image }
     }
 
     /// Some of each kind of metadata, with a topic that was deleted while a broker was down.
@@ -49,7 +49,7 @@ impl Controller {
     }
 
     fn change(&mut self, operation: impl FnOnce(&mut Draft<'_>)) {
-        let mut draft = Draft { image: &self.image, random: &self.random, records: Vec::new() };
+        let mut draft = Draft::new(&self.image, &self.host);
         operation(&mut draft);
         let records = draft.records;
         self.journal.append(&records, 0).unwrap();

@@ -198,6 +198,11 @@ impl ClassicGroup {
         }
     }
 
+    /// Its members, and those that were sent away with an id to come back with.
+    pub fn headcount(&self) -> usize {
+        self.members.len() + self.promised_ids.len()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.state == State::Empty
     }

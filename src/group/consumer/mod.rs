@@ -192,6 +192,14 @@ impl ConsumerGroup {
         })
     }
 
+    pub fn headcount(&self) -> usize {
+        self.members.len()
+    }
+
+    pub fn has_member(&self, member_id: &str) -> bool {
+        self.members.contains_key(member_id)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.members.is_empty()
     }

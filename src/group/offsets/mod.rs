@@ -36,6 +36,9 @@ impl Coordinator {
         commit: Commit<'_>,
     ) -> Result<Vec<Result<(), ErrorCode>>, ErrorCode> {
         check_storable([group_id])?;
+        let known = self.groups.get(group_id).map_or(Offsets::NONE, |group| &group.offsets);
+        let added = commit.positions.iter().filter(|(partition, _)| !known.has(partition)).count();
+        self.check_room(group_id, 0, added).map_err(|error| error.code)?;
         self.with_group(step, group_id, |group, scope| {
             group.membership.accept_commit(scope, &commit)?;
             scope.step.effects.transaction = commit.transaction;

@@ -55,6 +55,14 @@ impl Offsets {
         self.committed.keys()
     }
 
+    pub(super) fn has(&self, partition: &TopicPartition) -> bool {
+        self.committed.contains_key(partition)
+    }
+
+    pub(in crate::group) fn count(&self) -> usize {
+        self.committed.len() + self.pending.values().map(Entries::len).sum::<usize>()
+    }
+
     pub(in crate::group) fn is_empty(&self) -> bool {
         self.committed.is_empty() && self.pending.is_empty()
     }

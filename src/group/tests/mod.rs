@@ -17,6 +17,7 @@ use super::{
 };
 use crate::config::BrokerConfig;
 use crate::host::{Now, Random};
+use crate::limit::Limits;
 use crate::machine::{Catalog, Effects, Machine, Record, Ticket, TopicSummary};
 use crate::wire::schema::{Encoding, Writer};
 use crate::wire::{ErrorCode, KafkaError, Offset, ProducerEpoch, ProducerId, TopicId, TopicPartition};
@@ -56,7 +57,7 @@ impl Bench {
         let mut settings = Settings::from_config(&BrokerConfig::default());
         configure(&mut settings);
         let mut bench = Self {
-            coordinator: Coordinator::new(Arc::new(settings.clone())),
+            coordinator: Coordinator::new(Arc::new(settings.clone()), &Limits::new(&BrokerConfig::default())),
             settings,
             now: Now { wall_ms: 1_700_000_000_000, instant: Instant::now() },
             random: Random::from_seed(1),
@@ -93,7 +94,7 @@ impl Bench {
 
     /// Replaces the coordinator with one that has only the log to go by.
     fn reload(&mut self) {
-        self.coordinator = Coordinator::new(Arc::new(self.settings.clone()));
+        self.coordinator = Coordinator::new(Arc::new(self.settings.clone()), &Limits::new(&BrokerConfig::default()));
         for (offset, logged) in (0..).zip(&self.log) {
             match logged {
                 Logged::Record(transaction, record) => self.coordinator.replay(offset, *transaction, record).unwrap(),

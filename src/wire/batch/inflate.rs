@@ -9,7 +9,7 @@ use zstd::zstd_safe::{DCtx, ResetDirective};
 
 use super::codec::XERIAL_HEADER;
 use super::record::Input;
-use super::{Codec, MAX_EXPANDED_BYTES, Malformed};
+use super::{Codec, Malformed};
 
 /// How much to ask of a codec that has no blocks. It stays in the processor's cache.
 const CHUNK_BYTES: usize = 64 * 1024;
@@ -30,10 +30,11 @@ thread_local! {
 pub(super) fn with_expanded<E: From<Malformed>>(
     codec: Codec,
     compressed: &[u8],
+    max_total: usize,
     read: impl FnOnce(&mut Expanded<'_>) -> Result<(), E>,
 ) -> Result<(), E> {
     let read = |source: &mut dyn Source| {
-        let window = Window { bytes: WINDOW.take(), start: 0, end: 0 };
+        let window = Window { bytes: WINDOW.take(), start: 0, end: 0, max_total };
         let mut expanded = Expanded { source: Some(source), window, total: 0 };
         let result = read(&mut expanded);
         if expanded.window.bytes.len() <= MAX_KEPT_BYTES {
@@ -95,7 +96,7 @@ impl Expanded<'_> {
         };
         self.window.end += added;
         self.total += added;
-        if self.total > MAX_EXPANDED_BYTES { Err(Malformed::TooLarge) } else { Ok(true) }
+        if self.total > self.window.max_total { Err(Malformed::TooLarge(self.window.max_total)) } else { Ok(true) }
     }
 }
 
@@ -104,6 +105,8 @@ struct Window {
     bytes: Vec<u8>,
     start: usize,
     end: usize,
+    /// The most bytes that may pass through.
+    max_total: usize,
 }
 
 impl Window {
@@ -116,7 +119,7 @@ impl Window {
         let waiting = self.waiting();
         if self.bytes.len() < waiting + size {
             // Fresh zeroed memory costs nothing until it is written, unlike a vector that is resized.
-            let mut larger = vec![0; (2 * waiting).min(MAX_EXPANDED_BYTES) + size];
+            let mut larger = vec![0; (2 * waiting).min(self.max_total) + size];
             larger[..waiting].copy_from_slice(&self.bytes[self.start..self.end]);
             self.bytes = larger;
         } else if self.start > 0 {
@@ -164,8 +167,8 @@ impl Source for Snappy<'_> {
         if size / MAX_SNAPPY_RATIO > block.len() {
             return Err(io::Error::other("a snappy block declares more than it can hold").into());
         }
-        if size > MAX_EXPANDED_BYTES {
-            return Err(Malformed::TooLarge);
+        if size > window.max_total {
+            return Err(Malformed::TooLarge(window.max_total));
         }
         Ok(Some(snap::raw::Decoder::new().decompress(block, window.room(size)).map_err(io::Error::from)?))
     }

@@ -1,7 +1,7 @@
 //! Record batches in message format 2, the unit that clients send, the log stores and fetches return.
 //!
 //! A [`Batch`] is a view of bytes that someone else owns. Nothing here trusts a length or a count:
-//! memory grows only with bytes that exist, and decompression stops at [`MAX_EXPANDED_BYTES`].
+//! memory grows only with bytes that exist, and decompression stops at a bound.
 
 mod builder;
 #[cfg(feature = "http")]
@@ -25,8 +25,8 @@ use record::Input;
 pub(crate) use record::OwnedRecord;
 pub(crate) use record::{Outline, Record};
 
-/// What the records of one batch may expand to. Kafka has no limit but its heap.
-const MAX_EXPANDED_BYTES: usize = 256 * 1024 * 1024;
+/// What the records of one batch may expand to, unless it is told otherwise. Kafka has no limit but its heap.
+pub(crate) const MAX_EXPANDED_BYTES: usize = 256 * 1024 * 1024;
 
 /// Why the records of a batch cannot be read.
 #[derive(Debug, thiserror::Error)]
@@ -37,8 +37,8 @@ pub(crate) enum Malformed {
     Surplus,
     #[error("the records cannot be decompressed: {0}")]
     Compression(#[from] std::io::Error),
-    #[error("the records expand to more than {MAX_EXPANDED_BYTES} bytes")]
-    TooLarge,
+    #[error("the records expand to more than {0} bytes")]
+    TooLarge(usize),
 }
 
 /// A whole batch. Its header's fields are reached through `Deref`.
@@ -46,6 +46,7 @@ pub(crate) enum Malformed {
 pub(crate) struct Batch<'a> {
     header: Header,
     body: &'a [u8],
+    max_expanded: usize,
 }
 
 /// What a control batch says about a transaction.
@@ -73,13 +74,18 @@ impl<'a> Batch<'a> {
     /// The batch at the front of `bytes`, if all of it is there. Its checksum is not looked at.
     pub fn parse(bytes: &'a [u8]) -> Option<Self> {
         let header = Header::parse(bytes)?;
-        Some(Self { header, body: bytes.get(HEADER_BYTES..header.size())? })
+        Some(Self { header, body: bytes.get(HEADER_BYTES..header.size())?, max_expanded: MAX_EXPANDED_BYTES })
     }
 
     /// Joins a header to the body that it describes.
     pub fn from_parts(header: Header, body: &'a [u8]) -> Self {
         debug_assert_eq!(header.size(), HEADER_BYTES + body.len());
-        Self { header, body }
+        Self { header, body, max_expanded: MAX_EXPANDED_BYTES }
+    }
+
+    /// Sets what its records may expand to.
+    pub fn expanding_to(self, max_expanded: usize) -> Self {
+        Self { max_expanded, ..self }
     }
 
     /// The records as they are stored, which may be compressed.
@@ -108,7 +114,7 @@ impl<'a> Batch<'a> {
     pub fn skim(&self, mut visit: impl FnMut(Outline)) -> Result<(), Malformed> {
         match self.known_codec()? {
             Codec::None => self.walk(|record| visit(record.outline())),
-            codec => inflate::with_expanded(codec, self.body, |input| {
+            codec => inflate::with_expanded(codec, self.body, self.max_expanded, |input| {
                 input.read_all(self, |input| input.outline(self).map(&mut visit))
             }),
         }
@@ -117,7 +123,7 @@ impl<'a> Batch<'a> {
     fn try_walk<E: From<Malformed>>(&self, mut visit: impl FnMut(Record<'_>) -> Result<(), E>) -> Result<(), E> {
         match self.known_codec()? {
             Codec::None => { self.body }.read_all(self, |input| input.record(self, &mut visit)),
-            codec => inflate::with_expanded(codec, self.body, |input| {
+            codec => inflate::with_expanded(codec, self.body, self.max_expanded, |input| {
                 input.read_all(self, |input| input.record(self, &mut visit))
             }),
         }

@@ -123,7 +123,7 @@ fn a_batch_that_expands_without_end_is_stopped() {
     let frame = Codec::Zstd.compress(&plain[HEADER_BYTES..], None, Vec::new());
     let bomb = tampered(&with_body(&plain, Codec::Zstd, &frame.repeat(3000)), |bytes| bytes[57] = 1);
 
-    assert!(matches!(count_records(&bomb), Err(Malformed::TooLarge)));
+    assert!(matches!(count_records(&bomb), Err(Malformed::TooLarge(_))));
 }
 
 #[test]

@@ -1,13 +1,13 @@
 //! A bare connection, for what no client library would send.
 
-use std::io::{Read, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::net::TcpStream;
 
 use bytes::Bytes;
 use kafka_protocol::messages::{ApiVersionsRequest, RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request};
 
-use super::{PATIENCE, is_closed};
+use super::PATIENCE;
 
 pub struct Connection(TcpStream);
 
@@ -19,15 +19,14 @@ impl Connection {
     }
 
     pub fn call<R: Request>(&mut self, version: i16, request: &R) -> R::Response {
-        let header = RequestHeader::default().with_request_api_key(R::KEY).with_request_api_version(version);
-        let mut frame = Vec::new();
-        header.encode(&mut frame, R::header_version(version)).unwrap();
-        request.encode(&mut frame, version).unwrap();
-        self.send_frame(&frame);
-
+        self.send_request(version, request);
         let mut response = self.receive_frame();
         ResponseHeader::decode(&mut response, R::Response::header_version(version)).unwrap();
         R::Response::decode(&mut response, version).unwrap()
+    }
+
+    pub fn send_request<R: Request>(&mut self, version: i16, request: &R) {
+        self.send(&framed(version, request));
     }
 
     pub fn is_served(&mut self) -> bool {
@@ -43,6 +42,11 @@ impl Connection {
 
     pub fn is_closed(&self) -> bool {
         is_closed(&self.0)
+    }
+
+    /// Sends one more byte, and tells whether the broker has closed the connection.
+    pub fn is_refusing(&mut self) -> bool {
+        self.0.write_all(&[0]).is_err()
     }
 
     /// Sends the bytes with their length before them.
@@ -66,4 +70,19 @@ impl Connection {
         self.0.read_exact(&mut frame).unwrap();
         frame.into()
     }
+}
+
+/// A request with its size and its header.
+pub fn framed<R: Request>(version: i16, request: &R) -> Vec<u8> {
+    let header = RequestHeader::default().with_request_api_key(R::KEY).with_request_api_version(version);
+    let mut frame = Vec::new();
+    header.encode(&mut frame, R::header_version(version)).unwrap();
+    request.encode(&mut frame, version).unwrap();
+    [&(frame.len() as u32).to_be_bytes(), &frame[..]].concat()
+}
+
+/// Waits for the peer's next move, and tells whether that was to close the connection.
+pub fn is_closed(socket: &TcpStream) -> bool {
+    socket.set_read_timeout(Some(PATIENCE)).unwrap();
+    matches!(socket.peek(&mut [0]).map_err(|error| error.kind()), Ok(0) | Err(ErrorKind::ConnectionReset))
 }

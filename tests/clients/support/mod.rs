@@ -5,17 +5,16 @@ mod connection;
 mod controlled;
 mod group;
 mod program;
+pub mod requests;
 mod topic;
 
-use std::io::ErrorKind;
-use std::net::TcpStream;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use tokio::runtime::{Builder, Runtime};
 
 pub use cluster::{Servers, TestCluster};
-pub use connection::Connection;
+pub use connection::{Connection, is_closed};
 pub use controlled::Controlled;
 pub use group::{Group, Protocol};
 pub use program::Program;
@@ -35,12 +34,6 @@ pub fn eventually<T>(mut attempt: impl FnMut() -> Result<T, String>) -> T {
         }
         thread::sleep(Duration::from_millis(5));
     }
-}
-
-/// Waits for the peer's next move, and tells whether that was to close the connection.
-pub fn is_closed(socket: &TcpStream) -> bool {
-    socket.set_read_timeout(Some(PATIENCE)).unwrap();
-    matches!(socket.peek(&mut [0]).map_err(|error| error.kind()), Ok(0) | Err(ErrorKind::ConnectionReset))
 }
 
 pub fn block_on<F: Future>(future: F) -> F::Output {

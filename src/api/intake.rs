@@ -1,0 +1,82 @@
+//! The memory of a request while it is served, which may be hundreds of times that of its frame.
+//!
+//! A request is charged by its fields, since each may become an item in the request, in the handler and in the answer.
+//! What an answer takes from the cluster's state is charged as it is made: see [`super::Context::weigh`].
+
+use std::io;
+use std::pin::{Pin, pin};
+use std::time::Duration;
+
+use anyhow::Context as _;
+use bytes::Bytes;
+use kafka_protocol::messages::{ApiKey, RequestHeader};
+
+use super::{Handler, Session};
+use crate::limit::Claim;
+use crate::wire::{self, schema::MAX_STRING_BYTES};
+
+/// What a field costs at most, where it is all that an item has.
+const FIELD_BYTES: usize = 384;
+/// What a partition in a fetch costs, from the request to the response.
+const FETCHED_PARTITION_BYTES: usize = 768;
+/// The requests that wait for as long as their client says, and that can be dropped while they do.
+const WAIT_AT_WILL: [ApiKey; 3] = [ApiKey::Fetch, ApiKey::JoinGroup, ApiKey::SyncGroup];
+/// How often a request that waits sees whether its client is still there. Most fetches end sooner.
+const HANG_UP_CHECK: Duration = Duration::from_secs(1);
+
+/// Decodes a request once there is memory for it. `is_textual` says that it has no fields of plain bytes.
+pub(super) async fn decode<H: Handler>(
+    frame: &Bytes,
+    version: i16,
+    is_textual: bool,
+    claim: &mut Claim<'_>,
+) -> anyhow::Result<(RequestHeader, H)> {
+    let field_bytes = field_bytes::<H>(version);
+    let max_fields = claim.pool().capacity / field_bytes;
+    loop {
+        let mut rest = frame.clone();
+        let (header, header_extent) =
+            wire::decode_within(&mut rest, H::header_version(version), max_fields).context("undecodable header")?;
+        let (request, extent) = wire::decode_within(&mut rest, version, max_fields).context("undecodable request")?;
+        let longest_string = if is_textual { extent.longest_field } else { 0 };
+        anyhow::ensure!(longest_string <= MAX_STRING_BYTES, "a string is longer than {MAX_STRING_BYTES} bytes");
+        // A name is copied for each item under it, into records and error messages.
+        let bytes = (header_extent.fields + extent.fields).saturating_mul(field_bytes.max(longest_string));
+        if claim.try_cover(bytes) {
+            return Ok((header, request));
+        }
+        drop((header, request));
+        Box::pin(claim.wait_to_cover(bytes)).await?;
+    }
+}
+
+/// Fetches name the most items, each in so many fields that the usual charge would refuse honest ones.
+fn field_bytes<H: Handler>(version: i16) -> usize {
+    match version {
+        _ if H::KEY != ApiKey::Fetch as i16 => FIELD_BYTES,
+        ..12 => FETCHED_PARTITION_BYTES / 3,
+        12.. => FETCHED_PARTITION_BYTES / 6,
+    }
+}
+
+/// Waits for an answer, unless its memory is needed or nobody is left to hear it.
+pub(super) async fn wait_for<H: Handler, F: Future>(
+    answer: Pin<&mut F>,
+    session: &Session,
+    claim: &Claim<'_>,
+) -> anyhow::Result<F::Output> {
+    let hung_up = async {
+        loop {
+            tokio::time::sleep(HANG_UP_CHECK).await;
+            if !session.line.is_open() {
+                return io::Error::from(io::ErrorKind::ConnectionAborted);
+            }
+        }
+    };
+    let answer = pin!(claim.hold_for(answer));
+    tokio::select! {
+        biased;
+        answer = answer => answer,
+        error = hung_up, if WAIT_AT_WILL.iter().any(|api| *api as i16 == H::KEY) => Err(error.into()),
+    }
+}

@@ -1,0 +1,285 @@
+//! Each stated limit refuses what is past it and nothing else. The limits are set low here: `benches/scale` meets the
+//! defaults.
+
+use bytes::Bytes;
+use kafka_protocol::ResponseError::{
+    FetchSessionIdNotFound, GroupMaxSizeReached, InvalidTopicException, MemberIdRequired, MessageTooLarge,
+    PolicyViolation,
+};
+use kafka_protocol::messages::create_partitions_request::CreatePartitionsTopic;
+use kafka_protocol::messages::describe_producers_request::TopicRequest;
+use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
+use kafka_protocol::messages::{
+    ConsumerGroupDescribeRequest, ConsumerGroupHeartbeatRequest, CreatePartitionsRequest, DeleteGroupsRequest,
+    DeleteTopicsRequest, DescribeGroupsRequest, DescribeProducersRequest, InitProducerIdRequest, MetadataRequest,
+};
+use ottla::{Builder, Cluster};
+
+use crate::support::requests::{
+    FETCH_VERSION, batch, config_describing, creation, expanding_batch, fetching, joining, offset_fetching, patient,
+    text,
+};
+use crate::support::{Connection, Program, eventually};
+
+const MIB: usize = 1 << 20;
+
+fn start(builder: Builder) -> (Cluster, Connection) {
+    let kafka = builder.topic("orders", 3).set("offsets.topic.num.partitions", 3).start().unwrap();
+    let mut client = connect(&kafka);
+    assert_eq!(client.find_coordinator(0), 0);
+    (kafka, client)
+}
+
+fn limited(property: &str, most: usize) -> (Cluster, Connection) {
+    start(Cluster::builder().set(property, most))
+}
+
+fn connect(kafka: &Cluster) -> Connection {
+    Connection::to(kafka.bootstrap_servers().split(',').next().unwrap())
+}
+
+fn first_heartbeat(group: &str, member: &str) -> ConsumerGroupHeartbeatRequest {
+    ConsumerGroupHeartbeatRequest::default()
+        .with_group_id(text(group))
+        .with_member_id(text(member))
+        .with_rebalance_timeout_ms(60_000)
+        .with_subscribed_topic_names(Some(vec![text("orders")]))
+        .with_topic_partitions(Some(Vec::new()))
+}
+
+#[test]
+fn a_request_for_the_most_partitions_that_it_can_name_is_refused() {
+    let (_kafka, mut client) = start(Cluster::builder());
+    let growth = CreatePartitionsTopic::default().with_name(text("orders")).with_count(i32::MAX).with_assignments(None);
+
+    let grown = client.call(3, &CreatePartitionsRequest::default().with_topics(vec![growth]));
+
+    assert_eq!(grown.results[0].error_code, PolicyViolation.code());
+    assert_eq!(client.create_topic("huge", i32::MAX), PolicyViolation.code());
+}
+
+#[test]
+fn a_full_cluster_refuses_new_partitions_and_still_makes_its_own_topics() {
+    let (_kafka, mut client) = limited("ottla.max.partitions", 10);
+
+    let created = client.call(7, &creation(["a", "b", "c"], 2)).topics;
+
+    assert_eq!(Vec::from_iter(created.iter().map(|topic| topic.error_code)), [0, 0, PolicyViolation.code()]);
+    assert!(created[2].error_message.as_ref().unwrap().contains("raise ottla.max.partitions"));
+    assert_eq!(client.find_coordinator(1), 0);
+}
+
+#[test]
+fn the_longest_name_makes_a_topic_and_no_name_leaves_the_data_directory() {
+    let (home, longest) = (tempfile::tempdir().unwrap(), "x".repeat(249));
+    let open = || start(Cluster::builder().data_dir(home.path().join("data")));
+    let (kafka, mut client) = open();
+    for name in ["../../escape", "..", "a/b", "a\0b", &"x".repeat(250)] {
+        assert_eq!(client.create_topic(name, 1), InvalidTopicException.code());
+    }
+    assert_eq!(client.commit("../../escape", "orders", 0, ""), 0);
+    assert_eq!((client.create_topic(&longest, 101), client.produce(&longest, 100..101, &batch(1, -1))), (0, 0));
+    drop(kafka);
+    let (_kafka, mut client) = open();
+    assert_eq!(client.fetch(&fetching([&longest], 100..101, 0)), [batch(1, -1).len()]);
+
+    let deleted = client.call(5, &DeleteTopicsRequest::default().with_topic_names(vec![text(&longest)]));
+
+    assert_eq!(deleted.responses[0].error_code, 0);
+    assert!(!home.path().join(format!("data/broker-1/{longest}-100")).exists());
+    assert_eq!(home.path().read_dir().unwrap().count(), 1);
+}
+
+#[test]
+fn groups_are_counted_through_a_restart_until_they_are_deleted() {
+    let (kafka, mut client) = limited("ottla.max.groups", 2);
+    assert_eq!((client.commit("a", "orders", 0, ""), client.join("b", Bytes::new())), (0, 0));
+    drop(client);
+    kafka.crash_broker(1).unwrap();
+    kafka.start_broker(1).unwrap();
+    let mut client = connect(&kafka);
+
+    assert_eq!(client.commit("c", "orders", 0, ""), PolicyViolation.code());
+    assert_eq!(client.join("c", Bytes::new()), PolicyViolation.code());
+    assert!(client.call(1, &first_heartbeat("c", "ann")).error_message.unwrap().contains("ottla.max.groups"));
+    assert_eq!(client.commit("a", "orders", 1, ""), 0);
+
+    client.call(2, &DeleteGroupsRequest::default().with_groups_names(vec![text("a")]));
+    assert_eq!(client.commit("c", "orders", 0, ""), 0);
+}
+
+#[test]
+fn the_brokers_of_a_cluster_share_one_limit() {
+    let (kafka, _) = start(Cluster::builder().brokers(3).set("ottla.max.groups", 2));
+    let mut clients: Vec<_> = kafka.bootstrap_servers().split(',').map(Connection::to).collect();
+
+    // These names fall to one broker each, and the other two answer that they are not the coordinator.
+    let mut is_taken = |group| clients.iter_mut().any(|client| client.commit(group, "orders", 0, "") == 0);
+
+    assert_eq!(["a", "b", "c"].map(&mut is_taken), [true, true, false]);
+}
+
+#[test]
+fn members_of_both_protocols_and_promised_ids_count_as_members() {
+    let (_kafka, mut client) = limited("ottla.max.group.members", 3);
+    assert_eq!(client.join("a", Bytes::new()), 0);
+    assert_eq!(client.call(4, &joining("b", Bytes::new())).error_code, MemberIdRequired.code());
+    assert_eq!(client.call(1, &first_heartbeat("c", "ann")).error_code, 0);
+
+    assert_eq!(client.join("d", Bytes::new()), GroupMaxSizeReached.code());
+    assert_eq!(client.call(1, &first_heartbeat("c", "bob")).error_code, GroupMaxSizeReached.code());
+
+    assert_eq!(client.call(1, &first_heartbeat("c", "ann").with_member_epoch(-1)).error_code, 0);
+    assert_eq!(client.call(1, &first_heartbeat("c", "bob")).error_code, 0);
+}
+
+#[test]
+fn known_offsets_can_move_when_new_ones_are_refused() {
+    let (_kafka, mut client) = limited("ottla.max.committed.offsets", 2);
+
+    let codes = [0, 1, 2, 0].map(|partition| client.commit("a", "orders", partition, ""));
+
+    assert_eq!(codes, [0, 0, PolicyViolation.code(), 0]);
+}
+
+#[test]
+fn a_known_transactional_id_works_when_new_ones_are_refused() {
+    let (_kafka, mut client) = limited("ottla.max.transactional.ids", 2);
+    client.find_coordinator(1);
+    let request = InitProducerIdRequest::default().with_transaction_timeout_ms(1000);
+
+    let codes = ["a", "b", "c", "a"]
+        .map(|id| client.call(4, &request.clone().with_transactional_id(Some(text(id)))).error_code);
+
+    assert_eq!(codes, [0, 0, PolicyViolation.code(), 0]);
+}
+
+#[test]
+fn a_known_producer_writes_when_new_ones_are_refused() {
+    let (_kafka, mut client) = limited("ottla.max.partition.producers", 2);
+
+    let codes = [1, 2, 3, 1, -1].map(|producer| client.produce("orders", 0..1, &batch(1, producer)));
+
+    assert_eq!(codes, [0, 0, PolicyViolation.code(), 0, 0]);
+}
+
+#[test]
+fn a_fetch_that_no_session_has_room_for_is_served_without_one() {
+    let (_kafka, mut client) = limited("ottla.max.fetch.session.partitions", 2);
+    let mut fetch = |partitions, id, epoch| {
+        let request = fetching(["orders"], partitions, 0).with_session_id(id).with_session_epoch(epoch);
+        let response = client.call(FETCH_VERSION, &request);
+        (response.error_code, response.session_id, response.responses.len())
+    };
+    let (_, id, _) = fetch(0..2, 0, 0);
+
+    assert_eq!(fetch(2..3, 0, 0), (0, 0, 1));
+    assert_eq!(fetch(0..2, id, 1), (0, id, 0));
+    assert_eq!(fetch(2..3, id, 2).0, FetchSessionIdNotFound.code());
+    assert_ne!(fetch(2..3, 0, 0).1, 0);
+}
+
+#[test]
+fn a_batch_may_expand_up_to_its_limit() {
+    let (_kafka, mut client) = limited("ottla.max.expanded.batch.bytes", 5 * MIB);
+
+    let codes = [1, 4, 5, 2000].map(|mebibytes| client.produce("orders", 0..1, &expanding_batch(mebibytes)));
+
+    assert_eq!(codes, [0, 0, MessageTooLarge.code(), MessageTooLarge.code()]);
+}
+
+#[test]
+fn a_small_request_for_a_huge_answer_is_refused() {
+    let (_kafka, mut client) = limited("ottla.max.working.bytes", MIB);
+    let (refused, long) = (PolicyViolation.code(), "x".repeat(4000));
+    client.commit("offsets", "orders", 0, &long);
+    client.join("classic", long.clone().into());
+    client.call(1, &first_heartbeat("modern", &long));
+    (1..=100).for_each(|producer| assert_eq!(client.produce("orders", 0..1, &batch(1, producer)), 0));
+
+    for (times, expected) in [(2, 0), (200, refused)] {
+        let classic = DescribeGroupsRequest::default().with_groups(vec![text("classic"); times]);
+        let modern = ConsumerGroupDescribeRequest::default().with_group_ids(vec![text("modern"); times]);
+        let topic = TopicRequest::default().with_name(text("orders")).with_partition_indexes(vec![0; times]);
+        let producers = client.call(0, &DescribeProducersRequest::default().with_topics(vec![topic]));
+
+        assert_eq!(producers.topics[0].partitions[times - 1].error_code, expected);
+        assert_eq!(client.call(7, &offset_fetching("offsets", "orders", times)).error_code, expected);
+        assert_eq!(client.call(5, &classic).groups[0].error_code, expected);
+        assert_eq!(client.call(1, &modern).groups[0].error_code, expected);
+        assert_eq!(client.call(4, &config_describing(times)).results[0].error_code, expected);
+    }
+}
+
+#[test]
+fn a_request_that_decodes_to_too_much_closes_its_connection_and_names_the_limit() {
+    let ottla = Program::start();
+    let many_items = offset_fetching("group", "orders", 400_000);
+    let long_name_for_each = offset_fetching("group", &"x".repeat(30_000), 5000);
+
+    for (count, request) in (1..).zip([many_items, long_name_for_each]) {
+        let mut sender = ottla.connect();
+        sender.send_request(7, &request);
+
+        assert!(sender.is_closed());
+        eventually(|| {
+            (ottla.log().matches("ottla.max.working.bytes").count() == count).then_some(()).ok_or(ottla.log())
+        });
+    }
+}
+
+#[test]
+fn a_client_that_leaves_a_response_unread_past_the_limit_is_dropped() {
+    let (kafka, mut deaf) =
+        start(Cluster::builder().set("ottla.max.unread.response.bytes", MIB).set("max.connections", 1));
+    deaf.commit("offsets", "orders", 0, &"x".repeat(4000));
+
+    // It is more than a socket's buffers take.
+    deaf.send_request(7, &offset_fetching("offsets", "orders", 6000));
+
+    assert!(connect(&kafka).is_served());
+}
+
+#[test]
+fn a_stalled_request_gives_its_memory_to_one_that_needs_it() {
+    let (kafka, mut client) =
+        start(Cluster::builder().set("socket.request.max.bytes", MIB).set("queued.max.request.bytes", MIB));
+    let mut stalled = connect(&kafka);
+    stalled.send(&[&(MIB as u32).to_be_bytes()[..], &[0; 70_000]].concat());
+
+    eventually(|| {
+        assert_eq!(client.produce("orders", 0..1, &batch(MIB / 2, -1)), 0);
+        stalled.is_refusing().then_some(()).ok_or("the stalled connection is open".into())
+    });
+}
+
+#[test]
+fn a_client_that_hangs_up_while_it_waits_frees_its_place() {
+    let (kafka, mut client) = limited("max.connections", 1);
+    client.send_request(FETCH_VERSION, &patient(fetching(["orders"], 0..1, 0)));
+
+    drop(client);
+
+    assert!(connect(&kafka).is_served());
+}
+
+#[test]
+fn each_broker_has_its_own_count_of_connections() {
+    let kafka = Cluster::builder().brokers(3).set("max.connections", 1).start().unwrap();
+
+    let mut clients: Vec<_> = kafka.bootstrap_servers().split(',').map(Connection::to).collect();
+
+    assert!(clients.iter_mut().all(Connection::is_served));
+}
+
+#[test]
+fn one_request_creates_only_so_many_topics_by_naming_them() {
+    let builder = Cluster::builder().set("ottla.max.request.partitions", 4).set("num.partitions", 2);
+    let (_kafka, mut client) = start(builder.set("transaction.state.log.num.partitions", 1));
+    let named = ["a", "b", "c", "orders"].map(|name| MetadataRequestTopic::default().with_name(Some(text(name))));
+    let request = MetadataRequest::default().with_topics(Some(named.into()));
+    let mut partitions = || Vec::from_iter(client.call(9, &request).topics.iter().map(|topic| topic.partitions.len()));
+
+    assert_eq!(partitions(), [2, 2, 0, 3]);
+    assert_eq!(partitions(), [2, 2, 2, 3]);
+}
