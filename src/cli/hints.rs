@@ -22,7 +22,7 @@ impl Hints {
     pub fn write(&self, formatter: &mut fmt::Formatter<'_>, ca_file: Option<&Path>) -> fmt::Result {
         let ca_file = ca_file.map(|file| printable(&file.to_string_lossy()));
         if let Some(file) = &ca_file {
-            writeln!(formatter, "  CA     {file}")?;
+            writeln!(formatter, "  CA       {file}")?;
         }
         let mut java = vec![format!("security.protocol={}", self.protocol)];
         let mut librdkafka = java.clone();

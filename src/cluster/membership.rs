@@ -4,10 +4,10 @@ use std::io::ErrorKind;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
-use anyhow::{anyhow, ensure};
+use anyhow::{anyhow, bail, ensure};
 
 use crate::config::{Address, Listener, Settings};
-use crate::controller::{Endpoint, Image, Registration};
+use crate::controller::{ConfigResource, Endpoint, Image, Registration};
 use crate::server::Port;
 use crate::wire::BrokerId;
 
@@ -25,11 +25,27 @@ pub(super) fn assemble(settings: &Settings, image: &Image) -> anyhow::Result<Vec
     {
         tracing::warn!("the data directory keeps its cluster id {:?}, in place of {wanted:?}", image.cluster_id);
     }
+    check_stored_security(image)?;
     let rack = image.defaults.string("broker.rack");
     // One property must serve every broker, so a list is dealt out to them in turn.
     let racks: Vec<_> = rack.iter().flat_map(|rack| rack.split(',')).map(str::trim).collect();
     let rack = |position: usize| if count == 1 { rack } else { racks.iter().copied().cycle().nth(position) };
     (0..count).map(|position| member(settings, position, rack(position))).collect()
+}
+
+/// What was set while a listener was open would be reported, and not enforced, now that it is secured.
+fn check_stored_security(image: &Image) -> anyhow::Result<()> {
+    for resource in image.configs.keys() {
+        if let ConfigResource::Broker(Some(id)) = resource
+            && let Some(name) = image.defaults.changed_security(&image.broker_config(*id, &image.fixed))
+        {
+            bail!(
+                "{name} was set on broker {id} while it ran, and Ottla secures its listeners from the settings of \
+                 its start. Give it the same value with --set, or use another --data-dir"
+            );
+        }
+    }
+    Ok(())
 }
 
 fn count(settings: &Settings, image: &Image) -> anyhow::Result<usize> {

@@ -150,7 +150,7 @@ pub(super) fn users(sources: &[Options]) -> Result<BTreeMap<String, String>, Con
 
 impl BrokerConfig {
     /// A property of a secured listener that `new` changes.
-    pub(super) fn changed_security(&self, new: &Self) -> Option<String> {
+    pub fn changed_security(&self, new: &Self) -> Option<String> {
         let listeners = listeners::from_properties(self).unwrap_or_default();
         let all = |config: &Self| {
             [&config.fixed, &config.cluster_wide, &config.this_broker].into_iter().flat_map(Properties::clone).collect()

@@ -100,7 +100,7 @@ fn security_that_cannot_be_honoured_never_falls_back_to_an_open_listener() {
         ("--set listener.security.protocol.map=PLAINTEXT:TLS", &["\"TLS\"", "SASL_SSL"]),
         ("--set delegation.token.secret.key=key", &["delegation tokens"]),
         ("--sasl-user ann", &["NAME:PASSWORD"]),
-        ("--set authorizer.class.name=StandardAuthorizer", &["authorizer.class.name", "ACLs"]),
+        ("--set authorizer.class.name=StandardAuthorizer", &["authorizer.class.name", "Java classes"]),
     ]);
 }
 

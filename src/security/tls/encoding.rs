@@ -5,7 +5,8 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use p12_keystore::error::Error as Pkcs12Error;
 use p12_keystore::{KeyStoreEntry, Pkcs12Archive, Pkcs12ImportPolicy};
-use pkcs8::EncryptedPrivateKeyInfoRef;
+use pkcs8::der::{AnyRef, Decode};
+use pkcs8::{EncryptedPrivateKeyInfoRef, PrivateKeyInfoRef};
 use rustls::pki_types::CertificateDer;
 
 use super::trust;
@@ -68,14 +69,26 @@ fn pkcs12_around(key: &[u8]) -> Vec<u8> {
     const VERSION_3: &[u8] = b"\x02\x01\x03";
     const DATA: &[u8] = b"\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x07\x01";
     const SHROUDED_KEY_BAG: &[u8] = b"\x06\x0b\x2a\x86\x48\x86\xf7\x0d\x01\x0c\x0a\x01\x02";
-    let element = |tag: u8, content: &[u8]| {
-        let length = Vec::from_iter(content.len().to_be_bytes().into_iter().skip_while(|byte| *byte == 0));
-        let long_form = (content.len() > 0x7f).then_some(0x80 | length.len() as u8);
-        [&[tag], long_form.as_slice(), &length, content].concat()
-    };
     let typed = |kind: &[u8], content: &[u8]| element(0x30, &[kind, &element(0xa0, content)].concat());
     let data_with = |item: &[u8]| typed(DATA, &element(0x04, &element(0x30, item)));
     element(0x30, &[VERSION_3, &data_with(&data_with(&typed(SHROUDED_KEY_BAG, key)))].concat())
+}
+
+/// An EC key as SEC 1 (RFC 5915) writes it, with its public half. Java leaves that out, and `ring` needs it.
+pub(super) fn with_public_half(key: &[u8], public: &[u8]) -> Option<Vec<u8>> {
+    const VERSION_1: &[u8] = b"\x02\x01\x01";
+    let key = PrivateKeyInfoRef::try_from(key).ok()?;
+    let fields = AnyRef::from_der(key.private_key.as_bytes()).ok()?.value();
+    let (private, _) = AnyRef::from_der_partial(fields.strip_prefix(VERSION_1)?).ok()?;
+    let public = element(0xa1, &element(0x03, &[&[0], public].concat()));
+    Some(element(0x30, &[VERSION_1, &element(0x04, private.value()), &public].concat()))
+}
+
+/// An element of DER that is not empty.
+fn element(tag: u8, content: &[u8]) -> Vec<u8> {
+    let length = Vec::from_iter(content.len().to_be_bytes().into_iter().skip_while(|byte| *byte == 0));
+    let long_form = (content.len() > 0x7f).then_some(0x80 | length.len() as u8);
+    [&[tag], long_form.as_slice(), &length, content].concat()
 }
 
 /// The first key by alias, and its certificates.

@@ -12,6 +12,8 @@ use tempfile::NamedTempFile;
 use crate::config::Properties;
 
 const THIS_MACHINE: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
+/// Every client has it, and its keys are the quickest to make.
+static CURVE: &rcgen::SignatureAlgorithm = &rcgen::PKCS_ECDSA_P256_SHA256;
 
 pub(in crate::security) struct LocalAuthority {
     /// Its certificate, for clients to trust.
@@ -32,7 +34,7 @@ impl LocalAuthority {
         let (file, key_file) = (dir.join("ca.pem"), dir.join("ca-key.pem"));
         let (key, certificate) = match read(&key_file)? {
             Some(key) => (KeyPair::from_pem(&key).context("ca-key.pem is damaged, so remove it")?, read(&file)?),
-            None => (KeyPair::generate()?, None),
+            None => (KeyPair::generate_for(CURVE)?, None),
         };
         let mut authority = named("Ottla local authority", CertificateParams::default());
         authority.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
@@ -49,7 +51,7 @@ impl LocalAuthority {
 
         let hosts: BTreeSet<_> = hosts.chain(THIS_MACHINE.map(String::from)).collect();
         let (mut brokers, own_key) =
-            (named("Ottla", CertificateParams::new(Vec::from_iter(hosts))?), KeyPair::generate()?);
+            (named("Ottla", CertificateParams::new(Vec::from_iter(hosts))?), KeyPair::generate_for(CURVE)?);
         brokers.use_authority_key_identifier_extension = true;
         let server = own_key.serialize_pem() + &brokers.signed_by(&own_key, &Issuer::new(authority, key))?.pem();
         write_secret(&dir.join("server.pem"), &server)?;

@@ -1,7 +1,7 @@
 //! Key stores and trust stores: which of Kafka's properties go together, and where a store's bytes come from.
 
 use rustls::crypto::CryptoProvider;
-use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
 
 use super::encoding::{self, Chain};
@@ -39,9 +39,13 @@ pub(super) fn trusted(properties: &Properties) -> Result<Option<Vec<CertificateD
 
 /// rustls has its own check that the two belong together, which refuses a certificate of version 1.
 fn pair(key: Vec<u8>, chain: Chain, provider: &CryptoProvider) -> Result<CertifiedKey, String> {
-    let key = provider.key_provider.load_private_key(PrivatePkcs8KeyDer::from(key).into());
-    let key = key.map_err(|_| "its key must be RSA of 2048 to 4096 bits, EC on P-256 or P-384, or Ed25519")?;
     let leaf = chain.first().and_then(|leaf| trust::parse(leaf).ok()).ok_or("its key has no readable certificate")?;
+    let whole = encoding::with_public_half(&key, &leaf.public_key().subject_public_key.data);
+    let mut forms =
+        [PrivateKeyDer::Pkcs8(key.into())].into_iter().chain(whole.map(|it| PrivateKeyDer::Sec1(it.into())));
+    let key = forms
+        .find_map(|form| provider.key_provider.load_private_key(form).ok())
+        .ok_or("its key must be its certificate's, and RSA of 2048 to 4096 bits, EC on P-256 or P-384, or Ed25519")?;
     if key.public_key().is_some_and(|public| public.as_ref() != leaf.public_key().raw) {
         return Err("its first certificate is not that of its key".to_owned());
     }

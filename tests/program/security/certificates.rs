@@ -13,6 +13,7 @@ use x509_parser::prelude::{FromDer, X509Certificate};
 
 /// Far fewer than tools use, which takes long in a debug build.
 const ITERATIONS: u32 = 2;
+static CURVE: &rcgen::SignatureAlgorithm = &rcgen::PKCS_ECDSA_P256_SHA256;
 
 pub struct Identity {
     params: CertificateParams,
@@ -38,12 +39,12 @@ pub fn authority(name: &str) -> CertificateParams {
 
 impl Identity {
     pub fn self_signed(params: CertificateParams) -> Self {
-        let key = KeyPair::generate().unwrap();
+        let key = KeyPair::generate_for(CURVE).unwrap();
         Self { chain: vec![params.self_signed(&key).unwrap().into()], params, key }
     }
 
     pub fn issue(&self, params: CertificateParams) -> Self {
-        let key = KeyPair::generate().unwrap();
+        let key = KeyPair::generate_for(CURVE).unwrap();
         let certificate = params.signed_by(&key, &Issuer::from_params(&self.params, &self.key)).unwrap();
         Self { chain: [vec![certificate.into()], self.chain.clone()].concat(), params, key }
     }
@@ -82,11 +83,18 @@ impl Identity {
         encrypted.to_pem("ENCRYPTED PRIVATE KEY", pkcs8::LineEnding::LF).unwrap().to_string()
     }
 
+    /// Java leaves out the public half of an EC key.
+    fn key_as_java_writes_it(&self) -> Vec<u8> {
+        let whole = self.key.serialized_der();
+        let (algorithm, private) = (&whole[3..27], &whole[31..68]);
+        [&[0x30, 65], algorithm, &[0x04, 39, 0x30, 37], private].concat()
+    }
+
     /// A store with this key, which also trusts its authority.
     pub fn jks(&self, password: &str, key_password: &str) -> Vec<u8> {
         let certificate =
             |der: &CertificateDer<'_>| jks::Certificate { cert_type: "X.509".into(), content: der.to_vec() };
-        let (creation_time, private_key) = (SystemTime::now(), self.key.serialize_der());
+        let (creation_time, private_key) = (SystemTime::now(), self.key_as_java_writes_it());
         let certificate_chain = self.chain.iter().map(certificate).collect();
         let key = jks::PrivateKeyEntry { creation_time, private_key, certificate_chain };
         let trusted = jks::TrustedCertificateEntry { creation_time, certificate: certificate(&self.chain[1]) };

@@ -111,20 +111,25 @@ fn what_cannot_be_honoured_stops_the_start_and_shows_no_password() {
 }
 
 #[test]
-fn a_listeners_security_cannot_change_while_it_runs() {
-    let home = Home::new();
-    let server = home.serve("--sasl-user ann:secret");
-    let mut client = Client::plaintext(&server.bootstrap);
+fn a_change_at_run_time_never_passes_for_a_listeners_security() {
     let config = AlterableConfig::default().with_name("listener.name.plaintext.sasl.enabled.mechanisms".into());
     let broker = AlterConfigsResource::default().with_resource_type(BROKER).with_resource_name("1".into());
     let broker = broker.with_configs(vec![config.with_value(Some("PLAIN".into()))]);
+    let request = IncrementalAlterConfigsRequest::default().with_resources(vec![broker]);
+    let change = |client: &mut Client| client.call(1, &request).unwrap().responses.remove(0);
+    let home = Home::new();
 
+    let server = home.serve("--sasl-user ann:secret");
+    let mut client = Client::plaintext(&server.bootstrap);
     assert!(client.plain("ann", "secret"));
-    let answer = client.call(1, &IncrementalAlterConfigsRequest::default().with_resources(vec![broker])).unwrap();
+    assert!(change(&mut client).error_message.unwrap().ends_with("restart it to change sasl.enabled.mechanisms"));
+    server.stop();
 
-    assert!(
-        answer.responses[0].error_message.as_ref().unwrap().ends_with("restart it to change sasl.enabled.mechanisms")
-    );
+    let server = home.serve("");
+    assert_eq!(change(&mut Client::plaintext(&server.bootstrap)).error_code, 0);
+    server.stop();
+    let mut secured = home.ottla(&format!("--sasl-user ann:secret --listen {FREE_PORT}"));
+    assert_refused(&mut secured, FAILED, &["sasl.enabled.mechanisms", "broker 1"]);
 }
 
 #[test]

@@ -3,7 +3,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 use kafka_protocol::messages::{FetchRequest, TopicName};
-use rcgen::{ExtendedKeyUsagePurpose, KeyPair};
+use rcgen::ExtendedKeyUsagePurpose;
 use rustls::version::{TLS12, TLS13};
 
 use super::certificates::{Identity, authority, client, params};
@@ -192,7 +192,7 @@ fn a_certificate_is_trusted_by_javas_rules() {
     let (mut expired, mut for_servers, mut without_key) = (params("a"), params("a"), ca.issue(params("a")));
     expired.not_after = rcgen::date_time_ymd(2000, 1, 1);
     for_servers.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
-    without_key.key = KeyPair::generate().unwrap();
+    without_key.key = ca.issue(params("b")).key;
 
     for (case, identity, is_trusted) in [
         ("issued", ca.issue(params("a")), true),
