@@ -81,7 +81,7 @@ impl Listener {
                 || ((tls || sasl) && name == "principal.builder.class")
         };
         // Beside SASL, Kafka asks for a certificate only where the listener itself says so.
-        let is_shared = |name: &str| !name.starts_with("listener.name.") && !(sasl && name == CLIENT_AUTH);
+        let is_shared = |name: &str| !(name.starts_with("listener.name.") || (sasl && name == CLIENT_AUTH));
         let shared = properties.iter().map(|(name, value)| (name.as_str(), value)).filter(|(name, _)| is_shared(name));
         let own = properties.iter().filter_map(|(name, value)| Some((name.strip_prefix(&prefix)?, value)));
         shared.chain(own).filter(|(name, _)| concerns(name)).map(|(name, value)| (name.into(), value.clone())).collect()
