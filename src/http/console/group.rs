@@ -21,6 +21,8 @@ use crate::wire::TopicPartition;
 const MAX_MEMBERS: usize = 100;
 const MAX_TILES: usize = 600;
 const MAX_TILES_PER_MEMBER: usize = 30;
+/// A full bar is at least this much lag, so that a few records behind do not look like trouble.
+const LEAST_FULL_BAR: i64 = 100;
 
 #[derive(Deserialize)]
 pub(super) struct Wanted {
@@ -147,7 +149,7 @@ impl Subject<'_> {
             a .tile.lagging[behind > 0.0] href=(self.next_records(name)) title={ "The next records of " (name) } {
                 b { (name.partition) }
                 small { @if lag.is_some() { "lag " (compact(behind)) } @else { "no offset" } }
-                (bar(Tone::Warning, behind, self.worst as f64))
+                (bar(Tone::Warning, behind, self.worst.max(LEAST_FULL_BAR) as f64))
             }
         }
     }

@@ -42,7 +42,10 @@ pub(super) async fn page(State(console): Shared) -> Page {
         @if !nodes.is_serving() {
             p #down .notice.bad { "Every broker is down. " a href="/console/faults" { "Start one" } "." }
         }
-        dl #figures .stats { (figures(&census, brokers.len())) (group_stat) }
+        dl #figures .stats {
+            (figures(&census, brokers.len()))
+            @if nodes.is_serving() { (group_stat) } @else { (unavailable("Groups")) }
+        }
         (charts)
         (findings::all(&found, now.wall_ms))
         (card("brokers", "Brokers", beside, broker_table(&brokers)))
@@ -68,8 +71,16 @@ fn figures(census: &Census, brokers: usize) -> Markup {
         (stat("Brokers", brokers, state))
         (stat("Topics", number(topics.len()), "without internal ones"))
         (stat("Partitions", number(partitions.clone().count()), Health::of(partitions)))
-        (stat("Records", number(held.records), size(held.bytes as f64)))
+        @if up > 0 {
+            (stat("Records", number(held.records), size(held.bytes as f64)))
+        } @else {
+            (unavailable("Records"))
+        }
     }
+}
+
+fn unavailable(label: &str) -> Markup {
+    stat(label, "–", "unavailable")
 }
 
 fn charts(pulse: &Pulse) -> Markup {
