@@ -29,7 +29,12 @@ rdkafka-sys = { version = "=4.11.1", default-features = false }
 CONFIGURE = """--disable-optimization --disable-debug-symbols --disable-curl --disable-gssapi
     --disable-lz4-ext --enable-zstd --enable-zlib --enable-ssl --no-download"""
 # Several tests count rebalances, and rely on Kafka's wait for a new group's other members.
-SETTINGS = {"num.partitions": "4", "group.initial.rebalance.delay.ms": "3000"}
+SETTINGS = {
+    "num.partitions": "4",
+    "group.initial.rebalance.delay.ms": "3000",
+    # 0052 writes records of 1970, and loses them if a round of retention falls before it reads.
+    "log.initial.task.delay.ms": "3600000",
+}
 
 # These run part by part, so that a part that needs more than one plain broker hides no other.
 SPLIT = {"0061", "0081", "0102", "0113", "0135", "0137", "0142"}
