@@ -13,7 +13,9 @@ pub(crate) mod schema;
 mod sink;
 
 pub(crate) use error::{ErrorCode, KafkaError};
-pub(crate) use guard::{decode, decode_within};
+#[cfg(feature = "cli")]
+pub(crate) use guard::decode;
+pub(crate) use guard::decode_within;
 pub(crate) use ids::{BrokerId, LeaderEpoch, Offset, ProducerEpoch, ProducerId, TopicId, TopicPartition, java_hash};
 #[cfg(feature = "http")]
 pub(crate) use partitioner::partition_of;
