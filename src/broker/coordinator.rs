@@ -80,6 +80,8 @@ impl<M: Machine> Coordinator<M> {
         key: &str,
         operation: impl FnOnce(&mut M, &mut Step<'_, M>) -> T,
     ) -> Result<T, ErrorCode> {
+        // One request may ask about any number of keys, and other connections must get their turn.
+        tokio::task::consume_budget().await;
         let pending = self.step(&*self.shard_for(key)?, |loaded, step| operation(&mut loaded.machine, step))?;
         self.settle(pending).await
     }

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::{bail, ensure};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::config::BrokerConfig;
@@ -31,6 +31,8 @@ pub(crate) struct Pool {
     drawn: AtomicUsize,
     freed: Notify,
     wanted: Notify,
+    /// Each who waits holds a receiver.
+    queue: watch::Sender<()>,
 }
 
 /// The memory of one buffer or one request. Dropping it gives it back.
@@ -42,7 +44,8 @@ pub(crate) struct Claim<'a> {
 
 impl Pool {
     pub fn new(property: &'static str, capacity: usize) -> Self {
-        Self { property, capacity, drawn: AtomicUsize::new(0), freed: Notify::new(), wanted: Notify::new() }
+        let (drawn, freed, wanted, queue) = Default::default();
+        Self { property, capacity, drawn, freed, wanted, queue }
     }
 
     pub fn of(config: &BrokerConfig, property: &'static str) -> Self {
@@ -53,9 +56,9 @@ impl Pool {
         Claim { pool: self, bytes: AtomicUsize::new(0) }
     }
 
-    /// Whether memory that is merely kept at hand should go back.
+    /// Whether somebody waits, so that memory which is merely kept at hand should go back.
     pub fn is_short(&self) -> bool {
-        self.drawn.load(Relaxed) > self.capacity / 2
+        self.queue.receiver_count() > 0
     }
 
     /// Raises a holder's part from `own` to `wanted`. One that is alone may have it all.
@@ -95,7 +98,7 @@ impl<'a> Claim<'a> {
         let Pool { property, capacity, freed, .. } = self.pool;
         ensure!(bytes <= *capacity, "a request needs {bytes} bytes of memory, and {property} is {capacity}");
         self.release();
-        let start = Instant::now();
+        let (start, _place) = (Instant::now(), self.pool.queue.subscribe());
         loop {
             let freed = freed.notified();
             if self.try_cover(bytes) {

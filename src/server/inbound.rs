@@ -122,6 +122,7 @@ impl Buffer {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::limit::Pool;
     use crate::server::Budget;
 
     fn framed(body: &[u8]) -> Vec<u8> {
@@ -141,6 +142,19 @@ mod tests {
             assert_eq!(inbound.next_frame(&mut socket).await.unwrap().unwrap(), body);
         }
         assert_eq!(inbound.next_frame(&mut socket).await.unwrap(), None);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_busy_connection_gives_up_its_buffer_for_one_that_waits() {
+        let pool = Pool::new("pool", 1_000_000);
+        let (mut inbound, mut waiter) = (Inbound::new(pool.claim(), usize::MAX / 2, Duration::MAX), pool.claim());
+        let stream = [framed(&[0; 300_000]), framed(&[0])].concat();
+        let mut socket = &stream[..];
+        inbound.next_frame(&mut socket).await.unwrap();
+
+        let (waited, _) = tokio::join!(biased; waiter.wait_to_cover(1_000_000), inbound.next_frame(&mut socket));
+
+        assert!(waited.is_ok());
     }
 
     #[tokio::test]

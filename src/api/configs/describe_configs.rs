@@ -46,6 +46,8 @@ impl Handler for DescribeConfigsRequest {
             context.weigh(&result)?;
             keep_wanted(resource, &mut result);
             results.push(result);
+            // One request may describe thousands, and other connections must get their turn.
+            tokio::task::yield_now().await;
         }
         denied_last(&mut results, |result| Some(result.error_code));
         Ok(DescribeConfigsResponse::default().with_results(results))
