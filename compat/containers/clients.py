@@ -7,8 +7,8 @@ from pathlib import Path
 from harness.checks import Command, run
 from harness.peers import CACHE, COMPAT
 from harness.round_trip import round_trip
+from harness.stores import stores
 from suites.confluent_kafka.suite import install
-from suites.security.stores import stores
 
 
 def client() -> Command:

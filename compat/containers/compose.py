@@ -14,7 +14,7 @@ from pathlib import Path
 from containers.clients import certificate, from_host, from_sibling, login
 from containers.engine import await_health, inside, logs, topics
 from harness.checks import Check, Miss, expect, run
-from suites.security.stores import KEY_PASSWORD, PASSWORD, stores
+from harness.stores import KEY_PASSWORD, PASSWORD, stores
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from pathlib import Path
 from containers.clients import from_host, login, trust
 from harness.checks import PATIENCE_SECONDS, Check, Command, Miss, kill, running
 from harness.peers import go_peer, maven_peer, node_peer, python_peer, rust_peer
-from suites.security.stores import PASSWORD, stores
+from harness.stores import PASSWORD, stores
 
 MODULES = Path(__file__).parent / "modules"
 # Both would pull an image.
