@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::cluster::{Awaited, BrokerStatus, Condition, ControlError, Running};
 use crate::fault::Span;
 use crate::wire::BrokerId;
-use crate::{AddedFault, Builder, Error, Fault};
+use crate::{AddedFault, Builder, Error, Fault, Finding};
 
 /// A running Kafka cluster.
 ///
@@ -200,10 +200,27 @@ impl Cluster {
         self.control(self.running.nodes.snapshot(directory.as_ref()))
     }
 
-    /// Deletes topics, groups, transactions and faults, also from a [`data_dir`](Builder::data_dir). Then every
+    /// Deletes topics, groups, transactions, faults and findings, also from a [`data_dir`](Builder::data_dir). Then every
     /// broker is up, with the builder's topics or its snapshot.
     pub fn reset(&self) -> Result<(), Error> {
         self.control(self.running.nodes.reset())
+    }
+}
+
+/// What the cluster has seen its clients do.
+impl Cluster {
+    /// The findings since the start or the last reset, warnings first. They stay when their clients have gone.
+    ///
+    /// ```
+    /// let kafka = ottla::Cluster::builder().topic("orders", 6).start()?;
+    /// // The application runs here.
+    /// let mut findings = kafka.insights();
+    /// findings.retain(|finding| finding.severity == ottla::Severity::Warning);
+    /// assert_eq!(findings, []);
+    /// # Ok::<(), ottla::Error>(())
+    /// ```
+    pub fn insights(&self) -> Vec<Finding> {
+        self.running.control(self.running.nodes.findings())
     }
 }
 

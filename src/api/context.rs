@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use super::Resource;
 use super::access::Refusals;
 use super::convert::text;
+use super::witness::Receipts;
 use crate::broker::{Broker, Line};
 use crate::controller::{Image, Registration};
 use crate::limit::Claim;
@@ -40,6 +41,7 @@ pub(super) struct Context<'a> {
     pub client_id: &'a str,
     pub attachments: Attachments,
     pub delivery: Delivery,
+    pub receipts: Receipts<'a>,
     pub(super) refusals: Refusals,
     answer_memory: Claim<'a>,
 }
@@ -95,6 +97,7 @@ impl<'a> Context<'a> {
             client_id,
             attachments,
             delivery: Delivery::Send,
+            receipts: Receipts::new(session, client_id),
             refusals,
         }
     }

@@ -10,7 +10,7 @@ use kafka_protocol::protocol::{Request, VersionRange};
 
 use super::context::Delivery;
 use super::errors::Errors;
-use super::{Context, Needs, Session, authentication, cluster, intake, table};
+use super::{Context, Needs, Session, authentication, cluster, intake, table, witness};
 use crate::fault::{Blow, Sighting, api_name};
 use crate::security::sasl::Admission;
 use crate::wire::{Attachments, Frame, KafkaError, SIZE_PREFIX};
@@ -97,6 +97,7 @@ async fn serve<H: Handler>(
         let response = request.refuse(&mut context, &error);
         return Frame::encode(header.correlation_id, &response, version, context.attachments).map(Some);
     }
+    witness::request::<H>(session);
     let mut loses_reply = false;
     if session.broker.fabric.authorizer.is_some() || session.broker.fabric.faults.is_armed() {
         let mut needs = Needs::new(session, version);
@@ -111,6 +112,7 @@ async fn serve<H: Handler>(
 
     let traffic = &session.broker.fabric.traffic;
     response.each_code(&mut |code| traffic.count_error(H::KEY, code));
+    witness::response(&mut context, &request, &response);
     match context.delivery {
         Delivery::Send => {
             let frame = Frame::encode(header.correlation_id, &response, version, context.attachments);
@@ -141,6 +143,7 @@ async fn apply_faults<H: Handler>(request: &H, needs: &Needs<'_>, context: &mut 
         if let Blow::Delay(delay) = blow {
             let before = broker.image().first_epoch;
             tokio::time::sleep(*delay).await;
+            context.receipts.was_held_up = true;
             if broker.image().first_epoch != before {
                 return Err(Injected("a request from before the reset is dropped"));
             }

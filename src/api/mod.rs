@@ -23,6 +23,7 @@ mod table;
 mod tests;
 mod topics;
 mod transactions;
+mod witness;
 
 use access::Needs;
 use context::Context;

@@ -1,6 +1,7 @@
 //! Which group members still have a connection to this broker, and which have lost their group to a reset.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
@@ -20,6 +21,7 @@ pub(crate) struct Line {
     /// Asks the socket, since a connection whose request is waiting does not notice that it was closed.
     is_open: Box<dyn Fn() -> bool + Send + Sync>,
     members: Mutex<BTreeSet<Box<str>>>,
+    has_worked: AtomicBool,
 }
 
 /// The members whose groups a reset has deleted under them, which cannot happen on Kafka.
@@ -28,7 +30,16 @@ pub(crate) struct Orphans(Mutex<BTreeSet<Box<str>>>);
 
 impl Line {
     pub fn new(is_open: impl Fn() -> bool + Send + Sync + 'static) -> Arc<Self> {
-        Arc::new(Self { is_open: Box::new(is_open), members: Mutex::default() })
+        Arc::new(Self { is_open: Box::new(is_open), members: Mutex::default(), has_worked: AtomicBool::new(false) })
+    }
+
+    pub fn is_open(&self) -> bool {
+        (self.is_open)()
+    }
+
+    /// True the first time only.
+    pub fn begin_work(&self) -> bool {
+        !self.has_worked.swap(true, Relaxed)
     }
 
     pub fn is_open(&self) -> bool {
@@ -37,6 +48,12 @@ impl Line {
 }
 
 impl Attendance {
+    /// Whether two members have spoken on one connection.
+    pub(super) fn share_a_line(&self, one: &str, other: &str) -> bool {
+        let lines: Vec<_> = self.lines.lock().iter().filter_map(Weak::upgrade).collect();
+        lines.iter().any(|line| [one, other].iter().all(|member| line.members.lock().contains(*member)))
+    }
+
     /// Member ids are unique across groups, being random.
     pub fn note(&self, line: &Arc<Line>, member_id: &str) {
         let mut members = line.members.lock();

@@ -80,6 +80,7 @@ impl Exclusive<'_> {
 impl Fabric {
     pub fn new(host: Host, journal: Journal, image: Image, authorizer: Option<AuthorizerSettings>) -> Self {
         Self {
+            insights: Insights::new(host.clock.clone()),
             host,
             authorizer,
             limits: Limits::new(&image.defaults),
@@ -89,7 +90,6 @@ impl Fabric {
             faults: Faults::default(),
             traffic: Traffic::default(),
             activity: Activity::default(),
-            insights: Insights::default(),
             orphans: Orphans::default(),
         }
     }
@@ -176,6 +176,9 @@ impl Fabric {
         records.into_iter().for_each(|record| image.apply(record, &mut changes));
         peers.iter().for_each(|peer| peer.adopt(image, &changes));
         drop(published);
+        if !changes.topics.is_empty() || !changes.deleted.is_empty() {
+            self.insights.topics_changed(changes.deleted.iter().map(|it| (it.id, &*it.name, it.partitions.len())));
+        }
 
         let image = self.image();
         peers.iter().for_each(|peer| peer.follow_up(&image, &changes));

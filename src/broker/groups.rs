@@ -35,8 +35,17 @@ impl Broker {
         loop {
             let event = self.groups.next_event().await;
             tracing::info!("{event}");
-            self.fabric.insights.group_event(&event, self.host.now());
+            let (stable, shares) = (self.stable_after(&event), |a: &str, b: &str| self.attendance.share_a_line(a, b));
+            self.fabric.insights.tell(|rules, ledger| rules.group_event(ledger, &event, stable.as_ref(), shares));
         }
+    }
+
+    /// The group, if the event ends a rebalance and no other has begun since.
+    fn stable_after(&self, event: &group::Event) -> Option<group::Overview> {
+        let group::Happening::RebalanceEnded { members, .. } = event.happening else { return None };
+        let image = self.image();
+        let overview = self.groups.inspect(&event.group_id, |groups| groups.overview(&*image, &event.group_id))??;
+        (overview.state == "Stable" && overview.members.len() == members).then_some(overview)
     }
 }
 

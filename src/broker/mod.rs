@@ -26,6 +26,7 @@ mod tasks;
 mod timers;
 mod traffic;
 mod transactions;
+mod twins;
 
 use std::ops::Range;
 use std::path::PathBuf;
@@ -151,7 +152,14 @@ impl Broker {
         }
         self.fabric.change(|draft| match draft.image.topic(name) {
             Some(_) => Ok(()),
-            None => draft.create_topic(&NewTopic::automatic(name, draft.image)).map(drop),
+            None => {
+                draft.create_topic(&NewTopic::automatic(name, draft.image))?;
+                // Before anyone can write to it.
+                if !crate::controller::is_internal(name) {
+                    self.fabric.insights.tell(|rules, _| rules.unfed.auto_created(name));
+                }
+                Ok(())
+            }
         })?
     }
 

@@ -73,6 +73,7 @@ impl Partition {
         let after = state.outline();
         if before.log_end_offset == 0 && after.log_end_offset > 0 {
             self.site.written.lock().insert(self.key);
+            self.site.fabric.insights.tell(|rules, ledger| rules.unfed.written(ledger, &self.name.topic));
         }
         self.site.changed.note();
         if after == before {
@@ -135,7 +136,9 @@ impl Partition {
             if !leads {
                 state.role = Role::Follower(assigned.leader);
             } else if !matches!(state.role, Role::Leader(_)) {
-                state.role = Role::Leader(Leadership::begin(assigned.leader_epoch, state.replica.log_end_offset()));
+                let (epoch, end_offset) = (assigned.leader_epoch, state.replica.log_end_offset());
+                state.role = Role::Leader(Leadership::begin(epoch, end_offset));
+                self.site.fabric.insights.took_over(self.key, &self.name, epoch, end_offset);
             }
             if let Role::Leader(leadership) = &mut state.role {
                 leadership.adopt(this_broker, assigned, min_isr, now);

@@ -7,6 +7,7 @@ use bytes::Bytes;
 
 use super::partition::{Partition, State};
 use super::{Permit, off_reactor};
+use crate::insight;
 use crate::partition::{self, Admitted, Appended, Rejection, ReplicaConfig};
 use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, Offset, batch};
 
@@ -65,7 +66,14 @@ impl Partition {
 
     /// Appends a client's batch. The permit counts only for a transactional one.
     pub fn append(&self, batch: Admitted, acks: Acks, permit: &Permit) -> Result<Written, KafkaError> {
-        self.append_with(acks, |state| permit.check_batch(state, batch))
+        self.append_with(acks, |state| permit.check_batch(state, batch)).inspect(|written| self.tell_growth(written))
+    }
+
+    fn tell_growth(&self, written: &Written) {
+        let (insights, topic, from) = (&self.site.fabric.insights, &self.name.topic, written.appended.base_offset);
+        if insight::is_milestone(from, written.commit.end_offset) {
+            insights.tell(|rules, ledger| rules.skew.grew(ledger, topic));
+        }
     }
 
     /// Appends the batch that `guard` gives, which is asked under the same lock.

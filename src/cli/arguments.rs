@@ -8,6 +8,7 @@ use clap::{Args, Parser, Subcommand};
 
 use super::client::Client;
 use super::control::Control;
+use super::findings::Kinds;
 use crate::config::{Address, Assignment, ConfigError, DataDir, Options, TopicSpec};
 
 const VARIABLES: &str = "Each option has a variable, as OTTLA_DATA_DIR for --data-dir; a repeatable one takes a value \
@@ -105,6 +106,10 @@ pub(super) struct Flags {
     /// Run a repeatable schedule of the faults that a real cluster produces
     #[arg(long, value_name = "SEED")]
     pub chaos: Option<u64>,
+
+    /// Exit 1 at the end if one of these findings was made, as in lost-records,unfed-topic; repeatable
+    #[arg(long, value_name = "KIND,...")]
+    pub fail_on: Vec<Kinds>,
 
     /// Where to serve the HTTP API [default: 127.0.0.1:9080, or a free port]
     #[arg(long, value_name = "HOST:PORT|off")]

@@ -27,6 +27,7 @@ pub(super) fn flags() -> Result<Flags, ConfigError> {
         tls: variable("OTTLA_TLS")?.is_some_and(|Switch(on)| on),
         restore: path("OTTLA_RESTORE"),
         chaos: variable("OTTLA_CHAOS")?,
+        fail_on: repeated("OTTLA_FAIL_ON")?,
         http: variable("OTTLA_HTTP")?,
         ready_file: path("OTTLA_READY_FILE"),
     };

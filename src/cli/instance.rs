@@ -13,6 +13,7 @@ use crate::cluster::Running;
 use crate::config::{Address, DataDir, Options, Settings, printable};
 use crate::host::platform;
 use crate::http::{CONSOLE, DEFAULT_PORT, HttpServer};
+use crate::insight::FindingKind;
 
 /// Dropping it stops it. It prints as the start-up message.
 pub(super) struct Instance {
@@ -21,6 +22,7 @@ pub(super) struct Instance {
     _recorded_url: Option<File>,
     pub cluster: Running,
     pub url: Option<String>,
+    pub fail_on: Vec<FindingKind>,
     ephemeral: bool,
     ignored: Vec<String>,
     hints: Hints,
@@ -31,6 +33,8 @@ impl Instance {
         let variables = environment::flags()?;
         let http = flags.http.clone().or(variables.http.clone());
         let ready_path = flags.ready_file.clone().or(variables.ready_file.clone());
+        let fail_on = if flags.fail_on.is_empty() { &variables.fail_on } else { &flags.fail_on };
+        let fail_on = fail_on.iter().flat_map(|kinds| kinds.0.clone()).collect();
         let Sources { options, ignored } = Sources::gather(defaults, variables, flags, container)?;
         #[cfg(unix)]
         if container.is_some() {
@@ -50,6 +54,7 @@ impl Instance {
             _recorded_url: recorded_url,
             cluster,
             url,
+            fail_on,
             ephemeral,
             ignored,
             hints,

@@ -8,6 +8,7 @@ mod client;
 mod container;
 mod control;
 mod environment;
+mod findings;
 mod hints;
 mod instance;
 mod ready_file;

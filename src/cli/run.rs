@@ -6,10 +6,10 @@ use std::process::{ExitCode, ExitStatus};
 
 use tokio::process::{Child, Command};
 
-use super::Failure;
 use super::arguments::Flags;
 use super::instance::Instance;
 use super::signals::{self, Signals};
+use super::{Failure, findings};
 use crate::config::{Address, Options};
 
 /// The exit codes with which a shell reports a command that it could not start.
@@ -32,6 +32,7 @@ pub(super) fn run(flags: Flags, command: &[OsString]) -> Result<ExitCode, Failur
             }
         }
     })?;
+    findings::conclude(&instance.cluster, &instance.fail_on)?;
     Ok(exit_code(status))
 }
 

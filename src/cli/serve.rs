@@ -3,11 +3,11 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use super::Failure;
 use super::arguments::Flags;
 use super::container::{self, Container};
 use super::instance::Instance;
 use super::signals::{self, Signals};
+use super::{Failure, findings};
 use crate::config::{Address, DataDir, Options};
 
 const KAFKA_PORT: u16 = 9092;
@@ -30,5 +30,8 @@ pub(super) fn serve(flags: Flags) -> Result<ExitCode, Failure> {
 
     runtime.block_on(signals.next());
     tracing::info!("stopping");
+    if !instance.fail_on.is_empty() {
+        findings::conclude(&instance.cluster, &instance.fail_on)?;
+    }
     Ok(ExitCode::SUCCESS)
 }

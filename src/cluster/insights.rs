@@ -1,18 +1,113 @@
-//! The cluster's findings.
+//! The cluster's findings, and the answers to what their rules ask of the brokers.
 
-#![allow(dead_code)]
+use std::sync::Arc;
+use std::time::Duration;
 
 use super::Nodes;
-use crate::insight::{Finding, Rebalance};
+use crate::broker::off_reactor;
+use crate::insight::{Comparison, Finding, Holder, Inquiry};
+use crate::wire::{Offset, ProducerId, TopicPartition};
+
+/// Between two reviews, while a suspicion is ripening.
+const PAUSE: Duration = Duration::from_millis(250);
 
 impl Nodes {
     /// Warnings first, and then the oldest.
     pub async fn findings(&self) -> Vec<Finding> {
-        Vec::new()
+        self.review().await;
+        self.fabric.insights.tell(|_, ledger| ledger.findings())
+    }
+
+    /// The findings of a run that is over, which include the suspicions that only more time could have ended.
+    #[cfg(feature = "cli")]
+    pub async fn last_findings(&self) -> Vec<Finding> {
+        self.review().await;
+        self.fabric.insights.tell(|_, ledger| ledger.is_closing = true);
+        self.findings().await
     }
 
     /// A group's last rebalances, oldest first.
-    pub fn rebalances(&self, group: &str) -> Vec<Rebalance> {
+    #[cfg(feature = "http")]
+    pub fn rebalances(&self, group: &str) -> Vec<crate::insight::Rebalance> {
         self.fabric.insights.rebalances(group)
+    }
+
+    pub(super) async fn clear_findings(&self) {
+        let _no_review_under_way = self.fabric.insights.review.lock().await;
+        self.fabric.insights.clear();
+    }
+
+    /// Brings findings to the log though nobody asks for them.
+    pub(super) async fn follow_suspicions(self: Arc<Self>) {
+        loop {
+            self.fabric.insights.suspicion().await;
+            let mut needs_more = true;
+            while needs_more {
+                tokio::time::sleep(PAUSE).await;
+                needs_more = self.fabric.insights.tell(|_, ledger| ledger.needs_reviews());
+                self.review().await;
+            }
+        }
+    }
+
+    async fn review(&self) {
+        let insights = &self.fabric.insights;
+        let _only_review = insights.review.lock().await;
+        for inquiry in insights.tell(|rules, ledger| rules.review(ledger)) {
+            match inquiry {
+                Inquiry::Ends(topic) => {
+                    if let Some(ends) = self.end_offsets(&topic).await {
+                        insights.tell(|rules, ledger| rules.skew.measured(ledger, &topic, &ends));
+                    }
+                }
+                Inquiry::Holder(partition, offset) => {
+                    let holder = self.holder(&partition, offset).await;
+                    insights.tell(|rules, ledger| rules.holds.found(ledger, &partition, offset, holder));
+                }
+                Inquiry::Twin(comparison) => {
+                    if let Some((twin, records)) = self.twin(&comparison).await {
+                        insights.tell(|rules, ledger| rules.repeats.found(ledger, &comparison, twin, records));
+                    }
+                }
+            }
+        }
+    }
+
+    /// None where a partition is offline.
+    async fn end_offsets(&self, topic: &str) -> Option<Vec<Offset>> {
+        let (partitions, mut ends) = (self.fabric.image().topic(topic)?.partitions.len(), Vec::new());
+        for index in (0..).take(partitions) {
+            ends.push(self.leading_replica(topic, index).await?.lock().replica.log_end_offset());
+        }
+        Some(ends)
+    }
+
+    async fn holder(&self, name: &TopicPartition, offset: Offset) -> Option<Holder> {
+        let partition = self.leading_replica(&name.topic, name.partition).await?;
+        let (producer, hidden_records) = {
+            let replica = &partition.lock().replica;
+            let is_holder = |start: Offset| start.max(replica.log_start_offset()) == offset;
+            let (producer, _) = replica.producers().find(|(_, it)| it.transaction_start.is_some_and(is_holder))?;
+            (producer, replica.high_watermark() - offset)
+        };
+        Some(Holder { producer, hidden_records, transaction: self.transaction_of(producer).await })
+    }
+
+    async fn transaction_of(&self, producer: ProducerId) -> Option<(Arc<str>, Duration)> {
+        let mut found = None;
+        for id in self.nodes.keys() {
+            let Some(broker) = self.broker(*id).await else { continue };
+            broker.transactions.coordinator.inspect_everywhere(|transactions| {
+                if let Some((id, open)) = transactions.all().find(|(_, it)| it.producer.id == producer) {
+                    found = Some((id.clone(), Duration::from_millis(open.timeout_ms.max(0) as u64)));
+                }
+            });
+        }
+        found
+    }
+
+    async fn twin(&self, Comparison { original, from, .. }: &Comparison) -> Option<(Offset, usize)> {
+        let partition = self.leading_replica(&original.partition.topic, original.partition.partition).await?;
+        off_reactor(|| partition.find_twin(original.offset, original.timestamp, *from))
     }
 }

@@ -91,6 +91,7 @@ impl Nodes {
         if let Err(error) = this.expire_saved_members().await {
             tracing::warn!("the snapshot's group members stay until their sessions end: {error}");
         }
+        this.tasks.spawn(this.clone().follow_suspicions());
         if let Some(seed) = settings.chaos {
             this.start_chaos(seed);
         }

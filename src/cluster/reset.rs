@@ -16,7 +16,7 @@ pub(super) struct Origin {
 }
 
 impl Nodes {
-    /// Deletes topics, groups, transactions and faults, brings every broker back, and applies the origin again.
+    /// Deletes topics, groups, transactions, faults and findings, brings every broker back, and applies the origin again.
     /// Connections stay open. To their clients, the topics were deleted and made again.
     pub async fn reset(&self) -> Result<(), ControlError> {
         if let Some((dir, _)) = &self.origin.snapshot {
@@ -45,6 +45,7 @@ impl Nodes {
         };
         off_reactor(refill).map_err(|error| ControlError::Failed(error.context("cannot reset the cluster")))?;
         drop(nodes);
+        self.clear_findings().await;
         self.expire_saved_members().await
     }
 

@@ -36,13 +36,11 @@ pub(crate) use consumer::{
     Assignment, ConsumerDescription, Heartbeat, HeartbeatReply, MemberDescription, TopicShare, compile_pattern,
 };
 use deadlines::{Deadlines, millis};
-pub(crate) use event::{Cause, Event, Happening};
+pub(crate) use event::{Cause, Departure, Event, Happening};
 use membership::Membership;
 pub(crate) use membership::{Identity, Listing};
 pub(crate) use offsets::{Commit, Offsets, Position};
-#[cfg(feature = "http")]
-pub(crate) use overview::MemberOverview;
-pub(crate) use overview::Overview;
+pub(crate) use overview::{MemberOverview, Overview};
 use records::Change;
 use scope::Scope;
 pub(crate) use settings::Settings;

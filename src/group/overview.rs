@@ -25,7 +25,6 @@ pub(crate) struct Overview {
 pub(crate) struct MemberOverview {
     pub id: Arc<str>,
     pub client_id: Arc<str>,
-    #[cfg_attr(not(feature = "http"), allow(dead_code))]
     pub partitions: Vec<TopicPartition>,
 }
 

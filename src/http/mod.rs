@@ -6,6 +6,7 @@ mod access;
 mod brokers;
 mod console;
 mod faults;
+mod insights;
 mod listings;
 mod metrics;
 mod offsets;
@@ -81,6 +82,7 @@ fn routes() -> Vec<Route> {
         faults::routes,
         waits::routes,
         upkeep::routes,
+        insights::routes,
         listings::routes,
         topics::routes,
         offsets::routes,

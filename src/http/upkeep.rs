@@ -58,7 +58,7 @@ pub(super) fn routes() -> Vec<Route> {
             clean,
         ),
         Route::new(Method::POST, "/v1/snapshot", "Writes a consistent copy of everything", snapshot),
-        Route::new(Method::POST, "/v1/reset", "Deletes topics, groups, transactions and faults", reset),
+        Route::new(Method::POST, "/v1/reset", "Deletes topics, groups, transactions, faults and findings", reset),
     ]
 }
 

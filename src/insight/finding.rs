@@ -158,4 +158,12 @@ mod tests {
         assert_eq!(" Unfed_Topic".parse(), Ok(FindingKind::UnfedTopic));
         assert!("lost-record".parse::<FindingKind>().unwrap_err().ends_with("did you mean lost-records?"));
     }
+
+    #[test]
+    fn the_guide_lists_every_kind_with_its_severity() {
+        let guide = include_str!("../../docs/findings.md");
+        for kind in FindingKind::ALL {
+            assert!(guide.contains(&format!("| `{kind}` | {} |", kind.severity())), "{kind}");
+        }
+    }
 }

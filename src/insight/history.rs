@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::{MAX_NAME_BYTES, clipped};
 use crate::group::{Cause, Happening};
 use crate::host::Now;
 
@@ -41,7 +42,7 @@ impl History {
     pub fn note(&mut self, happening: &Happening, now: Now) {
         match *happening {
             Happening::MemberLeft { ref member_id, departure } => {
-                self.last_departure = Some(Cause::Gone(member_id.clone(), departure));
+                self.last_departure = Some(Cause::Gone(clipped(member_id).into(), departure));
             }
             Happening::RebalanceStarted(ref cause) => self.start(cause, now),
             Happening::RebalanceEnded { generation, members } => self.end(generation, members, now),
@@ -53,7 +54,10 @@ impl History {
         if self.rebalances.len() == MAX_REBALANCES {
             self.rebalances.pop_front();
         }
-        let (cause, member_id) = (cause.to_string(), cause.member_id().cloned());
+        let member_id = cause.member_id().map(|id| clipped(id).into());
+        let mut cause = cause.to_string();
+        cause.truncate(cause.floor_char_boundary(2 * MAX_NAME_BYTES));
+        cause.shrink_to_fit();
         self.rebalances.push_back(Rebalance { started_ms: now.wall_ms, cause, member_id, end: None });
         self.last_departure = None;
     }
@@ -68,5 +72,46 @@ impl History {
             let took = Duration::from_millis(now.wall_ms.saturating_sub(open.started_ms).max(0) as u64);
             open.end = Some(RebalanceEnd { took, generation, members });
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::group::Departure;
+
+    /// Each happening comes a second after the last.
+    fn after(happenings: impl IntoIterator<Item = Happening>) -> Vec<(String, Option<(u64, i32)>)> {
+        let (mut history, mut now) = (History::default(), Now { wall_ms: 0, instant: std::time::Instant::now() });
+        for happening in happenings {
+            now = now + Duration::from_secs(1);
+            history.note(&happening, now);
+        }
+        let outline = |it: Rebalance| (it.cause, it.end.map(|end| (end.took.as_secs(), end.generation)));
+        history.rebalances.into_iter().map(outline).collect()
+    }
+
+    fn joined(id: &str) -> Happening {
+        Happening::RebalanceStarted(Cause::Joined(id.into()))
+    }
+
+    #[test]
+    fn a_rebalance_that_is_overtaken_ends_with_the_next() {
+        let ends =
+            after([joined("a"), joined("b"), Happening::RebalanceEnded { generation: 2, members: 2 }, joined("c")]);
+        assert_eq!(Vec::from_iter(ends.into_iter().map(|(_, end)| end)), [Some((2, 2)), Some((1, 2)), None]);
+    }
+
+    #[test]
+    fn the_last_members_going_is_a_rebalance() {
+        let left = Happening::MemberLeft { member_id: "a".into(), departure: Departure::Left };
+        let history = after([left, Happening::RebalanceEnded { generation: 3, members: 0 }]);
+        assert_eq!(history, [("member \"a\" left".to_owned(), Some((0, 3)))]);
+    }
+
+    #[test]
+    fn it_is_bounded_in_length_and_in_names() {
+        let history = after((0..1000).map(|_| joined(&"é".repeat(1000))));
+        assert!(history.len() == MAX_REBALANCES && history[0].0.len() <= 2 * MAX_NAME_BYTES);
     }
 }

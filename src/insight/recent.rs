@@ -31,3 +31,11 @@ impl<K, V, const MAX: usize> DerefMut for Recent<K, V, MAX> {
         &mut self.0
     }
 }
+
+impl<K: Hash + Eq + Clone, V, const MAX: usize> Recent<K, V, MAX> {
+    /// Removes the entries that `is_due` picks, and gives them oldest first.
+    pub fn take_where(&mut self, is_due: impl Fn(&V) -> bool) -> Vec<(K, V)> {
+        let due: Vec<_> = self.iter().rev().filter(|(_, value)| is_due(value)).map(|(key, _)| key.clone()).collect();
+        due.iter().filter_map(|key| self.pop_entry(key)).collect()
+    }
+}

@@ -12,6 +12,7 @@ mod delivery;
 mod embedding;
 mod failover;
 mod faults;
+mod findings;
 mod frames;
 mod groups;
 mod image;

@@ -8,6 +8,7 @@ mod console;
 mod control;
 mod durability;
 mod faults;
+mod findings;
 mod from_env;
 mod http;
 mod options;

@@ -6,7 +6,7 @@ use kafka_protocol::protocol::StrBytes;
 
 use crate::api::context::Node;
 use crate::api::convert::code;
-use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::api::{Context, Handler, Needs, Operation, Resource, witness};
 use crate::broker::partition_for;
 use crate::controller::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
 use crate::wire::{ErrorCode, KafkaError};
@@ -38,7 +38,9 @@ impl Handler for FindCoordinatorRequest {
         if !matches!(self.key_type, GROUP | TRANSACTION | SHARE) {
             return Err(ErrorCode::InvalidRequest.into());
         }
-        Ok(respond(self, context.version, |key| find(context, self.key_type, key)))
+        Ok(respond(self, context.version, |key| {
+            find(context, self.key_type, key).inspect(|_| witness::referral(context))
+        }))
     }
 }
 

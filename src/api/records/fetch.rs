@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use super::{LeaderHints, isolation};
 use crate::api::convert::{topic_name, wire_broker};
-use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::api::{Context, Handler, Needs, Operation, Resource, witness};
 use crate::broker::{FetchParams, FetchedPartition, Fetcher, SessionRequest, TopicRef, WantedPartition};
 use crate::controller::Image;
 use crate::partition::Isolation;
@@ -56,7 +56,11 @@ impl Handler for FetchRequest {
         }
         drop(image);
         unreadable.sort_by_key(|(_, outcome)| !matches!(outcome, Err(ErrorCode::UnknownTopicId)));
+        witness::fetch(context, &readable);
         let mut outcomes: Vec<_> = readable.iter().copied().zip(broker.fetch(&params, &readable).await).collect();
+        if params.isolation == Isolation::Committed {
+            witness::committed_reads(context, &outcomes);
+        }
         broker.fetch_sessions.finish(&session, &mut outcomes);
         broker.fetch_sessions.finish(&session, &mut unreadable);
 

@@ -15,7 +15,7 @@ use uuid::Uuid;
 use super::LeaderHints;
 use crate::api::context::Delivery;
 use crate::api::convert::wire_broker;
-use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::api::{Context, Handler, Needs, Operation, Resource, witness};
 use crate::broker::{Acks, Partition, Permit, Writer, Written};
 use crate::controller::{self, Image, Topic};
 use crate::partition::{self, Rejection};
@@ -73,7 +73,13 @@ impl Handler for ProduceRequest {
             let mut answers = Vec::with_capacity(writes.len());
             for (index, write) in writes {
                 let mut answer = match write {
-                    Ok((partition, written)) => acknowledge(self.acks, &partition, &written, deadline).await,
+                    Ok((partition, written)) => {
+                        let answer = acknowledge(self.acks, &partition, &written, deadline).await;
+                        if let Some(topic) = topic.filter(|_| answer.error_code == 0) {
+                            witness::acknowledgement(context, self.acks, topic, &partition, &written);
+                        }
+                        answer
+                    }
                     Err(answer) => *answer,
                 };
                 if let Some(topic) = topic
@@ -206,7 +212,7 @@ async fn verify(request: &ProduceRequest, context: &Context<'_>, items: Vec<&mut
 
 async fn write(
     request: &ProduceRequest,
-    context: &Context<'_>,
+    context: &mut Context<'_>,
     item: &Item<'_>,
 ) -> Result<(Arc<Partition>, Written), Refusal> {
     let topic = item.topic.map_err(failure)?;
@@ -222,7 +228,12 @@ async fn write(
     let partition = context.broker.replicas.find(topic, item.data.index).map_err(failure)?;
     let admitted = partition.admit_in_turn(item.data.records.clone().unwrap_or_default(), acks).await;
     match admitted.and_then(|batch| Ok(partition.append(batch, acks, permit)?)) {
-        Ok(written) => Ok((partition, written)),
+        Ok(written) => {
+            if request.acks != 0 {
+                context.receipts.add(&partition, records_of(item.data), &written);
+            }
+            Ok((partition, written))
+        }
         Err(rejection) => Err(reject(context, &partition, rejection).into()),
     }
 }

@@ -11,7 +11,7 @@ use kafka_protocol::messages::{MetadataRequest, MetadataResponse};
 
 use crate::api::context::Delivery;
 use crate::api::convert::{text, topic_name, wire_broker, wire_brokers};
-use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::api::{Context, Handler, Needs, Operation, Resource, witness};
 use crate::config;
 use crate::controller::{self, Image, PartitionState, Topic};
 use crate::wire::{BrokerId, ErrorCode, KafkaError, TopicId};
@@ -46,6 +46,9 @@ impl Handler for MetadataRequest {
             Some(asked) if context.version >= 12 => describe_by_id(context, asked)?,
             Some(_) => return Err(ErrorCode::InvalidRequest.into()),
         };
+        if self.topics.as_ref().is_some_and(|asked| !asked.is_empty()) && topics.iter().any(|it| it.error_code == 0) {
+            witness::referral(context);
+        }
         for topic in &mut topics {
             if let Some(name) = &topic.name
                 && topic.error_code != ErrorCode::TopicAuthorizationFailed.code()

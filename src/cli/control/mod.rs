@@ -14,7 +14,7 @@ use clap::{Args, Subcommand};
 use serde::Serialize;
 
 use self::client::{Client, Url, segment};
-use super::Failure;
+use super::{Failure, findings};
 use crate::config::{ConfigError, printable};
 use crate::fault::Span;
 use crate::http::{DEFAULT_TIMEOUT, Expired, HEALTH, Health, Nothing, Reset, Snapshot};
@@ -71,7 +71,7 @@ pub(super) enum Control {
         #[arg(value_name = "DIR")]
         directory: PathBuf,
     },
-    /// Delete topics, groups, transactions and faults, then apply --topic or --restore again
+    /// Delete topics, groups, transactions, faults and findings, then apply --topic or --restore again
     Reset {
         #[command(flatten)]
         common: Common,
@@ -79,6 +79,8 @@ pub(super) enum Control {
         #[arg(long)]
         yes: bool,
     },
+    /// Show what the cluster has seen its clients do wrong, with the remedies
+    Insights(Common),
 }
 
 #[derive(Subcommand)]
@@ -124,6 +126,9 @@ pub(super) fn control(command: Control) -> Result<ExitCode, Failure> {
             common.print(&answer, |written: &Snapshot| printable(&format!("wrote {}", written.directory.display())))
         }
         Control::Reset { common, yes } => reset(yes, &common),
+        Control::Insights(common) => {
+            common.print(&common.client()?.get("/v1/insights")?, |found: &Vec<_>| findings::describe(found))
+        }
     }
 }
 

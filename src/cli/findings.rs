@@ -1,0 +1,44 @@
+//! Findings as people read them, and `--fail-on`.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+use std::str::FromStr;
+
+use super::Failure;
+use crate::cluster::Running;
+use crate::insight::{Finding, FindingKind};
+
+/// The value of `--fail-on`.
+#[derive(Clone)]
+pub(super) struct Kinds(pub Vec<FindingKind>);
+
+impl FromStr for Kinds {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let names = text.split(',').map(str::trim).filter(|name| !name.is_empty());
+        let kinds: Vec<_> = names.map(str::parse).collect::<Result<_, _>>()?;
+        if kinds.is_empty() { Err("name a finding, such as lost-records".to_owned()) } else { Ok(Self(kinds)) }
+    }
+}
+
+pub(super) fn describe(findings: &[Finding]) -> String {
+    let paragraph = |it: &Finding| format!("{} {}: {}\n  {}", it.severity, it.kind, it.message, it.remedy);
+    match findings {
+        [] => "no findings".to_owned(),
+        _ => findings.iter().map(paragraph).collect::<Vec<_>>().join("\n\n"),
+    }
+}
+
+/// Prints the findings of a run that is over, and fails if one is of a kind in `fail_on`.
+pub(super) fn conclude(cluster: &Running, fail_on: &[FindingKind]) -> Result<(), Failure> {
+    let findings = cluster.control(cluster.nodes.last_findings());
+    if !findings.is_empty() {
+        // With stderr gone, the exit code still tells.
+        let _ = writeln!(io::stderr(), "\nOttla's findings:\n\n{}\n", describe(&findings));
+    }
+    let fatal: BTreeSet<_> =
+        findings.iter().map(|finding| finding.kind).filter(|kind| fail_on.contains(kind)).collect();
+    let names: Vec<_> = fatal.iter().map(FindingKind::to_string).collect();
+    if names.is_empty() { Ok(()) } else { Err(Failure::new(format!("failed by --fail-on {}", names.join(",")))) }
+}
