@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.checks import PATIENCE_SECONDS, Command, Miss, running
+from harness.checks import PATIENCE_SECONDS, Command, Miss, run, running
 from harness.peers import COMPAT, KAFKA
 
 # Kafka's authorizer, with everything allowed that no ACL is about.
@@ -27,10 +27,16 @@ class Broker:
     data_dir: Path
     # For the suite's own files. It is kept after a miss.
     scratch: Path
+    # Ottla's HTTP API. Kafka has none.
+    url: str | None
 
     @property
     def count(self) -> int:
         return len(self.bootstrap.split(","))
+
+    def findings(self) -> list[dict[str, str]]:
+        command: Command = [ottla_binary(), "insights", "--json", f"--url={self.url}"]
+        return list(json.loads(run(command)))
 
 
 def ottla_binary() -> Path:
@@ -60,7 +66,8 @@ def started(
             if process.poll() is not None or time.monotonic() > deadline:
                 raise Miss(f"{log.read_text()}\nthe broker did not start")
             time.sleep(0.05)
-        yield Broker(json.loads(ready.read_text())["bootstrap"], data, scratch)
+        addresses = json.loads(ready.read_text())
+        yield Broker(addresses["bootstrap"], data, scratch, addresses.get("http"))
         if process.poll() is not None or "panicked at" in log.read_text():
             raise Miss(f"the broker died or panicked: see {log}")
 

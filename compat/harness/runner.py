@@ -19,7 +19,7 @@ from typing import get_args
 
 from harness import listing
 from harness.broker import Broker, ottla_binary, started
-from harness.checks import Check, Feature, Miss, kill_all
+from harness.checks import Check, Feature, Miss, expect, kill_all
 from harness.peers import COMPAT, install_kafka
 from harness.report import run_checks
 
@@ -105,11 +105,18 @@ def run_suite(name: str, options: argparse.Namespace) -> bool:
     properties, listener = settings(suite, options), getattr(suite, "LISTENER", "")
     with started(options.kafka, options.brokers, properties, scratch, listener) as broker:
         times = run_on(broker, name, options)
+        if getattr(suite, "HEALTHY", False) and not options.kafka:
+            last = Check("raises no warning", lambda: expect_no_warning(broker))
+            times |= run_checks([last], 1, scratch)
     passed = sum(seconds is not None for seconds in times.values())
     print(f"== {title}: {passed} of {len(times)} passed", flush=True)
     if passed == len(times):
         shutil.rmtree(scratch)
     return options.record or passed == len(times)
+
+
+def expect_no_warning(broker: Broker) -> None:
+    expect([found for found in broker.findings() if found["severity"] == "warning"], [])
 
 
 def settings(suite: ModuleType, options: argparse.Namespace) -> dict[str, str]:

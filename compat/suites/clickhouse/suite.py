@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.broker import Broker
-from harness.checks import Check, Miss, eventually, expect, run, running
+from harness.checks import Check, Miss, eventually, expect, expect_in, run, running
 from harness.peers import COMPAT, install_kafka, kafka_tool, python_peer
 
 GUIDE = COMPAT.parent / "docs/clickhouse.md"
@@ -21,6 +21,7 @@ ROUND_ROBIN = [
     "--producer-property",
     "partitioner.class=org.apache.kafka.clients.producer.RoundRobinPartitioner",
 ]
+HEALTHY = True
 
 
 def install() -> Path:
@@ -59,6 +60,17 @@ def share(broker: Broker, partitions: int, shares: list[int]) -> None:
 
         eventually(lambda: expect(sorted(first.loaded() + second.loaded()), list(range(ROWS))))
         expect(sorted(len(engine.loaded()) for engine in engines), shares)
+        if broker.url:
+            eventually(lambda: expect_advice(broker, topic, is_even=len(set(shares)) == 1))
+
+
+def expect_advice(broker: Broker, topic: str, is_even: bool) -> None:
+    findings = [found for found in broker.findings() if found["topic"] == topic]
+    uneven = [found for found in findings if found["kind"] == "uneven-assignment"]
+    expect(len(uneven), 0 if is_even else 1)
+    for found in uneven:
+        expect_in("among 2 consumers as 2 and 1", found["message"])
+        expect_in("2 or 4 partitions, or 1 or 3 consumers", found["remedy"])
 
 
 @dataclass

@@ -9,6 +9,8 @@ from harness.checks import Check
 from harness.peers import python_peer
 from harness.round_trip import round_trip_of_program
 
+HEALTHY = True
+
 
 def install() -> Path:
     return python_peer("confluent-kafka", "confluent-kafka==2.16.2")

@@ -25,6 +25,7 @@ WORKER = {
     **{f"{kind}.storage.topic": f"connect-{kind}" for kind in ("config", "offset", "status")},
     **{f"{kind}.storage.replication.factor": "-1" for kind in ("config", "offset", "status")},
 }
+HEALTHY = True
 
 
 def install() -> None:

@@ -17,6 +17,7 @@ from harness.round_trip import round_trip
 VERSIONS = ["4.1.2", "4.4.0"]
 FORMATTERS = "org.apache.kafka.tools.consumer"
 OFFSETS_PARTITIONS = 50
+HEALTHY = True
 
 
 def install() -> None:

@@ -9,6 +9,8 @@ from harness.checks import Check, run
 from harness.peers import COMPAT, build
 from harness.round_trip import round_trip
 
+HEALTHY = True
+
 
 def install() -> None:
     if not shutil.which("kcat"):

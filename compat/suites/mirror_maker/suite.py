@@ -16,6 +16,7 @@ RECORDS = 100
 DELETED = 10
 # Where each group stands in the source.
 POSITIONS = {"caught-up": RECORDS, "behind": 60}
+HEALTHY = True
 
 
 def install() -> str:

@@ -17,6 +17,7 @@ from harness.peers import go_peer, maven_peer, node_peer, python_peer
 
 HERE = Path(__file__).parent
 AT_ONCE = 3
+HEALTHY = True
 
 
 def install() -> dict[str, Command]:

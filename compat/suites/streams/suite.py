@@ -17,6 +17,7 @@ from harness.peers import install_kafka, kafka_tool, maven_peer
 POM = Path(__file__).with_name("pom.xml")
 LINES = [f"the w{number % 7} of w{number % 23}" for number in range(200)]
 FATAL_WORD = "fatal"
+HEALTHY = True
 
 
 def install() -> None:
