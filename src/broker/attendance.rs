@@ -33,10 +33,6 @@ impl Line {
         Arc::new(Self { is_open: Box::new(is_open), members: Mutex::default(), has_worked: AtomicBool::new(false) })
     }
 
-    pub fn is_open(&self) -> bool {
-        (self.is_open)()
-    }
-
     /// True the first time only.
     pub fn begin_work(&self) -> bool {
         !self.has_worked.swap(true, Relaxed)

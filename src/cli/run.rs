@@ -8,7 +8,7 @@ use tokio::process::{Child, Command};
 
 use super::arguments::Flags;
 use super::instance::Instance;
-use super::signals::{self, Signals};
+use super::signals::{self, Relay, Signals};
 use super::{Failure, findings};
 use crate::config::{Address, Options};
 
@@ -19,16 +19,18 @@ const NOT_FOUND: u8 = 127;
 /// The cluster outlives the command, which may need it to shut down in order.
 pub(super) fn run(flags: Flags, command: &[OsString]) -> Result<ExitCode, Failure> {
     let (runtime, mut signals) = Signals::catch(signals::PASSED_ON)?;
+    let mut command = prepare(command);
     let instance = Instance::start(flags, Options { listen: Some(Address::loopback(0)), ..Options::default() }, None)?;
     // Stdout belongs to the command, and a closed stderr is no reason to keep it from running.
     let _ = write!(io::stderr(), "{instance}");
 
     let status = runtime.block_on(async {
-        let mut child = spawn(command, &instance)?;
+        let mut relay = Relay::new();
+        let mut child = spawn(&mut command, &instance)?;
         loop {
             tokio::select! {
                 status = child.wait() => return status.map_err(|error| Failure::new(format!("lost the command: {error}"))),
-                signal = signals.next() => signals::pass_on(signal, &child),
+                signal = signals.next() => relay.pass_on(signal, &child).await,
             }
         }
     })?;
@@ -36,11 +38,24 @@ pub(super) fn run(flags: Flags, command: &[OsString]) -> Result<ExitCode, Failur
     Ok(exit_code(status))
 }
 
-fn spawn(command: &[OsString], instance: &Instance) -> Result<Child, Failure> {
-    let (program, arguments) = command.split_first().expect("clap requires a command");
-    let bootstrap = instance.cluster.bootstrap_servers();
+/// The command gets the limit on open files that holds now, before the cluster raises it.
+fn prepare(words: &[OsString]) -> Command {
+    let (program, arguments) = words.split_first().expect("clap requires a command");
     let mut command = Command::new(program);
-    command.args(arguments).env("KAFKA_BOOTSTRAP_SERVERS", &bootstrap).env("OTTLA_BOOTSTRAP", &bootstrap);
+    command.args(arguments);
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, getrlimit, setrlimit};
+        let limit = getrlimit(Resource::Nofile);
+        // SAFETY: the closure makes one system call, and neither allocates nor locks.
+        unsafe { command.pre_exec(move || Ok(setrlimit(Resource::Nofile, limit)?)) };
+    }
+    command
+}
+
+fn spawn(command: &mut Command, instance: &Instance) -> Result<Child, Failure> {
+    let (program, bootstrap) = (command.as_std().get_program().to_owned(), instance.cluster.bootstrap_servers());
+    command.env("KAFKA_BOOTSTRAP_SERVERS", &bootstrap).env("OTTLA_BOOTSTRAP", &bootstrap);
     match &instance.url {
         Some(url) => command.env("OTTLA_URL", url),
         // An inherited one would name some other cluster.

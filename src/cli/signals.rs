@@ -6,7 +6,7 @@ use std::task::Poll;
 
 use tokio::runtime::{self, Runtime};
 
-pub(super) use self::os::{PASSED_ON, STOPPING, exit_code, fatal_signal, pass_on};
+pub(super) use self::os::{PASSED_ON, Relay, STOPPING, exit_code, fatal_signal};
 use super::Failure;
 
 pub(super) struct Signals(Vec<(os::Signal, os::Stream)>);
@@ -19,7 +19,8 @@ impl Signals {
             let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
             runtime.block_on(async { os::survive_the_limit_on_file_size() })?;
             let listen = |signal: &os::Signal| Ok((*signal, os::listen(*signal)?));
-            let streams = runtime.block_on(async { signals.iter().map(listen).collect::<io::Result<_>>() })?;
+            let heeded = signals.iter().filter(|signal| !os::stays_ignored(**signal));
+            let streams = runtime.block_on(async { heeded.map(listen).collect::<io::Result<_>>() })?;
             Ok((runtime, Self(streams)))
         };
         catch().map_err(|error: io::Error| Failure::new(format!("cannot catch signals: {error}")))
@@ -37,17 +38,17 @@ impl Signals {
 
 #[cfg(unix)]
 mod os {
-    use std::io::{self, IsTerminal};
+    use std::io;
     use std::os::unix::process::ExitStatusExt;
-    use std::process::ExitStatus;
+    use std::process::{ExitStatus, Stdio};
 
     pub use rustix::process::Signal;
     use rustix::process::{Pid, kill_process};
-    use tokio::process::Child;
+    use tokio::process::{Child, Command};
     pub use tokio::signal::unix::Signal as Stream;
     use tokio::signal::unix::SignalKind;
 
-    pub const STOPPING: &[Signal] = &[Signal::INT, Signal::TERM];
+    pub const STOPPING: &[Signal] = &[Signal::INT, Signal::TERM, Signal::HUP];
     pub const PASSED_ON: &[Signal] =
         &[Signal::INT, Signal::TERM, Signal::HUP, Signal::QUIT, Signal::USR1, Signal::USR2];
 
@@ -60,14 +61,40 @@ mod os {
         listen(Signal::XFSZ).map(drop)
     }
 
-    pub fn pass_on(signal: Signal, child: &Child) {
-        // A terminal sends these to the command as well, and test runners take a second one for "abort".
-        if [Signal::INT, Signal::QUIT].contains(&signal) && io::stdin().is_terminal() {
-            return;
+    /// `nohup` has SIGHUP ignored. Catching it would undo that, for the command too.
+    pub fn stays_ignored(signal: Signal) -> bool {
+        // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only writes to it.
+        let is_ignored = || unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(signal.as_raw(), std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+        };
+        signal == Signal::HUP && is_ignored()
+    }
+
+    /// Passes on the signals that the command has not got by itself, since test runners take a second one for "abort".
+    ///
+    /// Nothing in a signal says that it went to the whole process group. So an idle `cat` stands by in the group, and
+    /// its death tells. A group of the command's own would hide it from the terminal, and from a SIGKILL to this one.
+    pub struct Relay(Option<Child>);
+
+    impl Relay {
+        pub fn new() -> Self {
+            let mut bystander = Command::new("cat");
+            bystander.current_dir("/").stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+            Self(bystander.spawn().ok())
         }
-        let process = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
-        if let Some(Err(error)) = process.map(|process| kill_process(process, signal)) {
-            tracing::warn!("cannot pass signal {} on to the command: {error}", signal.as_raw());
+
+        pub async fn pass_on(&mut self, signal: Signal, child: &Child) {
+            // Waiting closes its input, which ends it if the signal has not.
+            if let Self(Some(mut bystander)) = std::mem::replace(self, Self::new())
+                && bystander.wait().await.is_ok_and(|status| status.signal() == Some(signal.as_raw()))
+            {
+                return;
+            }
+            let process = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+            if let Some(Err(error)) = process.map(|process| kill_process(process, signal)) {
+                tracing::warn!("cannot pass signal {} on to the command: {error}", signal.as_raw());
+            }
         }
     }
 
@@ -100,7 +127,19 @@ mod os {
         Ok(())
     }
 
-    pub fn pass_on(_: Signal, _: &tokio::process::Child) {}
+    pub fn stays_ignored(_: Signal) -> bool {
+        false
+    }
+
+    pub struct Relay;
+
+    impl Relay {
+        pub fn new() -> Self {
+            Self
+        }
+
+        pub async fn pass_on(&mut self, _: Signal, _: &tokio::process::Child) {}
+    }
 
     pub fn exit_code(_: Signal) -> u8 {
         130

@@ -1,6 +1,9 @@
 //! `ottla run -- COMMAND`
 
-use rustix::process::Signal;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::support::{Home, Process, brokers, get, metadata};
 
@@ -67,4 +70,37 @@ fn a_command_that_cannot_start_fails_as_in_a_shell() {
         assert!(ottla.log().contains(&format!("ottla: cannot run \"{command}\": ")), "{}", ottla.log());
         assert_eq!(home.entries("tmp"), [""; 0]);
     }
+}
+
+#[test]
+fn a_signal_to_the_whole_process_group_is_not_passed_on_again() {
+    // The command leaves the group, so the only SIGINT that could reach it is one that is passed on.
+    let script = "trap 'kill $!; exit 2' INT; trap 'kill $!; exit 7' TERM; sleep 600 & echo waiting; wait";
+    let home = Home::new();
+    let mut ottla = Process::spawn(home.ottla("run -- perl -e setpgrp;exec(@ARGV) sh -c").arg(script).process_group(0));
+    ottla.line();
+
+    kill_process_group(Pid::from_raw(ottla.id() as i32).unwrap(), Signal::INT).unwrap();
+
+    assert_eq!(ottla.end_with(Signal::TERM), Some(7));
+}
+
+#[test]
+fn the_command_keeps_an_ignored_sighup_and_its_limit_on_open_files() {
+    let script = r#"trap '' HUP; ulimit -Sn 200; exec "$0" run -- sh -c 'kill -HUP $PPID $$; ulimit -Sn'"#;
+    let home = Home::new();
+
+    let mut ottla =
+        Process::spawn(Command::new("sh").args(["-c", script, env!("CARGO_BIN_EXE_ottla")]).current_dir(home.path("")));
+
+    assert_eq!((ottla.line().as_deref(), ottla.exit_code()), (Some("200"), Some(0)));
+}
+
+#[test]
+fn sighup_stops_serve_in_order() {
+    let home = Home::new();
+
+    assert_eq!(home.serve("--ephemeral").process.end_with(Signal::HUP), Some(0));
+
+    assert_eq!(home.entries("tmp"), [""; 0]);
 }
