@@ -13,6 +13,7 @@ use super::data_dir::FORMAT;
 use super::nodes::CONTROLLER_DIR;
 use super::{ControlError, Nodes};
 use crate::broker::off_reactor;
+use crate::security::tls;
 
 /// Holds the format version. It is written last.
 const MARKER: &str = "ottla.snapshot";
@@ -107,10 +108,14 @@ pub(super) fn restore_replicas(snapshot: &Path, broker_dir: &Path) -> io::Result
     if source.exists() { finish(copy_directories(&source, broker_dir)?) } else { Ok(()) }
 }
 
-/// Copies the directories in `from`. The files beside them belong to the running process.
+/// Copies the directories in `from`. The files beside them belong to the running process, and the keys of `--tls` stay
+/// where they were made, since snapshots are passed around.
 fn copy_directories(from: &Path, to: &Path) -> io::Result<Vec<Deferred>> {
     let mut deferred = Vec::new();
-    directories(from)?.iter().try_for_each(|name| copy_tree(&from.join(name), &to.join(name), &mut deferred))?;
+    directories(from)?
+        .iter()
+        .filter(|name| *name != tls::LOCAL_DIR)
+        .try_for_each(|name| copy_tree(&from.join(name), &to.join(name), &mut deferred))?;
     Ok(deferred)
 }
 

@@ -9,11 +9,10 @@ use pkcs8::der::{AnyRef, Decode};
 use pkcs8::{EncryptedPrivateKeyInfoRef, PrivateKeyInfoRef};
 use rustls::pki_types::CertificateDer;
 
-use super::trust;
+use super::{jks, trust};
 
 pub(super) type Chain = Vec<CertificateDer<'static>>;
 
-const JKS_MAGIC: [u8; 4] = [0xfe, 0xed, 0xfe, 0xed];
 const WRONG_PASSWORD: &str = "the password is wrong, or the file is damaged";
 const WRONG_KEY_PASSWORD: &str = "ssl.key.password does not unlock its key";
 const NO_KEY: &str = "it holds no private key";
@@ -38,10 +37,14 @@ pub(super) fn pem_identity(text: &str, password: Option<&str>) -> Result<(Vec<u8
 pub(super) fn pem_certificates(text: &str) -> Result<Chain, String> {
     let bodies = sections(text).filter(|(label, _)| label.ends_with("CERTIFICATE"));
     let chain: Chain = bodies.map(|(_, body)| decode(body).map(Into::into)).collect::<Result<_, _>>()?;
-    if chain.iter().any(|certificate| trust::parse(certificate).is_err()) {
+    checked(chain, "it holds no certificate in PEM")
+}
+
+fn checked(certificates: Chain, if_none: &str) -> Result<Chain, String> {
+    if certificates.iter().any(|certificate| trust::parse(certificate).is_err()) {
         return Err("a certificate in it is damaged".into());
     }
-    if chain.is_empty() { Err("it holds no certificate in PEM".into()) } else { Ok(chain) }
+    if certificates.is_empty() { Err(if_none.into()) } else { Ok(certificates) }
 }
 
 /// Each label with its Base64. In a property, lines are often joined by spaces.
@@ -97,13 +100,11 @@ pub(super) fn stored_identity(
     password: &str,
     key_password: Option<&str>,
 ) -> Result<(Vec<u8>, Chain), String> {
-    if content.starts_with(&JKS_MAGIC) {
-        let store = read_jks(content, Some(password))?;
-        let alias =
-            store.aliases().into_iter().filter(|alias| store.is_private_key_entry(alias)).min().ok_or(NO_KEY)?;
-        let entry = store.get_private_key_entry(&alias, &latin_1(key_password.unwrap_or(password)));
-        let entry = entry.map_err(|_| WRONG_KEY_PASSWORD)?;
-        return Ok((entry.private_key, entry.certificate_chain.into_iter().map(|it| it.content.into()).collect()));
+    if content.starts_with(&jks::MAGIC) {
+        let mut entries = read_jks(content, Some(password))?.into_iter();
+        let (key, chain) = entries.find_map(|entry| Some((entry.locked_key?, entry.certificates))).ok_or(NO_KEY)?;
+        let key = jks::unlock(key, key_password.unwrap_or(password)).ok_or(WRONG_KEY_PASSWORD)?;
+        return Ok((key, chain.into_iter().map(|it| it.to_vec().into()).collect()));
     }
     let store = read_pkcs12(content, password)?;
     let (_, entry) = store.private_key_chain().ok_or(NO_KEY)?;
@@ -115,15 +116,9 @@ pub(super) fn stored_identity(
 
 /// Java trusts the certificates that are marked as trusted, and that of each key.
 pub(super) fn stored_certificates(content: &[u8], password: Option<&str>) -> Result<Chain, String> {
-    let certificates: Chain = if content.starts_with(&JKS_MAGIC) {
-        let store = read_jks(content, password)?;
-        let certificate = |alias: &String| match store.get_trusted_certificate_entry(alias) {
-            Ok(entry) => Some(entry.certificate),
-            Err(_) => store.get_private_key_entry_certificate_chain(alias).ok()?.into_iter().next(),
-        };
-        let mut aliases = store.aliases();
-        aliases.sort();
-        aliases.iter().filter_map(certificate).map(|certificate| certificate.content.into()).collect()
+    let certificates: Chain = if content.starts_with(&jks::MAGIC) {
+        let entries = read_jks(content, password)?;
+        entries.iter().filter_map(|entry| entry.certificates.first()).map(|it| it.to_vec().into()).collect()
     } else {
         let store = read_pkcs12(content, password.unwrap_or_default())?;
         let certificates = store.entries().filter_map(|(_, entry)| match entry {
@@ -133,24 +128,13 @@ pub(super) fn stored_certificates(content: &[u8], password: Option<&str>) -> Res
         });
         certificates.map(|certificate| certificate.as_der().to_vec().into()).collect()
     };
-    let none = "it holds no certificate that Java would trust, so add one with `keytool -importcert`";
-    if certificates.is_empty() { Err(none.into()) } else { Ok(certificates) }
+    checked(certificates, "it holds no certificate that Java would trust, so add one with `keytool -importcert`")
 }
 
 /// Without a password, Java reads a store and does not check it.
-fn read_jks(content: &[u8], password: Option<&str>) -> Result<jks::KeyStore, String> {
-    let mut store = jks::KeyStore::new();
-    match store.load(content, &latin_1(password.unwrap_or_default())) {
-        Ok(()) => Ok(store),
-        Err(jks::KeyStoreError::InvalidDigest) if password.is_none() => Ok(store),
-        Err(jks::KeyStoreError::InvalidDigest) => Err(WRONG_PASSWORD.into()),
-        Err(error) => Err(format!("it is damaged ({error})")),
-    }
-}
-
-/// The reader of JKS widens each byte to one of Java's characters.
-fn latin_1(password: &str) -> Vec<u8> {
-    password.chars().map(|character| character as u8).collect()
+fn read_jks<'a>(content: &'a [u8], password: Option<&str>) -> Result<Vec<jks::Entry<'a>>, &'static str> {
+    let entries = jks::entries(content).ok_or("it is damaged or cut short")?;
+    if password.is_none_or(|it| jks::is_sealed_with(content, it)) { Ok(entries) } else { Err(WRONG_PASSWORD) }
 }
 
 fn read_pkcs12(content: &[u8], password: &str) -> Result<p12_keystore::KeyStore, String> {

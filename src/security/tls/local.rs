@@ -5,12 +5,17 @@ use std::collections::BTreeSet;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair, KeyUsagePurpose};
+use rustls::pki_types::{CertificateDer, UnixTime};
 use tempfile::NamedTempFile;
 
+use super::trust::Trust;
+use super::{encoding, provider};
 use crate::config::Properties;
 
+/// Under the data directory.
+pub(crate) const LOCAL_DIR: &str = "tls";
 const THIS_MACHINE: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
 /// Every client has it, and its keys are the quickest to make.
 static CURVE: &rcgen::SignatureAlgorithm = &rcgen::PKCS_ECDSA_P256_SHA256;
@@ -25,7 +30,7 @@ pub(in crate::security) struct LocalAuthority {
 
 impl LocalAuthority {
     pub fn open(data_dir: &Path, hosts: impl Iterator<Item = String>) -> anyhow::Result<Self> {
-        let dir = data_dir.join("tls");
+        let dir = data_dir.join(LOCAL_DIR);
         Self::make(&dir, hosts).with_context(|| format!("cannot make the certificates of --tls in {dir:?}"))
     }
 
@@ -53,7 +58,12 @@ impl LocalAuthority {
         let (mut brokers, own_key) =
             (named("Ottla", CertificateParams::new(Vec::from_iter(hosts))?), KeyPair::generate_for(CURVE)?);
         brokers.use_authority_key_identifier_extension = true;
-        let server = own_key.serialize_pem() + &brokers.signed_by(&own_key, &Issuer::new(authority, key))?.pem();
+        let signed = brokers.signed_by(&own_key, &Issuer::new(authority, key))?;
+        ensure!(
+            vouches_for(&certificate, signed.der())?,
+            "ca.pem is damaged, or is not what Ottla made for ca-key.pem, so remove it"
+        );
+        let server = own_key.serialize_pem() + &signed.pem();
         write_secret(&dir.join("server.pem"), &server)?;
         Ok(Self { file, certificate, server })
     }
@@ -70,6 +80,12 @@ impl LocalAuthority {
             }
         }
     }
+}
+
+/// Whether a client that trusts `authority`, which is in PEM, would accept `server`.
+fn vouches_for(authority: &str, server: &CertificateDer<'_>) -> anyhow::Result<bool> {
+    let trust = Trust::new(encoding::pem_certificates(authority).unwrap_or_default(), &*provider(&Properties::new())?);
+    Ok(trust.verify(server, &[], UnixTime::now(), |usage| usage.server_auth).is_ok())
 }
 
 fn named(name: &str, mut params: CertificateParams) -> CertificateParams {

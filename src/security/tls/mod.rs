@@ -3,6 +3,7 @@
 #[cfg(feature = "cli")]
 mod client;
 mod encoding;
+mod jks;
 mod local;
 mod principal;
 mod stores;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 
 #[cfg(feature = "cli")]
 pub(crate) use client::client_config;
+pub(crate) use local::LOCAL_DIR;
 pub(super) use local::LocalAuthority;
 use rustls::crypto::{CryptoProvider, ring};
 use rustls::pki_types::CertificateDer;

@@ -10,7 +10,7 @@ use super::certificates::{Identity, authority, client, params};
 use super::client::Client;
 use super::wait_for_log;
 use crate::bad_input::{FAILED, assert_refused};
-use crate::support::{Home, Server, call, outcome};
+use crate::support::{FREE_PORT, Home, Server, call, outcome};
 
 const BASE: &str = "listeners=SSL://127.0.0.1:0\nconnection.failed.authentication.delay.ms=0";
 const PEM: &str = "ssl.keystore.type=PEM\nssl.keystore.location=server.pem";
@@ -96,6 +96,32 @@ fn the_flag_makes_an_authority_that_lasts_and_prints_the_clients_settings() {
 }
 
 #[test]
+fn a_snapshot_holds_no_key_of_the_authority() {
+    let home = Home::new();
+    let _server = home.serve("--tls");
+
+    assert_eq!(outcome(home.ottla("snapshot").arg(home.path("copy"))).0, 0);
+
+    assert!(home.path("copy/controller").exists() && !home.path("copy/tls").exists());
+}
+
+#[test]
+fn an_authority_that_clients_could_not_use_stops_the_start_until_it_is_removed() {
+    let home = Home::new();
+    home.serve("--tls").stop();
+    let file = home.path(".ottla/tls/ca.pem");
+
+    for content in ["junk".to_owned(), Identity::self_signed(authority("other")).certificate_pem()] {
+        fs::write(&file, content).unwrap();
+        assert_refused(&mut home.ottla(&format!("--tls --listen {FREE_PORT}")), FAILED, &["ca.pem", "remove it"]);
+    }
+
+    fs::remove_file(&file).unwrap();
+    let server = home.serve("--tls");
+    assert!(local_client(&server, "localhost", &fs::read_to_string(file).unwrap()).is_served());
+}
+
+#[test]
 fn the_command_of_run_finds_the_authority() {
     let home = Home::new();
 
@@ -159,6 +185,11 @@ fn stores_of_every_format_are_read() {
 fn a_store_that_cannot_be_used_stops_the_start_with_its_name_and_the_cause() {
     let site = Site::new();
     let pem = |file| format!("{PEM}\nssl.keystore.location={file}");
+    let mut jks = site.broker.jks("hunter2", "hunter3");
+    fs::write(site.home.path("short.jks"), &jks[..100]).unwrap();
+    let own = jks.windows(site.broker.chain[0].len()).position(|bytes| *bytes == *site.broker.chain[0]).unwrap();
+    jks[own..own + 8].fill(0);
+    fs::write(site.home.path("damaged.jks"), jks).unwrap();
     for (properties, words) in [
         (String::new(), &["listener SSL", "ssl.keystore.location", "--tls"][..]),
         (pem("absent.pem"), &["absent.pem", "No such file"]),
@@ -168,6 +199,8 @@ fn a_store_that_cannot_be_used_stops_the_start_with_its_name_and_the_cause() {
         (pem("encrypted.pem\nssl.key.password=hunter4"), &["encrypted.pem", "does not unlock"]),
         (stores("JKS", "server.jks", "hunter4"), &["server.jks", "password is wrong"]),
         (stores("JKS", "server.jks", "hunter2"), &["server.jks", "does not unlock"]),
+        (stores("JKS", "short.jks", "hunter2"), &["short.jks", "cut short"]),
+        (format!("{PEM}\nssl.truststore.location=damaged.jks"), &["damaged.jks", "a certificate in it is damaged"]),
         (stores("PKCS12", "server.p12", "hunter4"), &["server.p12", "password is wrong"]),
         (stores("JKS", "server.pem", "hunter2"), &["server.pem", "it is PEM"]),
         (stores("JCEKS", "server.jks", "hunter2"), &["JCEKS"]),
