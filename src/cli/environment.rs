@@ -10,8 +10,9 @@ use super::arguments::Flags;
 use crate::config::{Assignment, ConfigError, FromEnv, Variables};
 use crate::http::Token;
 
+const SET: &str = "OTTLA_SET";
+
 pub(super) fn flags() -> Result<Flags, ConfigError> {
-    let assignments = repeated::<Assignment>("OTTLA_SET")?.into_iter();
     let flags = Flags {
         listen: variable("OTTLA_LISTEN")?,
         advertise: variable("OTTLA_ADVERTISE")?,
@@ -19,7 +20,7 @@ pub(super) fn flags() -> Result<Flags, ConfigError> {
         data_dir: path("OTTLA_DATA_DIR"),
         ephemeral: variable("OTTLA_EPHEMERAL")?.is_some_and(|Switch(on)| on),
         topic: repeated("OTTLA_TOPIC")?,
-        set: assignments.map(|assignment| Assignment { origin: "OTTLA_SET".to_owned(), ..assignment }).collect(),
+        set: repeated::<String>(SET)?.iter().map(|line| assignment(line)).collect::<Result<_, _>>()?,
         config: path("OTTLA_CONFIG"),
         from_env: variable("OTTLA_FROM_ENV")?.is_some_and(|Switch(on)| on),
         sasl_user: repeated("OTTLA_SASL_USER")?,
@@ -35,6 +36,11 @@ pub(super) fn flags() -> Result<Flags, ConfigError> {
         return Err(ConfigError::new("OTTLA_EPHEMERAL and OTTLA_DATA_DIR contradict each other: unset one"));
     }
     Ok(flags)
+}
+
+fn assignment(line: &str) -> Result<Assignment, ConfigError> {
+    let parsed = line.parse().map_err(|error| invalid(SET, &Assignment::quotable(line), error))?;
+    Ok(Assignment { origin: SET.to_owned(), ..parsed })
 }
 
 /// The variables that are meant for one of Kafka's images.
@@ -69,7 +75,11 @@ fn text(name: &str) -> Result<String, ConfigError> {
 }
 
 fn parse<T: FromStr<Err: Display>>(name: &str, text: &str) -> Result<T, ConfigError> {
-    text.trim().parse().map_err(|error| ConfigError::new(format!("invalid value {text:?} in {name}: {error}")))
+    text.trim().parse().map_err(|error| invalid(name, text, error))
+}
+
+fn invalid(name: &str, text: &str, error: impl Display) -> ConfigError {
+    ConfigError::new(format!("invalid value {text:?} in {name}: {error}"))
 }
 
 /// The variable of a flag that takes no value.

@@ -21,13 +21,13 @@ mod sources;
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
-use clap::error::ErrorKind;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser};
 use tracing::level_filters::LevelFilter;
 
 use self::arguments::{Arguments, Command};
 use self::container::Script;
-use crate::config::ConfigError;
+use crate::config::{Assignment, ConfigError};
 
 /// Runs the program on this process's arguments.
 pub fn main() -> ExitCode {
@@ -75,9 +75,13 @@ fn log_to_stderr(default: LevelFilter) -> Result<(), ConfigError> {
 }
 
 /// Folds clap's complaint and its tips into one line. Help and the version are printed whole.
-fn misuse(error: clap::Error) -> ConfigError {
+fn misuse(mut error: clap::Error) -> ConfigError {
     if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
         error.exit();
+    }
+    let is_of_set = error.get(ContextKind::InvalidArg).is_some_and(|flag| flag.to_string().starts_with("--set "));
+    if let Some(value) = error.get(ContextKind::InvalidValue).filter(|_| is_of_set).map(ContextValue::to_string) {
+        error.insert(ContextKind::InvalidValue, ContextValue::String(Assignment::quotable(&value)));
     }
     let text = error.to_string();
     let paragraphs = text.trim_start_matches("error: ").split("\n\n");

@@ -6,6 +6,7 @@ use super::arguments::Flags;
 use super::container::{self, Container};
 use super::environment;
 use crate::config::{ConfigError, FromEnv, Options};
+use crate::security::ScramUser;
 
 pub(super) struct Sources {
     /// Weakest first: the defaults, files, `KAFKA_CFG_*`, `KAFKA_*`, `OTTLA_*` and the flags.
@@ -21,6 +22,8 @@ impl Sources {
         flags: Flags,
         container: Option<&Container>,
     ) -> Result<Self, ConfigError> {
+        // The cluster reads these only once it has made its data directory.
+        variables.add_scram.iter().chain(&flags.add_scram).try_for_each(|text| ScramUser::of_option(text).map(drop))?;
         let from_env = flags.from_env || variables.from_env;
         let file = flags.config.as_ref().or(variables.config.as_ref()).map(|path| Options::from_file(path));
         let defaults = match container {

@@ -131,7 +131,7 @@ impl Nodes {
     async fn boot(&self, settings: &Settings) -> anyhow::Result<()> {
         let users = ScramUser::all_of(settings)?;
         self.fabric.change(|draft| draft.boot(settings.cluster_id.as_deref()))?;
-        self.fabric.change(|draft| draft.add_users(users))?;
+        self.fabric.change(|draft| draft.set_users(users))?;
         for node in self.nodes.values() {
             self.recover(&mut *node.lock().await)?;
         }

@@ -62,6 +62,15 @@ impl Options {
     }
 }
 
+impl Assignment {
+    /// What a message may repeat of a malformed one: the name, and not what may be a password or part of a key.
+    #[cfg(feature = "cli")]
+    pub fn quotable(text: &str) -> String {
+        let end = text.find(|next| !matches!(next, 'a'..='z' | '.'));
+        end.map_or_else(|| text.to_owned(), |end| format!("{}...", &text[..end]))
+    }
+}
+
 impl FromStr for Assignment {
     type Err = ConfigError;
 

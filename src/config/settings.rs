@@ -188,7 +188,17 @@ fn warn_of_unknown(name: &str, origin: &str) {
         return;
     }
     let hint = nearest_name(name).map(|nearest| format!("; did you mean {nearest}?")).unwrap_or_default();
-    tracing::warn!("{origin}: {name:?} is not a Kafka broker property, and is ignored{hint}");
+    if hint.is_empty() && may_be_secret(name) {
+        tracing::warn!("{origin} is not a Kafka broker property, and is ignored; does the line before lack its \\?");
+    } else {
+        tracing::warn!("{origin}: {name:?} is not a Kafka broker property, and is ignored{hint}");
+    }
+}
+
+/// A line of a PEM key, or a quoted password, is read as a name where the line before it lacks its backslash.
+fn may_be_secret(name: &str) -> bool {
+    let is_base64 = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/".contains(&byte));
+    name.contains(['"', '\'']) || (is_base64 && name.bytes().any(|byte| byte.is_ascii_uppercase()))
 }
 
 fn nearest_name(name: &str) -> Option<&'static str> {

@@ -36,7 +36,13 @@ impl Image {
 }
 
 impl Draft<'_> {
-    pub fn add_users(&mut self, users: Vec<ScramUser>) {
+    /// Stores the users of this start, in place of those that `--sasl-user` gave to the last.
+    pub fn set_users(&mut self, users: Vec<ScramUser>) {
+        for (user, held) in &self.image.credentials {
+            let made = held.iter().filter(|(_, credential)| credential.follows_option);
+            let removal = |(&mechanism, _)| Record::Credential { user: user.clone(), mechanism, credential: None };
+            self.records.extend(made.map(removal));
+        }
         let record = |ScramUser { name, mechanism, credential }| Record::Credential {
             user: name,
             mechanism,

@@ -8,9 +8,10 @@ use super::sasl::Offer;
 use super::tls::{LocalAuthority, Tls};
 use crate::config::{BrokerConfig, ConfigError, Listener, Properties, Settings};
 
+const PRINCIPAL_BUILDER: &str = "principal.builder.class";
 /// Properties that name a Java class which decides who a client is, each with the class whose work Ottla does.
 const PLUG_INS: [(&str, &str); 2] = [
-    ("principal.builder.class", "org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder"),
+    (PRINCIPAL_BUILDER, "org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder"),
     ("ssl.engine.factory.class", "org.apache.kafka.common.security.ssl.DefaultSslEngineFactory"),
 ];
 
@@ -51,6 +52,12 @@ impl Guard {
     fn load(listener: &Listener, settings: &Settings, local: Option<&LocalAuthority>) -> Result<Self, ConfigError> {
         let mut guard = Self { listener: listener.name.as_str().into(), tls: None, sasl: None };
         let mut properties = listener.security_properties(&settings.properties);
+        if settings.authorizer.is_some() {
+            // It would name the clients of a plaintext listener too, and ACLs go by that name.
+            let own = settings.properties.get(&(listener.prefix() + PRINCIPAL_BUILDER));
+            let class = own.or(settings.properties.get(PRINCIPAL_BUILDER));
+            properties.extend(class.map(|class| (PRINCIPAL_BUILDER.to_owned(), class.clone())));
+        }
         if !properties.is_empty() {
             check_plug_ins(&properties, settings.properties.contains_key("config.providers"))?;
         }

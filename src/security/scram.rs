@@ -28,6 +28,9 @@ pub(crate) struct Credential {
     pub(super) salt: Vec<u8>,
     stored_key: Vec<u8>,
     server_key: Vec<u8>,
+    /// Whether `--sasl-user` made it, so that it goes when the option does.
+    #[serde(default)]
+    pub follows_option: bool,
 }
 
 /// A credential that the settings ask for.
@@ -80,7 +83,8 @@ impl Scram {
 
     pub fn credential(self, salted_password: &[u8], salt: &[u8], iterations: u32) -> Credential {
         let stored_key = self.hash(&self.sign(salted_password, "Client Key"));
-        Credential { iterations, salt: salt.to_vec(), stored_key, server_key: self.sign(salted_password, "Server Key") }
+        let server_key = self.sign(salted_password, "Server Key");
+        Credential { iterations, salt: salt.to_vec(), stored_key, server_key, follows_option: false }
     }
 
     /// The server's signature, if `proof` shows that the client knows the password.
@@ -138,13 +142,19 @@ impl ScramUser {
             users.extend(Scram::ALL.map(|mechanism| {
                 let salt = nonce().into_bytes();
                 let salted = mechanism.salted_password(password, &salt, iterations);
-                Self { name: name.clone(), mechanism, credential: mechanism.credential(&salted, &salt, iterations) }
+                let credential =
+                    Credential { follows_option: true, ..mechanism.credential(&salted, &salt, iterations) };
+                Self { name: name.clone(), mechanism, credential }
             }));
         }
         for text in &settings.add_scram {
-            users.push(Self::parse(text).map_err(|error| ConfigError::new(format!("--add-scram: {error}")))?);
+            users.push(Self::of_option(text)?);
         }
         Ok(users)
+    }
+
+    pub fn of_option(text: &str) -> Result<Self, ConfigError> {
+        Self::parse(text).map_err(|error| ConfigError::new(format!("--add-scram: {error}")))
     }
 
     /// Reads the form of `kafka-storage format --add-scram`.

@@ -6,7 +6,7 @@ use kafka_protocol::messages::{DescribeConfigsRequest, IncrementalAlterConfigsRe
 
 use super::client::Client;
 use super::wait_for_log;
-use crate::bad_input::{FAILED, assert_refused};
+use crate::bad_input::{FAILED, MISUSE, assert_refused};
 use crate::support::{BROKER, FREE_PORT, Home, Server, outcome};
 
 const PLAIN: &str = "org.apache.kafka.common.security.plain.PlainLoginModule";
@@ -106,8 +106,53 @@ fn what_cannot_be_honoured_stops_the_start_and_shows_no_password() {
         assert_refused(&mut home.ottla("--config server.properties"), FAILED, words);
         assert!(!outcome(&mut home.ottla("--config server.properties")).1.contains("hunter2"));
     }
-    let (code, said) = outcome(Home::new().ottla("--add-scram SCRAM-SHA-256=[hunter2]").args(["--listen", FREE_PORT]));
-    assert!(code == FAILED && said.contains("name=NAME") && !said.contains("hunter2"), "{said}");
+}
+
+#[test]
+fn a_class_that_names_plaintext_clients_is_refused_where_acls_go_by_the_name() {
+    let (home, acls) = (Home::new(), "--set authorizer.class.name=kafka.security.authorizer.AclAuthorizer");
+    for prefix in ["", "listener.name.plaintext."] {
+        let arguments = format!("--listen {FREE_PORT} {acls} --set {prefix}principal.builder.class=a.Builder");
+        assert_refused(&mut home.ottla(&arguments), FAILED, &["a.Builder", "Java classes"]);
+    }
+}
+
+#[test]
+fn a_malformed_option_is_misuse_and_its_password_is_not_repeated() {
+    let home = Home::new();
+    for (flag, variable, value, words) in [
+        ("--add-scram", "OTTLA_ADD_SCRAM", "SCRAM-SHA-256=[hunter2]", "name=NAME"),
+        ("--sasl-user", "OTTLA_SASL_USER", "hunter2", "NAME:PASSWORD"),
+        ("--set", "OTTLA_SET", "ssl.key.password:hunter2", "ssl.key.password..."),
+    ] {
+        let command = || home.ottla(&format!("--listen {FREE_PORT}"));
+        for (code, said) in [outcome(command().args([flag, value])), outcome(command().env(variable, value))] {
+            assert!(code == MISUSE && said.contains(words) && !said.contains("hunter2"), "{said}");
+        }
+    }
+    assert_eq!(home.entries(""), ["tmp"]);
+}
+
+#[test]
+fn a_secret_that_has_lost_its_backslash_is_placed_and_not_repeated() {
+    let home = home_with("ssl.keystore.key=-----BEGIN PRIVATE KEY-----\nMIGHAgEA+hunter2/\n\"hunter3\";");
+
+    let (_, said) = outcome(&mut home.ottla("--config server.properties"));
+
+    assert!(said.contains("line 4 is not") && said.contains("line 5 is not") && !said.contains("hunter"), "{said}");
+}
+
+#[test]
+fn a_user_of_the_flag_is_as_the_latest_start_has_it() {
+    let home = Home::new();
+    home.serve("--sasl-user ann:old --sasl-user bob:old").stop();
+
+    let server = home.serve(&format!("--sasl-user ann:new {NO_DELAY}"));
+
+    for mechanism in ["SCRAM-SHA-256", "SCRAM-SHA-512"] {
+        let log_in = |(user, password)| Client::plaintext(&server.bootstrap).scram(mechanism, user, password);
+        assert_eq!([("ann", "new"), ("ann", "old"), ("bob", "old")].map(log_in), [true, false, false]);
+    }
 }
 
 #[test]
