@@ -36,7 +36,9 @@ pub(crate) use from_env::{FromEnv, Variables, jaas_file_of};
 pub(crate) use group::GroupConfig;
 pub(crate) use listeners::Listener;
 pub(crate) use options::{Assignment, Options};
-pub(crate) use security::{JAAS_FILE, Protocol};
+pub(crate) use security::JAAS_FILE;
+#[cfg(any(feature = "cli", test, fuzzing))]
+pub(crate) use security::Protocol;
 #[cfg(feature = "cli")]
 pub(crate) use settings::printable;
 pub(crate) use settings::{ConfigError, DataDir, Settings};
