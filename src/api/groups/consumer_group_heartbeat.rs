@@ -1,12 +1,15 @@
 //! ConsumerGroupHeartbeat. Version 1 adds regular expressions, and has clients make up their own member ids.
 
+use std::time::Duration;
+
 use kafka_protocol::messages::consumer_group_heartbeat_response::{self as response, TopicPartitions};
 use kafka_protocol::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
 
 use super::{client, identity, require_consumer_protocol};
 use crate::api::convert::text;
 use crate::api::{Context, Handler, Needs, Operation, Resource};
-use crate::group::{Assignment, Heartbeat};
+use crate::group::{Assignment, Coordinator, Heartbeat};
+use crate::machine::Step;
 use crate::wire::{ErrorCode, KafkaError, TopicId};
 
 impl Handler for ConsumerGroupHeartbeatRequest {
@@ -30,23 +33,34 @@ impl Handler for ConsumerGroupHeartbeatRequest {
         require_consumer_protocol(context)?;
         let (group_id, heartbeat) = (self.group_id.as_str(), convert(self, context));
         heartbeat.validate(group_id, context.version >= 1, &context.broker.group_settings)?;
-        let reply = context
-            .broker
-            .groups
-            .run(group_id, |groups, step| groups.consumer_heartbeat(step, group_id, heartbeat))
-            .await?
-            .map_err(|error| match error.code {
-                // Clients take Kafka's answer for fatal. This one has them join again.
-                ErrorCode::GroupIdNotFound if context.broker.fabric.orphans.contains(&self.member_id) => {
-                    KafkaError::new(ErrorCode::UnknownMemberId, "The cluster was reset.")
-                }
-                _ => error,
-            })?;
+        let beat = |groups: &mut Coordinator, step: &mut Step<'_, Coordinator>| {
+            (groups.consumer_heartbeat(step, group_id, heartbeat), !step.effects.records.is_empty())
+        };
+        let (reply, has_written) = context.broker.groups.run(group_id, beat).await?;
+        if has_written {
+            linger(context).await;
+        }
+        let reply = reply.map_err(|error| match error.code {
+            // Clients take Kafka's answer for fatal. This one has them join again.
+            ErrorCode::GroupIdNotFound if context.broker.fabric.orphans.contains(&self.member_id) => {
+                KafkaError::new(ErrorCode::UnknownMemberId, "The cluster was reset.")
+            }
+            _ => error,
+        })?;
         Ok(ConsumerGroupHeartbeatResponse::default()
             .with_member_id(Some(text(&reply.member_id)))
             .with_member_epoch(reply.epoch)
             .with_heartbeat_interval_ms(reply.heartbeat_interval_ms)
             .with_assignment(reply.assignment.as_ref().map(assignment)))
+    }
+}
+
+/// Takes as long as Kafka does to write. librdkafka never joins again if an assignment reaches it between a call of
+/// `subscribe` and one of `unsubscribe` that follows at once, which on Kafka none can.
+async fn linger(context: &Context<'_>) {
+    let linger_ms = context.broker.config().int("group.coordinator.append.linger.ms");
+    if linger_ms > 0 {
+        tokio::time::sleep(Duration::from_millis(linger_ms as u64)).await;
     }
 }
 
