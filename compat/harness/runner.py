@@ -106,7 +106,8 @@ def run_suite(name: str, options: argparse.Namespace) -> bool:
     with started(options.kafka, options.brokers, properties, scratch, listener) as broker:
         times = run_on(broker, name, options)
         if getattr(suite, "HEALTHY", False) and not options.kafka:
-            last = Check("raises no warning", lambda: expect_no_warning(broker))
+            provoked = getattr(suite, "PROVOKED", [])
+            last = Check("raises no warning", lambda: expect_no_warning(broker, provoked))
             times |= run_checks([last], 1, scratch)
     passed = sum(seconds is not None for seconds in times.values())
     print(f"== {title}: {passed} of {len(times)} passed", flush=True)
@@ -115,8 +116,9 @@ def run_suite(name: str, options: argparse.Namespace) -> bool:
     return options.record or passed == len(times)
 
 
-def expect_no_warning(broker: Broker) -> None:
-    expect([found for found in broker.findings() if found["severity"] == "warning"], [])
+def expect_no_warning(broker: Broker, provoked: list[str]) -> None:
+    warnings = [found for found in broker.findings() if found["severity"] == "warning"]
+    expect([found for found in warnings if found["kind"] not in provoked], [])
 
 
 def settings(suite: ModuleType, options: argparse.Namespace) -> dict[str, str]:

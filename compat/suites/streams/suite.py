@@ -18,6 +18,8 @@ POM = Path(__file__).with_name("pom.xml")
 LINES = [f"the w{number % 7} of w{number % 23}" for number in range(200)]
 FATAL_WORD = "fatal"
 HEALTHY = True
+# The kill leaves a transaction open until it times out.
+PROVOKED = ["open-transaction"]
 
 
 def install() -> None:
