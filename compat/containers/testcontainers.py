@@ -51,8 +51,11 @@ def install() -> dict[str, Command]:
 
 
 def checks() -> Iterator[Check]:
+    # The module may give the engine's address, and the certificate is for localhost.
+    any_host = "ssl.endpoint.identification.algorithm=none"
+    secured = [*login("SCRAM-SHA-512", "ann", "SASL_SSL"), *trust(), any_host]
     for name, program in install().items():
-        settings = [*login("SCRAM-SHA-512", "ann", "SASL_SSL"), *trust()] if "sasl" in name else []
+        settings = secured if "sasl" in name else []
         yield Check(f"testcontainers/{name}", partial(serves, program, settings))
 
 

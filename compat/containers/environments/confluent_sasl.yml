@@ -12,6 +12,11 @@ services:
     image: ottla
     depends_on:
       kafka: { condition: service_healthy }
-    command: >-
-      kafka-configs --bootstrap-server kafka:19092 --alter --entity-type users --entity-name bob
-      --add-config SCRAM-SHA-256=[iterations=4096,password=secret],SCRAM-SHA-512=[password=secret]
+    command:
+      - bash
+      - -ec
+      - |
+        for mechanism in SCRAM-SHA-256 SCRAM-SHA-512; do
+          kafka-configs --bootstrap-server kafka:19092 --alter --entity-type users --entity-name bob \
+            --add-config "$$mechanism=[iterations=4096,password=secret]"
+        done

@@ -89,6 +89,10 @@ fn configs_makes_describes_and_deletes_a_scram_user() {
 
     configs("--alter --delete-config SCRAM-SHA-512").text();
     log_in().said("Authentication failed");
+    let both = "--alter --add-config SCRAM-SHA-256=[password=c],SCRAM-SHA-512=[password=a,b]";
+    configs(both).said("twice");
+    configs(&format!("{both} --zookeeper z:2181")).text();
+    log_in().text();
     configs("--alter --add-config SCRAM-SHA-256=[iterations=1,password=a]").said("4096");
     configs("--alter --add-config SCRAM-SHA-256=[password=a],producer_byte_rate=1").said("producer_byte_rate");
 }

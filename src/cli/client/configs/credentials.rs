@@ -68,9 +68,22 @@ pub(super) fn alter(session: &mut Session, entity: &[Part], change: &Change, sha
     }
     let deletion =
         |name| Ok(ScramCredentialDeletion::default().with_name(text(user)).with_mechanism(mechanism(name)?.code()));
-    let request = AlterUserScramCredentialsRequest::default()
-        .with_deletions(change.deleted.iter().map(String::as_str).map(deletion).collect::<Result<_>>()?)
-        .with_upsertions(additions.into_iter().map(|addition| addition.into_upsertion(user)).collect());
+    let deletions = change.deleted.iter().map(String::as_str).map(deletion).collect::<Result<Vec<_>>>()?;
+    let upsertions: Vec<_> = additions.into_iter().map(|addition| addition.into_upsertion(user)).collect();
+    // A broker refuses a request that names a user twice, which ZooKeeper did not mind.
+    if shared.zookeeper.is_some() {
+        deletions.into_iter().try_for_each(|one| send(session, vec![one], Vec::new()))?;
+        return upsertions.into_iter().try_for_each(|one| send(session, Vec::new(), vec![one]));
+    }
+    send(session, deletions, upsertions)
+}
+
+fn send(
+    session: &mut Session,
+    deletions: Vec<ScramCredentialDeletion>,
+    upsertions: Vec<ScramCredentialUpsertion>,
+) -> Result<()> {
+    let request = AlterUserScramCredentialsRequest::default().with_deletions(deletions).with_upsertions(upsertions);
     session
         .ask(To::Any, &request, |it| it.results.iter().try_for_each(|it| check_with(it.error_code, &it.error_message)))
 }
