@@ -43,7 +43,7 @@ mod os {
     use std::process::{ExitStatus, Stdio};
 
     pub use rustix::process::Signal;
-    use rustix::process::{Pid, kill_process};
+    use rustix::process::{Pid, getpgid, getpgrp, kill_process};
     use tokio::process::{Child, Command};
     pub use tokio::signal::unix::Signal as Stream;
     use tokio::signal::unix::SignalKind;
@@ -85,14 +85,17 @@ mod os {
         }
 
         pub async fn pass_on(&mut self, signal: Signal, child: &Child) {
+            let Some(process) = child.id().and_then(|id| Pid::from_raw(id.cast_signed())) else { return };
+            // Some commands make a group of their own, as `timeout` does.
+            let is_in_the_group = getpgid(Some(process)) == Ok(getpgrp());
             // Waiting closes its input, which ends it if the signal has not.
             if let Self(Some(mut bystander)) = std::mem::replace(self, Self::new())
                 && bystander.wait().await.is_ok_and(|status| status.signal() == Some(signal.as_raw()))
+                && is_in_the_group
             {
                 return;
             }
-            let process = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
-            if let Some(Err(error)) = process.map(|process| kill_process(process, signal)) {
+            if let Err(error) = kill_process(process, signal) {
                 tracing::warn!("cannot pass signal {} on to the command: {error}", signal.as_raw());
             }
         }

@@ -3,7 +3,7 @@
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use crate::support::{Home, Process, brokers, get, metadata};
 
@@ -74,15 +74,32 @@ fn a_command_that_cannot_start_fails_as_in_a_shell() {
 
 #[test]
 fn a_signal_to_the_whole_process_group_is_not_passed_on_again() {
-    // The command leaves the group, so the only SIGINT that could reach it is one that is passed on.
-    let script = "trap 'kill $!; exit 2' INT; trap 'kill $!; exit 7' TERM; sleep 600 & echo waiting; wait";
+    let count = r#"$| = 1; $SIG{INT} = sub { print ++$n, "\n" }; $SIG{TERM} = sub { exit $n };
+        print "waiting\n"; sleep 1 for 1..600"#;
     let home = Home::new();
-    let mut ottla = Process::spawn(home.ottla("run -- perl -e setpgrp;exec(@ARGV) sh -c").arg(script).process_group(0));
+    let mut ottla = Process::spawn(home.ottla("run -- perl -e").arg(count).process_group(0));
+    let id = Pid::from_raw(ottla.id() as i32).unwrap();
     ottla.line();
 
-    kill_process_group(Pid::from_raw(ottla.id() as i32).unwrap(), Signal::INT).unwrap();
+    // Ottla stands still until the command has counted the first, or a second could merge with it.
+    kill_process(id, Signal::STOP).unwrap();
+    kill_process_group(id, Signal::INT).unwrap();
+    assert_eq!(ottla.line().as_deref(), Some("1"));
+    kill_process(id, Signal::CONT).unwrap();
 
-    assert_eq!(ottla.end_with(Signal::TERM), Some(7));
+    assert_eq!(ottla.end_with(Signal::TERM), Some(1));
+}
+
+#[test]
+fn a_signal_to_the_process_group_is_passed_on_to_a_command_that_has_left_it() {
+    let home = Home::new();
+    let mut command = home.ottla("run -- perl -e setpgrp;exec(@ARGV) sh -c");
+    let mut ottla = Process::spawn(command.arg(UNTIL_SIGNALLED).process_group(0));
+    ottla.line();
+
+    kill_process_group(Pid::from_raw(ottla.id() as i32).unwrap(), Signal::TERM).unwrap();
+
+    assert_eq!(ottla.exit_code(), Some(128 + 15));
 }
 
 #[test]
