@@ -56,6 +56,19 @@ fn every_page_answers_and_keeps_markup_as_text() {
 }
 
 #[test]
+fn a_control_character_in_a_name_is_shown() {
+    let home = Home::new();
+    let server = home.serve("--topic orders");
+    commit(&server, "billing\r", 0);
+    api(&server, "POST /v1/faults", json!({"client_id": "billing\r", "disconnect": true}));
+
+    for path in ["/topics/orders", "/groups", "/group?id=billing%0D", "/faults"] {
+        let (_, html) = page(&server, path);
+        assert!(html.contains(r">billing\r<"), "{path}: {html}");
+    }
+}
+
+#[test]
 fn the_console_obeys_the_access_rules() {
     let home = Home::new();
     let open = home.serve("--ephemeral --topic orders");

@@ -3,10 +3,10 @@
 use axum::extract::State;
 use maud::{Markup, html};
 
-use super::format::{clip, count, number};
+use super::format::{count, legible, number};
 use super::forms::{Call, choice, constant, field, opener, when};
 use super::layout::{Page, Section};
-use super::parts::{NAME_LENGTH, Tone, badge, card, condition, heading, table};
+use super::parts::{Tone, badge, card, condition, heading, table};
 use super::view::View;
 use super::{Shared, replicas};
 use crate::api;
@@ -95,7 +95,7 @@ fn in_force(faults: &[AddedFault]) -> Markup {
 fn action(fault: &Fault) -> Markup {
     match (&fault.error, fault.delay) {
         (Some(error), _) => {
-            html! { "Answer " code { (clip(error, NAME_LENGTH)) } @if fault.applied { ", though applied" } }
+            html! { "Answer " code { (legible(error)) } @if fault.applied { ", though applied" } }
         }
         (_, Some(delay)) => html! { "Delay by " (delay) },
         _ if fault.disconnect => html! { "Disconnect" },
@@ -118,7 +118,7 @@ fn conditions(fault: &Fault) -> Markup {
             @if given.iter().all(|(_, value)| value.is_none()) { "All" }
             @for (label, value) in given {
                 @if let Some(value) = value {
-                    span { span .muted { (label) } " " span .name { (clip(&value, NAME_LENGTH)) } }
+                    span { span .muted { (label) } " " span .name { (legible(&value)) } }
                 }
             }
         }

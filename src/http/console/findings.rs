@@ -2,8 +2,8 @@
 
 use maud::{Markup, html};
 
-use super::format::{ago, clip, count, number};
-use super::parts::{NAME_LENGTH, Tone, badge, card, group_link, topic_link};
+use super::format::{ago, count, legible, number};
+use super::parts::{Tone, badge, card, group_link, topic_link};
 use crate::insight::{Finding, Severity};
 
 /// Warnings come first, so it is notes that are left out.
@@ -50,7 +50,7 @@ fn list(findings: &[&Finding], now_ms: i64) -> Markup {
                         @if let Some(topic) = &finding.topic { span { "topic " (topic_link(topic)) } }
                         @if let Some(group) = &finding.group { span { "group " (group_link(group)) } }
                         @if let Some(client) = &finding.client_id {
-                            span { "client " span .name { (clip(client, NAME_LENGTH)) } }
+                            span { "client " span .name { (legible(client)) } }
                         }
                         span { (ago(finding.last_seen_ms, now_ms)) }
                     }

@@ -6,10 +6,10 @@ use axum::extract::{Query, State};
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::format::{ago, clip, compact, count, encoded, number, time, topic_url};
+use super::format::{NAME_LENGTH, ago, clip, compact, count, encoded, legible, number, time, topic_url};
 use super::forms::{Call, choice, constant, field, when};
 use super::layout::{Page, Section};
-use super::parts::{NAME_LENGTH, Tone, badge, bar, card, empty, figure, heading, stat, table, topic_link};
+use super::parts::{Tone, badge, bar, card, empty, figure, heading, stat, table, topic_link};
 use super::view::View;
 use super::{Answer, Shared, findings, groups};
 use crate::cluster::Census;
@@ -108,8 +108,8 @@ impl Subject<'_> {
         html! {
             li .member {
                 .owner {
-                    strong .name { (clip(&member.client_id, NAME_LENGTH)) }
-                    small .name { (clip(&member.id, NAME_LENGTH)) }
+                    strong .name { (legible(&member.client_id)) }
+                    small .name { (legible(&member.id)) }
                 }
                 @if !member.partitions.is_empty() {
                     (self.tiles(&member.partitions, room))
@@ -169,7 +169,7 @@ impl Subject<'_> {
             @for (name, committed) in shown {
                 tr data-row {
                     th { a .name href=(self.next_records(name)) { (name) } }
-                    td { span .name { (owners.get(name).map_or("–".into(), |client| clip(client, NAME_LENGTH))) } }
+                    td { span .name { (owners.get(name).map_or("–".into(), |client| legible(client))) } }
                     td .number { (figure(**committed)) }
                     td .number { (figure(self.census.extent_of(name).map(|extent| extent.end))) }
                     td .number { (figure(self.lag(name))) }

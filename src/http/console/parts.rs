@@ -2,13 +2,10 @@
 
 use maud::{Markup, Render, html};
 
-use super::format::{clip, group_url, number, topic_url};
+use super::format::{group_url, legible, number, topic_url};
 use crate::cluster::Condition;
 use crate::controller::PartitionState;
 use crate::wire::BrokerId;
-
-/// Longer names are cut short in lists.
-pub(super) const NAME_LENGTH: usize = 250;
 
 /// It renders as a class of the stylesheet.
 #[derive(Clone, Copy, PartialEq)]
@@ -70,7 +67,7 @@ pub(super) fn heading(trail: &[(&str, &str)], title: &str, beside: Markup, actio
         header #heading .heading {
             .title {
                 @for (label, url) in trail { a .crumb href=(url) { (label) } }
-                h1 { (clip(title, NAME_LENGTH)) }
+                h1 { (legible(title)) }
                 (beside)
             }
             .actions { (actions) }
@@ -121,11 +118,11 @@ pub(super) fn figure(value: Option<i64>) -> String {
 }
 
 pub(super) fn topic_link(name: &str) -> Markup {
-    html! { a .name href=(topic_url(name)) { (clip(name, NAME_LENGTH)) } }
+    html! { a .name href=(topic_url(name)) { (legible(name)) } }
 }
 
 pub(super) fn group_link(id: &str) -> Markup {
-    html! { a .name href=(group_url(id)) { @if id.is_empty() { em { "no id" } } @else { (clip(id, NAME_LENGTH)) } } }
+    html! { a .name href=(group_url(id)) { @if id.is_empty() { em { "no id" } } @else { (legible(id)) } } }
 }
 
 pub(super) fn condition(state: Condition) -> Markup {
