@@ -50,7 +50,7 @@ impl Nodes {
         }
     }
 
-    async fn review(&self) {
+    pub(super) async fn review(&self) {
         let insights = &self.fabric.insights;
         let _only_review = insights.review.lock().await;
         for inquiry in insights.tell(|rules, ledger| rules.review(ledger)) {

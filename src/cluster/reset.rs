@@ -26,6 +26,8 @@ impl Nodes {
         for id in self.nodes.keys() {
             self.revive(*id).await?;
         }
+        // The evidence for a finding that is due is about to be deleted.
+        self.review().await;
         let members = self.groups().await.into_values().flat_map(|group| group.members);
         let mut nodes = Vec::new();
         for node in self.nodes.values() {

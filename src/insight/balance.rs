@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::FindingKind::{IdleConsumers, UnevenAssignment};
 use super::recent::Recent;
-use super::{Finding, Ledger, clipped, counted, listed};
+use super::{Finding, Ledger, argument, clipped, counted, listed};
 use crate::group::{Happening, MemberOverview};
 
 const SETTLED_AFTER: Duration = Duration::from_secs(2);
@@ -141,8 +141,9 @@ fn uneven(group: &str, members: &[MemberOverview]) -> Option<Finding> {
     let (fewer, more) = (partitions / consumers * consumers, partitions.next_multiple_of(consumers));
     let remedy = format!(
         "Use counts that divide: {fewer} or {more} partitions, or {} consumers. To grow the topic: ottla topics \
-         --alter --topic {topic} --partitions {more}",
-        listed(nearest_consumers, "or")
+         --alter --topic {} --partitions {more}",
+        listed(nearest_consumers, "or"),
+        argument(topic, "TOPIC"),
     );
     Some(Finding::new(UnevenAssignment, message, remedy).of_topic(topic))
 }

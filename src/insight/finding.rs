@@ -127,7 +127,8 @@ impl FromStr for FindingKind {
         if text.trim().replace('_', "-").eq_ignore_ascii_case(&closest.to_string()) {
             return Ok(closest);
         }
-        Err(format!("there is no finding {text:?}: did you mean {closest}?"))
+        let kinds = Self::ALL.map(|kind| kind.to_string()).join(", ");
+        Err(format!("there is no finding {text:?}: did you mean {closest}? The kinds are {kinds}"))
     }
 }
 
@@ -156,7 +157,8 @@ mod tests {
     #[test]
     fn a_kind_is_read_in_any_letter_case_and_an_unknown_one_is_refused_with_the_nearest() {
         assert_eq!(" Unfed_Topic".parse(), Ok(FindingKind::UnfedTopic));
-        assert!("lost-record".parse::<FindingKind>().unwrap_err().ends_with("did you mean lost-records?"));
+        let refusal = "lost-record".parse::<FindingKind>().unwrap_err();
+        assert!(refusal.contains("did you mean lost-records? The kinds are idle-consumers, "), "{refusal}");
     }
 
     #[test]

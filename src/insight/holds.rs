@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::recent::Recent;
-use super::{Finding, FindingKind, Inquiry, Ledger, clipped, counted};
+use super::{Finding, FindingKind, Inquiry, Ledger, argument, clipped, counted};
 use crate::wire::{Offset, ProducerId, TopicPartition};
 
 /// A transaction that ends within this is never looked at.
@@ -73,8 +73,8 @@ impl Holder {
                 format!(
                     "Have its producer commit or abort, also when it fails or shuts down. Otherwise consumers wait \
                      until transaction.timeout.ms ({timeout:?}) has passed, or a producer with the same \
-                     transactional.id starts. To end it now: ottla expire transaction {:?}",
-                    clipped(id)
+                     transactional.id starts. To end it now: ottla expire transaction {}",
+                    argument(id, "ID")
                 ),
             ),
             None => (
@@ -123,6 +123,7 @@ mod tests {
         hold(&[30], 60)
             .assert_says("\"billing\" has kept the read_committed client \"c\" at offset 0 of t-0 for 10.0s");
         hold(&[3], 4).assert_says("for 3.0s");
+        hold(&[3], 4).assert_says("ottla expire transaction billing");
     }
 
     #[test]

@@ -16,17 +16,33 @@ pub(crate) struct Ledger {
     pub(super) last_review: Instant,
     /// The run is over, so nothing that a rule waits for can come any more.
     pub is_closing: bool,
-    findings: BTreeMap<FindingKind, BTreeMap<String, Finding>>,
+    findings: Findings,
+    /// Tests reset the cluster between them, and the run as a whole is still judged by these.
+    before_resets: Findings,
 }
+
+/// By kind and subject.
+type Findings = BTreeMap<FindingKind, BTreeMap<String, Finding>>;
 
 impl Ledger {
     pub(super) fn new(now: Now) -> Self {
-        Self { now, last_review: now.instant, is_closing: false, findings: BTreeMap::new() }
+        Self {
+            now,
+            last_review: now.instant,
+            is_closing: false,
+            findings: Findings::new(),
+            before_resets: Findings::new(),
+        }
     }
 
-    /// Warnings first, and then the oldest.
+    pub(super) fn reset(&mut self) {
+        *self = Self { before_resets: self.of_the_whole_run(), ..Self::new(self.now) };
+    }
+
+    /// Those since the last reset, or all once the run is over. Warnings first, and then the oldest.
     pub fn findings(&self) -> Vec<Finding> {
-        let mut all: Vec<_> = self.findings.values().flat_map(BTreeMap::values).cloned().collect();
+        let by_kind = if self.is_closing { self.of_the_whole_run() } else { self.findings.clone() };
+        let mut all: Vec<_> = by_kind.into_values().flat_map(BTreeMap::into_values).collect();
         all.sort_by_key(|finding| (Reverse(finding.severity), finding.first_seen_ms));
         all
     }
@@ -50,7 +66,8 @@ impl Ledger {
     }
 
     pub(super) fn withdraw(&mut self, kind: FindingKind, subject: &str, reason: &str) {
-        match self.findings.get_mut(&kind).and_then(|of_kind| of_kind.remove(subject)).map(|it| it.severity) {
+        let remove = |findings: &mut Findings| findings.get_mut(&kind)?.remove(subject);
+        match remove(&mut self.findings).or(remove(&mut self.before_resets)).map(|it| it.severity) {
             Some(Severity::Note) => tracing::info!("{kind}: withdrawn for {subject:?}, since {reason}"),
             Some(Severity::Warning) => tracing::warn!("{kind}: withdrawn for {subject:?}, since {reason}"),
             None => {}
@@ -68,6 +85,19 @@ impl Ledger {
     /// Whether it is no use waiting any longer for what would end a suspicion.
     pub(super) fn has_waited(&self, then: Instant, patience: Duration) -> bool {
         self.is_closing || self.since(then) >= patience
+    }
+
+    fn of_the_whole_run(&self) -> Findings {
+        let mut all = self.findings.clone();
+        for (kind, earlier) in &self.before_resets {
+            let of_kind = all.entry(*kind).or_default();
+            for (subject, finding) in earlier {
+                if of_kind.len() < MAX_PER_KIND {
+                    of_kind.entry(subject.clone()).or_insert_with(|| finding.clone());
+                }
+            }
+        }
+        all
     }
 }
 
@@ -113,6 +143,34 @@ mod tests {
 
         let [only] = &ledger.findings()[..] else { panic!() };
         assert_eq!((only.message.as_str(), only.first_seen_ms, only.last_seen_ms), ("new", 0, 1000));
+    }
+
+    #[test]
+    fn findings_from_before_a_reset_come_back_at_the_end_and_stay_bounded() {
+        let mut ledger = Ledger::blank();
+        ledger.report("a", finding(FindingKind::LostRecords, ""));
+        for topic in 0..2 * MAX_PER_KIND {
+            ledger.report(topic.to_string(), finding(FindingKind::HotPartition, ""));
+            ledger.reset();
+        }
+        ledger.assert_silent();
+
+        ledger.is_closing = true;
+
+        assert_eq!((ledger.findings().len(), ledger.findings()[0].kind), (MAX_PER_KIND + 1, FindingKind::LostRecords));
+    }
+
+    #[test]
+    fn a_finding_from_before_a_reset_can_be_withdrawn() {
+        let mut ledger = Ledger::blank();
+        ledger.report("a", finding(FindingKind::UnfedTopic, ""));
+        ledger.reset();
+        ledger.report("a", finding(FindingKind::UnfedTopic, ""));
+
+        ledger.withdraw(FindingKind::UnfedTopic, "a", "it was written");
+
+        ledger.is_closing = true;
+        ledger.assert_silent();
     }
 
     #[test]

@@ -5,6 +5,7 @@
 //!
 //! What always holds:
 //! - A finding stays until a reset, unless what follows disproves it. Its clients' going does not.
+//!   The end of a run also lists those from before its resets.
 //! - Every map is bounded, and every name in it is cut short.
 //! - Reviews run only while a suspicion is ripening.
 //! - The rules' lock may be taken under a partition's or a coordinator's, never the other way round. Writes and reads that flow seldom take it.
@@ -149,7 +150,10 @@ impl Insights {
     }
 
     pub fn clear(&self) {
-        self.tell(|rules, ledger| (*rules, *ledger) = (Rules::default(), Ledger::new(ledger.now)));
+        self.tell(|rules, ledger| {
+            *rules = Rules::default();
+            ledger.reset();
+        });
     }
 }
 
@@ -185,6 +189,12 @@ fn clipped(name: &str) -> &str {
     &name[..name.floor_char_boundary(MAX_NAME_BYTES)]
 }
 
+/// A name for a command that people will paste, or `placeholder` where it might be cut short or be more than a name there.
+fn argument<'a>(name: &'a str, placeholder: &'a str) -> &'a str {
+    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-:/@".contains(&byte));
+    if is_plain && !name.starts_with('-') && (1..MAX_NAME_BYTES).contains(&name.len()) { name } else { placeholder }
+}
+
 /// As in "a, b and c", and cut short where there are many.
 fn listed(items: impl IntoIterator<Item = impl Display>, conjunction: &str) -> String {
     const MAX_LISTED: usize = 8;
@@ -201,4 +211,17 @@ fn listed(items: impl IntoIterator<Item = impl Display>, conjunction: &str) -> S
 fn counted(count: impl Display, noun: &str) -> String {
     let count = count.to_string();
     format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_plain_name_goes_into_a_command() {
+        assert_eq!(argument("shop.till-1_0", "ID"), "shop.till-1_0");
+        for name in ["$(id)", "`id`", "a;b", "a b", "a'", "a\n", "--help", "", &"a".repeat(MAX_NAME_BYTES)] {
+            assert_eq!(argument(name, "ID"), "ID", "{name:?}");
+        }
+    }
 }

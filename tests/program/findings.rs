@@ -35,6 +35,17 @@ fn a_finding_is_logged_listed_and_told_at_the_end_and_fails_the_run_only_on_requ
 }
 
 #[test]
+fn a_reset_empties_the_list_and_does_not_save_the_run() {
+    let home = Home::new();
+    let mut command = home.ottla("run --fail-on rejected-requests -- sh -c");
+    let script = format!(r#"{REJECTED}; "$0" reset; "$0" insights"#);
+
+    let (code, text) = outcome(command.args([&script, env!("CARGO_BIN_EXE_ottla")]));
+
+    assert!(code == 1 && text.contains("no findings") && text.contains("failed by --fail-on"), "{text}");
+}
+
+#[test]
 fn a_topic_that_is_still_unfed_at_the_end_counts_however_short_the_wait_was() {
     let home = Home::new();
     let mut command = home.ottla("run --fail-on unfed-topic -- sh -c");
