@@ -65,7 +65,7 @@ fn the_advertised_address_may_change_and_the_bound_one_may_not() {
 }
 
 #[test]
-fn a_description_too_large_to_hold_is_cut_short() {
+fn a_description_too_large_to_hold_is_refused() {
     let home = Home::new();
     let long = |name| format!("--set {name}={} ", "x".repeat(100_000));
     let server = home.serve(&["ssl.provider", "security.providers", "sasl.kerberos.kinit.cmd"].map(long).concat());
@@ -75,5 +75,6 @@ fn a_description_too_large_to_hold_is_cut_short() {
     let request = DescribeConfigsRequest::default().with_resources(vec![resource; 500]);
     let results = call(&server.bootstrap, 4, &request).results;
 
-    assert_eq!([&results[0], &results[499]].map(|it| ResponseError::try_from_code(it.error_code)), [None, REFUSED]);
+    assert_eq!(results.len(), 500);
+    assert!(results.iter().all(|result| result.error_code == ResponseError::PolicyViolation.code()));
 }
