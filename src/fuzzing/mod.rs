@@ -6,6 +6,7 @@ mod batches;
 mod environment;
 mod frames;
 mod recovery;
+mod sasl;
 
 /// Something to fuzz, with valid inputs to start from.
 pub struct Target {
@@ -21,6 +22,8 @@ pub const FRAMES: Target = Target { run: frames::run, seeds: frames::seeds };
 pub const BATCHES: Target = Target { run: batches::run, seeds: batches::seeds };
 /// Damage to the files of a partition, through recovery.
 pub const RECOVERY: Target = Target { run: recovery::run, seeds: recovery::seeds };
+/// SASL tokens and JAAS text.
+pub const SASL: Target = Target { run: sasl::run, seeds: sasl::seeds };
 /// The variables of Kafka's images, through to the settings.
 pub const ENVIRONMENT: Target = Target { run: environment::run, seeds: environment::seeds };
 
@@ -59,6 +62,6 @@ mod tests {
 
     #[test]
     fn no_changed_seed_causes_a_panic() {
-        [FRAMES, BATCHES, RECOVERY, ENVIRONMENT].into_iter().for_each(sample);
+        [FRAMES, BATCHES, RECOVERY, SASL, ENVIRONMENT].into_iter().for_each(sample);
     }
 }

@@ -1,0 +1,59 @@
+//! An input is a mechanism's name and the client's tokens. Each piece of it is read as JAAS text too.
+
+use std::sync::{Arc, LazyLock};
+use std::time::Instant;
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use kafka_protocol::messages::ApiKey;
+
+use super::{joined, pieces};
+use crate::config::{Options, Settings};
+use crate::host::Now;
+use crate::security::sasl::{Authentication, Offer, Standing};
+use crate::security::{Guards, Scram, jaas};
+
+const PASSWORD: &str = "secret";
+const LOGIN: &str = r#"org.apache.kafka.common.security.plain.PlainLoginModule required a=b user_ann="s\"\101\n";"#;
+
+static OFFER: LazyLock<Arc<Offer>> = LazyLock::new(|| {
+    let set = vec!["sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER".parse().unwrap()];
+    let options = Options { set, sasl_users: vec![format!("ann:{PASSWORD}")], ..Options::default() };
+    let guards = Guards::load(&Settings::resolve(&[options]).unwrap(), "/".as_ref(), std::iter::empty());
+    guards.unwrap().of("PLAINTEXT").sasl.clone().unwrap()
+});
+
+pub(super) fn run(input: &[u8]) {
+    for text in pieces(input).map(String::from_utf8_lossy) {
+        drop((jaas::parse(&text), jaas::parse_file(&text)));
+    }
+
+    let (mut connection, mut tokens) = (Authentication::new(OFFER.clone()), pieces(input));
+    let mechanism = String::from_utf8_lossy(tokens.next().unwrap_or_default());
+    let now = Now { wall_ms: 10_000, instant: Instant::now() };
+    let _ = connection.handshake(&mechanism, false);
+    for token in tokens {
+        connection.admit(Some(ApiKey::SaslAuthenticate), now.instant);
+        // The broker's nonce is random, so no input can prove that it knows this credential.
+        let credential = |_: &str, hash: Scram| Some(hash.credential(PASSWORD.as_bytes(), b"salt", 4096));
+        drop(connection.exchange(token, credential, now));
+    }
+
+    // An unsecured bearer token is taken at its word.
+    if matches!(connection.standing(), Standing::Known(_)) && mechanism != "OAUTHBEARER" {
+        assert!(mechanism == "PLAIN" && String::from_utf8_lossy(input).contains(&format!("ann\0{PASSWORD}")));
+    }
+}
+
+pub(super) fn seeds() -> Vec<Vec<u8>> {
+    let claims = r#"{"sub":"ann","iat":1.5,"exp":60,"scope":["a"]}"#;
+    let [header, claims] = [r#"{"alg":"none"}"#, claims].map(|json| BASE64_URL_SAFE_NO_PAD.encode(json));
+    let bearer = format!("n,a=ann,\x01auth=Bearer {header}.{claims}.\x01trace=1\x01\x01");
+    vec![
+        joined(["PLAIN", &format!("ann\0ann\0{PASSWORD}")]),
+        joined(["SCRAM-SHA-256", "n,,n=ann,r=abc", "c=biws,r=abc,p=AAAA"]),
+        joined(["SCRAM-SHA-512", "n,a=a=2Cb,m=x,n=a=2Cb,r=abc,tokenauth=false", "c=biws,r=abc,x=y,p=AAAA"]),
+        joined(["OAUTHBEARER", &bearer, "\x01"]),
+        joined([LOGIN]),
+        joined([format!("// users\nKafkaServer {{ /* one */ {LOGIN} }};\n\"KafkaClient\" {{ {LOGIN} {LOGIN} }};")]),
+    ]
+}
