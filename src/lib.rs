@@ -21,6 +21,9 @@
 //! The default features build the `ottla` program, which a test does not need: depend on the crate
 //! with `default-features = false`. Logs go to whichever [`tracing`] subscriber the process has.
 
+// Fuzzing takes only some of the helpers that it shares with the tests.
+#![cfg_attr(fuzzing, allow(unused))]
+
 mod api;
 mod broker;
 mod builder;
@@ -47,6 +50,8 @@ mod machine;
 mod partition;
 mod security;
 mod server;
+#[cfg(all(test, feature = "cli"))]
+mod surface;
 mod transaction;
 mod wire;
 

@@ -66,6 +66,12 @@ fn dispatch() -> Result<ExitCode, Failure> {
     }
 }
 
+/// The program's command line, and those of the scripts that it stands in for.
+#[cfg(test)]
+pub(crate) fn commands() -> Vec<clap::Command> {
+    Script::command().get_subcommands().cloned().chain([Arguments::command()]).collect()
+}
+
 fn log_to_stderr(default: LevelFilter) -> Result<(), ConfigError> {
     let level = environment::variable("OTTLA_LOG")?.unwrap_or(default);
     let colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();

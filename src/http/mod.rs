@@ -92,13 +92,17 @@ fn routes() -> Vec<Route> {
     families.into_iter().flat_map(|family: fn() -> _| -> Vec<Route> { family() }).collect()
 }
 
+pub(crate) fn document() -> serde_json::Value {
+    openapi::document(&routes())
+}
+
 fn router(nodes: Arc<Nodes>, access: Access) -> Router {
     let table = routes().into_iter().fold(Router::new(), |router, route| router.route(route.path, route.handler));
     let has_token = access.token.is_some();
     let guarded = table
         .merge(console::pages(nodes.clone()))
         .route(METRICS, get(metrics::metrics))
-        .route("/v1/openapi.json", get(async || Json(openapi::document(&routes()))))
+        .route("/v1/openapi.json", get(async || Json(document())))
         .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "there is no such route: /v1/openapi.json lists them"))
         .method_not_allowed_fallback(async || {
             Refusal::new(

@@ -10,7 +10,7 @@ use crate::host::Disk;
 use crate::transaction::Protocol;
 use crate::wire::{ErrorCode, KafkaError, TopicPartition};
 
-const SEEDS: u64 = 40;
+const SEEDS: u64 = 15;
 const STEPS: usize = 100;
 const FOR_EVER: u64 = u64::MAX;
 

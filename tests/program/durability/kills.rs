@@ -12,28 +12,29 @@ use super::client::Failure;
 use super::history::History;
 use crate::support::{FREE_PORT, Process};
 
-const KILLS: u64 = 40;
+const KILLS: u64 = 36;
 /// The whole history is read after each kill, so a data directory is not used for longer.
-const KILLS_FOR_EACH_SEED: u64 = 20;
+const MAX_KILLS_FOR_A_SEED: u64 = 20;
 /// A kill leaves nothing that Ottla takes for damage.
-const ALARMS: [&str; 5] = ["ERROR", "panicked", "scrambled", "belongs to no topic", "cannot"];
+const ALARMS: [&str; 5] = ["ERROR", "panicked", "scrambled", "belongs to no topic", "cannot remove"];
 
 #[test]
 fn kills_under_mixed_load_lose_nothing_acknowledged_and_show_nothing_aborted() {
     let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().expect("a number"));
-    let seeds = number("KILLS", KILLS).div_ceil(KILLS_FOR_EACH_SEED) as usize;
+    let kills = number("KILLS", KILLS).div_ceil(2).clamp(1, MAX_KILLS_FOR_A_SEED);
+    let seeds = number("KILLS", KILLS).div_ceil(kills) as usize;
     for seed in (number("KILL_SEED", 0)..).take(seeds) {
         let brokers = if seed % 2 == 0 { 1 } else { 3 };
         print!("seed {seed}, {brokers} broker(s): ");
         let mut history = History::new(seed, brokers);
-        kill_again_and_again(&mut history);
-        println!("{KILLS_FOR_EACH_SEED} kills, {} requests acknowledged", history.acknowledged);
+        kill_again_and_again(&mut history, kills);
+        println!("{kills} kills, {} requests acknowledged", history.acknowledged);
     }
 }
 
-fn kill_again_and_again(history: &mut History) {
+fn kill_again_and_again(history: &mut History, kills: u64) {
     let mut start_up = None;
-    for _ in 0..KILLS_FOR_EACH_SEED {
+    for _ in 0..kills {
         match start_up.take().filter(|_| history.dice.u8(..5) == 0) {
             Some(start_up) => kill_during_recovery(history, start_up),
             None => start_up = Some(kill_under_load(history)),

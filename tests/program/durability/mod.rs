@@ -4,6 +4,7 @@ mod client;
 mod damage;
 #[cfg(target_os = "linux")]
 mod failing_disk;
+mod formats;
 mod history;
 mod kills;
 mod requests;

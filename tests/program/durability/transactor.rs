@@ -14,7 +14,7 @@ use super::requests::{Entry, Producer, table};
 use super::workloads::Workload;
 
 const TOPICS: [&str; 2] = ["ledger", "balances"];
-const LAST_STAGE: usize = 5;
+const LAST_STAGE: usize = Transactor::STEPS - 1;
 
 pub struct Transactor {
     /// It names its group too.
@@ -30,6 +30,9 @@ pub struct Transactor {
 }
 
 impl Transactor {
+    /// How many steps one transaction takes.
+    pub const STEPS: usize = 6;
+
     pub fn new(id: &'static str, bumps_epochs: bool) -> Self {
         Self { id, bumps_epochs, producer: None, number: 0, stage: 0, committed: Vec::new(), in_doubt: None }
     }
@@ -102,7 +105,7 @@ impl Workload for Transactor {
             4 => self.commit_offset(client, producer)?,
             _ => self.end(client, producer)?,
         }
-        self.stage = (self.stage + 1) % (LAST_STAGE + 1);
+        self.stage = (self.stage + 1) % Self::STEPS;
         Ok(())
     }
 
