@@ -75,7 +75,7 @@ fn the_log_stays_small_however_many_changes_it_has_seen() {
     let mut controller = Controller::with_a_history();
 
     for _ in 0..1000 {
-        controller.change(|draft| (0..20).for_each(|_| drop(draft.allocate_producer_ids())));
+        controller.change(|draft| (0..20).for_each(|_| _ = draft.allocate_producer_ids()));
     }
 
     let before = controller.disk.bytes_read();
@@ -99,7 +99,7 @@ fn a_failure_or_a_loss_of_power_at_any_step_of_a_checkpoint_loses_nothing() {
             if loses_power {
                 controller.disk.lose_power();
             } else {
-                controller.change(|draft| drop(draft.allocate_producer_ids()));
+                controller.change(|draft| _ = draft.allocate_producer_ids());
             }
             assert_eq!(Controller::open(controller.disk.clone()).outline(), controller.outline());
             if !has_failed {
