@@ -166,7 +166,7 @@ fn load_index(
 ) -> Result<Option<(Index, Summary)>, StorageError> {
     if let Some((index, summary)) = Index::load::<Summary>(&files.index)?
         && summary.size <= reader.end()
-        && files.log.modified()? <= files.index.file.modified()?
+        && summary.modified == Some(files.log.modified()?)
     {
         // A loss of power can keep the index and lose the end of the batches.
         if !is_active || sound_batch(reader, summary.last_position, 0..summary.end_offset)?.is_some() {

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -52,6 +53,8 @@ pub(super) struct Summary {
     max_timestamp: i64,
     /// When the last batch was written. A scan cannot tell.
     pub written_ms: Option<i64>,
+    /// The time that the file had when this was saved.
+    pub modified: Option<Duration>,
     indexed_position: u64,
     indexed_timestamp: i64,
     /// How many entries Kafka's two indexes would have, for `segment.index.bytes`.
@@ -96,6 +99,7 @@ impl Segment {
             first_timestamp: NO_TIMESTAMP,
             max_timestamp: NO_TIMESTAMP,
             written_ms: None,
+            modified: None,
             indexed_position: 0,
             indexed_timestamp: NO_TIMESTAMP,
             offset_entries: 0,
@@ -161,6 +165,7 @@ impl Segment {
     pub(super) fn save_index(&mut self) {
         let needs_write_time = self.max_timestamp() < 0 && self.summary.written_ms.is_some();
         if !self.is_saved && (self.size() > SMALL_BYTES || needs_write_time) {
+            self.summary.modified = self.files.log.modified().ok();
             self.index.save(&self.summary, &self.files.index);
             self.is_saved = true;
         }

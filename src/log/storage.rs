@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::SystemTime;
+use std::time::{Duration, UNIX_EPOCH};
 
 use lru::LruCache;
 use parking_lot::Mutex;
@@ -133,8 +133,9 @@ impl CachedFile {
         self.open()?.size().during("measure", &self.path)
     }
 
-    pub fn modified(&self) -> Result<SystemTime, StorageError> {
-        self.open()?.modified().during("measure", &self.path)
+    /// When it was last written to, since the Unix epoch.
+    pub fn modified(&self) -> Result<Duration, StorageError> {
+        Ok(self.open()?.modified().during("measure", &self.path)?.duration_since(UNIX_EPOCH).unwrap_or_default())
     }
 
     pub fn read(&self, position: u64, length: usize) -> Result<Vec<u8>, StorageError> {

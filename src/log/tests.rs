@@ -224,6 +224,18 @@ fn a_start_that_cannot_read_fails_and_takes_nothing_for_damage() {
 }
 
 #[test]
+fn a_segment_that_a_program_has_changed_is_scanned_however_new_its_index_is() {
+    let (disk, mut log) = filled(40);
+    log.close().unwrap();
+    for suffix in [".log", ".idx"] {
+        let file = disk.open(&disk.find(suffix)[0]).unwrap();
+        file.write_all_at(&mut [std::io::IoSlice::new(b"?")], 300).unwrap();
+    }
+
+    assert_eq!(scanned(&open(&disk)).len(), 39);
+}
+
+#[test]
 fn damage_under_an_intact_index_is_reported_and_then_repaired() {
     let (disk, mut log) = filled(40);
     log.close().unwrap();
