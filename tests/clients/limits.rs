@@ -67,6 +67,9 @@ fn a_full_cluster_refuses_new_partitions_and_still_makes_its_own_topics() {
     assert_eq!(Vec::from_iter(created.iter().map(|topic| topic.error_code)), [0, 0, PolicyViolation.code()]);
     assert!(created[2].error_message.as_ref().unwrap().contains("raise ottla.max.partitions"));
     assert_eq!(client.find_coordinator(1), 0);
+    let asked = vec![MetadataRequestTopic::default().with_name(Some(text("automatic")))];
+    let described = client.call(12, &MetadataRequest::default().with_topics(Some(asked)));
+    assert_eq!(described.topics[0].error_code, PolicyViolation.code());
 }
 
 #[test]

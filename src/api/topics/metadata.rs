@@ -104,6 +104,10 @@ fn describe_by_name(
             && let Err(error) = context.broker.ensure_topic(name)
         {
             tracing::warn!("cannot create the topic {name:?} that {:?} asked for: {error}", context.client_id);
+            // Clients would wait for a topic that a limit keeps from ever coming.
+            if error.code == ErrorCode::PolicyViolation {
+                return Err(error.code);
+            }
         }
         let image = context.broker.image();
         let known = image
