@@ -30,7 +30,13 @@ pub(super) fn restore(replicas: &Replicas) {
     for (topic, high_watermarks) in checkpoint {
         for (index, high_watermark) in high_watermarks {
             if let Some(partition) = replicas.get((topic, index)) {
-                partition.lock().replica.advance_high_watermark(high_watermark);
+                let replica = &mut partition.lock().replica;
+                let (name, end) = (&partition.name, replica.log_end_offset());
+                if end < high_watermark {
+                    let (dir, last) = (replicas.dir(), high_watermark - 1);
+                    tracing::warn!("offsets {end} to {last} of {name} were committed, and are missing from {dir:?}");
+                }
+                replica.advance_high_watermark(high_watermark);
             }
         }
     }

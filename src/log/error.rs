@@ -40,7 +40,7 @@ impl From<StorageError> for KafkaError {
 
 fn remedy(cause: &io::Error) -> &'static str {
     match cause.kind() {
-        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "free some space, and writes resume by themselves",
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "free some space; a running broker needs no restart",
         ErrorKind::FileTooLarge => "raise the limit on file size (ulimit -f) or lower segment.bytes",
         ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => {
             "let this user write to the data directory, or choose another with --data-dir"

@@ -63,6 +63,8 @@ pub(crate) struct Log {
     rewrite: Weak<()>,
     /// Files that a merge has yet to remove, last first. Nothing else is removed before they are gone.
     leftovers: Vec<PathBuf>,
+    /// For each segment that opening scanned, the last offsets that it skips.
+    gaps: Vec<std::ops::Range<Offset>>,
 }
 
 /// The two offsets that the batches do not tell.
@@ -89,6 +91,7 @@ impl Log {
             synced_offset: 0,
             rewrite: Weak::new(),
             leftovers: Vec::new(),
+            gaps: Vec::new(),
         }
     }
 

@@ -47,14 +47,16 @@ impl Log {
         Ok(log)
     }
 
-    /// Logs the offsets that lie between two segments, and that were neither deleted nor compacted.
+    /// Logs the offsets that opening found missing, and that were neither deleted nor compacted.
     pub fn report_gaps(&self) {
-        for [segment, next] in self.segments.array_windows() {
-            let (first, end) = (segment.summary.end_offset.max(self.first_dirty_offset()), next.base_offset);
-            if first < end {
-                let (path, last) = (segment.files.log.path(), end - 1);
+        let between = self.segments.array_windows().map(|[segment, next]| segment.summary.end_offset..next.base_offset);
+        for Range { start, end } in between.chain(self.gaps.iter().cloned()) {
+            let (first, last) = (start.max(self.first_dirty_offset()), end - 1);
+            if first <= last {
+                let path = self.segments.iter().rfind(|it| it.base_offset <= start).map(|it| it.files.log.path());
+                let path = path.unwrap_or(&self.dir);
                 tracing::error!(
-                    "offsets {first} to {last} are missing after {path:?}; the records around them are served"
+                    "offsets {first} to {last} are missing after {path:?}; the records around them are kept"
                 );
             }
         }
@@ -97,7 +99,12 @@ impl Log {
         Ok(())
     }
 
-    fn open_segment(&self, base: Offset, next_base: Option<Offset>, is_indexed: bool) -> Result<Segment, StorageError> {
+    fn open_segment(
+        &mut self,
+        base: Offset,
+        next_base: Option<Offset>,
+        is_indexed: bool,
+    ) -> Result<Segment, StorageError> {
         let files = SegmentFiles::named(&self.storage, &self.dir, base);
         let mut reader = Reader::new(&files, files.log.size()?, 0)?;
         let saved = if is_indexed { load_index(&files, &mut reader, next_base.is_none())? } else { None };
@@ -107,9 +114,13 @@ impl Log {
         };
         let mut reader = Reader::new(&segment.files, reader.end(), SCAN_BYTES)?;
         let limit = next_base.unwrap_or(MAX_OFFSET);
+        let mut last_gap = None;
         while let Some(header) = sound_batch(&mut reader, segment.size(), segment.summary.end_offset..limit)? {
+            let skipped = segment.summary.end_offset..header.base_offset();
+            last_gap = Some(skipped).filter(|skipped| segment.size() > 0 && !skipped.is_empty()).or(last_gap);
             segment.note(&header, self.index_interval);
         }
+        self.gaps.extend(last_gap);
         if segment.size() == reader.end() {
             return Ok(segment);
         }
@@ -139,7 +150,7 @@ impl Log {
                 let (path, length, offset) = (sound_start.files.log.path(), position - start, offsets.start);
                 tracing::error!(
                     "{path:?} is damaged at offset {offset}: {length} bytes from byte {start} on cannot be read and \
-                     are kept in {kept:?}; the records around them are served"
+                     are kept in {kept:?}"
                 );
             }
         }
@@ -214,6 +225,17 @@ fn next_sound_batch(reader: &mut Reader, position: u64, offsets: Range<Offset>) 
 fn is_torn_tail(reader: &mut Reader, position: u64, offsets: Range<Offset>) -> Result<bool, StorageError> {
     let header = reader.peek(position)?;
     let batch_end = position + header.map_or(HEADER_BYTES, |header| header.size()) as u64;
+    // No checksum covers a length. A batch that is whole but for that was acknowledged.
+    if let Some(header) = header.filter(|_| batch_end > reader.end()) {
+        let mut checksum = header.checksum_of_header();
+        reader.pieces(position + HEADER_BYTES as u64..reader.end(), |_, piece| {
+            checksum = crc32c::crc32c_append(checksum, piece);
+            Ok(())
+        })?;
+        if checksum == header.checksum() {
+            return Ok(false);
+        }
+    }
     let mut is_zero_filled = true;
     let zeros_start = if batch_end <= reader.end() { batch_end - TORN_ZEROS } else { batch_end };
     reader.pieces(zeros_start..reader.end(), |_, piece| {

@@ -97,6 +97,37 @@ fn lost_indexes_snapshots_and_checkpoints_change_nothing_that_clients_see() {
 }
 
 #[test]
+fn whole_batches_that_have_gone_are_named() {
+    for (gone, message) in
+        [(25..30, "offsets 25 to 29 of second-0"), (0..30, "offsets 0 to 29"), (2..4, "offsets 2 to 3")]
+    {
+        let home = with_one_segment();
+        edit(home.path(SEGMENT), |content| {
+            let batch = content.len() / RECORDS as usize;
+            content.drain(gone.start * batch..gone.end * batch);
+        });
+
+        let server = home.serve("");
+
+        assert_logged(&server, &[message, "missing"]);
+        assert_eq!(offsets(&server).len(), RECORDS as usize - gone.len());
+    }
+}
+
+#[test]
+fn a_last_batch_whose_length_is_damaged_is_kept_aside() {
+    let home = with_one_segment();
+    edit(home.path(SEGMENT), |content| {
+        let last = content.len() - content.len() / RECORDS as usize;
+        content[last + 9] = 0x10;
+    });
+
+    let server = home.serve("");
+
+    assert_logged(&server, &[SEGMENT, "damaged at offset 29", ".damaged"]);
+}
+
+#[test]
 fn a_torn_or_zero_filled_tail_is_cut_with_a_log_line() {
     for (path, zeros) in [(SEGMENT, 0), (SEGMENT, 4096), (METADATA, 0), (METADATA, 4096)] {
         let home = with_one_segment();

@@ -45,8 +45,10 @@ fn writes_fail_with_a_storage_error_reads_go_on_and_writes_resume() {
 #[test]
 fn running_out_of_descriptors_is_survived() {
     const TOPICS: [&str; 3] = ["a", "b", "c"];
+    /// Saving one would take the last descriptor.
+    const NO_CHECKPOINT: &str = "--set replica.high.watermark.checkpoint.interval.ms=3600000";
     let home = Home::new();
-    let server = home.serve("--http off --topic a --topic b --topic c");
+    let server = home.serve(&format!("--http off --topic a --topic b --topic c {NO_CHECKPOINT}"));
     let client = &mut Client::new(&server.bootstrap);
     let write = |client: &mut Client, topic| client.produce(topic, Producer::PLAIN, &[("key".into(), None)]);
     assert!(TOPICS.iter().all(|topic| client.consume(topic).is_empty()));
