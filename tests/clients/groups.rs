@@ -100,6 +100,10 @@ fn a_static_member_restarts_without_a_rebalance(protocol: Protocol) {
     billing.settles_with([2]);
     billing.join_as_instance("bob", "pod-2");
     billing.settles_with([1, 1]);
+    if let Protocol::Cooperative = protocol {
+        // Both rounds that moved a partition end in an empty assignment for ann.
+        billing.has_had_rebalances("ann", 4);
+    }
     let (partitions, rebalances) = (billing.partitions_of("bob"), billing.rebalances_of("ann"));
 
     billing.close("bob");

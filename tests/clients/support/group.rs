@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rdkafka::bindings::{RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE, rd_kafka_destroy_flags};
-use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext, Rebalance};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext, Rebalance, RebalanceProtocol};
 use rdkafka::error::RDKafkaErrorCode::{AllBrokersDown, BrokerTransportFailure};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{ClientConfig, ClientContext, TopicPartitionList};
@@ -169,6 +169,15 @@ impl<'a> Group<'a> {
         self.ledger.lock().rebalances[name]
     }
 
+    /// Waits for callbacks that change nobody's share.
+    #[track_caller]
+    pub fn has_had_rebalances(&mut self, name: Name, count: usize) {
+        eventually(|| {
+            self.poll();
+            (self.rebalances_of(name) >= count).then_some(()).ok_or(format!("{name} has had too few callbacks"))
+        });
+    }
+
     /// Under KIP-848, librdkafka does not report a first assignment that is empty.
     fn notice_idle_members(&self) {
         if let Protocol::Consumer = self.protocol {
@@ -225,9 +234,14 @@ struct Reporter(Name, Arc<Mutex<Ledger>>);
 impl ClientContext for Reporter {}
 
 impl ConsumerContext for Reporter {
-    fn pre_rebalance(&self, _: &BaseConsumer<Self>, rebalance: &Rebalance<'_>) {
+    fn pre_rebalance(&self, consumer: &BaseConsumer<Self>, rebalance: &Rebalance<'_>) {
         let indexes = |list: &TopicPartitionList| list.elements().iter().map(|it| it.partition()).collect();
+        let is_eager = matches!(consumer.rebalance_protocol(), RebalanceProtocol::Eager);
         let (name, mut ledger) = (self.0, self.1.lock());
+        // An eager assignment replaces the last, which librdkafka does not always revoke first.
+        if is_eager && matches!(rebalance, Rebalance::Assign(_)) {
+            ledger.owned.remove(name);
+        }
         *ledger.rebalances.entry(name).or_default() += 1;
         match rebalance {
             Rebalance::Assign(partitions) => ledger.assign(name, indexes(partitions)),
