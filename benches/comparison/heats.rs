@@ -12,13 +12,13 @@ use crate::workloads::{
     Workload, bulk, first_record, idle, idle_cpu, peak_memory, ready, replicated, round_trips, shapes, throwaway_runs,
     transactions,
 };
-use crate::{floor, typical};
+use crate::{floor, java, typical};
 
 const ROUNDS: usize = 5;
 /// Enough for the JVM to compile Kafka's hot paths.
 const WARM_UP_ROUNDS: usize = 2;
 
-const TYPICAL: &[Workload] = &[typical::librdkafka, typical::java];
+const TYPICAL: &[Workload] = &[typical::librdkafka, java::typical_test];
 
 pub const HEATS: &[Heat] = &[
     Heat {
@@ -48,6 +48,11 @@ pub const HEATS: &[Heat] = &[
         name: "replicas",
         brokers: WARM,
         entrants: &[(OTTLA_OF_THREE, &[replicated]), (KAFKA_OF_THREE, &[replicated])],
+    },
+    Heat {
+        name: "transactions",
+        brokers: WARM,
+        entrants: &[(OTTLA, &[java::transactions]), (KAFKA, &[java::transactions])],
     },
     Heat { name: "typical", brokers: WARM, entrants: &[(OTTLA, TYPICAL), (KAFKA, TYPICAL)] },
     Heat {

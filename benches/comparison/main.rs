@@ -7,6 +7,7 @@ mod chart;
 mod client;
 mod floor;
 mod heats;
+mod java;
 mod peers;
 mod report;
 mod targets;

@@ -1,5 +1,6 @@
 //! What the figures must come to.
 
+use crate::java;
 use crate::peers::{
     FLOOR, KAFKA, KAFKA_OF_THREE, KFAKE_IN_MEMORY, KFAKE_ON_DISK, OTTLA, OTTLA_OF_THREE, OTTLA_WITH_10,
     OTTLA_WITH_1000, Peer,
@@ -30,6 +31,7 @@ pub const TARGETS: &[Target] = &[
     target(ROUND_TRIP_P50, OTTLA, AtMost(1.0), KFAKE_ON_DISK),
     target(ROUND_TRIP_P99, OTTLA, AtMost(0.5), KAFKA),
     target(SMALL_TRANSACTIONS, OTTLA, AtLeast(2.0), KAFKA),
+    target(java::TRANSACTIONS, OTTLA, AtLeast(2.0), KAFKA),
     target(ZSTD_CPU, OTTLA, AtMost(1.0), KAFKA),
     target(LZ4_CPU, OTTLA, AtMost(1.0), KAFKA),
     target(SINGLE_RECORDS_CPU, OTTLA, AtMost(1.0), KAFKA),

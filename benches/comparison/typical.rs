@@ -1,20 +1,17 @@
 //! A typical test, with clients that keep their defaults: create a topic, produce, join, consume, commit and close.
 
-use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use rdkafka::ClientConfig;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::producer::{FutureProducer, FutureRecord};
 
 use crate::broker::Broker;
 use crate::client::{TIMEOUT, block_on, create_topic};
-use crate::peers::kafka;
 use crate::workloads::{Figure, milliseconds};
 
 pub const WITH_LIBRDKAFKA: Figure = Figure { name: "a typical test, librdkafka", unit: "ms" };
-pub const WITH_JAVA: Figure = Figure { name: "a typical test, Java", unit: "ms" };
 
 pub fn librdkafka(broker: &Broker) -> Result<Vec<(Figure, f64)>> {
     let (started, mut config) = (Instant::now(), ClientConfig::new());
@@ -33,17 +30,4 @@ pub fn librdkafka(broker: &Broker) -> Result<Vec<(Figure, f64)>> {
     drop(record);
     drop(consumer);
     Ok(vec![(WITH_LIBRDKAFKA, milliseconds(started.elapsed()))])
-}
-
-pub fn java(broker: &Broker) -> Result<Vec<(Figure, f64)>> {
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/comparison/TypicalTest.java");
-    let classes = output(&mut kafka("classpath"))?;
-    let flags = ["-XX:TieredStopAtLevel=1", "-Dorg.slf4j.simpleLogger.defaultLogLevel=error", "-cp", &classes];
-    Ok(vec![(WITH_JAVA, output(Command::new("java").args(flags).args([source, &broker.bootstrap]))?.parse()?)])
-}
-
-fn output(command: &mut Command) -> Result<String> {
-    let ran = command.stderr(Stdio::inherit()).output()?;
-    ensure!(ran.status.success(), "{command:?} ended with {}", ran.status);
-    Ok(String::from_utf8(ran.stdout)?.trim().to_owned())
 }
