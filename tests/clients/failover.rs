@@ -157,10 +157,8 @@ fn an_idempotent_producer_and_a_group_come_through_100_rolling_crashes() {
     const PER_CRASH: usize = 30;
     let cluster = Three::start(|builder| builder.set("min.insync.replicas", 2).set("num.partitions", 3));
     let quick = [("retry.backoff.ms", "10"), ("retry.backoff.max.ms", "50"), ("fetch.error.backoff.ms", "10")];
-    // A crash can leave a member behind whose join was never answered, and a rebalance waits for it.
-    let brief = [("session.timeout.ms", "6000"), ("max.poll.interval.ms", "10000")];
-    let producer = cluster.servers.producer(&[IDEMPOTENT, &quick].concat());
-    let members = [(); 2].map(|()| cluster.consumer(&[&quick[..], &brief].concat()));
+    let (producer, members) =
+        (cluster.servers.producer(&[IDEMPOTENT, &quick].concat()), [(); 2].map(|()| cluster.consumer(&quick)));
     let send = |number: usize| {
         let value = number.to_string();
         producer
@@ -197,12 +195,8 @@ fn an_idempotent_producer_and_a_group_come_through_100_rolling_crashes() {
 /// Takes what a member has at hand, and commits it. Lost connections are errors that mend themselves.
 fn drain(member: &BaseConsumer, seen: &mut BTreeSet<usize>) {
     let records = std::iter::from_fn(|| member.poll(Duration::ZERO)).flatten();
-    let numbers: Vec<usize> = records.map(|record| value_of(&record).parse().unwrap()).collect();
-    // librdkafka starts no assignment while a commit is under way, so there must be pauses between them.
-    if !numbers.is_empty() {
-        drop(member.commit_consumer_state(CommitMode::Async));
-    }
-    seen.extend(numbers);
+    seen.extend(records.map(|record| value_of(&record).parse::<usize>().unwrap()));
+    drop(member.commit_consumer_state(CommitMode::Async));
 }
 
 /// Three brokers with the topic `orders`, whose one partition broker 1 leads.
