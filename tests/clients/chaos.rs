@@ -10,7 +10,7 @@ use rdkafka::error::KafkaResult;
 use rdkafka::producer::{FutureProducer, FutureRecord, Producer};
 use rdkafka::{Message, Offset, TopicPartitionList};
 
-use crate::support::{Controlled, PATIENCE, Servers, confirm, next, value_of};
+use crate::support::{Controlled, PATIENCE, STEADY, Servers, confirm, next, value_of};
 
 const SEEDS: std::ops::Range<u64> = 0..20;
 /// Long enough for about a dozen steps.
@@ -142,6 +142,7 @@ fn consumer(servers: &Servers) -> BaseConsumer {
         ("group.instance.id", "only"),
         ("enable.auto.commit", "false"),
         ("auto.offset.reset", "earliest"),
+        STEADY,
     ];
     servers.config(&settings).set("heartbeat.interval.ms", "200").set("fetch.error.backoff.ms", "20").create().unwrap()
 }

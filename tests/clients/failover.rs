@@ -13,10 +13,18 @@ use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::FutureRecord;
 
-use crate::support::{Connection, Controlled, PATIENCE, Servers, Topic, block_on, confirm, eventually, next, value_of};
+use crate::support::{
+    Connection, Controlled, PATIENCE, STEADY, Servers, Topic, block_on, confirm, eventually, next, value_of,
+};
 
 const ORDERS: &str = "orders";
 const IDEMPOTENT: &[(&str, &str)] = &[("enable.idempotence", "true")];
+const QUICK: &[(&str, &str)] = &[
+    ("retry.backoff.ms", "10"),
+    ("retry.backoff.max.ms", "50"),
+    ("fetch.error.backoff.ms", "10"),
+    ("fetch.wait.max.ms", "10"),
+];
 
 #[test]
 fn a_record_acknowledged_by_the_leader_alone_is_lost_with_it() {
@@ -155,47 +163,53 @@ fn a_data_directory_keeps_its_brokers_and_may_gain_more_but_not_lose_any() {
 #[test]
 fn an_idempotent_producer_and_a_group_come_through_100_rolling_crashes() {
     const PER_CRASH: usize = 30;
-    let cluster = Three::start(|builder| builder.set("min.insync.replicas", 2).set("num.partitions", 3));
-    let quick = [("retry.backoff.ms", "10"), ("retry.backoff.max.ms", "50"), ("fetch.error.backoff.ms", "10")];
-    let (producer, members) =
-        (cluster.servers.producer(&[IDEMPOTENT, &quick].concat()), [(); 2].map(|()| cluster.consumer(&quick)));
+    let cluster = Three::start(|builder| builder.set("min.insync.replicas", 2).topic("numbers", 3));
+    let producer = cluster.servers.producer(&[IDEMPOTENT, QUICK].concat());
+    let members = [(); 2].map(|()| cluster.consumer(QUICK));
+    members.iter().for_each(|member| member.subscribe(&["numbers"]).unwrap());
     let send = |number: usize| {
         let value = number.to_string();
-        producer
-            .send_result(FutureRecord::<str, str>::to("numbers").partition(number as i32 % 3).payload(&value))
-            .unwrap()
+        let record = FutureRecord::<str, str>::to("numbers").partition(number as i32 % 3).payload(&value);
+        producer.send_result(record).unwrap()
     };
-    confirm(send(0));
-    members.iter().for_each(|member| member.subscribe(&["numbers"]).unwrap());
     let mut seen = BTreeSet::new();
 
     for (crash, victim) in [1, 2, 3].into_iter().cycle().take(100).enumerate() {
-        let mut deliveries =
-            (1..=PER_CRASH).map(|index| send(crash * PER_CRASH + index)).collect::<Vec<_>>().into_iter();
-        confirm(deliveries.next().unwrap());
+        let (first, end) = (crash * PER_CRASH, (crash + 1) * PER_CRASH);
+        let mut in_flight = (first..end - 3).map(send).collect::<Vec<_>>().into_iter();
+        confirm(in_flight.next().unwrap());
+        members.iter().for_each(commit);
         cluster.crash_broker(victim).unwrap();
         members.iter().for_each(|member| drain(member, &mut seen));
         cluster.start_broker(victim).unwrap();
         cluster.lead(victim, "numbers", victim - 1).unwrap();
-        deliveries.for_each(confirm);
+        // A member that has read a record from each new leader has no check of its position under way: see `STEADY`.
+        in_flight.chain((end - 3..end).map(send).collect::<Vec<_>>()).for_each(confirm);
+        eventually(|| {
+            members.iter().for_each(|member| drain(member, &mut seen));
+            seen.iter().copied().eq(0..end).then_some(()).ok_or(format!("the group has {} of {end}", seen.len()))
+        });
     }
 
-    let all = 0..=100 * PER_CRASH;
     eventually(|| {
         members.iter().for_each(|member| drain(member, &mut seen));
-        seen.iter().copied().eq(all.clone()).then_some(()).ok_or(format!("the group has read {} records", seen.len()))
+        members.iter().for_each(commit);
+        cluster.wait_until_caught_up("readers", Duration::from_millis(100)).map_err(|error| error.to_string())
     });
-    let numbers = cluster.topic("numbers");
     for index in 0..3 {
-        let expected: Vec<_> = all.clone().skip(index).step_by(3).map(|number| number.to_string()).collect();
-        assert_eq!(numbers.partition(index as i32).consume(), expected);
+        let expected: Vec<_> = (index..100 * PER_CRASH).step_by(3).map(|number| number.to_string()).collect();
+        assert_eq!(cluster.topic("numbers").partition(index as i32).consume(), expected);
     }
 }
 
-/// Takes what a member has at hand, and commits it. Lost connections are errors that mend themselves.
+/// Takes what a member has at hand. Lost connections are errors that mend themselves.
 fn drain(member: &BaseConsumer, seen: &mut BTreeSet<usize>) {
     let records = std::iter::from_fn(|| member.poll(Duration::ZERO)).flatten();
     seen.extend(records.map(|record| value_of(&record).parse::<usize>().unwrap()));
+}
+
+/// A commit that a crash swallows is made up for by the next.
+fn commit(member: &BaseConsumer) {
     drop(member.commit_consumer_state(CommitMode::Async));
 }
 
@@ -218,6 +232,7 @@ impl Three {
     fn consumer(&self, settings: &[(&str, &str)]) -> BaseConsumer {
         let mut config = self.servers.config(settings);
         config
+            .set(STEADY.0, STEADY.1)
             .set("group.id", "readers")
             .set("auto.offset.reset", "earliest")
             .set("heartbeat.interval.ms", "100")
