@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 # Generous, because a loaded machine must not turn into a miss.
 PATIENCE_SECONDS = 300
@@ -17,14 +17,12 @@ PATIENCE_SECONDS = 300
 LIVE: set[int] = set()
 
 Command = Sequence[str | Path]
-Feature = Literal["transactions", "share-groups"]
 
 
 @dataclass(frozen=True)
 class Check:
     name: str
     function: Callable[[], object]
-    needs: Feature | None = None
 
 
 class Miss(Exception):

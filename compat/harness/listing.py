@@ -42,10 +42,8 @@ def record(
     with ThreadPoolExecutor(at_once) as pool:
         proven = {name for name, needs in zip(times, pool.map(needs_a_broker, times)) if needs}
     names = proven | (listed(file) - set(times))
-    needs = {test.name: test.needs for test in tests(broker, 0)}
-    lines = [f"{name} (needs {needs[name]})" if needs[name] else name for name in sorted(names)]
     file.parent.mkdir(exist_ok=True)
-    file.write_text(HEADER + "".join(f"{line}\n" for line in lines))
+    file.write_text(HEADER + "".join(f"{name}\n" for name in sorted(names)))
     print(f"{file} lists {len(names)} tests")
     return times
 

@@ -15,17 +15,14 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
 from types import ModuleType
-from typing import get_args
 
 from harness import listing
 from harness.broker import Broker, ottla_binary, started
-from harness.checks import Check, Feature, Miss, expect, kill_all
+from harness.checks import Check, Miss, expect, kill_all
 from harness.peers import COMPAT, install_kafka
 from harness.report import run_checks
 
 SUITES = COMPAT / "suites"
-# Suites and checks that need one of these run on Ottla only on request.
-NOT_IN_OTTLA: set[Feature] = {"share-groups"}
 OUTSIDE_TEST_LIMIT_SECONDS = 450
 
 
@@ -41,8 +38,7 @@ def main() -> int:
             install_kafka()
         else:
             os.environ["OTTLA_BIN"] = str(ottla_binary())
-        names = [name for name in options.suites if is_run(name, needs_of(name), options)]
-        missed = [name for name in names if not install_and_run(name)]
+        missed = [name for name in options.suites if not install_and_run(name)]
     except (OSError, subprocess.CalledProcessError, Miss) as error:
         sys.exit(f"compat/run: {error}")
     if missed:
@@ -63,7 +59,6 @@ def parse_arguments() -> argparse.Namespace:
     option("--kafka", action="store_true", help="run against Apache Kafka, not Ottla")
     option("--brokers", type=int, default=1, metavar="N")
     option("--only", nargs="+", default=["*"], metavar="CHECK", help="names or glob patterns")
-    option("--with", dest="features", nargs="+", default=[], choices=get_args(Feature))
     option("--at-once", type=int, metavar="N", help="how many checks run side by side")
     option("--record", action="store_true", help="rewrite an outside suite's list of tests")
     option("--isolated", help=argparse.SUPPRESS)
@@ -84,10 +79,6 @@ def suite_names() -> list[str]:
 def load(name: str) -> ModuleType:
     folder, *variant = name.split("-")
     return importlib.import_module(f"suites.{folder}.{'_'.join(['suite', *variant])}")
-
-
-def needs_of(name: str) -> Feature | None:
-    return getattr(load(name), "FEATURE", None)
 
 
 def install_and_run(name: str) -> bool:
@@ -147,11 +138,4 @@ def choose(checks: Iterable[Check], options: argparse.Namespace) -> list[Check]:
     named = [check for check in checks if any(fnmatchcase(check.name, p) for p in options.only)]
     if not named:
         raise Miss(f"no check matches {' '.join(options.only)}")
-    return [check for check in named if is_run(check.name, check.needs, options)]
-
-
-def is_run(name: str, needs: Feature | None, options: argparse.Namespace) -> bool:
-    if options.kafka or needs not in NOT_IN_OTTLA - set(options.features):
-        return True
-    print(f"--   {name} (needs {needs})", flush=True)
-    return False
+    return named

@@ -8,12 +8,11 @@ from functools import cache, partial
 from pathlib import Path
 
 from harness.broker import Broker
-from harness.checks import Check, Feature, Miss, expect_in, run
+from harness.checks import Check, Miss, expect_in, run
 from harness.peers import build, cached
 
 MODULE = "github.com/twmb/franz-go@v1.22.3"
 AT_ONCE = 4
-NEEDS: dict[str, Feature] = {"TestTxnEtl": "transactions"}
 # This test relies on a sequential one to have asked which APIs the broker has.
 COMPANIONS = {"TestGroupSimple": ["TestClient_ProduceLargeMessages"]}
 
@@ -31,7 +30,7 @@ def compile_tests(home: Path) -> None:
 
 def outside_tests(broker: Broker, limit: float) -> Iterator[Check]:
     for name in test_names():
-        yield Check(name, partial(run_test, name, broker, limit, {}), NEEDS.get(name))
+        yield Check(name, partial(run_test, name, broker, limit, {}))
 
 
 @cache

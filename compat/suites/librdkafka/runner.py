@@ -12,7 +12,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from harness.broker import Broker
-from harness.checks import Check, Feature, Miss, run
+from harness.checks import Check, Miss, run
 from harness.peers import build, cached, install_kafka, kafka_tool
 
 # This crate ships librdkafka 2.16.0 with its tests.
@@ -47,9 +47,6 @@ CASES = {
         for variation in range(3)
     ],
 }
-NEEDS: dict[str, Feature] = {
-    "0098|0103|0129|0061/lag_with_transactions|0137.*control_msgs": "transactions",
-}
 
 
 @dataclass(frozen=True)
@@ -62,10 +59,6 @@ class Test:
     def name(self) -> str:
         part = "_".join(re.findall(r"\w+", self.part))
         return f"{self.number}/{part}" if part else self.number
-
-    @property
-    def needs(self) -> Feature | None:
-        return next((NEEDS[names] for names in NEEDS if re.fullmatch(names, self.name)), None)
 
 
 @dataclass(frozen=True)
@@ -81,7 +74,7 @@ class Mode:
     def tests(self, broker: Broker, limit: float) -> Iterator[Check]:
         for test in tests_that_use_a_broker():
             if self.scenario in test.scenarios and re.fullmatch(self.names, test.name):
-                yield Check(test.name, partial(self.run, test, broker, limit), test.needs)
+                yield Check(test.name, partial(self.run, test, broker, limit))
 
     def run(self, test: Test, broker: Broker, limit: float) -> None:
         source = sources()
