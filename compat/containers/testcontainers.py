@@ -13,7 +13,7 @@ from pathlib import Path
 
 from containers.clients import from_host, login, trust
 from harness.checks import PATIENCE_SECONDS, Check, Command, Miss, kill, running
-from harness.peers import go_peer, maven_peer, node_peer, python_peer, rust_peer
+from harness.peers import go_peer, java_peer, node_peer, python_peer, rust_peer
 from harness.stores import PASSWORD, stores
 
 MODULES = Path(__file__).parent / "modules"
@@ -24,8 +24,7 @@ ALIAS, OLDER = "ottla:8.1.0", "ottla:7.9.0"
 
 
 def install() -> dict[str, Command]:
-    classes = maven_peer(MODULES / "testcontainers_java/pom.xml")
-    java = ["java", "-XX:TieredStopAtLevel=1", "-cp", classes, "Start", "ottla:latest"]
+    java = [*java_peer(MODULES / "testcontainers_java/pom.xml"), "Start", "ottla:latest"]
     # The module imports packaging, and does not declare it.
     pins = ("testcontainers==4.15.0", "packaging==26.4")
     python = [python_peer("testcontainers_python", *pins), MODULES / "start.py"]

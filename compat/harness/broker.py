@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.checks import PATIENCE_SECONDS, Command, Miss, run, running
-from harness.peers import COMPAT, KAFKA
+from harness.peers import COMPAT, KAFKA, kafka_tool
 
 # Kafka's authorizer, with everything allowed that no ACL is about.
 AUTHORIZER = {
@@ -33,6 +33,10 @@ class Broker:
     @property
     def count(self) -> int:
         return len(self.bootstrap.split(","))
+
+    def tool(self, line: str, stdin: str = "") -> str:
+        """Runs one of Kafka's tools, as in `kafka-topics --list`, and returns its output."""
+        return run(kafka_tool(*line.split(), "--bootstrap-server", self.bootstrap), stdin)
 
     def findings(self) -> list[dict[str, str]]:
         command: Command = [ottla_binary(), "insights", "--json", f"--url={self.url}"]

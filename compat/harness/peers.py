@@ -18,6 +18,7 @@ from harness.checks import Command
 COMPAT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("OTTLA_COMPAT_CACHE", COMPAT / ".cache")).resolve()
 KAFKA = COMPAT / "kafka"
+CONFLUENT_KAFKA = "confluent-kafka==2.16.2"
 
 
 def python_peer(name: str, *pins: str) -> Path:
@@ -58,8 +59,8 @@ def node_peer(package: Path) -> Path:
     return cached(package.name, contents(package, "package.json"), make) / "node_modules"
 
 
-def maven_peer(pom: Path) -> str:
-    """Returns the class path of a POM's dependencies and of the Java files beside it."""
+def java_peer(pom: Path) -> list[str]:
+    """Returns a `java` command, up to its class, for a POM and the Java files beside it."""
 
     def make(home: Path) -> None:
         goal = ["dependency:copy-dependencies", f"-DoutputDirectory={home / 'libs'}"]
@@ -68,7 +69,8 @@ def maven_peer(pom: Path) -> str:
             build(["javac", "-cp", home / "libs/*", "-d", home, *sources], home)
 
     home = cached(pom.parent.name, contents(pom.parent, pom.name, "*.java"), make)
-    return f"{home}:{home / 'libs/*'}"
+    # A short-lived JVM would spend most of its time in the optimizing compiler.
+    return ["java", "-XX:TieredStopAtLevel=1", "-cp", f"{home}:{home / 'libs/*'}"]
 
 
 def install_kafka(*options: str) -> None:

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from harness.broker import Broker
 from harness.checks import Check
-from harness.peers import python_peer
+from harness.peers import CONFLUENT_KAFKA, python_peer
 from harness.round_trip import round_trip_of_program
 
 HEALTHY = True
 
 
 def install() -> Path:
-    return python_peer("confluent-kafka", "confluent-kafka==2.16.2")
+    return python_peer("confluent-kafka", CONFLUENT_KAFKA)
 
 
 def checks(broker: Broker) -> Iterator[Check]:

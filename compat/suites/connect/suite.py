@@ -8,7 +8,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 from harness.broker import Broker
 from harness.checks import PATIENCE_SECONDS, Check, Miss, eventually, expect, running
-from harness.peers import maven_peer
+from harness.peers import java_peer
 
 POM = Path(__file__).with_name("pom.xml")
 # The suite has a network namespace to itself, so the port is free.
@@ -29,7 +29,7 @@ HEALTHY = True
 
 
 def install() -> None:
-    maven_peer(POM)
+    java_peer(POM)
 
 
 def checks(broker: Broker) -> Iterator[Check]:
@@ -63,7 +63,7 @@ def worker(broker: Broker) -> list[str]:
     settings = {"bootstrap.servers": broker.bootstrap, **WORKER}
     properties.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
     main = "org.apache.kafka.connect.cli.ConnectDistributed"
-    return ["java", "-XX:TieredStopAtLevel=1", "-cp", maven_peer(POM), main, str(properties)]
+    return [*java_peer(POM), main, str(properties)]
 
 
 def configure(connector: str, settings: dict[str, str]) -> None:

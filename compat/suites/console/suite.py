@@ -8,13 +8,13 @@ from pathlib import Path
 
 from harness.broker import Broker, ottla_binary
 from harness.checks import Check, run
-from harness.peers import COMPAT, python_peer
+from harness.peers import COMPAT, CONFLUENT_KAFKA, python_peer
 
 SCENARIOS = Path(__file__).with_name("scenarios.py")
 
 
 def install() -> Path:
-    return python_peer("console", "playwright==1.66.1", "confluent-kafka==2.16.2")
+    return python_peer("console", "playwright==1.66.1", CONFLUENT_KAFKA)
 
 
 def checks(broker: Broker) -> Iterator[Check]:

@@ -7,16 +7,15 @@ from pathlib import Path
 
 from harness.broker import Broker, ottla_binary
 from harness.checks import Check, eventually, expect, expect_in, run, running
-from harness.peers import python_peer
+from suites.confluent_kafka import suite as confluent_kafka
 
+CLIENT = Path(__file__).with_name("client.py")
 # The mount is seen only by the command after it, and goes when that ends.
 ON_A_SMALL_DISK = 'mount -t tmpfs -o "$1" tmpfs "$0" && shift && exec "$@"'
 # What runs out, by the options of the mount.
 SHORTAGES = {"bytes": "size=4m", "inodes": "size=64m,nr_inodes=60"}
 
-
-def install() -> Path:
-    return python_peer("confluent-kafka", "confluent-kafka==2.16.2")
+install = confluent_kafka.install
 
 
 def checks(broker: Broker) -> Iterator[Check]:
@@ -33,13 +32,6 @@ def survive(scratch: Path, options: str) -> None:
     with log.open("w") as output, running(command, stdout=output, stderr=output) as process:
         eventually(lambda: expect(ready.exists() or log.read_text(), True), patience=60)
         servers = json.loads(ready.read_text())["bootstrap"]
-        run(
-            [
-                install(),
-                Path(__file__).with_name("client.py"),
-                servers,
-                f"/proc/{process.pid}/root{disk}",
-            ]
-        )
+        run([install(), CLIENT, servers, f"/proc/{process.pid}/root{disk}"])
         expect(process.poll(), None)
     expect_in("free some space", log.read_text())

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from harness.broker import Broker, started
-from harness.checks import Check, Miss, eventually, expect, expect_in, run, running
-from harness.peers import COMPAT, install_kafka, kafka_tool, maven_peer
+from harness.checks import Check, Miss, eventually, expect, expect_in, running
+from harness.peers import COMPAT, install_kafka, java_peer
 
 GUIDE = COMPAT.parent / "docs/moving-to-kafka.md"
 MAIN_CLASS = "org.apache.kafka.connect.mirror.MirrorMaker"
@@ -19,9 +19,9 @@ POSITIONS = {"caught-up": RECORDS, "behind": 60}
 HEALTHY = True
 
 
-def install() -> str:
+def install() -> list[str]:
     install_kafka()
-    return maven_peer(Path(__file__).with_name("pom.xml"))
+    return java_peer(Path(__file__).with_name("pom.xml"))
 
 
 def checks(broker: Broker) -> Iterator[Check]:
@@ -35,24 +35,24 @@ def move(source: Broker) -> None:
     with started(True, 1, {}, scratch) as target, mirror_maker(source, target):
         eventually(lambda: expect_positions(target))
         expect(records(target), records(source))
-        description = tool(target, "kafka-topics --describe --topic orders")
+        description = target.tool("kafka-topics --describe --topic orders")
         expect_in("PartitionCount: 1", description)
         expect_in("retention.ms=123456789", description)
 
 
 def fill(source: Broker) -> None:
-    tool(source, "kafka-topics --create --topic orders --config retention.ms=123456789")
+    source.tool("kafka-topics --create --topic orders --config retention.ms=123456789")
     lines = "".join(f"trace:{number}\tkey-{number}\tvalue\n" for number in range(RECORDS))
     parse = "--property parse.key=true --property parse.headers=true"
-    tool(source, f"kafka-console-producer --topic orders {parse}", lines)
+    source.tool(f"kafka-console-producer --topic orders {parse}", lines)
     file = source.scratch / "deleted.json"
     file.write_text(
         f'{{"partitions": [{{"topic": "orders", "partition": 0, "offset": {DELETED}}}]}}'
     )
-    tool(source, f"kafka-delete-records --offset-json-file {file}")
+    source.tool(f"kafka-delete-records --offset-json-file {file}")
     for group, offset in POSITIONS.items():
         reset = f"--reset-offsets --topic orders --to-offset {offset} --execute"
-        tool(source, f"kafka-consumer-groups --group {group} {reset}")
+        source.tool(f"kafka-consumer-groups --group {group} {reset}")
 
 
 @contextmanager
@@ -62,14 +62,14 @@ def mirror_maker(source: Broker, target: Broker) -> Iterator[None]:
     settings = settings.replace("kafka.example.com:9092", target.bootstrap)
     file = target.scratch / "mm2.properties"
     file.write_text(settings.replace("replication.factor = 3", "replication.factor = 1"))
-    command = ["java", "-XX:TieredStopAtLevel=1", "-cp", install(), MAIN_CLASS, str(file)]
+    command = [*install(), MAIN_CLASS, str(file)]
     with (target.scratch / "mm2.log").open("w") as log, running(command, stdout=log, stderr=log):
         yield
 
 
 def expect_positions(target: Broker) -> None:
     """A group that has caught up moves exactly. Another may read records again, but loses none."""
-    table = tool(target, "kafka-consumer-groups --describe --all-groups")
+    table = target.tool("kafka-consumer-groups --describe --all-groups")
     offsets = {group: int(n) for group, n in re.findall(r"(?m)^(\S+) +orders +0 +(\d+)", table)}
     expect(offsets.get("caught-up"), POSITIONS["caught-up"] - DELETED)
     if not 0 < offsets.get("behind", 0) <= POSITIONS["behind"] - DELETED:
@@ -79,8 +79,4 @@ def expect_positions(target: Broker) -> None:
 def records(broker: Broker) -> list[str]:
     shown = " ".join(f"--property print.{part}=true" for part in ("timestamp", "headers", "key"))
     which = f"--topic orders --partition 0 --offset earliest --max-messages {RECORDS - DELETED}"
-    return tool(broker, f"kafka-console-consumer {which} {shown}").splitlines()
-
-
-def tool(broker: Broker, line: str, stdin: str = "") -> str:
-    return run(kafka_tool(*line.split(), "--bootstrap-server", broker.bootstrap), stdin)
+    return broker.tool(f"kafka-console-consumer {which} {shown}").splitlines()

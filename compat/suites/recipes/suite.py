@@ -6,7 +6,16 @@ from pathlib import Path
 
 from harness.broker import Broker, ottla_binary
 from harness.checks import Check, Command, expect_in, run
-from harness.peers import COMPAT, build, cached, contents, maven_peer, node_peer, python_peer
+from harness.peers import (
+    COMPAT,
+    CONFLUENT_KAFKA,
+    build,
+    cached,
+    contents,
+    java_peer,
+    node_peer,
+    python_peer,
+)
 
 HERE = Path(__file__).parent
 CARGO_TEST = ["cargo", "test", "--offline", "--test", "clients"]
@@ -14,8 +23,8 @@ CARGO_TEST = ["cargo", "test", "--offline", "--test", "clients"]
 
 def install() -> dict[str, tuple[Command, str]]:
     """Returns each runner's command, and what it prints when all of its tests have run."""
-    python = python_peer("pytest-recipe", "pytest==8.3.4", "confluent-kafka==2.16.2")
-    junit = ["java", "-XX:TieredStopAtLevel=1", "-cp", maven_peer(HERE / "junit/pom.xml")]
+    python = python_peer("pytest-recipe", "pytest==8.3.4", CONFLUENT_KAFKA)
+    junit = java_peer(HERE / "junit/pom.xml")
     junit += ["org.junit.platform.console.ConsoleLauncher", "execute", "-c", "OrdersTest"]
     modules = node_peer(HERE / "jest")
     jest: Command = ["env", f"NODE_PATH={modules}", modules / ".bin/jest", "--runInBand"]

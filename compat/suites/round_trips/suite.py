@@ -13,7 +13,7 @@ from pathlib import Path
 
 from harness.broker import Broker
 from harness.checks import Check, Command, expect, run
-from harness.peers import go_peer, maven_peer, node_peer, python_peer
+from harness.peers import go_peer, java_peer, node_peer, python_peer
 
 HERE = Path(__file__).parent
 AT_ONCE = 3
@@ -23,14 +23,13 @@ HEALTHY = True
 def install() -> dict[str, Command]:
     python = python_peer("python-clients", "kafka-python==3.0.13", "aiokafka==0.15.0")
     node = ["env", f"NODE_PATH={node_peer(HERE / 'kafkajs')}", "node"]
-    java = ["java", "-XX:TieredStopAtLevel=1", "-cp", maven_peer(HERE / "spring/pom.xml")]
     return {
         "kafka-python": [python, HERE / "with_kafka_python.py"],
         "aiokafka": [python, HERE / "with_aiokafka.py"],
         "kafkajs": [*node, HERE / "kafkajs/main.js"],
         "sarama": [go_peer(HERE / "sarama")],
         "kafka-go": [go_peer(HERE / "kafka_go")],
-        "spring-kafka": [*java, "RoundTrip"],
+        "spring-kafka": [*java_peer(HERE / "spring/pom.xml"), "RoundTrip"],
     }
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from harness.broker import Broker
 from harness.checks import Check, Command, Miss, run
-from harness.peers import go_peer, install_kafka, kafka_tool, maven_peer
+from harness.peers import go_peer, install_kafka, java_peer, kafka_tool
 from harness.stores import ANN, KEY_PASSWORD, PASSWORD, stores
 from suites.confluent_kafka import suite as confluent_kafka
 
@@ -91,11 +91,11 @@ def cases() -> Iterator[tuple[str, Case, str]]:
 def install() -> dict[str, Command]:
     install_kafka()
     stores()
-    java = ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
+    java = java_peer(HERE / "security_java/pom.xml")
     quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=off"
     return {
         "librdkafka": [confluent_kafka.install(), HERE / "with_librdkafka.py"],
-        "java": [*java, quiet, "-cp", maven_peer(HERE / "security_java/pom.xml"), "Cases"],
+        "java": [*java, "-XX:+UseSerialGC", quiet, "Cases"],
         "franz-go": [go_peer(HERE / "security_go")],
     }
 

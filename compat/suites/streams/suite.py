@@ -11,8 +11,8 @@ from functools import partial
 from pathlib import Path
 
 from harness.broker import Broker
-from harness.checks import Check, eventually, expect, expect_in, run, running
-from harness.peers import install_kafka, kafka_tool, maven_peer
+from harness.checks import Check, eventually, expect, expect_in, running
+from harness.peers import install_kafka, java_peer, kafka_tool
 
 POM = Path(__file__).with_name("pom.xml")
 LINES = [f"the w{number % 7} of w{number % 23}" for number in range(200)]
@@ -24,7 +24,7 @@ PROVOKED = ["open-transaction"]
 
 def install() -> None:
     install_kafka()
-    maven_peer(POM)
+    java_peer(POM)
 
 
 def checks(broker: Broker) -> Iterator[Check]:
@@ -33,11 +33,11 @@ def checks(broker: Broker) -> Iterator[Check]:
 
 def count(broker: Broker) -> None:
     for topic in ("lines", "counts"):
-        tool(broker, "topics", f"--create --topic {topic} --partitions 3")
+        broker.tool(f"kafka-topics --create --topic {topic} --partitions 3")
     sent: list[str] = []
 
     def send(lines: list[str]) -> None:
-        tool(broker, "console-producer", "--topic lines", "\n".join(lines) + "\n")
+        broker.tool("kafka-console-producer --topic lines", "\n".join(lines) + "\n")
         sent.extend(" ".join(lines).split())
 
     with application(broker, FATAL_WORD):
@@ -57,7 +57,7 @@ def count(broker: Broker) -> None:
 @contextmanager
 def application(broker: Broker, *fatal_word: str) -> Iterator[None]:
     """Runs the application, and then sends it SIGKILL."""
-    java = ["java", "-XX:TieredStopAtLevel=1", "-cp", maven_peer(POM), "WordCount"]
+    java = [*java_peer(POM), "WordCount"]
     command = [*java, broker.bootstrap, str(broker.scratch / "state"), *fatal_word]
     with (broker.scratch / "streams.log").open("a") as log, running(command, stderr=log):
         yield
@@ -66,7 +66,7 @@ def application(broker: Broker, *fatal_word: str) -> Iterator[None]:
 def expect_counts(broker: Broker, words: list[str]) -> None:
     """Each word's counts must be 1, 2, 3 and so on, up to its total."""
     options = f"--topic counts --isolation-level read_committed --max-messages {len(words)}"
-    counts = tool(broker, "console-consumer", f"--from-beginning {options}").split()
+    counts = broker.tool(f"kafka-console-consumer --from-beginning {options}").split()
     totals = sorted(Counter(words).items())
     wanted = [f"{word}={count}" for word, total in totals for count in range(1, total + 1)]
     expect(sorted(counts, key=lambda count: count.split("=")[0]), wanted)
@@ -79,8 +79,3 @@ def wait_for_uncommitted_count(broker: Broker) -> None:
     keys = broker.scratch / "changelog"
     with keys.open("w") as file, running([*consumer, *options.split()], stdout=file):
         eventually(lambda: expect_in(FATAL_WORD, keys.read_text(errors="replace")))
-
-
-def tool(broker: Broker, name: str, options: str, stdin: str = "") -> str:
-    address = ["--bootstrap-server", broker.bootstrap]
-    return run(kafka_tool(f"kafka-{name}", *address, *options.split()), stdin)

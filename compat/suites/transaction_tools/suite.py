@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.broker import Broker
 from harness.checks import Check, expect, run
-from harness.peers import install_kafka, maven_peer
+from harness.peers import install_kafka, java_peer
 from suites.kafka_tools.suite import Tools
 
 POM = Path(__file__).with_name("pom.xml")
@@ -15,7 +15,7 @@ AT_ONCE = 3
 
 def install() -> None:
     install_kafka()
-    maven_peer(POM)
+    java_peer(POM)
 
 
 def checks(broker: Broker) -> Iterator[Check]:
@@ -26,8 +26,7 @@ def checks(broker: Broker) -> Iterator[Check]:
 
 def with_open_transaction(check: Callable[[Tools], None], tools: Tools) -> None:
     """The topic holds a committed record, its marker, an uncommitted record and a plain one."""
-    java = ["java", "-XX:TieredStopAtLevel=1", "-cp", maven_peer(POM)]
-    run([*java, "OpenTransaction", tools.broker.bootstrap, tools.name])
+    run([*java_peer(POM), "OpenTransaction", tools.broker.bootstrap, tools.name])
     tools.run("console-producer --topic NAME", "plain\n")
     check(tools)
 
