@@ -36,7 +36,8 @@ impl Builder {
         self
     }
 
-    /// Creates a topic, unless it exists, before [`start`](Self::start) returns.
+    /// Creates a topic, unless it exists, before [`start`](Self::start) returns. Its replicas and configs are the
+    /// broker's defaults, such as `default.replication.factor` and `log.cleanup.policy`, which [`set`](Self::set) changes.
     pub fn topic(mut self, name: impl Into<String>, partitions: i32) -> Self {
         self.options.topics.push(TopicSpec { name: name.into(), partitions: Some(partitions), ..TopicSpec::default() });
         self

@@ -5,6 +5,9 @@ use crate::config::ConfigError;
 
 /// Why a cluster could not do what was asked. It prints as one line with the cause and the remedy.
 ///
+/// The words are for people, and may change. Where they name a flag of the program, such as `--data-dir`, use
+/// the [`Builder`](crate::Builder)'s method of that name.
+///
 /// ```
 /// let error = ottla::Cluster::builder().set("num.partitions", 0).start().unwrap_err();
 /// assert!(error.to_string().ends_with("num.partitions: Value must be at least 1"));

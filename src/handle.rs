@@ -119,7 +119,7 @@ impl Cluster {
         self.running.nodes.fabric.faults.list()
     }
 
-    /// Removes one fault.
+    /// Removes one fault. It fails for an id that [`faults`](Self::faults) does not list.
     pub fn clear_fault(&self, id: u64) -> Result<(), Error> {
         self.running.nodes.clear_fault(id).map(drop).map_err(|error| Error(error.into()))
     }
@@ -153,7 +153,8 @@ impl Cluster {
         self.wait(Awaited::Topic { name: name.to_owned(), records }, timeout)
     }
 
-    /// Until the group is stable with exactly `count` members, and each has been given its assignment.
+    /// Until the group is stable with exactly `count` members, and each has been given its assignment. A group
+    /// that does not exist has none.
     pub fn wait_for_members(&self, group: &str, count: usize, timeout: Duration) -> Result<(), Error> {
         self.wait(Awaited::Members { group: group.to_owned(), count }, timeout)
     }

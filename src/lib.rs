@@ -18,8 +18,20 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! | To | See |
+//! |---|---|
+//! | Choose brokers, topics, properties, security and where the data goes | [`Builder`] |
+//! | Crash, stop and stall brokers, and move leaders | [`Cluster::crash_broker`] and the methods beside it |
+//! | Fail, delay or cut off chosen requests | [`Fault`] |
+//! | Wait without sleeping | [`Cluster::wait_for_topic`], [`Cluster::wait_until_caught_up`] |
+//! | Start each test from the same data | [`Cluster::snapshot`], [`Cluster::reset`] |
+//! | Learn what clients did wrong | [`Cluster::insights`] |
+//!
 //! The default features build the `ottla` program, which a test does not need: depend on the crate
 //! with `default-features = false`. Logs go to whichever [`tracing`] subscriber the process has.
+//!
+//! Faults and findings implement serde's traits, in the form that the HTTP API has. No other crate is
+//! part of this API: the `JsonSchema` that the program's features derive for them may change or go.
 
 // Fuzzing takes only some of the helpers that it shares with the tests.
 #![cfg_attr(fuzzing, allow(unused))]

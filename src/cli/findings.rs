@@ -17,7 +17,7 @@ impl FromStr for Kinds {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let names = text.split(',').map(str::trim).filter(|name| !name.is_empty());
-        let kinds: Vec<_> = names.map(str::parse).collect::<Result<_, _>>()?;
+        let kinds: Vec<_> = names.map(FindingKind::named).collect::<Result<_, _>>()?;
         if kinds.is_empty() { Err("name a finding, such as lost-records".to_owned()) } else { Ok(Self(kinds)) }
     }
 }

@@ -1,12 +1,10 @@
 //! What a finding says, and the kinds that there are.
 
 use std::fmt;
-use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
 use super::clipped;
-use crate::fault::nearest;
 
 /// Something that the cluster saw its clients do, and that Kafka would not have told them.
 ///
@@ -35,7 +33,7 @@ pub struct Finding {
     pub last_seen_ms: i64,
 }
 
-/// What was seen. It prints and parses as its name on the command line, such as `idle-consumers`.
+/// What was seen. It prints as its name on the command line, such as `idle-consumers`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "http", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
@@ -97,6 +95,7 @@ impl Finding {
 }
 
 impl FindingKind {
+    #[cfg(any(test, feature = "cli"))]
     const ALL: [Self; 11] = [
         Self::IdleConsumers,
         Self::UnevenAssignment,
@@ -111,24 +110,22 @@ impl FindingKind {
         Self::UnreachableAddress,
     ];
 
-    fn severity(self) -> Severity {
-        match self {
-            Self::IdleConsumers | Self::UnevenAssignment | Self::HotPartition | Self::SkippedRecords => Severity::Note,
-            _ => Severity::Warning,
-        }
-    }
-}
-
-impl FromStr for FindingKind {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let closest = nearest(text, Self::ALL, Self::to_string);
+    /// By its name on the command line, in any letter case.
+    #[cfg(any(test, feature = "cli"))]
+    pub(crate) fn named(text: &str) -> Result<Self, String> {
+        let closest = crate::fault::nearest(text, Self::ALL, Self::to_string);
         if text.trim().replace('_', "-").eq_ignore_ascii_case(&closest.to_string()) {
             return Ok(closest);
         }
         let kinds = Self::ALL.map(|kind| kind.to_string()).join(", ");
         Err(format!("there is no finding {text:?}: did you mean {closest}? The kinds are {kinds}"))
+    }
+
+    fn severity(self) -> Severity {
+        match self {
+            Self::IdleConsumers | Self::UnevenAssignment | Self::HotPartition | Self::SkippedRecords => Severity::Note,
+            _ => Severity::Warning,
+        }
     }
 }
 
@@ -156,8 +153,8 @@ mod tests {
 
     #[test]
     fn a_kind_is_read_in_any_letter_case_and_an_unknown_one_is_refused_with_the_nearest() {
-        assert_eq!(" Unfed_Topic".parse(), Ok(FindingKind::UnfedTopic));
-        let refusal = "lost-record".parse::<FindingKind>().unwrap_err();
+        assert_eq!(FindingKind::named(" Unfed_Topic"), Ok(FindingKind::UnfedTopic));
+        let refusal = FindingKind::named("lost-record").unwrap_err();
         assert!(refusal.contains("did you mean lost-records? The kinds are idle-consumers, "), "{refusal}");
     }
 
