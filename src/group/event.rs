@@ -63,15 +63,6 @@ pub(crate) enum Cause {
     Chaos,
 }
 
-impl Cause {
-    pub fn member_id(&self) -> Option<&Arc<str>> {
-        match self {
-            Self::Joined(id) | Self::Rejoined(id) | Self::SubscriptionChanged(id) | Self::Gone(id, _) => Some(id),
-            Self::TopicsChanged | Self::OverCapacity | Self::Chaos => None,
-        }
-    }
-}
-
 impl From<Awaited> for Departure {
     fn from(missed: Awaited) -> Self {
         match missed {

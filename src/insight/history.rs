@@ -1,7 +1,6 @@
 //! A group's last rebalances.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::{MAX_NAME_BYTES, clipped};
@@ -16,8 +15,6 @@ pub(crate) struct Rebalance {
     pub started_ms: i64,
     /// As in `member "a" joined`.
     pub cause: String,
-    /// The member that caused it, if one did.
-    pub member_id: Option<Arc<str>>,
     /// None while it is under way.
     pub end: Option<RebalanceEnd>,
 }
@@ -54,11 +51,10 @@ impl History {
         if self.rebalances.len() == MAX_REBALANCES {
             self.rebalances.pop_front();
         }
-        let member_id = cause.member_id().map(|id| clipped(id).into());
         let mut cause = cause.to_string();
         cause.truncate(cause.floor_char_boundary(2 * MAX_NAME_BYTES));
         cause.shrink_to_fit();
-        self.rebalances.push_back(Rebalance { started_ms: now.wall_ms, cause, member_id, end: None });
+        self.rebalances.push_back(Rebalance { started_ms: now.wall_ms, cause, end: None });
         self.last_departure = None;
     }
 

@@ -8,7 +8,8 @@
 //!   The end of a run also lists those from before its resets.
 //! - Every map is bounded, and every name in it is cut short.
 //! - Reviews run only while a suspicion is ripening.
-//! - The rules' lock may be taken under a partition's or a coordinator's, never the other way round. Writes and reads that flow seldom take it.
+//! - The rules' lock may be taken under a partition's or a coordinator's, never the other way round. Writes and reads
+//!   that flow seldom take it.
 
 mod addresses;
 mod balance;
