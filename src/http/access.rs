@@ -13,6 +13,7 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use subtle::ConstantTimeEq;
 
 use super::{HEALTH, Refusal};
 
@@ -92,8 +93,7 @@ impl Token {
     /// The time taken does not tell how much of a guess was right.
     fn is_in(&self, header: &str) -> bool {
         let Some((scheme, given)) = header.split_once(' ') else { return false };
-        let difference = given.bytes().zip(self.0.bytes()).fold(0, |bits, (a, b)| std::hint::black_box(bits | (a ^ b)));
-        scheme.eq_ignore_ascii_case("bearer") && given.len() == self.0.len() && difference == 0
+        scheme.eq_ignore_ascii_case("bearer") && given.as_bytes().ct_eq(self.0.as_bytes()).into()
     }
 }
 

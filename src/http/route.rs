@@ -90,7 +90,9 @@ async fn read<P: DeserializeOwned + Send, I: DeserializeOwned>(request: Request)
     }
     let body = Bytes::from_request(Request::from_parts(head, body), &()).await;
     let body = body.map_err(|error| Refusal::new(error.status(), error.body_text()))?;
-    let text = if matches!(body.trim_ascii(), [] | b"null") { b"{}" } else { &body[..] };
+    // A body is often a file, which an editor may have begun with a byte order mark.
+    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body);
+    let text = if matches!(body.trim_ascii(), [] | b"null") { b"{}" } else { body };
     serde_json::from_slice::<IgnoredAny>(text).map_err(|error| bad(format!("the body is not JSON: {error}")))?;
     let input = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(text));
     Ok((parameters, input.map_err(|error| bad(error.to_string()))?))

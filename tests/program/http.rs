@@ -33,6 +33,15 @@ fn each_refusal_has_its_status_and_a_json_reason() {
 }
 
 #[test]
+fn a_body_that_was_saved_on_windows_reads_as_a_clean_one() {
+    let home = Home::new();
+    let server = home.serve("");
+
+    assert_eq!(status(&server, "POST /v1/topics", &[JSON], "\u{feff}{\r\n\"name\": \"orders\"\r\n}\r\n"), 200);
+    assert_eq!(server.topics(), ["orders:1:1"]);
+}
+
+#[test]
 fn a_web_page_from_elsewhere_can_neither_read_nor_change_anything() {
     let home = Home::new();
     let server = home.serve("");
