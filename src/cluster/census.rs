@@ -2,12 +2,12 @@
 //! about a replica costs that replica's lock and reads no file.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::{ControlError, Nodes};
 use crate::broker::{Broker, Partition};
 use crate::controller::{Image, OFFSETS_TOPIC, Topic};
-use crate::group::Overview;
 use crate::wire::{BrokerId, Offset, TopicPartition};
 
 /// The metadata and the live brokers of one moment.
@@ -27,31 +27,30 @@ pub(crate) struct Extent {
 
 impl Nodes {
     pub async fn census(&self) -> Census {
-        let mut brokers = BTreeMap::new();
-        for id in self.nodes.keys() {
-            brokers.extend(self.broker(*id).await.map(|broker| (*id, broker)));
-        }
+        let brokers = self.live_brokers().await.into_iter().map(|broker| (broker.id, broker)).collect();
         Census { image: self.fabric.image(), brokers }
-    }
-
-    pub fn check_serving(&self) -> Result<(), ControlError> {
-        let down = "every broker is down: start one with `ottla broker start ID`";
-        self.is_serving().then_some(()).ok_or_else(|| ControlError::Unavailable(down.to_owned()))
-    }
-
-    /// Tells a group that does not exist from one that cannot be seen just now.
-    pub async fn served_group(&self, id: &str) -> Result<Overview, ControlError> {
-        self.check_serving()?;
-        if self.fabric.image().topic(OFFSETS_TOPIC).is_some() && self.coordinator_id(OFFSETS_TOPIC, id).is_none() {
-            return Err(ControlError::Unavailable(format!("the coordinator of the group {id:?} is down")));
-        }
-        self.group(id).await.ok_or_else(|| ControlError::no_group(id))
     }
 }
 
 impl Census {
     pub fn topic(&self, name: &str) -> Result<&Topic, ControlError> {
         self.image.topic(name).ok_or_else(|| ControlError::no_topic(name))
+    }
+
+    /// One partition of a topic, or all.
+    pub(super) fn partitions(&self, name: &str, index: Option<i32>) -> Result<Range<i32>, ControlError> {
+        let topic = self.topic(name)?;
+        match index {
+            None => Ok(0..topic.partitions.len() as i32),
+            Some(index) if topic.partition(index).is_some() => Ok(index..index + 1),
+            Some(index) => Err(ControlError::no_partition(topic, index)),
+        }
+    }
+
+    /// Whether there may be groups that cannot be seen just now.
+    pub fn lacks_coordinators(&self) -> bool {
+        let mut partitions = self.image.topic(OFFSETS_TOPIC).into_iter().flat_map(|topic| &topic.partitions);
+        self.brokers.is_empty() || partitions.any(|state| state.leader.is_none())
     }
 
     /// The leader's. None while there is none.

@@ -5,33 +5,14 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::sync::MutexGuard;
 
+use super::ControlError;
 use super::nodes::{Node, Nodes};
 use crate::broker::off_reactor;
 use crate::controller::{Election, Image};
-use crate::wire::{BrokerId, ErrorCode, KafkaError};
+use crate::wire::{BrokerId, ErrorCode};
 
 /// How long a starting broker is given to catch up.
 const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(30);
-
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum ControlError {
-    /// The request is malformed. The reason starts with the field's name, where it concerns one.
-    #[error("{0}")]
-    Invalid(String),
-    #[error("{0}")]
-    TimedOut(String),
-    /// The request names something that does not exist.
-    #[error("{0}")]
-    Unknown(String),
-    /// The cluster is not in a state in which this can be done.
-    #[error("{0}")]
-    Conflict(String),
-    /// The brokers that it needs are down.
-    #[error("{0}")]
-    Unavailable(String),
-    #[error("{0:#}")]
-    Failed(anyhow::Error),
-}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "http", derive(schemars::JsonSchema))]
@@ -69,11 +50,6 @@ impl Nodes {
     #[cfg(feature = "http")]
     pub async fn status(&self, id: BrokerId) -> Result<BrokerStatus, ControlError> {
         Ok(status(&*self.node(id).await?, &self.fabric.image()))
-    }
-
-    /// Whether any broker takes requests.
-    pub fn is_serving(&self) -> bool {
-        self.fabric.image().live_brokers().next().is_some()
     }
 
     /// Hands the broker's partitions over, then stops it. A broker that is down stays so.
@@ -148,12 +124,7 @@ impl Nodes {
         let _unchanging = self.node(id).await?;
         self.fabric.change(|draft| {
             let found = draft.image.topic(topic).ok_or_else(|| ControlError::no_topic(topic))?;
-            let state = found.partition(index).ok_or_else(|| {
-                ControlError::Unknown(format!(
-                    "{topic} has no partition {index}, only 0 to {}",
-                    found.partitions.len() - 1
-                ))
-            })?;
+            let state = found.partition(index).ok_or_else(|| ControlError::no_partition(found, index))?;
             let (what, others) = match draft.elect(topic, index, Some(Election::Prefer(id))) {
                 Err(error) if error.code != ErrorCode::ElectionNotNeeded && state.replicas.contains(&id) => {
                     ("in-sync replicas", &state.isr)
@@ -174,21 +145,14 @@ impl Nodes {
         };
         Ok(self.nodes.get(&id).ok_or_else(unknown)?.lock().await)
     }
-}
 
-impl ControlError {
-    pub fn no_group(id: &str) -> Self {
-        Self::Unknown(format!("no live broker knows the group {id:?}"))
-    }
-
-    pub fn no_topic(name: &str) -> Self {
-        Self::Unknown(format!("there is no topic {name:?}"))
-    }
-}
-
-impl From<KafkaError> for ControlError {
-    fn from(error: KafkaError) -> Self {
-        Self::Failed(error.into())
+    /// Keeps every broker as it is, up or down.
+    pub(super) async fn all_nodes(&self) -> Vec<MutexGuard<'_, Node>> {
+        let mut nodes = Vec::new();
+        for node in self.nodes.values() {
+            nodes.push(node.lock().await);
+        }
+        nodes
     }
 }
 

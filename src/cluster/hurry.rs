@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use tokio::sync::oneshot;
-
 use super::{ControlError, Nodes};
 use crate::broker::{Broker, off_reactor};
 use crate::controller::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
+use crate::fault::error_name;
 use crate::wire::ErrorCode;
 
 impl Nodes {
@@ -28,7 +27,7 @@ impl Nodes {
         let image = self.fabric.image();
         let topic = image.topic(name).ok_or_else(|| ControlError::no_topic(name))?;
         if let Some((index, _)) = topic.indexed().find(|(_, partition)| partition.leader.is_none()) {
-            return Err(ControlError::Unavailable(format!("{name}-{index} has no leader: start its brokers")));
+            return Err(ControlError::offline(name, index));
         }
         for node in self.nodes.values() {
             let node = node.lock().await;
@@ -41,22 +40,21 @@ impl Nodes {
     }
 
     /// Runs an operation as a task of the broker that coordinates `key`, so that a crash ends it and does not wait for
-    /// it. None where no live broker knows the key.
-    pub(super) async fn at_coordinator<
-        T: Send + 'static,
-        F: Future<Output = Result<Option<T>, ErrorCode>> + Send + 'static,
-    >(
+    /// it. None where the key is unknown.
+    pub(super) async fn at_coordinator<T, F>(
         &self,
         topic: &str,
         key: &str,
         operation: impl FnOnce(Arc<Broker>, String) -> F,
-    ) -> Result<Option<T>, ControlError> {
-        let Some(id) = self.coordinator_id(topic, key) else { return Ok(None) };
-        let Some(broker) = self.broker(id).await else { return Ok(None) };
-        let ((sender, outcome), operation) = (oneshot::channel(), operation(broker.clone(), key.to_owned()));
-        broker.tasks.spawn(async move { drop(sender.send(operation.await)) });
-        outcome.await.unwrap_or(Err(ErrorCode::NotCoordinator)).map_err(|error| {
-            let name = crate::fault::error_name(error);
+    ) -> Result<Option<T>, ControlError>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<Option<T>, ErrorCode>> + Send + 'static,
+    {
+        let Some(broker) = self.coordinator(topic, key).await? else { return Ok(None) };
+        let answer = broker.answer(|broker| operation(broker, key.to_owned()));
+        answer.await.unwrap_or(Err(ErrorCode::NotCoordinator)).map_err(|error| {
+            let name = error_name(error);
             ControlError::Conflict(format!("the coordinator answered {name}: try again once its replicas are in sync"))
         })
     }

@@ -95,8 +95,7 @@ impl Nodes {
 
     async fn transaction_of(&self, producer: ProducerId) -> Option<(Arc<str>, Duration)> {
         let mut found = None;
-        for id in self.nodes.keys() {
-            let Some(broker) = self.broker(*id).await else { continue };
+        for broker in self.live_brokers().await {
             broker.transactions.coordinator.inspect_everywhere(|transactions| {
                 if let Some((id, open)) = transactions.all().find(|(_, it)| it.producer.id == producer) {
                     found = Some((id.clone(), Duration::from_millis(open.timeout_ms.max(0) as u64)));

@@ -5,6 +5,7 @@ mod census;
 mod chaos;
 mod control;
 mod data_dir;
+mod error;
 mod faults;
 mod hurry;
 mod insights;
@@ -31,7 +32,8 @@ use std::sync::Arc;
 use anyhow::Context;
 #[cfg(feature = "http")]
 pub(crate) use census::{Census, Extent};
-pub(crate) use control::{BrokerStatus, Condition, ControlError};
+pub(crate) use control::{BrokerStatus, Condition};
+pub(crate) use error::ControlError;
 pub(crate) use nodes::Nodes;
 #[cfg(feature = "http")]
 pub(crate) use rewind::Mark;

@@ -17,10 +17,10 @@ const REPLICATION_TIMEOUT: Duration = Duration::from_secs(30);
 impl Nodes {
     /// The leader's replica.
     pub async fn served_partition(&self, topic: &str, index: i32) -> Result<Arc<Partition>, ControlError> {
-        if self.fabric.image().topic(topic).ok_or_else(|| ControlError::no_topic(topic))?.partition(index).is_none() {
-            return Err(ControlError::Unknown(format!("{topic} has no partition {index}")));
-        }
-        self.leading_replica(topic, index).await.ok_or_else(|| offline(topic, index))
+        let image = self.fabric.image();
+        let found = image.topic(topic).ok_or_else(|| ControlError::no_topic(topic))?;
+        found.partition(index).ok_or_else(|| ControlError::no_partition(found, index))?;
+        self.leading_replica(topic, index).await.ok_or_else(|| ControlError::offline(topic, index))
     }
 
     /// Writes batches with `acks=all`, and gives the first offset of each. All are checked before any is written.
@@ -38,13 +38,15 @@ impl Nodes {
         for (partition, batch) in checked {
             // While the node is held its broker cannot crash, so this cannot write behind a successor's back.
             let index = partition.name.partition;
-            let node = self.node(self.leader_id(topic, index).ok_or_else(|| offline(topic, index))?).await?;
+            let node =
+                self.node(self.leader_id(topic, index).ok_or_else(|| ControlError::offline(topic, index))?).await?;
             let current = node
                 .broker
                 .as_ref()
                 .and_then(|broker| broker.replicas.find_by_name(&broker.image(), topic, index).ok());
-            let partition =
-                current.filter(|current| Arc::ptr_eq(current, &partition)).ok_or_else(|| offline(topic, index))?;
+            let partition = current
+                .filter(|current| Arc::ptr_eq(current, &partition))
+                .ok_or_else(|| ControlError::offline(topic, index))?;
             written.push((
                 partition.append(batch, Acks::All, &Permit::Unchecked).map_err(|error| refused(&partition, error))?,
                 partition,
@@ -56,10 +58,6 @@ impl Nodes {
         }
         Ok(written.iter().map(|(write, _)| write.appended.base_offset).collect())
     }
-}
-
-pub(super) fn offline(topic: &str, index: i32) -> ControlError {
-    ControlError::Unavailable(format!("{topic}-{index} has no leader just now"))
 }
 
 fn refused(partition: &Partition, error: KafkaError) -> ControlError {

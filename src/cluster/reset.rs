@@ -29,10 +29,7 @@ impl Nodes {
         // The evidence for a finding that is due is about to be deleted.
         self.review().await;
         let members = self.groups().await.into_values().flat_map(|group| group.members);
-        let mut nodes = Vec::new();
-        for node in self.nodes.values() {
-            nodes.push(node.lock().await);
-        }
+        let nodes = self.all_nodes().await;
         let brokers: Vec<_> = nodes.iter().flat_map(|node| &node.broker).collect();
         brokers.iter().for_each(|broker| broker.replicas.set_stalled(false));
         let refill = || -> anyhow::Result<()> {

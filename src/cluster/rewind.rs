@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::records::offline;
 use super::{Census, ControlError, Nodes};
 use crate::broker::{Broker, Partition, off_reactor};
 use crate::controller::OFFSETS_TOPIC;
@@ -30,7 +29,7 @@ impl Nodes {
         scope: Option<(&str, Option<i32>)>,
         mark: Mark,
     ) -> Result<(), ControlError> {
-        let (group, census) = (self.served_group(id).await?, self.census().await);
+        let (group, census) = (self.group(id).await?, self.census().await);
         let names = match scope {
             Some((topic, index)) => census.partitions(topic, index)?.map(|it| TopicPartition::new(topic, it)).collect(),
             None => BTreeSet::from_iter(group.positions.into_keys()),
@@ -46,18 +45,6 @@ impl Nodes {
                 "the group {id:?} has members: stop its consumers, and expire it if they were killed"
             ))),
             None => Err(ControlError::no_group(id)),
-        }
-    }
-}
-
-impl Census {
-    /// One partition of a topic, or all.
-    pub(super) fn partitions(&self, topic: &str, index: Option<i32>) -> Result<std::ops::Range<i32>, ControlError> {
-        let all = 0..self.topic(topic)?.partitions.len() as i32;
-        match index {
-            None => Ok(all),
-            Some(index) if all.contains(&index) => Ok(index..index + 1),
-            Some(index) => Err(ControlError::Unknown(format!("{topic} has no partition {index}"))),
         }
     }
 }
@@ -81,7 +68,7 @@ impl Mark {
 
 fn position(census: &Census, name: TopicPartition, mark: Mark) -> Result<(TopicPartition, Position), ControlError> {
     let leader = census.leader(census.topic(&name.topic)?, name.partition);
-    let offset = mark.find(&*leader.ok_or_else(|| offline(&name.topic, name.partition))?)?;
+    let offset = mark.find(&*leader.ok_or_else(|| ControlError::offline(&name.topic, name.partition))?)?;
     Ok((name, Position { offset, leader_epoch: None, metadata: "".into() }))
 }
 

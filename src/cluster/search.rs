@@ -12,7 +12,6 @@ use std::sync::Arc;
 
 use regex::bytes::{Regex, RegexBuilder};
 
-use super::records::offline;
 use super::{Census, ControlError, Mark, Nodes};
 use crate::broker::{Partition, off_reactor};
 use crate::partition::Fate;
@@ -132,7 +131,7 @@ impl Search {
             }
         }
         if lanes.is_empty() {
-            return Err(offline(name, indexes.start));
+            return Err(ControlError::offline(name, indexes.start));
         }
         let unread = |lanes: &[Lane]| lanes.iter().map(|lane| lane.unread.end - lane.unread.start).sum::<i64>();
         let (before, mut selection) = (unread(&lanes), Selection::new(self)?);

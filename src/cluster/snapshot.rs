@@ -43,10 +43,7 @@ impl Nodes {
                 "directory: {target:?} is inside the data directory; name one outside it"
             )));
         }
-        let mut nodes = Vec::new();
-        for node in self.nodes.values() {
-            nodes.push(node.lock().await);
-        }
+        let nodes = self.all_nodes().await;
         let written = off_reactor(|| {
             let parent = target.parent().ok_or(ErrorKind::InvalidInput)?;
             fs::create_dir_all(parent)?;

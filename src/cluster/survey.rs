@@ -3,48 +3,73 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::Nodes;
+use super::{ControlError, Nodes};
 use crate::broker::{Broker, Partition, partition_for};
 use crate::controller::OFFSETS_TOPIC;
 use crate::group::Overview;
 use crate::wire::BrokerId;
 
 impl Nodes {
+    /// Whether any broker takes requests.
+    pub fn is_serving(&self) -> bool {
+        self.fabric.image().live_brokers().next().is_some()
+    }
+
+    pub fn check_serving(&self) -> Result<(), ControlError> {
+        let down = "every broker is down: start one with `ottla broker start ID`";
+        self.is_serving().then_some(()).ok_or_else(|| ControlError::Unavailable(down.to_owned()))
+    }
+
     /// None while it is down.
     pub async fn broker(&self, id: BrokerId) -> Option<Arc<Broker>> {
         self.nodes.get(&id)?.lock().await.broker.clone()
+    }
+
+    pub(super) async fn live_brokers(&self) -> Vec<Arc<Broker>> {
+        let mut brokers = Vec::new();
+        for id in self.nodes.keys() {
+            brokers.extend(self.broker(*id).await);
+        }
+        brokers
     }
 
     pub(super) fn leader_id(&self, topic: &str, index: i32) -> Option<BrokerId> {
         self.fabric.image().topic(topic)?.partition(index)?.leader
     }
 
-    /// The broker that leads the partition of an internal topic which holds `key`.
-    pub(super) fn coordinator_id(&self, topic: &str, key: &str) -> Option<BrokerId> {
-        self.leader_id(topic, partition_for(key, self.fabric.image().topic(topic)?.partitions.len()))
-    }
-
     /// The leader's replica. None where the partition is offline or unknown.
-    pub async fn leading_replica(&self, topic: &str, index: i32) -> Option<Arc<Partition>> {
-        let broker = self.broker(self.leader_id(topic, index)?).await?;
+    pub(super) async fn leading_replica(&self, topic: &str, index: i32) -> Option<Arc<Partition>> {
+        let broker = self.leader(topic, index).await?;
         broker.replicas.find_by_name(&broker.image(), topic, index).ok()
     }
 
-    /// None where the group does not exist, or its coordinator is down.
-    pub async fn group(&self, id: &str) -> Option<Overview> {
-        let (broker, image) = (self.broker(self.coordinator_id(OFFSETS_TOPIC, id)?).await?, self.fabric.image());
-        broker.groups.inspect(id, |groups| groups.overview(&*image, id))?
+    /// The broker in charge of `key`. None where its internal topic is yet to be made, so that no key exists.
+    pub(super) async fn coordinator(&self, topic: &str, key: &str) -> Result<Option<Arc<Broker>>, ControlError> {
+        self.check_serving()?;
+        let Some(partitions) = self.fabric.image().topic(topic).map(|it| it.partitions.len()) else { return Ok(None) };
+        let down = || ControlError::Unavailable(format!("the coordinator of {key:?} is down"));
+        self.leader(topic, partition_for(key, partitions)).await.ok_or_else(down).map(Some)
+    }
+
+    /// A group that does not exist is unknown, and one that cannot be seen just now is unavailable.
+    pub async fn group(&self, id: &str) -> Result<Overview, ControlError> {
+        let (broker, image) = (self.coordinator(OFFSETS_TOPIC, id).await?, self.fabric.image());
+        let found = broker.and_then(|broker| broker.groups.inspect(id, |groups| groups.overview(&*image, id))?);
+        found.ok_or_else(|| ControlError::no_group(id))
     }
 
     /// The groups that live brokers coordinate, by id.
     pub async fn groups(&self) -> BTreeMap<Arc<str>, Overview> {
         let (image, mut found) = (self.fabric.image(), BTreeMap::new());
-        for id in self.nodes.keys() {
-            let Some(broker) = self.broker(*id).await else { continue };
+        for broker in self.live_brokers().await {
             broker.groups.inspect_everywhere(|groups| {
                 found.extend(groups.group_ids().filter_map(|id| Some((id.clone(), groups.overview(&*image, id)?))));
             });
         }
         found
+    }
+
+    async fn leader(&self, topic: &str, index: i32) -> Option<Arc<Broker>> {
+        self.broker(self.leader_id(topic, index)?).await
     }
 }

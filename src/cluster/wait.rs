@@ -51,9 +51,9 @@ impl Nodes {
             Awaited::Ready => self.is_serving().then_some(()).ok_or_else(|| "every broker is down".to_owned()),
             Awaited::Topic { name, records } => self.check_records(name, *records, tally).await,
             Awaited::Members { group, count } => match self.group(group).await {
-                None if *count == 0 && self.is_serving() => Ok(()),
-                None => Err(ControlError::no_group(group).to_string()),
-                Some(found) => check_members(group, &found, *count),
+                Err(ControlError::Unknown(_)) if *count == 0 => Ok(()),
+                Err(error) => Err(error.to_string()),
+                Ok(found) => check_members(group, &found, *count),
             },
             Awaited::CaughtUp { group } => self.check_caught_up(group).await,
         }
@@ -61,10 +61,13 @@ impl Nodes {
 
     async fn check_records(&self, name: &str, wanted: u64, tally: &mut Tally) -> Result<(), String> {
         let found = self.fabric.image().topic(name).map(|topic| (topic.id, topic.partitions.len() as i32));
-        let (id, partitions) = found.ok_or_else(|| format!("there is no topic {name:?}"))?;
-        let mut total = 0;
+        let (id, partitions) = found.ok_or_else(|| ControlError::no_topic(name).to_string())?;
+        let (mut total, mut offline) = (0, None);
         for index in 0..partitions {
-            let Some(partition) = self.leading_replica(name, index).await else { continue };
+            let Some(partition) = self.leading_replica(name, index).await else {
+                offline.get_or_insert(index);
+                continue;
+            };
             let (count, next) = tally.entry((id, index, partition.log_start_offset())).or_default();
             if total + *count < wanted
                 && *next < partition.last_stable_offset()
@@ -74,12 +77,16 @@ impl Nodes {
             }
             total += *count;
         }
-        if total >= wanted { Ok(()) } else { Err(format!("the topic {name:?} has {total} of {wanted} records")) }
+        if total >= wanted {
+            return Ok(());
+        }
+        let unread = offline.map(|index| format!(", and {name}-{index} has no leader")).unwrap_or_default();
+        Err(format!("the topic {name:?} has {total} of {wanted} records{unread}"))
     }
 
     /// A transaction's marker takes an offset that no consumer commits, so the records are looked at, not the offsets.
     async fn check_caught_up(&self, id: &str) -> Result<(), String> {
-        let group = self.group(id).await.ok_or_else(|| ControlError::no_group(id).to_string())?;
+        let group = self.group(id).await.map_err(|error| error.to_string())?;
         if group.positions.is_empty() {
             return Err(format!("the group {id:?} reads no partition"));
         }

@@ -40,6 +40,8 @@ pub(crate) use security::JAAS_FILE;
 #[cfg(any(feature = "cli", test, fuzzing))]
 pub(crate) use security::Protocol;
 #[cfg(feature = "cli")]
+#[cfg(feature = "http")]
+pub(crate) use settings::is_hidden;
 pub(crate) use settings::printable;
 pub(crate) use settings::{ConfigError, DataDir, Settings};
 pub(crate) use topic::{MAX_TOPIC_NAME_LENGTH, TopicConfig, check_topic_name, validate_topic};

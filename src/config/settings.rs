@@ -130,11 +130,20 @@ impl From<KafkaError> for ConfigError {
     }
 }
 
-/// Escapes control characters, so that users' text cannot break a line or command a terminal.
+/// Escapes [hidden](is_hidden) characters, so that users' text cannot break a line, command a terminal or pass for
+/// other text.
 pub(crate) fn printable(text: &str) -> String {
     let escape =
-        |character: char| if character.is_control() { character.escape_debug().to_string() } else { character.into() };
+        |character: char| if is_hidden(character) { character.escape_debug().to_string() } else { character.into() };
     text.chars().map(escape).collect()
+}
+
+/// Control characters, those that reorder or break the text around them, and spaces without width. The joiners, which
+/// emoji and several scripts need, are not among them.
+pub(crate) fn is_hidden(character: char) -> bool {
+    let reorders =
+        matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    character.is_control() || reorders || matches!(character, '\u{200b}' | '\u{2060}' | '\u{feff}')
 }
 
 fn merge_properties(sources: &[Options]) -> Result<Properties, ConfigError> {

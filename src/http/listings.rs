@@ -97,7 +97,7 @@ pub(super) async fn live_groups(nodes: &Nodes) -> Vec<Group> {
 }
 
 pub(super) async fn group(nodes: Arc<Nodes>, path: GroupPath, _: Nothing) -> Result<Group, ControlError> {
-    let overview = nodes.served_group(&path.group).await?;
+    let overview = nodes.group(&path.group).await?;
     Ok(describe_group(&nodes.census().await, &path.group, overview))
 }
 

@@ -76,6 +76,28 @@ fn a_group_has_caught_up_once_it_has_committed_its_last_record_though_a_marker_f
 }
 
 #[test]
+fn what_is_on_a_broker_that_is_down_is_not_taken_to_be_missing() {
+    let kafka = Controlled::start(|builder| {
+        let builder = builder.set("offsets.topic.num.partitions", 1).set("offsets.topic.replication.factor", 1);
+        builder.brokers(2).topic("orders", 2)
+    });
+    let (orders, id) = (kafka.topic("orders"), "billing-of-orders");
+    let mut group = Group::new(&orders, "billing", Protocol::Eager);
+    group.join("ann");
+    group.settles_with([2]);
+    group.kill("ann");
+    let coordinator = [1, 2].into_iter().find(|broker| kafka.lead(*broker, "__consumer_offsets", 0).is_ok());
+
+    kafka.crash_broker(coordinator.unwrap()).unwrap();
+
+    let waits = [kafka.wait_for_members(id, 0, NOW), kafka.wait_until_caught_up(id, NOW)];
+    for outcome in waits.into_iter().chain([kafka.expire_group(id).map(drop)]) {
+        assert!(outcome.unwrap_err().to_string().ends_with(r#"the coordinator of "billing-of-orders" is down"#));
+    }
+    assert!(kafka.wait_for_topic("orders", 1, NOW).unwrap_err().to_string().ends_with("has no leader"));
+}
+
+#[test]
 fn an_expired_transaction_is_aborted_and_its_producer_fenced() {
     let kafka = Controlled::start(|builder| builder.topic("orders", 1));
     let (orders, producer) = (kafka.topic("orders"), transactional(&kafka, "writer"));

@@ -69,6 +69,22 @@ fn a_control_character_in_a_name_is_shown() {
 }
 
 #[test]
+fn no_page_lets_text_reorder_what_is_around_it() {
+    let (home, name) = (Home::new(), "a\u{202e}b");
+    let server = home.serve(&format!("--topic orders --set broker.rack={name}"));
+    let record = json!({"key": name, "value": {name: name}, "headers": [{"key": name, "value": name}]});
+    api(&server, "POST /v1/topics/orders/records", json!({"records": [record]}));
+    commit(&server, name, 0);
+    api(&server, "POST /v1/faults", json!({"client_id": name, "disconnect": true}));
+
+    let of_records = ["/topics/orders/records", "/topics/orders/records/0/0", "/topics/orders/records?from=%E2%80%AE"];
+    for path in ["", "/topics/orders", "/groups", "/group?id=a%E2%80%AEb", "/faults"].into_iter().chain(of_records) {
+        let (_, html) = page(&server, path);
+        assert!(html.contains(r"\u{202e}") && !html.contains('\u{202e}'), "{path}: {html}");
+    }
+}
+
+#[test]
 fn the_console_obeys_the_access_rules() {
     let home = Home::new();
     let open = home.serve("--ephemeral --topic orders");
@@ -102,6 +118,15 @@ fn groups_are_unavailable_while_every_broker_is_down() {
     let unavailable = ["/v1/groups", "/v1/groups/billing", "/console/groups", "/console/topics/orders/records"];
     assert_eq!(unavailable.map(status), [503; 4]);
     assert_eq!(["/metrics", "/console", "/console/topics/orders", "/console/faults"].map(status), [200; 4]);
+    for (path, shown) in [
+        ("", "Unknown while brokers are down"),
+        ("/groups", "start one with <code>ottla broker start ID</code>"),
+        ("/topics/orders", r#"<dt>Records</dt><dd class="figure">–<"#),
+        ("/topics/orders", r#"<dt>Groups</dt><dd class="figure">–<"#),
+    ] {
+        let (_, html) = page(&server, path);
+        assert!(html.contains(shown), "{path}: {html}");
+    }
 }
 
 #[test]

@@ -20,7 +20,7 @@ pub(super) struct Series {
     pub points: Vec<(f64, f64)>,
 }
 
-/// Lines over the last `seconds`, above a legend with the latest value of each.
+/// Lines over the last `seconds`, above a legend with the present value of each.
 pub(super) fn lines(title: &str, series: &[Series], seconds: f64, unit: fn(f64) -> String) -> Markup {
     let values = series.iter().flat_map(|series| &series.points).map(|(_, value)| *value);
     let top = values.fold(4.0, f64::max) * 1.15;
@@ -43,7 +43,8 @@ pub(super) fn lines(title: &str, series: &[Series], seconds: f64, unit: fn(f64) 
                 li {
                     i .swatch.{ "series-" (number) } {}
                     (series.name)
-                    b { (series.points.last().map(|(_, value)| unit(*value)).unwrap_or_default()) }
+                    @let current = series.points.last().filter(|(at, _)| *at == 0.0);
+                    b { (current.map_or("–".to_owned(), |(_, value)| unit(*value))) }
                 }
             }
         }

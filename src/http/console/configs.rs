@@ -8,6 +8,7 @@ use super::format::clip;
 use super::forms::{Call, field, opener};
 use super::layout::{Page, Section};
 use super::parts::{Tone, badge, empty, table};
+use super::text::visible;
 use super::topic::{self, Tab};
 use super::view::View;
 use super::{Answer, Shared};
@@ -47,7 +48,7 @@ fn row(Config { name, value, source }: &Config, request: &str) -> Markup {
     html! {
         tr id={ "config-" (name) } data-row {
             th { code { (name) } }
-            td .wrap { @if value.is_empty() { span .muted { "–" } } @else { code { (clip(value, VALUE_LENGTH)) } } }
+            td .wrap { @if value.is_empty() { span .muted { "–" } } @else { code { (visible(&clip(value, VALUE_LENGTH))) } } }
             td {
                 @match source {
                     Setter::Topic => (badge(Tone::Note, "This topic")),

@@ -1,5 +1,5 @@
 // What the server's pages cannot do alone: stay live, call the API from forms, answer to keys, and hold the token.
-// It writes text only through `textContent`, and takes markup only from the console's own pages.
+// It writes text only as text nodes, and takes markup only from the console's own pages.
 "use strict";
 
 const REFRESH_MS = 1000;
@@ -9,6 +9,8 @@ const TOAST_MS = 4000;
 const TYPING_MS = 150;
 /** State that the server does not know of. */
 const OWN_ATTRIBUTES = ["open", "aria-busy"];
+const HIDDEN = /[\p{Cc}\p{Bidi_Control}\u200b\u2028\u2029\u2060\ufeff]/gu;
+const PHRASE = /"(?:[^"\\]|\\.)*"|`([^`]+)`|[^"`]+|./g;
 
 /** @typedef {HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement} Field */
 
@@ -365,17 +367,28 @@ function nextRow(step) {
  */
 function complain(error, place) {
   const message = error instanceof Error && !(error instanceof TypeError) ? error.message : "Ottla does not answer.";
-  if (place) place.textContent = message;
+  if (place) place.replaceChildren(...sentence(message));
   else toast(message, "bad");
 }
 
 /** @param {string} text */
 function toast(text, tone = "good") {
   const element = byId("toast");
-  element.textContent = text;
+  element.replaceChildren(...sentence(text));
   element.className = `shown ${tone}`;
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => element.classList.remove("shown"), tone === "good" ? TOAST_MS : 2 * TOAST_MS);
+}
+
+/**
+ * Shows a message as `sentence` in `text.rs` does: hidden characters as escapes, and code without its backticks.
+ * @param {string} message
+ */
+function sentence(message) {
+  const text = message.replace(HIDDEN, (hidden) => `\\u{${hidden.charCodeAt(0).toString(16)}}`);
+  return [...text.matchAll(PHRASE)].map(([phrase, code]) =>
+    code ? Object.assign(document.createElement("code"), { textContent: code }) : phrase,
+  );
 }
 
 /** @param {string} id */

@@ -4,6 +4,7 @@ use maud::{Markup, html};
 use serde::de::IgnoredAny;
 
 use super::format::clip;
+use super::text::visible;
 
 const HEX_ROW: usize = 16;
 /// Deeper JSON is indented no further, so that its size on screen is in proportion to its own.
@@ -48,7 +49,7 @@ impl<'a> Content<'a> {
             Self::Null => html! { em .muted { "null" } },
             Self::Text("") => html! { em .muted { "empty" } },
             Self::Json(text) => json(&clip(text, length), false),
-            Self::Text(text) => html! { (clip(text, length)) },
+            Self::Text(text) => visible(&clip(text, length)),
             Self::Binary(bytes) => {
                 let shown = &bytes[..bytes.len().min(length / 3)];
                 html! { span .hex { (hex(shown)) @if shown.len() < bytes.len() { "…" } } }
@@ -62,7 +63,7 @@ impl<'a> Content<'a> {
         match self {
             Self::Null | Self::Text("") => self.line(limit),
             Self::Json(text) => json(start(text), true),
-            Self::Text(text) => html! { (start(text)) },
+            Self::Text(text) => visible(start(text)),
             Self::Binary(bytes) => dump(&bytes[..bytes.len().min(limit)]),
         }
     }
@@ -89,8 +90,8 @@ fn json(text: &str, is_indented: bool) -> Markup {
             }
             "," if is_indented => html! { (token) (line(depth)) },
             "," | ":" => html! { (token) " " },
-            _ if after == Some(":") => html! { span .json-name { (token) } },
-            _ if token.starts_with('"') => html! { span .json-string { (token) } },
+            _ if after == Some(":") => html! { span .json-name { (visible(token)) } },
+            _ if token.starts_with('"') => html! { span .json-string { (visible(token)) } },
             _ => html! { span .json-literal { (token) } },
         }
     };

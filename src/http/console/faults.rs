@@ -3,10 +3,11 @@
 use axum::extract::State;
 use maud::{Markup, html};
 
-use super::format::{count, legible, number};
+use super::format::{count, number};
 use super::forms::{Call, choice, constant, field, opener, when};
 use super::layout::{Page, Section};
 use super::parts::{Tone, badge, card, condition, heading, table};
+use super::text::legible;
 use super::view::View;
 use super::{Shared, replicas};
 use crate::api;

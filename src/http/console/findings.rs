@@ -2,8 +2,9 @@
 
 use maud::{Markup, html};
 
-use super::format::{ago, count, legible, number};
+use super::format::{ago, count, number};
 use super::parts::{Tone, badge, card, group_link, topic_link};
+use super::text::{legible, sentence};
 use crate::insight::{Finding, Severity};
 
 /// Warnings come first, so it is notes that are left out.
@@ -43,8 +44,8 @@ fn list(findings: &[&Finding], now_ms: i64) -> Markup {
                     @let tone = if finding.severity == Severity::Warning { Tone::Warning } else { Tone::Note };
                     div { (badge(tone, finding.kind.to_string())) }
                     div {
-                        p .sentence { (finding.message) }
-                        p .sentence.muted { (finding.remedy) }
+                        p .sentence { (sentence(&finding.message)) }
+                        p .sentence.muted { (sentence(&finding.remedy)) }
                     }
                     .subjects {
                         @if let Some(topic) = &finding.topic { span { "topic " (topic_link(topic)) } }

@@ -5,10 +5,6 @@ use std::borrow::Cow;
 use jiff::Timestamp;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 
-use crate::config::printable;
-
-/// Longer names are cut short.
-pub(super) const NAME_LENGTH: usize = 250;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
 /// As in `1,234,567`.
@@ -64,11 +60,6 @@ pub(super) fn ago(then_ms: i64, now_ms: i64) -> String {
 
 pub(super) fn clip(text: &str, characters: usize) -> Cow<'_, str> {
     text.char_indices().nth(characters).map_or(text.into(), |(end, _)| format!("{}…", &text[..end]).into())
-}
-
-/// A name that a client chose. A browser would hide a control character, such as the `\r` from a file with CRLF.
-pub(super) fn legible(name: &str) -> String {
-    printable(&clip(name, NAME_LENGTH))
 }
 
 /// For one segment of a path, or one value of a query.

@@ -6,10 +6,11 @@ use axum::extract::{Query, State};
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::format::{NAME_LENGTH, ago, clip, compact, count, encoded, legible, number, time, topic_url};
+use super::format::{ago, compact, count, encoded, number, time, topic_url};
 use super::forms::{Call, choice, constant, field, when};
 use super::layout::{Page, Section};
 use super::parts::{Tone, badge, bar, card, empty, figure, heading, stat, table, topic_link};
+use super::text::{legible, sentence};
 use super::view::View;
 use super::{Answer, Shared, findings, groups};
 use crate::cluster::Census;
@@ -39,7 +40,7 @@ struct Subject<'a> {
 
 pub(super) async fn page(State(console): Shared, Query(Wanted { id }): Query<Wanted>, view: View) -> Answer {
     let nodes = &console.nodes;
-    let (group, found, census) = (nodes.served_group(&id).await?, nodes.findings().await, nodes.census().await);
+    let (group, found, census) = (nodes.group(&id).await?, nodes.findings().await, nodes.census().await);
     let (rebalances, now_ms) = (nodes.rebalances(&id), nodes.fabric.host.now().wall_ms);
     let worst = group.positions.iter().filter_map(|(name, committed)| census.lag(name, *committed)).max();
     let subject = Subject { group: &group, census: &census, worst: worst.unwrap_or_default() };
@@ -148,7 +149,15 @@ impl Subject<'_> {
         html! {
             a .tile.lagging[behind > 0.0] href=(self.next_records(name)) title={ "The next records of " (name) } {
                 b { (name.partition) }
-                small { @if lag.is_some() { "lag " (compact(behind)) } @else { "no offset" } }
+                small {
+                    @if lag.is_some() {
+                        "lag " (compact(behind))
+                    } @else if self.census.extent_of(name).is_none() {
+                        "offline"
+                    } @else {
+                        "no offset"
+                    }
+                }
                 (bar(Tone::Warning, behind, self.worst.max(LEAST_FULL_BAR) as f64))
             }
         }
@@ -195,7 +204,7 @@ fn timeline(rebalances: &[Rebalance], now_ms: i64) -> Markup {
             ol .timeline tabindex="0" aria-label="Rebalances, newest first" {
                 @for rebalance in rebalances.iter().rev() {
                     li .underway[rebalance.end.is_none()] {
-                        p .sentence { (clip(&rebalance.cause, 2 * NAME_LENGTH)) }
+                        p .sentence { (sentence(&rebalance.cause)) }
                         p .muted {
                             span title={ (time(rebalance.started_ms)) " UTC" } { (ago(rebalance.started_ms, now_ms)) }
                             @match &rebalance.end {

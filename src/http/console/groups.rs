@@ -8,11 +8,10 @@ use maud::{Markup, html};
 
 use super::format::number;
 use super::layout::{Page, Section};
-use super::parts::{Health, Tone, badge, bar, empty, figure, group_link, heading, table, topic_link};
+use super::parts::{Tone, badge, bar, empty, figure, group_link, heading, table, topic_link};
 use super::view::View;
 use super::{Answer, Shared};
 use crate::cluster::Census;
-use crate::controller::OFFSETS_TOPIC;
 use crate::group::Overview;
 
 const MAX_TOPICS: usize = 3;
@@ -22,10 +21,11 @@ pub(super) async fn page(State(console): Shared, view: View) -> Answer {
     let (groups, census) = (console.nodes.groups().await, console.nodes.census().await);
     let groups: Vec<_> = groups.into_iter().filter(|(id, _)| view.admits(id)).collect();
     let (shown, pager) = view.paged(&groups);
-    let is_partial = census.image.topic(OFFSETS_TOPIC).is_some_and(|topic| Health::of(&topic.partitions).offline > 0);
     let content = html! {
         (heading(&[], "Groups", html! { span .tally { (number(groups.len())) } }, html! {}))
-        @if is_partial { p #partial .notice.warning { "Some coordinators are down, and their groups are not listed." } }
+        @if census.lacks_coordinators() {
+            p #partial .notice.warning { "Some coordinators are down, and their groups are not listed." }
+        }
         section #groups .card {
             (view.toolbar("Filter groups", &[]))
             @if !groups.is_empty() {

@@ -5,8 +5,8 @@ use axum::response::{IntoResponse, Response};
 use maud::{DOCTYPE, Markup, html};
 
 use super::PATH;
-use super::format::clip;
 use super::parts::empty;
+use super::text::{legible, sentence};
 
 const KEYS: [(&str, &str); 10] = [
     ("1 2 3 4", "Overview, topics, groups, faults"),
@@ -39,7 +39,7 @@ pub(super) struct Page {
 
 impl Page {
     pub fn new(section: Section, title: &str, content: Markup) -> Self {
-        Self { section: Some(section), title: clip(title, 80).into_owned(), is_live: true, content }
+        Self { section: Some(section), title: legible(title), is_live: true, content }
     }
 
     pub fn live_if(self, is_live: bool) -> Self {
@@ -58,7 +58,7 @@ impl Page {
         let content = html! {
             section #refusal .card {
                 (empty(title, html! {
-                    p .sentence { (clip(reason, 500)) }
+                    p .sentence { (sentence(reason)) }
                     @if status == StatusCode::SERVICE_UNAVAILABLE {
                         a .button href="/console/faults" { "See the brokers" }
                     } @else {

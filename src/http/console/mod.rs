@@ -17,8 +17,10 @@ mod layout;
 mod overview;
 mod parts;
 mod pulse;
+mod record;
 mod records;
 mod replicas;
+mod text;
 mod topic;
 mod topics;
 mod view;
@@ -79,7 +81,7 @@ pub(super) fn pages(nodes: Arc<Nodes>) -> Router<Arc<Nodes>> {
         .route("/console/topics/{topic}", get(topic::page))
         .route("/console/topics/{topic}/configs", get(configs::page))
         .route("/console/topics/{topic}/records", get(records::page))
-        .route("/console/topics/{topic}/records/{partition}/{offset}", get(records::single))
+        .route("/console/topics/{topic}/records/{partition}/{offset}", get(record::page))
         .route("/console/groups", get(groups::page))
         // A group's id may be empty, or `..`, which no path can hold.
         .route("/console/group", get(group::page))

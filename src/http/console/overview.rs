@@ -9,12 +9,16 @@ use maud::{Markup, html};
 use super::chart::{self, Series};
 use super::format::{compact, count, number, size};
 use super::layout::{Page, Section};
-use super::parts::{Health, Tone, badge, bar, card, condition, group_link, heading, stat, table, topic_link};
+use super::parts::{
+    Health, Tone, badge, bar, card, condition, group_link, heading, stat, table, topic_link, unavailable,
+};
 use super::pulse::{Points, Pulse, Values};
+use super::text::legible;
 use super::topic::Holdings;
 use super::{Shared, findings, groups};
 use crate::cluster::{BrokerStatus, Census, Nodes};
 use crate::controller;
+use crate::group::Overview;
 
 pub(super) async fn page(State(console): Shared) -> Page {
     let nodes = &console.nodes;
@@ -22,12 +26,18 @@ pub(super) async fn page(State(console): Shared) -> Page {
     let (census, now) = (nodes.census().await, nodes.fabric.host.now());
     let lag_of = |(id, group): (&Arc<str>, _)| Some((id.clone(), groups::lag(&census, group)? as f64));
     let lags: Values = groups.iter().filter_map(lag_of).collect();
-    let group_stat =
-        stat("Groups", number(groups.len()), format!("{} behind", count(lags.values().sum::<f64>() as i64, "record")));
+    let hides_lag = census.lacks_coordinators() || groups.values().any(|group| reads_offline(&census, group));
+    let group_stat = match (groups.len(), hides_lag && lags.is_empty()) {
+        (0, true) => unavailable("Groups"),
+        (known, true) => stat("Groups", number(known), "lag unknown"),
+        (known, false) => {
+            stat("Groups", number(known), format!("{} behind", count(lags.values().sum::<f64>() as i64, "record")))
+        }
+    };
     let charts = {
         let mut pulse = console.pulse.lock();
         pulse.sample(now.instant, &census, transferred(nodes), lags);
-        charts(&pulse)
+        charts(&pulse, hides_lag)
     };
     let servers = nodes.bootstrap_servers();
     let address = html! {
@@ -44,13 +54,17 @@ pub(super) async fn page(State(console): Shared) -> Page {
         }
         dl #figures .stats {
             (figures(&census, brokers.len()))
-            @if nodes.is_serving() { (group_stat) } @else { (unavailable("Groups")) }
+            (group_stat)
         }
         (charts)
         (findings::all(&found, now.wall_ms))
         (card("brokers", "Brokers", beside, broker_table(&brokers)))
     };
     Page::new(Section::Overview, "Overview", content)
+}
+
+fn reads_offline(census: &Census, group: &Overview) -> bool {
+    group.positions.keys().any(|name| census.extent_of(name).is_none())
 }
 
 fn transferred(nodes: &Nodes) -> [u64; 2] {
@@ -71,36 +85,30 @@ fn figures(census: &Census, brokers: usize) -> Markup {
         (stat("Brokers", brokers, state))
         (stat("Topics", number(topics.len()), "without internal ones"))
         (stat("Partitions", number(partitions.clone().count()), Health::of(partitions)))
-        @if up > 0 {
-            (stat("Records", number(held.records), size(held.bytes as f64)))
-        } @else {
-            (unavailable("Records"))
-        }
+        (stat("Records", held.records(), held.size()))
     }
 }
 
-fn unavailable(label: &str) -> Markup {
-    stat(label, "–", "unavailable")
-}
-
-fn charts(pulse: &Pulse) -> Markup {
+fn charts(pulse: &Pulse, hides_lag: bool) -> Markup {
+    let once_measured = |text| if pulse.is_empty() { "Measuring…" } else { text };
     let chart =
         |id, title, lines: Vec<(Arc<str>, Points)>, name: fn(&str) -> Markup, unit: fn(f64) -> String, quiet: &str| {
             let series: Vec<_> =
                 lines.into_iter().map(|(label, points)| Series { name: name(&label), points }).collect();
             let content = html! {
                 (chart::lines(title, &series, pulse.span(), unit))
-                @if series.is_empty() { p .quiet { @if pulse.is_empty() { "Measuring…" } @else { (quiet) } } }
+                @if series.is_empty() { p .quiet { (quiet) } }
             };
             card(id, title, html! {}, content)
         };
-    let (records, bytes) = (pulse.lines(|it| &it.records_by_topic), pulse.lines(|it| &it.bytes_by_direction));
-    let lags = pulse.lines(|it| &it.lag_by_group);
+    let (records, no_records) = (pulse.rates(|it| &it.records_by_topic), once_measured("Nothing is being written"));
+    let (bytes, lags) = (pulse.rates(|it| &it.bytes_by_direction), pulse.lags());
+    let no_lags = if hides_lag { "Unknown while brokers are down" } else { once_measured("No group has committed") };
     html! {
         #charts .charts {
-            (chart("written", "Records written per second", records, topic_link, compact, "Nothing is being written"))
-            (chart("bytes", "Bytes per second", bytes, |name| html! { span .name { (name) } }, size, ""))
-            (chart("lag", "Consumer lag", lags, group_link, compact, "No group has committed"))
+            (chart("written", "Records written per second", records, topic_link, compact, no_records))
+            (chart("bytes", "Bytes per second", bytes, |name| html! { span .name { (name) } }, size, once_measured("")))
+            (chart("lag", "Consumer lag", lags, group_link, compact, no_lags))
         }
     }
 }
@@ -113,7 +121,7 @@ fn broker_table(brokers: &[BrokerStatus]) -> Markup {
                 th { "Broker " (broker.id) }
                 td { (condition(broker.state)) }
                 td { code { (broker.address.as_deref().unwrap_or("–")) } }
-                td { (broker.rack.as_deref().unwrap_or("–")) }
+                td { (legible(broker.rack.as_deref().unwrap_or("–"))) }
                 td .number { (number(broker.in_sync)) " of " (number(broker.replicas)) }
                 td .number { (number(broker.leads)) }
                 td .gauge { (bar(Tone::Plain, broker.leads as f64, led)) }

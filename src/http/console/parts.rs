@@ -2,7 +2,8 @@
 
 use maud::{Markup, Render, html};
 
-use super::format::{group_url, legible, number, topic_url};
+use super::format::{group_url, number, topic_url};
+use super::text::legible;
 use crate::cluster::Condition;
 use crate::controller::PartitionState;
 use crate::wire::BrokerId;
@@ -81,6 +82,10 @@ pub(super) fn card(id: &str, title: &str, beside: Markup, content: Markup) -> Ma
 
 pub(super) fn stat(label: &str, value: impl Render, detail: impl Render) -> Markup {
     html! { .stat { dt { (label) } dd .figure { (value) } dd .muted { (detail) } } }
+}
+
+pub(super) fn unavailable(label: &str) -> Markup {
+    stat(label, "–", "unavailable")
 }
 
 pub(super) fn empty(title: &str, advice: Markup) -> Markup {

@@ -29,7 +29,7 @@ pub(super) struct Sample {
     at: Instant,
     pub records_by_topic: Values,
     pub bytes_by_direction: Values,
-    pub lag_by_group: Values,
+    lag_by_group: Values,
 }
 
 struct Counters {
@@ -79,22 +79,31 @@ impl Pulse {
         [15.0, 30.0, 60.0].into_iter().find(|span| covered <= *span).unwrap_or(HISTORY.as_secs_f64())
     }
 
-    /// The lines with the highest peaks, by name.
-    pub fn lines(&self, values_of: fn(&Sample) -> &Values) -> Vec<(Arc<str>, Points)> {
+    /// The lines with the highest peaks, by name. A rate that a sample lacks was zero.
+    pub fn rates(&self, values_of: fn(&Sample) -> &Values) -> Vec<(Arc<str>, Points)> {
+        self.lines(values_of, Some(0.0))
+    }
+
+    /// The same for lag. One that a sample lacks was unknown, and gets no point.
+    pub fn lags(&self) -> Vec<(Arc<str>, Points)> {
+        self.lines(|sample| &sample.lag_by_group, None)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.samples.is_empty()
+    }
+
+    fn lines(&self, values_of: fn(&Sample) -> &Values, missing: Option<f64>) -> Vec<(Arc<str>, Points)> {
         let mut peaks = Values::new();
         for (name, value) in self.samples.iter().flat_map(values_of) {
             let peak = peaks.entry(name.clone()).or_default();
             *peak = peak.max(*value);
         }
         let points = |name: &str| {
-            let point = |sample| (self.age(sample), values_of(sample).get(name).copied().unwrap_or_default());
-            self.samples.iter().map(point).collect()
+            let point = |sample| Some((self.age(sample), values_of(sample).get(name).copied().or(missing)?));
+            self.samples.iter().filter_map(point).collect()
         };
         largest(peaks, MAX_SERIES).into_keys().map(|name| (name.clone(), points(&name))).collect()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.samples.is_empty()
     }
 
     fn age(&self, sample: &Sample) -> f64 {
@@ -106,4 +115,27 @@ fn largest(values: Values, count: usize) -> Values {
     let mut values = Vec::from_iter(values);
     values.sort_by(|left, right| right.1.total_cmp(&left.1));
     values.into_iter().take(count).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::http::console::chart::{Series, lines};
+    use crate::http::console::format::compact;
+
+    #[test]
+    fn a_lag_that_has_become_unknown_is_not_shown_as_zero() {
+        let (start, known) = (Instant::now(), Values::from([("billing".into(), 7.0)]));
+        let samples = [(0, known), (1, Values::new())].map(|(second, lag_by_group)| Sample {
+            at: start + Duration::from_secs(second),
+            records_by_topic: Values::new(),
+            bytes_by_direction: Values::new(),
+            lag_by_group,
+        });
+
+        let (_, points) = Pulse { samples: samples.into(), last: None }.lags().remove(0);
+
+        assert_eq!(points, [(-1.0, 7.0)]);
+        assert!(lines("", &[Series { name: maud::html! {}, points }], 15.0, compact).0.contains("<b>–</b>"));
+    }
 }

@@ -1,4 +1,4 @@
-//! A topic's records: browsing, searching, the live tail, one record in full, and the form for a new one.
+//! A topic's records: browsing, searching, the live tail, and the form for a new one.
 
 use axum::extract::{Path, Query, State};
 use jiff::civil::DateTime;
@@ -7,33 +7,22 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::content::Content;
-use super::format::{count, number, size, time, topic_url};
+use super::format::{count, number, time};
 use super::forms::{Call, choice, constant, field, opener, when};
 use super::layout::{Page, Section};
-use super::parts::{Tone, badge, empty, heading};
+use super::parts::empty;
+use super::record::{IN_LIST, LINE_LENGTH, body, fate};
 use super::topic::{self, Tab};
 use super::view::{View, unless_blank};
 use super::{Answer, Shared};
 use crate::cluster::search::{self, Found, Origin, Search};
 use crate::cluster::{ControlError, Mark};
 use crate::controller::{self, Topic};
-use crate::http::RecordPath;
 use crate::partition::Fate;
 
 const ROWS: usize = 50;
-const LINE_LENGTH: usize = 160;
-/// How much of a record is shown in a list, and on a page of its own.
-const IN_LIST: Room = Room { bytes: 2000, headers: 20, header_length: LINE_LENGTH };
-const ALONE: Room = Room { bytes: 64_000, headers: 200, header_length: 2000 };
 /// A topic with more gets a field for the number, in place of a list.
 const MAX_LISTED_PARTITIONS: usize = 64;
-
-#[derive(Clone, Copy)]
-struct Room {
-    bytes: usize,
-    headers: usize,
-    header_length: usize,
-}
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -86,20 +75,6 @@ pub(super) async fn page(
         @if is_writable { (write_dialog(topic)) }
     };
     Ok(Page::new(Section::Topics, &format!("Records of {name}"), content).live_if(wanted.tail))
-}
-
-pub(super) async fn single(State(console): Shared, Path(path): Path<RecordPath>) -> Answer {
-    let RecordPath { topic, partition, offset } = &path;
-    let found = console.nodes.record(topic, *partition, *offset).await?;
-    let (title, records) = (format!("Partition {partition}, offset {offset}"), format!("{}/records", topic_url(topic)));
-    let context = html! {
-        a .button href={ (records) "?partition=" (partition) "&from=offset&offset=" (offset) } { "Browse from here" }
-    };
-    let content = html! {
-        (heading(&[("Topics", "/console/topics"), (topic, &records)], &title, fate(found.transaction), context))
-        section #record .card { (body(topic, &found, ALONE)) }
-    };
-    Ok(Page::new(Section::Topics, &format!("{topic}: {title}"), content).live_if(false))
 }
 
 impl Wanted {
@@ -258,59 +233,6 @@ fn list(topic: &str, records: &[Found]) -> Markup {
                 }
             }
         } }
-    }
-}
-
-fn fate(transaction: Option<Fate>) -> Markup {
-    match transaction {
-        None => html! {},
-        Some(Fate::Committed) => badge(Tone::Good, "Committed"),
-        Some(Fate::Aborted) => badge(Tone::Bad, "Aborted"),
-        Some(Fate::Open) => badge(Tone::Warning, "Open transaction"),
-    }
-}
-
-fn body(topic: &str, found: &Found, room: Room) -> Markup {
-    let (record, partition) = (found.record.view(), found.partition);
-    let route = format!("/v1/topics/{topic}/partitions/{partition}/records/{}", record.offset);
-    let file = format!("{topic}-{partition}-{}", record.offset);
-    let headers = record.headers().count();
-    html! {
-        .contents {
-            @for (title, name, bytes) in [("Key", "key", record.key), ("Value", "value", record.value)] {
-                @let (content, length) = (Content::of(bytes), bytes.map_or(0, <[u8]>::len));
-                header {
-                    h3 { (title) }
-                    @if bytes.is_some() {
-                        span .muted { (content.kind()) ", " (size(length as f64)) }
-                        @if length > room.bytes {
-                            (badge(Tone::Warning, format!("Cut short at {}", size(room.bytes as f64))))
-                        }
-                        a href={ (route) "/" (name) } download={ (file) "." (name) } { "Download the " (name) }
-                    }
-                }
-                pre .(name) { code { (content.full(room.bytes)) } }
-            }
-            @if headers > 0 {
-                header {
-                    h3 { "Headers" }
-                    @if headers > room.headers {
-                        (badge(Tone::Warning, format!("{} of {}", room.headers, number(headers))))
-                    }
-                }
-                dl .headers {
-                    @for (name, value) in record.headers().take(room.headers) {
-                        dt { code { (Content::of(Some(name)).line(LINE_LENGTH)) } }
-                        dd { code { (Content::of(value).line(room.header_length)) } }
-                    }
-                }
-            }
-            footer {
-                span .muted { "Timestamp " (record.timestamp) " · " (time(record.timestamp)) " UTC" }
-                a href={ (topic_url(topic)) "/records/" (partition) "/" (record.offset) } { "Link to this record" }
-                a href=(route) download={ (file) ".json" } { "Download it all as JSON" }
-            }
-        }
     }
 }
 

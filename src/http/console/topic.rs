@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use super::format::{compact, count, number, size, topic_url};
 use super::forms::Call;
 use super::layout::{Page, Section};
-use super::parts::{Health, Tone, badge, bar, card, figure, group_link, heading, replica, stat, table};
+use super::parts::{Health, Tone, badge, bar, card, figure, group_link, heading, replica, stat, table, unavailable};
 use super::view::View;
 use super::{Answer, Shared, chart, findings};
 use crate::cluster::{Census, Extent};
@@ -24,19 +24,30 @@ pub(super) enum Tab {
     Configs,
 }
 
-/// What the leaders of some topics hold.
-#[derive(Default)]
-pub(super) struct Holdings {
-    pub records: i64,
-    pub bytes: u64,
-}
+/// What the leaders of some topics hold. It is unknown while none of their partitions has a leader.
+pub(super) struct Holdings(Option<(i64, u64)>);
 
 impl Holdings {
     pub fn of<'a>(census: &Census, topics: impl IntoIterator<Item = &'a Topic>) -> Self {
         let extents =
-            topics.into_iter().flat_map(|topic| topic.indexed().filter_map(|(index, _)| census.extent(topic, index)));
-        extents
-            .fold(Self::default(), |sum, it| Self { records: sum.records + it.offsets(), bytes: sum.bytes + it.bytes })
+            topics.into_iter().flat_map(|topic| topic.indexed().map(|(index, _)| census.extent(topic, index)));
+        let mut extents = extents.peekable();
+        let of_no_topics = extents.peek().is_none().then_some((0, 0));
+        let known = extents.flatten().map(|extent| (extent.offsets(), extent.bytes));
+        Self(known.reduce(|sum, more| (sum.0 + more.0, sum.1 + more.1)).or(of_no_topics))
+    }
+
+    pub fn records(&self) -> String {
+        figure(self.0.map(|(records, _)| records))
+    }
+
+    pub fn size(&self) -> String {
+        self.0.map_or("–".to_owned(), |(_, bytes)| size(bytes as f64))
+    }
+
+    /// For a gauge, which is empty where they are unknown.
+    pub fn bytes(&self) -> u64 {
+        self.0.map_or(0, |(_, bytes)| bytes)
     }
 }
 
@@ -56,12 +67,16 @@ pub(super) async fn page(State(console): Shared, Path(name): Path<String>, view:
         (header(topic, Tab::Partitions, deletable))
         dl #figures .stats {
             (stat("Partitions", number(topic.partitions.len()), format!("{} each", count(replicas, "replica"))))
-            (stat("Records", number(held.records), "by their offsets"))
-            (stat("Size", size(held.bytes as f64), "on the leaders"))
-            (stat("Groups", number(readers.len()), html! {
-                @if readers.is_empty() { "nobody reads it" }
-                span .names { @for id in readers.iter().take(MAX_READERS) { (group_link(id)) } }
-            }))
+            (stat("Records", held.records(), "by their offsets"))
+            (stat("Size", held.size(), "on the leaders"))
+            @if readers.is_empty() && census.lacks_coordinators() {
+                (unavailable("Groups"))
+            } @else {
+                (stat("Groups", number(readers.len()), html! {
+                    @if readers.is_empty() { "nobody reads it" }
+                    span .names { @for id in readers.iter().take(MAX_READERS) { (group_link(id)) } }
+                }))
+            }
         }
         (findings::about(&found, nodes.fabric.host.now().wall_ms, |finding| finding.topic.as_ref() == Some(&name)))
         (spread(&extents, &view))

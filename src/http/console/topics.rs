@@ -4,7 +4,7 @@ use axum::extract::State;
 use maud::{Markup, html};
 
 use super::Shared;
-use super::format::{number, size};
+use super::format::number;
 use super::forms::{Call, field, opener};
 use super::layout::{Page, Section};
 use super::parts::{Health, Tone, bar, empty, heading, table, topic_link};
@@ -43,7 +43,7 @@ pub(super) async fn page(State(console): Shared, view: View) -> Page {
 
 fn list(census: &Census, topics: &[&Topic]) -> Markup {
     let holdings: Vec<_> = topics.iter().map(|topic| Holdings::of(census, [*topic])).collect();
-    let largest = holdings.iter().map(|held| held.bytes).max().unwrap_or_default();
+    let largest = holdings.iter().map(Holdings::bytes).max().unwrap_or_default();
     let rows = html! {
         @for (topic, held) in topics.iter().zip(holdings) {
             tr id={ "topic-" (topic.name) } data-row {
@@ -51,9 +51,9 @@ fn list(census: &Census, topics: &[&Topic]) -> Markup {
                 td { (Health::of(&topic.partitions)) }
                 td .number { (number(topic.partitions.len())) }
                 td .number { (topic.partitions.first().map_or(0, |first| first.replicas.len())) }
-                td .number { (number(held.records)) }
-                td .number { (size(held.bytes as f64)) }
-                td .gauge { (bar(Tone::Plain, held.bytes as f64, largest as f64)) }
+                td .number { (held.records()) }
+                td .number { (held.size()) }
+                td .gauge { (bar(Tone::Plain, held.bytes() as f64, largest as f64)) }
             }
         }
     };
