@@ -38,6 +38,11 @@ pub(crate) trait Machine: Sized + Send + 'static {
 
     /// Does all that is due at the step's time.
     fn expire(&mut self, step: &mut Step<'_, Self>);
+
+    /// Whether a reply must wait until the records before it are committed.
+    fn rests_on_records(_: &Self::Reply) -> bool {
+        true
+    }
 }
 
 /// One record of an internal topic. No value means a tombstone.

@@ -1,16 +1,18 @@
-//! Dispatch with faults.
+//! Dispatch with faults, and with followers that lag.
 
 use std::sync::Arc;
 
-use kafka_protocol::messages::CreateTopicsRequest;
 use kafka_protocol::messages::create_topics_request::CreatableTopic;
+use kafka_protocol::messages::join_group_request::JoinGroupRequestProtocol;
+use kafka_protocol::messages::{CreateTopicsRequest, JoinGroupRequest, ListGroupsRequest};
 use kafka_protocol::protocol::Request;
 
-use super::convert::topic_name;
+use super::convert::{text, topic_name};
 use super::{Session, dispatch, samples, table};
 use crate::broker::Line;
 use crate::cluster::Nodes;
 use crate::config::{AuthorizerSettings, Options, Settings};
+use crate::controller::OFFSETS_TOPIC;
 use crate::fault::{Fault, api_name};
 use crate::host::Host;
 use crate::host::disk::MemoryDisk;
@@ -21,7 +23,11 @@ async fn start() -> (Arc<Nodes>, Session) {
 }
 
 pub(super) async fn start_with(authorizer: Option<AuthorizerSettings>) -> (Arc<Nodes>, Session) {
-    let settings = Settings { listeners: Vec::new(), authorizer, ..Settings::resolve(&[Options::default()]).unwrap() };
+    start_from(Settings { authorizer, ..Settings::resolve(&[Options::default()]).unwrap() }).await
+}
+
+async fn start_from(settings: Settings) -> (Arc<Nodes>, Session) {
+    let settings = Settings { listeners: Vec::new(), ..settings };
     let host = Host { disk: Arc::new(MemoryDisk::default()), ..Host::system() };
     let nodes = Nodes::start(&settings, "/data".as_ref(), host).await.unwrap();
     let (broker, address) = (nodes.broker(BrokerId(1)).await.unwrap(), "127.0.0.1:1".parse().unwrap());
@@ -83,4 +89,23 @@ async fn a_fault_that_is_accepted_for_a_topic_or_a_partition_can_fire() {
             }
         }
     }
+}
+
+#[tokio::test]
+async fn a_member_id_is_given_and_its_group_listed_while_nothing_can_be_committed() {
+    let two = Settings::resolve(&[Options { brokers: Some(2), ..Options::default() }]).unwrap();
+    let (nodes, session) = start_from(two).await;
+    session.broker.ensure_topic(OFFSETS_TOPIC).unwrap();
+    nodes.set_stalled(BrokerId(2), true).await.unwrap();
+    // Broker 1 leads the even partitions, and this name falls in partition 48.
+    let group_id = text("b");
+    let join = JoinGroupRequest::default()
+        .with_group_id(group_id.clone().into())
+        .with_session_timeout_ms(45_000)
+        .with_protocol_type(text("consumer"))
+        .with_protocols(vec![JoinGroupRequestProtocol::default()]);
+
+    assert_eq!(call(&session, join).await.error_code, ErrorCode::MemberIdRequired.code());
+    let listed = call(&session, ListGroupsRequest::default()).await.groups;
+    assert_eq!(Vec::from_iter(listed.into_iter().map(|group| group.group_id.0)), [group_id]);
 }

@@ -98,21 +98,16 @@ impl<M: Machine> Coordinator<M> {
             loaded.parked.insert(Ticket(loaded.tickets), sender);
             operation(&mut loaded.machine, step, Ticket(loaded.tickets));
         })?;
-        self.settle(reply.await.or(Err(ErrorCode::NotCoordinator))?).await
+        let reply = reply.await.or(Err(ErrorCode::NotCoordinator))?;
+        if M::rests_on_records(&reply.value) { self.settle(reply).await } else { Ok(reply.value) }
     }
 
-    /// Runs an operation on every shard that holds anything, and gives the results of those that could answer.
-    pub async fn run_everywhere<T>(&self, operation: impl FnMut(&mut M, &mut Step<'_, M>) -> T) -> Vec<T> {
-        let mut results = Vec::new();
-        for pending in self.step_everywhere(operation) {
-            results.extend(self.settle(pending).await);
-        }
-        results
-    }
-
-    /// Like [`Coordinator::run_everywhere`], without waiting.
-    pub(super) fn tell_everywhere(&self, operation: impl FnMut(&mut M, &mut Step<'_, M>)) {
-        self.step_everywhere(operation);
+    /// Runs an operation on every shard that holds anything. It waits for no commit, so that a shard whose followers
+    /// lag is not missing from a listing.
+    pub fn run_everywhere<T>(&self, mut operation: impl FnMut(&mut M, &mut Step<'_, M>) -> T) -> Vec<T> {
+        let shards: Vec<_> = self.shards.lock().values().cloned().collect();
+        let steps = shards.iter().map(|shard| self.step(shard, |loaded, step| operation(&mut loaded.machine, step)));
+        steps.flatten().map(|pending| pending.value).collect()
     }
 
     /// Looks at the shard that holds `key` as it stands, committed or not. None where it is not loaded here.
@@ -213,14 +208,6 @@ impl<M: Machine> Coordinator<M> {
             shards.insert(index, Arc::new(Shard { partition, tenure, loaded: Mutex::new(None) }));
         }
         Ok(shards[&index].clone())
-    }
-
-    fn step_everywhere<T>(&self, mut operation: impl FnMut(&mut M, &mut Step<'_, M>) -> T) -> Vec<Pending<T>> {
-        let shards: Vec<_> = self.shards.lock().values().cloned().collect();
-        shards
-            .iter()
-            .filter_map(|shard| self.step(shard, |loaded, step| operation(&mut loaded.machine, step)).ok())
-            .collect()
     }
 
     fn step<T>(

@@ -28,7 +28,7 @@ impl Broker {
     }
 
     pub fn force_rebalances(&self) {
-        self.groups.tell_everywhere(|groups, step| groups.force_rebalances(step));
+        self.groups.run_everywhere(|groups, step| groups.force_rebalances(step));
     }
 
     pub(super) async fn follow_groups(self: Arc<Self>) {
@@ -54,6 +54,6 @@ pub(super) fn report_topics(groups: &Coordinator<group::Coordinator>, image: &Im
     let changed: Vec<_> = changes.topics.iter().filter_map(|id| Some(image.topic_by_id(*id)?.name.clone())).collect();
     let deleted: Vec<_> = changes.deleted.iter().map(|topic| topic.name.clone()).collect();
     if !changed.is_empty() || !deleted.is_empty() {
-        groups.tell_everywhere(|coordinator, step| coordinator.topics_changed(step, &changed, &deleted));
+        groups.run_everywhere(|coordinator, step| coordinator.topics_changed(step, &changed, &deleted));
     }
 }

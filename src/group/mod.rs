@@ -206,6 +206,12 @@ impl Machine for Coordinator {
             self.schedule_retention_check(step);
         }
     }
+
+    /// As in Kafka, a refused join waits for nothing. A promised id that never reached its client would hold up the
+    /// next rebalance for a whole session.
+    fn rests_on_records(reply: &Reply) -> bool {
+        !matches!(reply, Reply::Join(Err(_)))
+    }
 }
 
 impl Group {

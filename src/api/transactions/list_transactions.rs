@@ -34,7 +34,7 @@ impl Handler for ListTransactionsRequest {
             let wanted = coordinator.all().filter(|(_, transaction)| is_wanted(transaction, step.now.wall_ms));
             Vec::from_iter(wanted.map(|(id, transaction)| listing(id, transaction)))
         });
-        let listed = shards.await.into_iter().flatten().filter(|TransactionState { transactional_id: id, .. }| {
+        let listed = shards.into_iter().flatten().filter(|TransactionState { transactional_id: id, .. }| {
             pattern.as_ref().is_none_or(|pattern| pattern.is_match(id.as_bytes()))
                 && context.session.check(Operation::Describe, Resource::TransactionalId(id)).is_ok()
         });
