@@ -47,10 +47,13 @@ impl Transition<'_> {
         }
         let (adding, removing) = (without(&target, &self.before.replicas), without(&self.before.replicas, &target));
         self.after.replicas = [&target[..], &removing].concat();
-        // What an earlier move added still counts as added, so that cancelling goes back to where that began.
-        self.after.adding.extend(adding);
-        self.after.adding.sort();
-        self.after.removing = removing;
+        // As in Kafka, a move that adds or removes nothing leaves that part of an earlier move in force.
+        if !adding.is_empty() {
+            self.after.adding = adding;
+        }
+        if !removing.is_empty() {
+            self.after.removing = removing;
+        }
         Ok(())
     }
 
@@ -89,4 +92,42 @@ fn without(brokers: &[BrokerId], others: &[BrokerId]) -> Vec<BrokerId> {
     let mut rest: Vec<_> = brokers.iter().copied().filter(|broker| !others.contains(broker)).collect();
     rest.sort();
     rest
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::controller::{Changes, Image, NewTopic, Registration};
+    use crate::host::Host;
+
+    /// The replicas, and those being added and removed, after some moves of a partition that begins on broker 1.
+    fn after(moves: &[Option<&[i32]>]) -> [Vec<i32>; 3] {
+        let (mut image, host) = (Image::new(Default::default()), Host::system());
+        let mut change = |operation: &dyn Fn(&mut Draft<'_>)| {
+            let mut draft = Draft::new(&image, &host);
+            operation(&mut draft);
+            draft.records.into_iter().for_each(|record| image.apply(record, &mut Changes::default()));
+        };
+        for id in [1, 2, 3].map(BrokerId) {
+            change(&|draft| draft.register(Registration { id, rack: None, endpoints: Vec::new() }));
+        }
+        change(&|draft| drop(draft.create_topic(&NewTopic::automatic("orders", draft.image)).unwrap()));
+        for target in moves {
+            let target = target.map(|ids| ids.iter().copied().map(BrokerId).collect());
+            change(&|draft| draft.reassign("orders", 0, target.clone(), true).unwrap());
+        }
+        let state = &image.topic("orders").unwrap().partitions[0];
+        [&state.replicas, &state.adding, &state.removing].map(|ids| ids.iter().map(|id| id.0).collect())
+    }
+
+    #[test]
+    fn a_second_move_takes_what_the_first_added_for_granted() {
+        assert_eq!(after(&[Some(&[2]), Some(&[3])]), [vec![3, 1, 2], vec![3], vec![1, 2]]);
+        assert_eq!(after(&[Some(&[2]), Some(&[3]), None]), [vec![1, 2], vec![], vec![]]);
+    }
+
+    #[test]
+    fn a_second_move_that_removes_nothing_still_removes_what_the_first_did() {
+        assert_eq!(after(&[Some(&[2]), Some(&[1, 2])]), [vec![1, 2], vec![2], vec![1]]);
+    }
 }
