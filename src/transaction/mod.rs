@@ -191,11 +191,11 @@ impl Machine for Coordinator {
         if is_due(&mut self.next_reminder) {
             self.announce_decisions(step);
         }
-        if is_due(&mut self.next_timeout_check) && self.abort_timed_out(step).is_break() {
-            self.next_timeout_check = Some(now);
+        if is_due(&mut self.next_timeout_check) {
+            self.abort_timed_out(step);
         }
-        if is_due(&mut self.next_expiry_check) && self.remove_expired(step).is_break() {
-            self.next_expiry_check = Some(now);
+        if is_due(&mut self.next_expiry_check) {
+            self.remove_expired(step);
         }
         self.schedule(step);
     }

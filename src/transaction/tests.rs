@@ -52,7 +52,8 @@ impl Bench {
         let (base_offset, random) = (self.log.len() as Offset, &Random::from_seed(1));
         let mut step = Step { now: self.now, random, catalog: &self.image, base_offset, effects: Effects::default() };
         let value = operation(&mut self.coordinator, &mut step);
-        self.largest_batch = self.largest_batch.max(step.effects.records.iter().map(|record| record.key.len()).sum());
+        let size = |batch: &[Record]| batch.iter().map(|record| record.key.len()).sum();
+        self.largest_batch = step.effects.batches().into_iter().map(size).fold(self.largest_batch, usize::max);
         self.log.extend(step.effects.records);
         self.events.extend(step.effects.events);
         value
