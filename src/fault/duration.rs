@@ -88,6 +88,12 @@ mod tests {
     }
 
     #[test]
+    fn a_fault_with_an_endless_delay_reads_back_as_it_is_listed() {
+        let fault = crate::Fault::delay(Duration::MAX);
+        assert_eq!(serde_json::from_str::<crate::Fault>(&serde_json::to_string(&fault).unwrap()).unwrap(), fault);
+    }
+
+    #[test]
     fn a_bad_duration_is_refused_with_the_nearest_good_one() {
         for (text, hint) in
             [("250", "250ms?"), ("5secs", "5s?"), ("2 mins", "2m?"), ("soon", "30s"), ("-1s", "30s"), ("999h", "24h")]

@@ -85,9 +85,9 @@ impl Fault {
         Self { error: Some(name.into()), ..Self::BLANK }
     }
 
-    /// Holds the request back, and with it those behind it on its connection.
+    /// Holds the request back, and with it those behind it on its connection. More than a day counts as a day.
     pub fn delay(duration: Duration) -> Self {
-        Self { delay: Some(Span(duration)), ..Self::BLANK }
+        Self { delay: Some(Span(Span(duration).bounded())), ..Self::BLANK }
     }
 
     /// Closes the connection before the request takes effect.

@@ -12,6 +12,7 @@ pub(crate) struct Rule {
     pub(super) fault: Fault,
     api: Option<i16>,
     error: Option<ErrorCode>,
+    aim: Aim,
 }
 
 /// A request, as far as a fault can tell it from others.
@@ -37,6 +38,7 @@ pub(crate) enum Blow {
 }
 
 /// The part of a request that an error is for. With nothing set, it is for all of it.
+#[derive(Clone)]
 pub(crate) struct Aim {
     topic: Option<String>,
     partition: Option<i32>,
@@ -56,13 +58,14 @@ impl Rule {
             return Err(format!("broker: this cluster has no broker {id}"));
         }
         check_action_and_count(&fault)?;
-        check_reach(&fault, api, served)?;
-        Ok(Self { fault, api, error })
+        check_reach(&fault, api)?;
+        let aim = Aim { topic: fault.topic.clone(), partition: fault.partition, group: fault.group.clone() };
+        Ok(Self { fault, api, error, aim })
     }
 
     pub(super) fn matches(&self, request: &Sighting<'_>) -> bool {
         let fault = &self.fault;
-        let on_topic = |touch: &Touch<'_>| matches!(touch, Touch::Topic(..)) && self.aim().covers(*touch);
+        let on_topic = |touch: &Touch<'_>| matches!(touch, Touch::Topic(..)) && self.aim.covers(*touch);
         let on_group =
             |group: &String| request.touches.iter().any(|touch| matches!(touch, Touch::Group(id) if id == group));
         self.api.is_none_or(|api| api == request.api)
@@ -74,15 +77,11 @@ impl Rule {
 
     pub(super) fn blow(&self) -> Blow {
         match (self.error, self.fault.delay) {
-            (Some(code), _) => Blow::Error { code, applied: self.fault.applied, aim: self.aim() },
-            (_, Some(delay)) => Blow::Delay(delay.bounded()),
+            (Some(code), _) => Blow::Error { code, applied: self.fault.applied, aim: self.aim.clone() },
+            (_, Some(delay)) => Blow::Delay(delay.0),
             _ if self.fault.disconnect => Blow::Disconnect,
             _ => Blow::LoseReply,
         }
-    }
-
-    fn aim(&self) -> Aim {
-        Aim { topic: self.fault.topic.clone(), partition: self.fault.partition, group: self.fault.group.clone() }
     }
 }
 
@@ -125,10 +124,8 @@ fn check_action_and_count(fault: &Fault) -> Result<(), String> {
     Err(reason.to_owned())
 }
 
-fn check_reach(fault: &Fault, api: Option<i16>, served: &[i16]) -> Result<(), String> {
-    let Some(api) = api.filter(|api| served.contains(api)).and_then(|key| ApiKey::try_from(key).ok()) else {
-        return Ok(());
-    };
+fn check_reach(fault: &Fault, api: Option<i16>) -> Result<(), String> {
+    let Some(api) = api.and_then(|key| ApiKey::try_from(key).ok()) else { return Ok(()) };
     let conditions = [
         ("partition", fault.partition.is_some(), names_partitions(api)),
         ("topic", fault.topic.is_some(), names_topics(api)),
