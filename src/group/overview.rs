@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::classic::ClassicGroup;
+use super::consumer::ConsumerGroup;
 use super::deadlines::{Awaited, Timer};
 use super::event::Cause;
 use super::membership::Membership;
-use super::{Coordinator, Step, embedded};
+use super::{Assignment, Client, Coordinator, Group, Step, embedded};
 use crate::machine::Catalog;
 use crate::wire::{Offset, TopicPartition};
 
@@ -35,28 +37,16 @@ impl Coordinator {
 
     pub fn overview(&self, catalog: &dyn Catalog, group_id: &str) -> Option<Overview> {
         let group = self.groups.get(group_id)?;
-        let (mut overview, subscribed) = match &group.membership {
+        let (state, protocol, is_settled, members) = match &group.membership {
             Membership::Absent => return None,
-            Membership::Classic(_) => self.classic_overview(catalog, group_id)?,
-            Membership::Consumer(_) => self.consumer_overview(catalog, group_id)?,
+            Membership::Classic(it) => (it.state_name(), "classic", it.is_settled(), classic_members(it, catalog)),
+            Membership::Consumer(it) => (it.state_name(), "consumer", it.is_settled(), consumer_members(it, catalog)),
         };
-        // Members that have gone read whole topics. Clients that assign partitions themselves read just those.
-        let committed = || group.offsets.partitions();
-        let by_hand = matches!(&group.membership, Membership::Classic(classic) if classic.protocol_type().is_empty());
-        let topics = match overview.members.is_empty() && !by_hand {
-            true => committed().map(|partition| partition.topic.clone()).collect(),
-            false => subscribed,
-        };
-        let whole = topics.iter().flat_map(|name| {
-            (0..catalog.topic(name).map_or(0, |topic| topic.partitions))
-                .map(|index| TopicPartition::new(name.clone(), index))
+        let positions = group.partitions_read(catalog).into_iter().map(|partition| {
+            let offset = group.offsets.position(&partition, false).ok().flatten().map(|position| position.offset);
+            (partition, offset)
         });
-        overview.positions =
-            BTreeMap::from_iter(whole.chain(committed().filter(|_| by_hand).cloned()).map(|partition| {
-                let offset = group.offsets.position(&partition, false).ok().flatten().map(|position| position.offset);
-                (partition, offset)
-            }));
-        Some(overview)
+        Some(Overview { state, protocol, members, is_settled, positions: positions.collect() })
     }
 
     /// Ends the sessions of the members that `is_gone` picks, and says how many those were.
@@ -88,40 +78,49 @@ impl Coordinator {
             _ => {}
         });
     }
+}
 
-    fn classic_overview(&self, catalog: &dyn Catalog, group_id: &str) -> Option<(Overview, BTreeSet<Arc<str>>)> {
-        let Membership::Classic(group) = self.membership(group_id) else { return None };
-        let members = group.members().iter().map(|(id, member)| {
-            let assignment =
-                embedded::read_assignment(&member.assignment, catalog).ok().filter(|_| group.is_of_consumers());
-            let topics = assignment.iter().flat_map(|(assignment, _)| assignment.by_existing_topic(catalog));
-            let partitions = topics.flat_map(|(topic, indexes)| {
-                indexes.into_iter().map(move |index| TopicPartition::new(topic.name, index))
-            });
-            MemberOverview { id: id.clone(), client_id: member.client.id.clone(), partitions: partitions.collect() }
+impl Group {
+    /// Members read whole topics, and so did those that have gone. Clients that assign partitions to themselves read
+    /// just those that they commit.
+    fn partitions_read(&self, catalog: &dyn Catalog) -> Vec<TopicPartition> {
+        let topics: BTreeSet<Arc<str>> = match &self.membership {
+            Membership::Classic(group) if group.protocol_type().is_empty() => {
+                return self.offsets.partitions().cloned().collect();
+            }
+            Membership::Classic(group) if !group.is_empty() => group.subscribed_topics(),
+            Membership::Consumer(group) if !group.is_empty() => group.topics().into_iter().map(Arc::from).collect(),
+            _ => self.offsets.partitions().map(|partition| partition.topic.clone()).collect(),
+        };
+        let partitions = topics.iter().flat_map(|name| {
+            let count = catalog.topic(name).map_or(0, |topic| topic.partitions);
+            (0..count).map(|index| TopicPartition::new(name.clone(), index))
         });
-        let (state, is_settled, positions) = (group.state_name(), group.is_settled(), BTreeMap::new());
-        Some((
-            Overview { state, protocol: "classic", members: members.collect(), is_settled, positions },
-            group.subscribed_topics(),
-        ))
+        partitions.collect()
     }
+}
 
-    fn consumer_overview(&self, catalog: &dyn Catalog, group_id: &str) -> Option<(Overview, BTreeSet<Arc<str>>)> {
-        let group = self.describe_consumer(catalog, group_id).ok()?;
-        let named = group
-            .members
-            .iter()
-            .flat_map(|member| member.topics.iter().chain(member.target.iter().map(|share| &share.name)));
-        let topics = named.cloned().collect();
-        let members = group.members.into_iter().map(|member| {
-            let partitions = member
-                .assigned
-                .iter()
-                .flat_map(|share| share.partitions.iter().map(|index| TopicPartition::new(share.name.clone(), *index)));
-            MemberOverview { id: member.member_id, client_id: member.client.id, partitions: partitions.collect() }
-        });
-        let (state, is_settled, positions) = (group.state, matches!(group.state, "Stable" | "Empty"), BTreeMap::new());
-        Some((Overview { state, protocol: "consumer", members: members.collect(), is_settled, positions }, topics))
+impl MemberOverview {
+    fn new(id: &Arc<str>, client: &Client, assignment: &Assignment, catalog: &dyn Catalog) -> Self {
+        let topics = assignment.by_existing_topic(catalog).into_iter();
+        let partitions = topics
+            .flat_map(|(topic, indexes)| indexes.into_iter().map(move |index| TopicPartition::new(topic.name, index)));
+        Self { id: id.clone(), client_id: client.id.clone(), partitions: partitions.collect() }
     }
+}
+
+fn classic_members(group: &ClassicGroup, catalog: &dyn Catalog) -> Vec<MemberOverview> {
+    let members = group.members().iter().map(|(id, member)| {
+        let read = embedded::read_assignment(&member.assignment, catalog).ok().filter(|_| group.is_of_consumers());
+        let (assignment, _user_data) = read.unwrap_or_default();
+        MemberOverview::new(id, &member.client, &assignment, catalog)
+    });
+    members.collect()
+}
+
+fn consumer_members(group: &ConsumerGroup, catalog: &dyn Catalog) -> Vec<MemberOverview> {
+    let members = group.members().iter();
+    members
+        .map(|(id, member)| MemberOverview::new(id, &member.profile.client, &member.progress.assigned, catalog))
+        .collect()
 }

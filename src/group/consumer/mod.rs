@@ -204,6 +204,11 @@ impl ConsumerGroup {
         self.members.is_empty()
     }
 
+    /// No rebalance is under way.
+    pub fn is_settled(&self) -> bool {
+        self.is_empty() || self.is_stable()
+    }
+
     pub fn epoch(&self) -> i32 {
         self.epoch
     }
