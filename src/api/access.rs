@@ -72,7 +72,7 @@ impl<'a> Needs<'a> {
         self.stated.extend(indexes.into_iter().map(need));
     }
 
-    /// A client for which this holds needs none of the rest.
+    /// Where this holds, the authorizer is not asked. Faults still see what the request touches.
     pub fn unless(&mut self, holds: bool) {
         self.are_waived |= holds;
     }

@@ -12,7 +12,7 @@ use super::access::Refusals;
 use super::convert::text;
 use super::witness::Receipts;
 use crate::broker::{Broker, Line};
-use crate::controller::{Image, Registration};
+use crate::controller::{Draft, Image, Registration};
 use crate::limit::Claim;
 use crate::security::sasl::{Authentication, Standing};
 use crate::wire::{Attachments, BrokerId, ErrorCode, KafkaError};
@@ -127,6 +127,17 @@ impl<'a> Context<'a> {
         let message = format!("The response would be too large. Ask for less at a time, or raise {property}.");
         tracing::warn!("refused a request from {:?}: {message}", self.client_id);
         Err(KafkaError::new(ErrorCode::PolicyViolation, message))
+    }
+
+    /// Changes the cluster's metadata or, with `validate_only`, only finds out how that would go.
+    pub fn change<T>(&self, validate_only: bool, operation: impl FnOnce(&mut Draft<'_>) -> T) -> Result<T, KafkaError> {
+        self.broker.fabric.change(|draft| {
+            let outcome = operation(draft);
+            if validate_only {
+                draft.records.clear();
+            }
+            outcome
+        })
     }
 
     /// Notes that a group's member is connected, which spares it from `ottla expire group`.

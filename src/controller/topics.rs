@@ -1,10 +1,9 @@
 //! Creating, growing and deleting topics, with Kafka's checks in Kafka's order.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use super::{Draft, Image, PartitionState, Record, Topic, placement};
-use crate::config::{self, Properties};
+use crate::config::{self, Properties, invalid_config, invalid_request};
 use crate::limit::Limit;
 use crate::wire::{BrokerId, ErrorCode, KafkaError, TopicId};
 
@@ -102,10 +101,9 @@ impl Draft<'_> {
         }
         let partitions =
             if topic.layout.assignments.is_empty() { self.place(&topic.layout) } else { self.assign(&topic.layout) }?;
-        let (id, name) = (TopicId::random(self.random), Arc::<str>::from(topic.name.as_str()));
-        let created = Topic { id, name: name.clone(), configs: configs.clone(), partitions: partitions.clone() };
         self.added_partitions += partitions.len();
-        self.records.push(Record::CreateTopic { id, name, configs, partitions });
+        let created = Topic { id: TopicId::random(self.random), name: topic.name.as_str().into(), configs, partitions };
+        self.records.push(created.clone().into());
         Ok(created)
     }
 
@@ -145,7 +143,7 @@ impl Draft<'_> {
     fn check_new_name(&self, name: &str) -> Result<(), KafkaError> {
         if name == METADATA_TOPIC {
             let message = format!("Creation of internal topic {name} is prohibited.");
-            return Err(KafkaError::new(ErrorCode::InvalidRequest, message));
+            return Err(invalid_request(message));
         }
         if self.image.topic(name).is_some() {
             return Err(KafkaError::new(ErrorCode::TopicAlreadyExists, format!("Topic '{name}' already exists.")));
@@ -181,7 +179,7 @@ impl Draft<'_> {
         let valueless: Vec<_> = given.iter().filter(|(_, value)| value.is_none()).map(|(key, _)| &key[..]).collect();
         if !valueless.is_empty() {
             let message = format!("Null value not supported for topic configs: {}", valueless.join(","));
-            return Err(KafkaError::new(ErrorCode::InvalidConfig, message));
+            return Err(invalid_config(message));
         }
         let configs = given.iter().filter_map(|(key, value)| Some((key.clone(), value.clone()?))).collect();
         config::validate_topic(&configs, &self.image.defaults)?;
@@ -235,7 +233,7 @@ impl Draft<'_> {
         };
         if let Some(number) = also_given {
             let message = format!("A manual partition assignment was specified, but {number} was not set to -1.");
-            return Err(KafkaError::new(ErrorCode::InvalidRequest, message));
+            return Err(invalid_request(message));
         }
         let (mut partitions, mut expected) = (BTreeMap::new(), None);
         for (index, replicas) in &layout.assignments {

@@ -22,13 +22,7 @@ impl Handler for UpdateFeaturesRequest {
             .feature_updates
             .iter()
             .map(|update| (update.feature.as_str(), (update.max_version_level, direction(update.upgrade_type))));
-        context.broker.fabric.change(|draft| {
-            let outcome = draft.update_features(&updates.collect());
-            if self.validate_only {
-                draft.records.clear();
-            }
-            outcome
-        })??;
+        context.change(self.validate_only, |draft| draft.update_features(&updates.collect()))??;
         let results = self.feature_updates.iter().filter(|_| context.version <= 1).map(|update| {
             UpdatableFeatureResult::default()
                 .with_feature(update.feature.clone())

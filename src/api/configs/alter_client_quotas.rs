@@ -23,7 +23,7 @@ impl Handler for AlterClientQuotasRequest {
     /// As in Kafka, an entity that is named twice is answered once, with an error, though its first change stands.
     async fn handle(&self, context: &mut Context<'_>) -> Result<AlterClientQuotasResponse, KafkaError> {
         let mut outcomes = BTreeMap::new();
-        context.broker.fabric.change(|draft| {
+        context.change(self.validate_only, |draft| {
             for entry in &self.entries {
                 let entity = entity(entry);
                 let changes: BTreeMap<_, _> =
@@ -31,9 +31,6 @@ impl Handler for AlterClientQuotasRequest {
                 let repeats = outcomes.contains_key(&entity) || changes.len() < entry.ops.len();
                 let outcome = if repeats { Err(duplicate(&entity)) } else { draft.alter_quotas(&entity, &changes) };
                 outcomes.insert(entity, outcome);
-            }
-            if self.validate_only {
-                draft.records.clear();
             }
         })?;
         Ok(respond(outcomes))

@@ -1,8 +1,8 @@
 //! What AlterConfigs and IncrementalAlterConfigs share: each resource succeeds or fails on its own.
 
 use super::{BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP, TOPIC, guard, loggers};
-use crate::api::Context;
 use crate::api::convert::tally;
+use crate::api::{self, Context, Needs};
 use crate::broker::Broker;
 use crate::config::{Alteration, Operation, invalid_request};
 use crate::controller::{ConfigResource, Draft};
@@ -29,23 +29,24 @@ pub(super) struct Edit<'a> {
     pub value: Option<&'a str>,
 }
 
+pub(super) fn state_needs<'a>(needs: &mut Needs<'_>, changes: impl Iterator<Item = Change<'a>>) {
+    changes.for_each(|change| needs.item(api::Operation::AlterConfigs, guard(change.resource_type, change.name)));
+}
+
 /// Gives an outcome for each of `changes`, in order.
-pub(super) fn alter_all(
+pub(super) fn alter_all<'a>(
     context: &Context<'_>,
-    changes: &[Change<'_>],
+    changes: impl Iterator<Item = Change<'a>>,
     validate_only: bool,
 ) -> Result<Vec<Result<(), KafkaError>>, KafkaError> {
+    let changes = Vec::from_iter(changes);
     let mentions = tally(changes.iter().map(|change| (change.resource_type, change.name)));
-    context.broker.fabric.change(|draft| {
+    context.change(validate_only, |draft| {
         let alter = |change: &Change<'_>| match mentions[&(change.resource_type, change.name)] {
             1 => change.apply(context, draft, validate_only),
             _ => Err(invalid_request("Each resource must appear at most once.")),
         };
-        let outcomes = changes.iter().map(alter).collect();
-        if validate_only {
-            draft.records.clear();
-        }
-        outcomes
+        changes.iter().map(alter).collect()
     })
 }
 

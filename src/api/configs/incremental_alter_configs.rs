@@ -4,17 +4,14 @@ use kafka_protocol::messages::incremental_alter_configs_request::AlterConfigsRes
 use kafka_protocol::messages::incremental_alter_configs_response::AlterConfigsResourceResponse;
 use kafka_protocol::messages::{IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse};
 
-use super::alteration::{Change, Edit, alter_all};
-use super::guard;
+use super::alteration::{Change, Edit, alter_all, state_needs};
 use crate::api::convert::code_and_message;
-use crate::api::{Context, Handler, Needs, Operation};
+use crate::api::{Context, Handler, Needs};
 use crate::wire::KafkaError;
 
 impl Handler for IncrementalAlterConfigsRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
-        self.resources
-            .iter()
-            .for_each(|it| needs.item(Operation::AlterConfigs, guard(it.resource_type, &it.resource_name)));
+        state_needs(needs, self.resources.iter().map(change));
     }
 
     fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> IncrementalAlterConfigsResponse {
@@ -22,8 +19,7 @@ impl Handler for IncrementalAlterConfigsRequest {
     }
 
     async fn handle(&self, context: &mut Context<'_>) -> Result<IncrementalAlterConfigsResponse, KafkaError> {
-        let changes: Vec<_> = self.resources.iter().map(change).collect();
-        Ok(respond(self, alter_all(context, &changes, self.validate_only)?))
+        Ok(respond(self, alter_all(context, self.resources.iter().map(change), self.validate_only)?))
     }
 }
 

@@ -23,7 +23,7 @@ impl Handler for ConsumerGroupDescribeRequest {
     }
 
     async fn handle(&self, context: &mut Context<'_>) -> Result<ConsumerGroupDescribeResponse, KafkaError> {
-        require_consumer_protocol(context)?;
+        require_consumer_protocol(context.broker)?;
         let mut groups = Vec::new();
         for group_id in &self.group_ids {
             let group = describe(context, group_id).await.map_or_else(refused, described);

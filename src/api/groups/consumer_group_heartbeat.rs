@@ -14,15 +14,15 @@ use crate::wire::{ErrorCode, KafkaError, TopicId};
 
 impl Handler for ConsumerGroupHeartbeatRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
+        // Kafka looks at this before it looks at the ACLs.
+        needs.unless(require_consumer_protocol(&needs.session.broker).is_err());
         needs.whole(Operation::Read, Resource::Group(&self.group_id));
         for topic in self.subscribed_topic_names.iter().flatten() {
             needs.whole(Operation::Describe, Resource::Topic(topic));
         }
     }
 
-    fn refuse(&self, context: &mut Context<'_>, error: &KafkaError) -> ConsumerGroupHeartbeatResponse {
-        // Kafka looks at this before it looks at the ACLs.
-        let error = require_consumer_protocol(context).map_or_else(KafkaError::from, |()| error.clone());
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> ConsumerGroupHeartbeatResponse {
         ConsumerGroupHeartbeatResponse::default()
             .with_error_code(error.code.code())
             .with_error_message(error.wire_message())
@@ -30,7 +30,7 @@ impl Handler for ConsumerGroupHeartbeatRequest {
 
     async fn handle(&self, context: &mut Context<'_>) -> Result<ConsumerGroupHeartbeatResponse, KafkaError> {
         context.attend(&self.member_id);
-        require_consumer_protocol(context)?;
+        require_consumer_protocol(context.broker)?;
         let (group_id, heartbeat) = (self.group_id.as_str(), convert(self, context));
         heartbeat.validate(group_id, context.version >= 1, &context.broker.group_settings)?;
         let beat = |groups: &mut Coordinator, step: &mut Step<'_, Coordinator>| {
@@ -56,7 +56,7 @@ impl Handler for ConsumerGroupHeartbeatRequest {
 }
 
 /// Takes as long as Kafka does to write. librdkafka never joins again if an assignment reaches it between a call of
-/// `subscribe` and one of `unsubscribe` that follows at once, which on Kafka none can.
+/// `subscribe` and one of `unsubscribe` that follows at once, and this pause makes that as rare as it is on Kafka.
 async fn linger(context: &Context<'_>) {
     let linger_ms = context.broker.config().int("group.coordinator.append.linger.ms");
     if linger_ms > 0 {

@@ -23,6 +23,7 @@ use kafka_protocol::protocol::StrBytes;
 pub(super) use screening::Screening;
 
 use super::{Context, Row};
+use crate::broker::Broker;
 use crate::group::{Client, Identity};
 use crate::security::acl::host_address;
 use crate::wire::ErrorCode;
@@ -56,8 +57,8 @@ fn client(context: &Context<'_>) -> Client {
     Client { id: context.client_id.into(), host: format!("/{host}").into() }
 }
 
-fn require_consumer_protocol(context: &Context<'_>) -> Result<(), ErrorCode> {
-    let enabled = context.broker.group_settings.consumer_protocol_is_enabled()
-        && context.broker.image().feature_level("group.version") >= 1;
+fn require_consumer_protocol(broker: &Broker) -> Result<(), ErrorCode> {
+    let enabled =
+        broker.group_settings.consumer_protocol_is_enabled() && broker.image().feature_level("group.version") >= 1;
     enabled.then_some(()).ok_or(ErrorCode::UnsupportedVersion)
 }

@@ -10,13 +10,13 @@ use crate::wire::{ErrorCode, KafkaError};
 
 impl Handler for SyncGroupRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
+        // Kafka looks at this before it looks at the ACLs.
+        needs.unless(require_protocol(self, needs.version).is_err());
         needs.whole(Operation::Read, Resource::Group(&self.group_id));
     }
 
-    fn refuse(&self, context: &mut Context<'_>, error: &KafkaError) -> SyncGroupResponse {
-        // Kafka looks at this before it looks at the ACLs.
-        let error = require_protocol(self, context.version).err().unwrap_or(error.code);
-        SyncGroupResponse::default().with_error_code(error.code())
+    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> SyncGroupResponse {
+        SyncGroupResponse::default().with_error_code(error.code.code())
     }
 
     async fn handle(&self, context: &mut Context<'_>) -> Result<SyncGroupResponse, KafkaError> {

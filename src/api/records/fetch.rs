@@ -14,7 +14,7 @@ use crate::api::{Context, Handler, Needs, Operation, Resource, witness};
 use crate::broker::{FetchParams, FetchedPartition, Fetcher, SessionRequest, TopicRef, WantedPartition};
 use crate::controller::Image;
 use crate::partition::Isolation;
-use crate::wire::{BrokerId, ErrorCode, KafkaError, LeaderEpoch, TopicId};
+use crate::wire::{BrokerId, ErrorCode, KafkaError, LeaderEpoch, ProducerId, TopicId};
 
 impl Handler for FetchRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
@@ -150,7 +150,7 @@ fn check_readable(image: &Image, wanted: &WantedPartition) -> Result<(), ErrorCo
 }
 
 fn success(context: &mut Context<'_>, fetched: FetchedPartition) -> PartitionData {
-    let aborted = |(producer, first_offset): (crate::wire::ProducerId, _)| {
+    let aborted = |(producer, first_offset): (ProducerId, _)| {
         AbortedTransaction::default().with_producer_id(producer.0.into()).with_first_offset(first_offset)
     };
     let divergence =
@@ -181,9 +181,7 @@ fn failure(
         && let Ok(topic) = wanted.topic.resolve(&image)
     {
         let (leader, epoch) = hints.hint(context, &image, topic, wanted.index);
-        data.current_leader = LeaderIdAndEpoch::default()
-            .with_leader_id(wire_broker(leader))
-            .with_leader_epoch(LeaderEpoch::to_wire(epoch));
+        data.current_leader = LeaderIdAndEpoch::default().with_leader_id(leader).with_leader_epoch(epoch);
     }
     data
 }

@@ -2,7 +2,7 @@
 
 use kafka_protocol::messages::list_offsets_request::ListOffsetsPartition;
 use kafka_protocol::messages::list_offsets_response::{ListOffsetsPartitionResponse, ListOffsetsTopicResponse};
-use kafka_protocol::messages::{ListOffsetsRequest, ListOffsetsResponse};
+use kafka_protocol::messages::{ListOffsetsRequest, ListOffsetsResponse, TopicName};
 
 use super::isolation;
 use crate::api::convert::{by_topic, code, tally};
@@ -51,9 +51,7 @@ impl Handler for ListOffsetsRequest {
     }
 }
 
-fn items(
-    request: &ListOffsetsRequest,
-) -> impl Iterator<Item = (&kafka_protocol::messages::TopicName, i32, &ListOffsetsPartition)> {
+fn items(request: &ListOffsetsRequest) -> impl Iterator<Item = (&TopicName, i32, &ListOffsetsPartition)> {
     request
         .topics
         .iter()

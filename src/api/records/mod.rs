@@ -8,15 +8,16 @@ mod offset_for_leader_epoch;
 mod produce;
 
 use kafka_protocol::messages::{
-    DeleteRecordsRequest, DescribeProducersRequest, FetchRequest, ListOffsetsRequest, OffsetForLeaderEpochRequest,
-    ProduceRequest,
+    BrokerId, DeleteRecordsRequest, DescribeProducersRequest, FetchRequest, ListOffsetsRequest,
+    OffsetForLeaderEpochRequest, ProduceRequest,
 };
 
 use super::context::Node;
+use super::convert::wire_broker;
 use super::{Context, Row};
 use crate::controller::{Image, Topic};
 use crate::partition::Isolation;
-use crate::wire::{BrokerId, ErrorCode, KafkaError, LeaderEpoch};
+use crate::wire::{ErrorCode, KafkaError, LeaderEpoch};
 
 pub(super) const ROWS: &[Row] = &[
     Row::of::<ProduceRequest>(),
@@ -43,16 +44,11 @@ struct LeaderHints {
 }
 
 impl LeaderHints {
-    fn hint(
-        &mut self,
-        context: &Context<'_>,
-        image: &Image,
-        topic: &Topic,
-        index: i32,
-    ) -> (Option<BrokerId>, Option<LeaderEpoch>) {
-        let Some(partition) = topic.partition(index) else { return (None, None) };
+    /// The leader and its epoch, as the wire has them.
+    fn hint(&mut self, context: &Context<'_>, image: &Image, topic: &Topic, index: i32) -> (BrokerId, i32) {
+        let Some(partition) = topic.partition(index) else { return (wire_broker(None), LeaderEpoch::to_wire(None)) };
         let node = partition.leader.and_then(|leader| context.live_node(image, leader));
         self.nodes.extend(node.filter(|node| self.nodes.iter().all(|known| known.id != node.id)));
-        (partition.leader, Some(partition.leader_epoch))
+        (wire_broker(partition.leader), partition.leader_epoch.0)
     }
 }

@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Instant;
 
 use kafka_protocol::messages::produce_request::PartitionProduceData;
 use kafka_protocol::messages::produce_response::{
@@ -14,14 +15,14 @@ use uuid::Uuid;
 
 use super::LeaderHints;
 use crate::api::context::Delivery;
-use crate::api::convert::wire_broker;
+use crate::api::convert::code;
 use crate::api::{Context, Handler, Needs, Operation, Resource, witness};
 use crate::broker::{Acks, Partition, Permit, Writer, Written};
 use crate::controller::{self, Image, Topic};
 use crate::partition::{self, Rejection};
 use crate::transaction::{Producer, Protocol};
 use crate::wire::batch::Header;
-use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, TopicId, TopicPartition};
+use crate::wire::{ErrorCode, KafkaError, TopicId, TopicPartition};
 
 /// The one client that Kafka lets write to internal topics.
 const ADMIN_CLIENT: &str = "__admin_client";
@@ -68,35 +69,7 @@ impl Handler for ProduceRequest {
             appended.push((named, topic, writes));
         }
 
-        let (mut response, mut hints) = (ProduceResponse::default(), LeaderHints::default());
-        for (named, topic, writes) in appended {
-            let mut answers = Vec::with_capacity(writes.len());
-            for (index, write) in writes {
-                let mut answer = match write {
-                    Ok((partition, written)) => {
-                        let answer = acknowledge(self.acks, &partition, &written, deadline).await;
-                        if let Some(topic) = topic.filter(|_| answer.error_code == 0) {
-                            witness::acknowledgement(context, self.acks, topic, &partition, &written);
-                        }
-                        answer
-                    }
-                    Err(answer) => *answer,
-                };
-                if let Some(topic) = topic
-                    .filter(|_| context.version >= 10 && answer.error_code == ErrorCode::NotLeaderOrFollower.code())
-                {
-                    let (leader, epoch) = hints.hint(context, &context.broker.image(), topic, index);
-                    answer.current_leader = LeaderIdAndEpoch::default()
-                        .with_leader_id(wire_broker(leader))
-                        .with_leader_epoch(LeaderEpoch::to_wire(epoch));
-                }
-                answers.push(answer.with_index(index));
-            }
-            response.responses.push(topic_response(named, answers));
-        }
-        response.node_endpoints.extend(hints.nodes.into_iter().map(|node| {
-            NodeEndpoint::default().with_node_id(node.id).with_host(node.host).with_port(node.port).with_rack(node.rack)
-        }));
+        let response = respond(self.acks, context, appended, deadline).await;
         Ok(deliver(self, context, response))
     }
 }
@@ -105,6 +78,9 @@ type Named<'a> = (&'a TopicName, Uuid);
 /// All that a request holds for one partition. It is never empty.
 type Mentions<'a> = SmallVec<[&'a PartitionProduceData; 1]>;
 type Refusal = Box<PartitionProduceResponse>;
+type Write = Result<(Arc<Partition>, Written), Refusal>;
+/// A topic as it was named and as it was found, with what became of each partition's batch.
+type Appended<'a> = (Named<'a>, Option<&'a Topic>, Vec<(i32, Write)>);
 
 /// One partition's share of a request.
 struct Item<'a> {
@@ -131,7 +107,7 @@ impl<'a> Item<'a> {
     }
 
     /// A refusal is the answer even where another mention was written.
-    fn answer<T>(&self, written: Result<T, Refusal>) -> Result<T, Refusal> {
+    fn answer(&self, written: Write) -> Write {
         self.refusal.map_or(written, |error| Err(failure(error).into()))
     }
 }
@@ -210,11 +186,7 @@ async fn verify(request: &ProduceRequest, context: &Context<'_>, items: Vec<&mut
     Ok(())
 }
 
-async fn write(
-    request: &ProduceRequest,
-    context: &mut Context<'_>,
-    item: &Item<'_>,
-) -> Result<(Arc<Partition>, Written), Refusal> {
+async fn write(request: &ProduceRequest, context: &mut Context<'_>, item: &Item<'_>) -> Write {
     let topic = item.topic.map_err(failure)?;
     let permit = item.permit.as_ref().map_err(|error| unverified(*error, context.version))?;
     let acks = match request.acks {
@@ -285,15 +257,39 @@ fn reject(context: &Context<'_>, partition: &Partition, rejection: Rejection) ->
     answer
 }
 
-async fn acknowledge(
-    acks: i16,
-    partition: &Partition,
-    written: &Written,
-    deadline: std::time::Instant,
-) -> PartitionProduceResponse {
-    let replicated = if acks == -1 { partition.committed(written.commit, deadline).await } else { Ok(()) };
+async fn respond(acks: i16, context: &Context<'_>, appended: Vec<Appended<'_>>, deadline: Instant) -> ProduceResponse {
+    let (mut response, mut hints) = (ProduceResponse::default(), LeaderHints::default());
+    for (named, topic, writes) in appended {
+        let mut answers = Vec::with_capacity(writes.len());
+        for (index, write) in writes {
+            let mut answer = match write {
+                Ok((partition, written)) => {
+                    let replicated =
+                        if acks == -1 { partition.committed(written.commit, deadline).await } else { Ok(()) };
+                    if let (Some(topic), Ok(())) = (topic, replicated) {
+                        witness::acknowledgement(context, acks, topic, &partition, &written);
+                    }
+                    success(&written).with_error_code(code(&replicated))
+                }
+                Err(answer) => *answer,
+            };
+            let is_misdirected = answer.error_code == ErrorCode::NotLeaderOrFollower.code();
+            if let Some(topic) = topic.filter(|_| is_misdirected && context.version >= 10) {
+                let (leader, epoch) = hints.hint(context, &context.broker.image(), topic, index);
+                answer.current_leader = LeaderIdAndEpoch::default().with_leader_id(leader).with_leader_epoch(epoch);
+            }
+            answers.push(answer.with_index(index));
+        }
+        response.responses.push(topic_response(named, answers));
+    }
+    response.node_endpoints.extend(hints.nodes.into_iter().map(|node| {
+        NodeEndpoint::default().with_node_id(node.id).with_host(node.host).with_port(node.port).with_rack(node.rack)
+    }));
+    response
+}
+
+fn success(written: &Written) -> PartitionProduceResponse {
     PartitionProduceResponse::default()
-        .with_error_code(crate::api::convert::code(&replicated))
         .with_base_offset(written.appended.base_offset)
         .with_log_append_time_ms(written.appended.log_append_time.unwrap_or(-1))
         .with_log_start_offset(written.log_start_offset)

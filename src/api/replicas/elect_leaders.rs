@@ -5,6 +5,7 @@ use kafka_protocol::messages::{ElectLeadersRequest, ElectLeadersResponse};
 
 use crate::api::convert::{code_and_message, topic_name};
 use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::config::invalid_request;
 use crate::controller::{Draft, Election};
 use crate::wire::{ErrorCode, KafkaError};
 
@@ -27,7 +28,7 @@ impl Handler for ElectLeadersRequest {
         let election = match self.election_type {
             0 => None,
             1 => Some(Election::Unclean),
-            other => return Err(KafkaError::new(ErrorCode::InvalidRequest, format!("Unknown election type {other}"))),
+            other => return Err(invalid_request(format!("Unknown election type {other}"))),
         };
         let results = context.broker.fabric.change(|draft| match &self.topic_partitions {
             None => elect_all(draft, election),

@@ -22,17 +22,13 @@ impl Handler for CreatePartitionsRequest {
 
     async fn handle(&self, context: &mut Context<'_>) -> Result<CreatePartitionsResponse, KafkaError> {
         let mut mentions = tally(self.topics.iter().map(|topic| &topic.name));
-        let results = context.broker.fabric.change(|draft| {
+        let results = context.change(self.validate_only, |draft| {
             let results = self.topics.iter().filter_map(|topic| {
                 let outcome =
                     if mentions.remove(&topic.name)? > 1 { Err(duplicate_name()) } else { grow(context, draft, topic) };
                 Some(result(topic, &outcome))
             });
-            let results = results.collect();
-            if self.validate_only {
-                draft.records.clear();
-            }
-            results
+            results.collect()
         })?;
         Ok(CreatePartitionsResponse::default().with_results(results))
     }

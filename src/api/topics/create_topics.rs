@@ -26,14 +26,10 @@ impl Handler for CreateTopicsRequest {
         let mentions = tally(self.topics.iter().map(|topic| topic.name.as_str()));
         let topics: Vec<_> =
             self.topics.iter().filter(|topic| mentions[topic.name.as_str()] == 1).map(new_topic).collect();
-        let mut results = context.broker.fabric.change(|draft| {
+        let mut results = context.change(self.validate_only, |draft| {
             let admitted = topics.iter().filter(|topic| admit(context, &topic.name).is_ok());
             draft.check_request_size(admitted.map(|topic| topic.layout.size(draft.image)).sum())?;
-            let results: Vec<_> = topics.iter().map(|topic| create(context, draft, topic)).collect();
-            if self.validate_only {
-                draft.records.clear();
-            }
-            Ok::<_, KafkaError>(results)
+            Ok::<Vec<_>, KafkaError>(topics.iter().map(|topic| create(context, draft, topic)).collect())
         })??;
         results
             .extend(mentions.iter().filter(|(_, count)| **count > 1).map(|(name, _)| failure(name, &duplicate_name())));

@@ -9,6 +9,7 @@ use uuid::Uuid;
 use super::duplicate_name;
 use crate::api::convert::{code_and_message, tally, topic_name};
 use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::config::invalid_request;
 use crate::controller::{Draft, Image, Topic};
 use crate::wire::{ErrorCode, KafkaError, TopicId};
 
@@ -63,7 +64,7 @@ fn delete(request: &DeleteTopicsRequest, context: &Context<'_>, draft: &mut Draf
         let by_name_and_id =
             [(Some(&*topic.name), Uuid::nil()), (None, id.0)].iter().all(|named| mentions.contains_key(named));
         let outcome = if by_name_and_id && mentions[&(Some(&*topic.name), Uuid::nil())] == 1 {
-            Err(invalid("The provided topic name maps to an ID that was already supplied."))
+            Err(invalid_request("The provided topic name maps to an ID that was already supplied."))
         } else {
             draft.delete_topic(id);
             Ok(())
@@ -81,10 +82,10 @@ fn find<'a>(
 ) -> Result<&'a Topic, KafkaError> {
     let standard = KafkaError::standard;
     let name = match (name, id.is_nil()) {
-        (None, true) => return Err(invalid("Neither topic name nor id were specified.")),
-        (Some(_), false) => return Err(invalid("You may not specify both topic name and topic id.")),
+        (None, true) => return Err(invalid_request("Neither topic name nor id were specified.")),
+        (Some(_), false) => return Err(invalid_request("You may not specify both topic name and topic id.")),
         (Some(_), true) if mentions > 1 => return Err(duplicate_name()),
-        (None, false) if mentions > 1 => return Err(invalid("Duplicate topic id.")),
+        (None, false) if mentions > 1 => return Err(invalid_request("Duplicate topic id.")),
         (Some(name), true) => may_know_of(context, name).map(|()| name).map_err(standard)?,
         (None, false) => &image.topic_by_id(TopicId(id)).ok_or_else(|| standard(ErrorCode::UnknownTopicId))?.name,
     };
@@ -101,10 +102,6 @@ fn may_know_of(context: &Context<'_>, name: &str) -> Result<(), ErrorCode> {
         return Ok(());
     }
     context.session.check(Operation::Describe, Resource::Topic(name))
-}
-
-fn invalid(message: &str) -> KafkaError {
-    KafkaError::new(ErrorCode::InvalidRequest, message)
 }
 
 fn result((name, id): Named<'_>, outcome: Result<(), KafkaError>) -> DeletableTopicResult {

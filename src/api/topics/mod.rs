@@ -11,7 +11,8 @@ use kafka_protocol::messages::{
 };
 
 use super::Row;
-use crate::wire::{ErrorCode, KafkaError};
+use crate::config::invalid_request;
+use crate::wire::KafkaError;
 
 pub(super) const ROWS: &[Row] = &[
     Row::of::<MetadataRequest>(),
@@ -22,5 +23,5 @@ pub(super) const ROWS: &[Row] = &[
 ];
 
 fn duplicate_name() -> KafkaError {
-    KafkaError::new(ErrorCode::InvalidRequest, "Duplicate topic name.")
+    invalid_request("Duplicate topic name.")
 }

@@ -1,6 +1,8 @@
 //! AddPartitionsToTxn. Version 2 knows PRODUCER_FENCED. From 4 on it is for brokers: it carries many transactions, and
 //! may only ask whether partitions were added (KIP-890).
 
+use std::sync::Arc;
+
 use kafka_protocol::messages::add_partitions_to_txn_request::{AddPartitionsToTxnTopic, AddPartitionsToTxnTransaction};
 use kafka_protocol::messages::add_partitions_to_txn_response::{
     AddPartitionsToTxnPartitionResult, AddPartitionsToTxnResult, AddPartitionsToTxnTopicResult,
@@ -77,7 +79,7 @@ async fn add(context: &Context<'_>, transaction: &AddPartitionsToTxnTransaction)
 }
 
 fn partitions_of(topic: &AddPartitionsToTxnTopic) -> impl Iterator<Item = TopicPartition> {
-    let name = std::sync::Arc::<str>::from(topic.name.as_str());
+    let name = Arc::<str>::from(topic.name.as_str());
     topic.partitions.iter().map(move |index| TopicPartition::new(name.clone(), *index))
 }
 

@@ -1,6 +1,6 @@
 //! WriteTxnMarkers. Ottla's brokers do not send it to each other, but tools use it to abort a hanging transaction.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kafka_protocol::messages::write_txn_markers_response::{
     WritableTxnMarkerPartitionResult, WritableTxnMarkerResult, WritableTxnMarkerTopicResult,
@@ -47,7 +47,7 @@ fn items(request: &WriteTxnMarkersRequest) -> impl Iterator<Item = (Marker, &str
             .topics
             .iter()
             .flat_map(|topic| topic.partition_indexes.iter().map(|index| (topic.name.as_str(), *index)));
-        std::collections::BTreeSet::from_iter(named).into_iter().map(move |(topic, index)| (marker, topic, index))
+        BTreeSet::from_iter(named).into_iter().map(move |(topic, index)| (marker, topic, index))
     })
 }
 
