@@ -30,6 +30,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::wire::batch::Batch;
 use crate::wire::{LeaderEpoch, Offset};
+use error::During;
 pub(crate) use error::StorageError;
 pub(crate) use read::{Limit, TimedOffset};
 pub(crate) use reader::Batches;
@@ -166,8 +167,7 @@ impl Log {
 
     fn start_segment(&mut self, base_offset: Offset) -> Result<(), StorageError> {
         if self.segments.is_empty() {
-            let created = self.storage.disk().create_dir_all(&self.dir);
-            created.map_err(|cause| StorageError::new("create", &self.dir, cause))?;
+            self.storage.disk().create_dir_all(&self.dir).during("create", &self.dir)?;
             self.segments.reserve_exact(1);
         }
         self.segments.push(Segment::create(base_offset, SegmentFiles::named(&self.storage, &self.dir, base_offset))?);

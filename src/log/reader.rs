@@ -71,12 +71,14 @@ impl Reader {
 
     /// Whether all of a batch is there and matches its checksum. A wrong length costs no memory here.
     pub fn is_intact(&mut self, position: u64, header: &Header) -> Result<bool, StorageError> {
-        let body = position + HEADER_BYTES as u64..position + header.size() as u64;
-        if body.end > self.end {
-            return Ok(false);
-        }
+        let end = position + header.size() as u64;
+        Ok(end <= self.end && self.matches_checksum(position..end, header)?)
+    }
+
+    /// Whether `batch`, which opens with `header`, matches its checksum, whatever length it declares.
+    pub fn matches_checksum(&mut self, batch: Range<u64>, header: &Header) -> Result<bool, StorageError> {
         let mut checksum = header.checksum_of_header();
-        self.pieces(body, |_, piece| {
+        self.pieces(batch.start + HEADER_BYTES as u64..batch.end, |_, piece| {
             checksum = crc32c::crc32c_append(checksum, piece);
             Ok(())
         })?;

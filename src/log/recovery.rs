@@ -226,15 +226,10 @@ fn is_torn_tail(reader: &mut Reader, position: u64, offsets: Range<Offset>) -> R
     let header = reader.peek(position)?;
     let batch_end = position + header.map_or(HEADER_BYTES, |header| header.size()) as u64;
     // No checksum covers a length. A batch that is whole but for that was acknowledged.
-    if let Some(header) = header.filter(|_| batch_end > reader.end()) {
-        let mut checksum = header.checksum_of_header();
-        reader.pieces(position + HEADER_BYTES as u64..reader.end(), |_, piece| {
-            checksum = crc32c::crc32c_append(checksum, piece);
-            Ok(())
-        })?;
-        if checksum == header.checksum() {
-            return Ok(false);
-        }
+    if let Some(header) = header.filter(|_| batch_end > reader.end())
+        && reader.matches_checksum(position..reader.end(), &header)?
+    {
+        return Ok(false);
     }
     let mut is_zero_filled = true;
     let zeros_start = if batch_end <= reader.end() { batch_end - TORN_ZEROS } else { batch_end };

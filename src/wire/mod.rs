@@ -11,6 +11,7 @@ pub(crate) mod json;
 mod partitioner;
 pub(crate) mod schema;
 mod sink;
+mod varint;
 
 pub(crate) use error::{ErrorCode, KafkaError};
 #[cfg(feature = "cli")]

@@ -4,9 +4,11 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use bytes::{Buf, BufMut, Bytes};
 use uuid::Uuid;
+
+use super::varint::{MAX_VARINT_BYTES, put_unsigned, unsigned};
 
 /// The longest string that a plain version can hold, in bytes.
 pub(crate) const MAX_STRING_BYTES: usize = i16::MAX as usize;
@@ -118,15 +120,7 @@ impl<'a> Reader<'a> {
     }
 
     fn varint(&mut self) -> Result<u32> {
-        let mut value = 0;
-        for shift in (0..u32::BITS).step_by(7) {
-            let byte = self.rest.try_get_u8()?;
-            value |= u32::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return Ok(value);
-            }
-        }
-        bail!("a varint is longer than five bytes")
+        Ok(unsigned::<MAX_VARINT_BYTES>(&mut self.rest).context("a varint is cut short or too long")? as u32)
     }
 
     fn take(&mut self, length: usize) -> Result<&'a [u8]> {
@@ -238,12 +232,9 @@ impl Writer {
         }
     }
 
-    fn varint(&mut self, mut value: usize) -> &mut Self {
-        while value >= 0x80 {
-            self.bytes.put_u8(value as u8 | 0x80);
-            value >>= 7;
-        }
-        self.put(&[value as u8])
+    fn varint(&mut self, value: usize) -> &mut Self {
+        put_unsigned(value as u64, &mut self.bytes);
+        self
     }
 
     fn put(&mut self, bytes: &[u8]) -> &mut Self {

@@ -10,6 +10,7 @@ use kafka_protocol::protocol::buf::ByteBufMut;
 use kafka_protocol::protocol::{Encodable, HeaderVersion};
 use tokio::sync::OwnedSemaphorePermit;
 
+use super::varint::put_unsigned;
 use crate::host::FileRange;
 
 /// Stands in a message for a range of a file. The sink knows it by its address.
@@ -108,12 +109,7 @@ impl Sink {
         let bytes = &mut self.frame.bytes;
         if self.flexible {
             bytes.truncate(bytes.len() - 1);
-            let mut length = range.len + 1;
-            while length >= 0x80 {
-                bytes.put_u8(length as u8 | 0x80);
-                length >>= 7;
-            }
-            bytes.put_u8(length as u8);
+            put_unsigned(range.len as u64 + 1, bytes);
         } else {
             bytes.truncate(bytes.len() - 4);
             bytes.put_u32(range.len as u32);

@@ -1,7 +1,8 @@
 //! What only a client does with batches: writing a producer's, and reading a record's headers.
 
-use super::record::{nullable_bytes, put_varlong, varint};
+use super::record::nullable_bytes;
 use super::{Builder, Header, Record};
+use crate::wire::varint::{put_varlong, varint};
 use crate::wire::{ProducerEpoch, ProducerId};
 
 impl Builder {

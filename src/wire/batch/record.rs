@@ -2,9 +2,7 @@
 
 use super::{Header, Malformed};
 use crate::wire::Offset;
-
-const MAX_VARINT_BYTES: usize = 5;
-const MAX_VARLONG_BYTES: usize = 10;
+use crate::wire::varint::{MAX_VARINT_BYTES, MAX_VARLONG_BYTES, put_varlong, varint, varlong, varlong_size};
 
 /// A view of a record, with its offset and timestamp as a consumer sees them.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -191,46 +189,4 @@ pub(super) fn nullable_bytes<'a>(bytes: &mut &'a [u8]) -> Option<Option<&'a [u8]
         Ok(length) => bytes.split_off(..length).map(Some),
         Err(_) => Some(None),
     }
-}
-
-#[inline]
-pub(super) fn varint(bytes: &mut &[u8]) -> Option<i32> {
-    let zigzag = unsigned::<MAX_VARINT_BYTES>(bytes)? as u32;
-    Some((zigzag >> 1) as i32 ^ -((zigzag & 1) as i32))
-}
-
-#[inline]
-fn varlong(bytes: &mut &[u8]) -> Option<i64> {
-    let zigzag = unsigned::<MAX_VARLONG_BYTES>(bytes)?;
-    Some((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
-}
-
-#[inline]
-fn unsigned<const MAX_BYTES: usize>(bytes: &mut &[u8]) -> Option<u64> {
-    let mut number = 0;
-    for index in 0..MAX_BYTES {
-        let byte = *bytes.split_off_first()?;
-        number |= u64::from(byte & 0x7f) << (7 * index);
-        if byte < 0x80 {
-            return Some(number);
-        }
-    }
-    None
-}
-
-fn zigzag(number: i64) -> u64 {
-    ((number << 1) ^ (number >> 63)) as u64
-}
-
-fn varlong_size(number: i64) -> usize {
-    (zigzag(number) | 1).ilog2() as usize / 7 + 1
-}
-
-pub(super) fn put_varlong(number: i64, out: &mut Vec<u8>) {
-    let mut rest = zigzag(number);
-    while rest >= 0x80 {
-        out.push(rest as u8 | 0x80);
-        rest >>= 7;
-    }
-    out.push(rest as u8);
 }
