@@ -19,7 +19,6 @@ mod leadership;
 mod offsets;
 mod partition;
 mod produce;
-mod replica_config;
 mod replicas;
 mod replication;
 mod tasks;

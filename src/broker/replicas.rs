@@ -13,7 +13,7 @@ use super::chores::Chore;
 use super::cleaning::Changed;
 use super::partition::{Partition, Role};
 use super::timers::Timers;
-use super::{Fabric, checkpoint, replica_config};
+use super::{Fabric, checkpoint};
 use crate::config::BrokerConfig;
 use crate::controller::{Changes, Image, Topic};
 use crate::log::Storage;
@@ -145,13 +145,11 @@ impl Replicas {
             changes.topics.clone()
         };
         for topic in whole.iter().filter_map(|id| image.topic_by_id(*id)) {
-            let config = (replica_config::resolve(config, topic), image.min_isr(topic));
-            topic.indexed().for_each(|(index, _)| self.adopt_partition(topic, index, &config));
+            self.adopt_partitions(image, topic, topic.indexed().map(|(index, _)| index), config);
         }
         for same_topic in Vec::from_iter(&changes.partitions).chunk_by(|left, right| left.0 == right.0) {
             if let Some(topic) = image.topic_by_id(same_topic[0].0) {
-                let config = (replica_config::resolve(config, topic), image.min_isr(topic));
-                same_topic.iter().for_each(|(_, index)| self.adopt_partition(topic, *index, &config));
+                self.adopt_partitions(image, topic, same_topic.iter().map(|(_, index)| *index), config);
             }
         }
     }
@@ -171,7 +169,18 @@ impl Replicas {
         }
     }
 
-    fn adopt_partition(&self, topic: &Topic, index: i32, (config, min_isr): &(Arc<ReplicaConfig>, usize)) {
+    fn adopt_partitions(
+        &self,
+        image: &Image,
+        topic: &Topic,
+        indexes: impl Iterator<Item = i32>,
+        config: &BrokerConfig,
+    ) {
+        let (config, min_isr) = (Arc::new(ReplicaConfig::resolve(config, &topic.configs)), image.min_isr(topic));
+        indexes.for_each(|index| self.adopt_partition(topic, index, &config, min_isr));
+    }
+
+    fn adopt_partition(&self, topic: &Topic, index: i32, config: &Arc<ReplicaConfig>, min_isr: usize) {
         let (key, assigned) = ((topic.id, index), &topic.partitions[index as usize]);
         if !self.is_assigned(topic, index) {
             return self.retire(key, ErrorCode::NotLeaderOrFollower);
@@ -184,11 +193,12 @@ impl Replicas {
             self.insert(name, key, replica)
         });
         partition.lock().replica.set_config(config.clone());
-        partition.assume_role(assigned, assigned.replicas.len().min(*min_isr));
+        partition.assume_role(assigned, assigned.replicas.len().min(min_isr));
     }
 
     fn open(&self, topic: &Topic, name: TopicPartition, config: &BrokerConfig) -> anyhow::Result<()> {
-        let (config, now_ms) = (replica_config::resolve(config, topic), self.site.fabric.host.now().wall_ms);
+        let config = Arc::new(ReplicaConfig::resolve(config, &topic.configs));
+        let now_ms = self.site.fabric.host.now().wall_ms;
         let replica = Replica::open(self.folder(&name), name.clone(), config, self.storage.clone(), now_ms)?;
         let key = (topic.id, name.partition);
         self.insert(name, key, replica);

@@ -1,10 +1,9 @@
 //! The topic configs that a replica acts on, parsed once.
 
-use crate::wire::batch::{Codec, MAX_EXPANDED_BYTES};
+use crate::config::{BrokerConfig, Properties, TopicConfig};
+use crate::wire::batch::Codec;
 
-const DAY_MS: i64 = 24 * 60 * 60 * 1000;
-
-/// Each field is the topic config of the same name, and has Kafka's default.
+/// Each field is the topic config of the same name.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ReplicaConfig {
     /// Whether `cleanup.policy` has `compact`.
@@ -48,39 +47,51 @@ pub(crate) enum TimestampType {
     LogAppendTime,
 }
 
+#[cfg(any(test, fuzzing))]
 impl Default for ReplicaConfig {
     fn default() -> Self {
-        Self {
-            compact: false,
-            delete: true,
-            compression_type: None,
-            compression_gzip_level: -1,
-            compression_zstd_level: 3,
-            delete_retention_ms: DAY_MS,
-            flush_messages: i64::MAX,
-            flush_ms: i64::MAX,
-            index_interval_bytes: 4096,
-            max_compaction_lag_ms: i64::MAX,
-            max_message_bytes: 1_048_588,
-            message_timestamp_after_max_ms: DAY_MS / 24,
-            message_timestamp_before_max_ms: i64::MAX,
-            message_timestamp_type: TimestampType::CreateTime,
-            min_cleanable_dirty_ratio: 0.5,
-            min_compaction_lag_ms: 0,
-            retention_bytes: -1,
-            retention_ms: 7 * DAY_MS,
-            segment_bytes: 1 << 30,
-            segment_index_bytes: 10 << 20,
-            segment_jitter_ms: 0,
-            segment_ms: 7 * DAY_MS,
-            producer_id_expiration_ms: DAY_MS,
-            max_expanded_bytes: MAX_EXPANDED_BYTES,
-            max_producers: 100_000,
-        }
+        Self::resolve(&BrokerConfig::default(), &Properties::new())
     }
 }
 
 impl ReplicaConfig {
+    /// For a topic whose own configs are `overrides`.
+    pub fn resolve(broker: &BrokerConfig, overrides: &Properties) -> Self {
+        let config = TopicConfig::resolve(broker, overrides);
+        let policy = config.list("cleanup.policy");
+        let internal_segment_bytes = Some(config.int("internal.segment.bytes")).filter(|bytes| *bytes >= 0);
+        Self {
+            compact: policy.contains(&"compact"),
+            delete: policy.contains(&"delete"),
+            compression_type: config.string("compression.type").and_then(Codec::from_config),
+            compression_gzip_level: config.int("compression.gzip.level") as i32,
+            compression_zstd_level: config.int("compression.zstd.level") as i32,
+            delete_retention_ms: config.int("delete.retention.ms"),
+            flush_messages: config.int("flush.messages"),
+            flush_ms: config.int("flush.ms"),
+            index_interval_bytes: config.int("index.interval.bytes"),
+            max_compaction_lag_ms: config.int("max.compaction.lag.ms"),
+            max_message_bytes: config.int("max.message.bytes"),
+            message_timestamp_after_max_ms: config.int("message.timestamp.after.max.ms"),
+            message_timestamp_before_max_ms: config.int("message.timestamp.before.max.ms"),
+            message_timestamp_type: match config.string("message.timestamp.type") {
+                Some("LogAppendTime") => TimestampType::LogAppendTime,
+                _ => TimestampType::CreateTime,
+            },
+            min_cleanable_dirty_ratio: config.float("min.cleanable.dirty.ratio"),
+            min_compaction_lag_ms: config.int("min.compaction.lag.ms"),
+            retention_bytes: config.int("retention.bytes"),
+            retention_ms: config.int("retention.ms"),
+            segment_bytes: internal_segment_bytes.unwrap_or_else(|| config.int("segment.bytes")),
+            segment_index_bytes: config.int("segment.index.bytes"),
+            segment_jitter_ms: config.int("segment.jitter.ms"),
+            segment_ms: config.int("segment.ms"),
+            producer_id_expiration_ms: broker.int("producer.id.expiration.ms"),
+            max_expanded_bytes: broker.int("ottla.max.expanded.batch.bytes") as usize,
+            max_producers: broker.int("ottla.max.partition.producers") as usize,
+        }
+    }
+
     pub(super) fn compression_level(&self, codec: Codec) -> Option<i32> {
         match codec {
             Codec::Gzip => Some(self.compression_gzip_level),

@@ -26,7 +26,7 @@ pub(crate) use record::OwnedRecord;
 pub(crate) use record::{Outline, Record};
 
 /// What the records of one batch may expand to, unless it is told otherwise. Kafka has no limit but its heap.
-pub(crate) const MAX_EXPANDED_BYTES: usize = 256 * 1024 * 1024;
+const MAX_EXPANDED_BYTES: usize = 256 * 1024 * 1024;
 
 /// Why the records of a batch cannot be read.
 #[derive(Debug, thiserror::Error)]
