@@ -111,7 +111,7 @@ impl Broker {
     async fn pause(&self, name: &str) {
         let (start, mut config) = (tokio::time::Instant::now(), self.config.subscribe());
         loop {
-            let pause = Duration::from_millis(config.borrow_and_update().int(name).max(1) as u64);
+            let pause = config.borrow_and_update().duration(name).max(Duration::from_millis(1));
             if !matches!(
                 tokio::time::timeout(pause.saturating_sub(start.elapsed()), config.changed()).await,
                 Ok(Ok(()))

@@ -158,8 +158,10 @@ impl<M: Machine> Coordinator<M> {
 
     /// Fails where nothing that is written for `key` could be committed now.
     pub(super) fn check_min_isr(&self, key: &str) -> Result<(), ErrorCode> {
-        let has_min_isr = self.shard_for(key)?.partition.lock().leadership().map(|leadership| leadership.has_min_isr());
-        has_min_isr.map_err(coordinator_error)?.then_some(()).ok_or(ErrorCode::CoordinatorNotAvailable)
+        self.shard_for(key)?.partition.lock().check_writable(Acks::All).map_err(|code| match code {
+            ErrorCode::NotEnoughReplicas => ErrorCode::CoordinatorNotAvailable,
+            other => coordinator_error(other),
+        })
     }
 
     pub(super) async fn run_timers(&self) {

@@ -1,7 +1,6 @@
 //! The group coordinator's ties to the rest of the broker.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::{Broker, Coordinator, Replicas};
 use crate::config::BrokerConfig;
@@ -14,7 +13,7 @@ pub(super) fn coordinator(
     config: &BrokerConfig,
     settings: Arc<group::Settings>,
 ) -> Coordinator<group::Coordinator> {
-    let commit_timeout = Duration::from_millis(config.int("offsets.commit.timeout.ms") as u64);
+    let commit_timeout = config.duration("offsets.commit.timeout.ms");
     let fabric = replicas.site.fabric.clone();
     let new_machine = move || group::Coordinator::new(settings.clone(), &fabric.limits);
     Coordinator::new(OFFSETS_TOPIC, replicas, commit_timeout, new_machine)

@@ -1,10 +1,11 @@
 //! The offsets at which a partition starts and ends, and those that a time points to.
 
+use std::time::Instant;
+
 use super::off_reactor;
 use super::partition::Partition;
 use crate::partition::{Isolation, TimedOffset};
 use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, Offset};
-use std::time::Instant;
 
 #[derive(Clone, Copy)]
 pub(crate) enum OffsetQuery {
@@ -29,11 +30,7 @@ impl Partition {
     ) -> Result<Option<TimedOffset>, ErrorCode> {
         let mut state = self.lock();
         state.check(believed, must_lead)?;
-        let visible_end = match isolation {
-            Isolation::LogEnd => state.replica.log_end_offset(),
-            Isolation::HighWatermark => state.replica.high_watermark(),
-            Isolation::Committed => state.replica.last_stable_offset(),
-        };
+        let visible_end = state.replica.visible_end(isolation);
         // A new leader's high watermark may trail the old one's, and offsets must never go back (KIP-207).
         let high_watermark = state.replica.high_watermark();
         let trails = state.leadership().is_ok_and(|leadership| leadership.start_offset > high_watermark);

@@ -60,7 +60,7 @@ impl Partition {
 
     fn config_for_writing(&self, acks: Acks) -> Result<Arc<ReplicaConfig>, KafkaError> {
         let mut state = self.lock();
-        check_writable(state.leadership().map(|leadership| leadership.has_min_isr()), acks)?;
+        state.check_writable(acks)?;
         Ok(state.replica.config().clone())
     }
 
@@ -84,7 +84,7 @@ impl Partition {
     ) -> Result<Written, KafkaError> {
         let now_ms = self.now_ms();
         let written = self.update(|state| {
-            check_writable(state.leadership().map(|leadership| leadership.has_min_isr()), acks)?;
+            state.check_writable(acks)?;
             let batch = guard(state)?;
             let (transaction, is_marker) = (batch.producer().filter(|_| batch.is_transactional()), batch.is_marker());
             let appended = state.replica.append_as_leader(batch, state.leader_epoch, now_ms)?;
@@ -111,6 +111,8 @@ impl Partition {
     }
 }
 
-fn check_writable(has_min_isr: Result<bool, ErrorCode>, acks: Acks) -> Result<(), ErrorCode> {
-    if !has_min_isr? && acks == Acks::All { Err(ErrorCode::NotEnoughReplicas) } else { Ok(()) }
+impl State {
+    pub(super) fn check_writable(&mut self, acks: Acks) -> Result<(), ErrorCode> {
+        if !self.leadership()?.has_min_isr() && acks == Acks::All { Err(ErrorCode::NotEnoughReplicas) } else { Ok(()) }
+    }
 }

@@ -74,7 +74,6 @@ impl Replicas {
         let disk = fabric.host.disk.clone();
         let listing = disk.create_dir_all(&dir).and_then(|()| disk.list(&dir));
         let folders = listing.with_context(|| format!("cannot read {}", dir.display()))?;
-        let millis = |name| Duration::from_millis(config.int(name).max(0) as u64);
         let site = Site {
             broker,
             dir,
@@ -82,8 +81,8 @@ impl Replicas {
             chores: Timers::default(),
             written: Mutex::default(),
             changed: Changed::default(),
-            max_lag: millis("replica.lag.time.max.ms"),
-            checkpoint_interval: millis("replica.high.watermark.checkpoint.interval.ms"),
+            max_lag: config.duration("replica.lag.time.max.ms"),
+            checkpoint_interval: config.duration("replica.high.watermark.checkpoint.interval.ms"),
         };
         let (stalled, partitions, retired) = Default::default();
         let replicas = Self { site: Arc::new(site), stalled, partitions, retired, storage };

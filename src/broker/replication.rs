@@ -112,7 +112,7 @@ impl Partition {
                     if let Some(bytes) = bytes {
                         replica.append_as_follower(bytes, now_ms)?;
                     }
-                    replica.advance_high_watermark(high_watermark.min(replica.log_end_offset()));
+                    replica.advance_high_watermark(high_watermark);
                     if log_start_offset > replica.log_start_offset() {
                         replica.delete_records(log_start_offset.min(replica.high_watermark()))?;
                     }

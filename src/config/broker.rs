@@ -1,6 +1,7 @@
 //! One broker's properties: what it started with, under what has been set since.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use super::definition::{Definition, Scope};
 use super::value::{Kind, Value, getters};
@@ -44,6 +45,11 @@ impl BrokerConfig {
     }
 
     getters!();
+
+    /// A property in milliseconds. One that is negative is no time at all.
+    pub fn duration(&self, name: &str) -> Duration {
+        Duration::from_millis(self.int(name).max(0) as u64)
+    }
 
     /// The value in force. For `log.retention.ms` and its like, that may come from a coarser unit.
     pub(super) fn value(&self, name: &str) -> Option<Value<'_>> {

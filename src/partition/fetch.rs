@@ -35,12 +35,9 @@ impl Replica {
         if !(self.log_start_offset()..=self.log_end_offset()).contains(&offset) {
             return Err(ErrorCode::OffsetOutOfRange.into());
         }
-        let bound = match isolation {
-            Isolation::LogEnd => self.log_end_offset(),
-            Isolation::HighWatermark => self.high_watermark(),
-            Isolation::Committed => self.last_stable_offset(),
+        let Some(slice) = self.log.read(offset, self.visible_end(isolation), limit)? else {
+            return Ok(Fetched::default());
         };
-        let Some(slice) = self.log.read(offset, bound, limit)? else { return Ok(Fetched::default()) };
         let mut aborted = Vec::new();
         if isolation == Isolation::Committed && !slice.is_first_batch_too_large {
             let overlapping = self.history.transactions.aborted_between(offset, || self.log.offset_after(&slice));
@@ -48,6 +45,15 @@ impl Replica {
         }
         let (more_beyond, is_first_batch_too_large) = (slice.more_beyond, slice.is_first_batch_too_large);
         Ok(Fetched { records: slice.records, aborted, more_beyond, is_first_batch_too_large })
+    }
+
+    /// The offset after the last record that a reader may see.
+    pub fn visible_end(&self, isolation: Isolation) -> Offset {
+        match isolation {
+            Isolation::LogEnd => self.log_end_offset(),
+            Isolation::HighWatermark => self.high_watermark(),
+            Isolation::Committed => self.last_stable_offset(),
+        }
     }
 
     /// Checks the batch that reaches `offset`, which [`Self::read`] does not. Damage is repaired at the next start.

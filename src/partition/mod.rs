@@ -132,12 +132,10 @@ impl Replica {
             .map_or(self.high_watermark, |offset| offset.max(self.log_start_offset()).min(self.high_watermark))
     }
 
-    /// Raises the high watermark towards `offset`, and says whether it moved.
-    pub fn advance_high_watermark(&mut self, offset: Offset) -> bool {
-        let before = self.high_watermark;
-        self.high_watermark = before.max(offset.min(self.log_end_offset()));
+    /// Raises the high watermark towards `offset`, as far as the log goes.
+    pub fn advance_high_watermark(&mut self, offset: Offset) {
+        self.high_watermark = self.high_watermark.max(offset.min(self.log_end_offset()));
         self.history.transactions.note_high_watermark(self.high_watermark);
-        self.high_watermark > before
     }
 
     /// Notes that this replica leads from its end offset on.

@@ -136,7 +136,7 @@ impl<'a> Connection<'a> {
 
     /// Kafka slows down those who guess.
     async fn delay_failure(&self) {
-        let delay_ms = self.session.broker.config().int("connection.failed.authentication.delay.ms");
-        sleep(Duration::from_millis(delay_ms as u64)).await;
+        let delay = self.session.broker.config().duration("connection.failed.authentication.delay.ms");
+        sleep(delay).await;
     }
 }

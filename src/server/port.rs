@@ -73,7 +73,10 @@ impl Port {
         let mut this = Self { addresses: vec![address], sockets: vec![socket] };
         if let Some(twin) = twin(host).map(|twin| SocketAddr::new(twin, address.port())) {
             match listening(twin) {
-                Ok(socket) => (this.addresses.push(twin), this.sockets.push(socket)).0,
+                Ok(socket) => {
+                    this.addresses.push(twin);
+                    this.sockets.push(socket);
+                }
                 Err(error) if error.kind() == ErrorKind::AddrInUse => return Err(error),
                 Err(error) => tracing::debug!("not listening on {twin}: {error}"),
             }

@@ -40,7 +40,7 @@ pub(crate) struct Transactions {
 
 impl Transactions {
     pub(super) fn new(replicas: Arc<Replicas>, config: &BrokerConfig) -> Self {
-        let (settings, request_timeout) = (Settings::from_config(config), millis(config, "request.timeout.ms"));
+        let (settings, request_timeout) = (Settings::from_config(config), config.duration("request.timeout.ms"));
         let ids = replicas.site.fabric.limits.transactional_ids.clone();
         let new_machine = move || transaction::Coordinator::new(settings, ids.share());
         let coordinator = Coordinator::new(TRANSACTIONS_TOPIC, replicas, request_timeout, new_machine);
@@ -166,10 +166,7 @@ impl Broker {
         operation: impl FnOnce(&mut Machine, &mut Step<'_, Machine>) -> T,
     ) -> Result<T, ErrorCode> {
         self.transactions.coordinator.check_min_isr(id)?;
-        self.transactions.coordinator.run(id, operation).await.map_err(|code| match code {
-            ErrorCode::MessageTooLarge | ErrorCode::RecordListTooLarge => ErrorCode::UnknownServerError,
-            other => other,
-        })
+        self.transactions.coordinator.run(id, operation).await
     }
 
     /// Works on a message among this broker's tasks.
@@ -195,8 +192,4 @@ type Machine = transaction::Coordinator;
 
 fn check_id(id: &str) -> Result<(), ErrorCode> {
     if id.is_empty() { Err(ErrorCode::InvalidRequest) } else { Ok(()) }
-}
-
-fn millis(config: &BrokerConfig, name: &str) -> Duration {
-    Duration::from_millis(config.int(name).max(0) as u64)
 }

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
-use super::{Outcomes, millis};
+use super::Outcomes;
 use crate::broker::partition::State;
 use crate::broker::{Broker, Partition, partition_for};
 use crate::controller::TRANSACTIONS_TOPIC;
@@ -95,11 +95,11 @@ impl Broker {
         let started = self.host.now().instant;
         loop {
             let added = self.add_to_transaction(&id, producer, &partitions, protocol).await;
-            let is_late = || self.host.now().instant >= started + millis(&self.config(), MAX_BACKOFF);
+            let is_late = || self.host.now().instant >= started + self.config().duration(MAX_BACKOFF);
             if added != Err(ErrorCode::ConcurrentTransactions) || is_late() {
                 return added.map(|()| vec![Ok(()); partitions.len()]);
             }
-            tokio::time::sleep(millis(&self.config(), BACKOFF)).await;
+            tokio::time::sleep(self.config().duration(BACKOFF)).await;
         }
     }
 
