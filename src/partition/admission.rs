@@ -6,12 +6,11 @@ use std::fmt::Display;
 
 use bytes::Bytes;
 
+use super::inspection::Inspection;
 use super::{ReplicaConfig, TimestampType};
-use crate::wire::batch::{Batch, Builder, Codec, HEADER_BYTES, Header, MAGIC, Malformed, NO_TIMESTAMP, Outline};
+use crate::wire::batch::{Batch, Builder, Codec, HEADER_BYTES, Header, MAGIC, Malformed};
 use crate::wire::{ErrorCode, KafkaError, ProducerEpoch, ProducerId, TopicPartition};
 
-/// More than an uncompressed batch of the default size can hold. A compressed one could name millions.
-const MAX_RECORD_ERRORS: usize = 150_000;
 const FIRST_VERSION_WITH_ZSTD: i16 = 7;
 /// Every message format has its length and its magic in the same place.
 const LENGTH_POSITION: usize = 8;
@@ -234,119 +233,4 @@ fn unreadable(name: &TopicPartition, cause: Malformed) -> KafkaError {
         Malformed::TooLarge(_) => ErrorCode::MessageTooLarge,
     };
     refuse(name, code, cause)
-}
-
-/// What a walk over a batch's records finds.
-struct Inspection<'a> {
-    name: &'a TopicPartition,
-    config: &'a ReplicaConfig,
-    now_ms: i64,
-    claims_log_append_time: bool,
-    /// Kafka skips the keys and values of a compressed batch that it keeps, and then prints its records differently.
-    is_skimmed: bool,
-    index: i32,
-    max_timestamp: i64,
-    has_consecutive_offsets: bool,
-    has_bad_timestamp: bool,
-    error_count: usize,
-    errors: Vec<(i32, String)>,
-}
-
-impl<'a> Inspection<'a> {
-    fn new(
-        name: &'a TopicPartition,
-        config: &'a ReplicaConfig,
-        now_ms: i64,
-        batch: &Header,
-        keeps_codec: bool,
-    ) -> Self {
-        Self {
-            name,
-            config,
-            now_ms,
-            claims_log_append_time: batch.has_log_append_time(),
-            is_skimmed: keeps_codec && batch.codec() != Some(Codec::None),
-            index: 0,
-            max_timestamp: NO_TIMESTAMP,
-            has_consecutive_offsets: true,
-            has_bad_timestamp: false,
-            error_count: 0,
-            errors: Vec::new(),
-        }
-    }
-
-    #[inline]
-    fn visit(&mut self, record: &Outline) {
-        if self.config.compact && record.key_size.is_none() {
-            self.blame(|this| {
-                format!("Compacted topic cannot accept message without key in topic partition {}", this.name)
-            });
-        } else if self.config.message_timestamp_type == TimestampType::CreateTime && record.timestamp != NO_TIMESTAMP {
-            // Java's arithmetic wraps, and decides what Kafka does with absurd timestamps.
-            let age = self.now_ms.wrapping_sub(record.timestamp);
-            if age > self.config.message_timestamp_before_max_ms
-                || age.wrapping_neg() > self.config.message_timestamp_after_max_ms
-            {
-                self.has_bad_timestamp = true;
-                self.blame(|this| this.out_of_range(record));
-            }
-        } else if self.claims_log_append_time {
-            self.has_bad_timestamp = true;
-            self.blame(|this| this.wrong_timestamp_type(record));
-        }
-        self.max_timestamp = self.max_timestamp.max(record.timestamp);
-        self.has_consecutive_offsets &= record.offset == i64::from(self.index);
-        self.index += 1;
-    }
-
-    #[cold]
-    fn blame(&mut self, message: impl FnOnce(&Self) -> String) {
-        self.error_count += 1;
-        if self.errors.len() < MAX_RECORD_ERRORS {
-            self.errors.push((self.index, message(self)));
-        }
-    }
-
-    fn out_of_range(&self, record: &Outline) -> String {
-        let earliest = self.now_ms.wrapping_sub(self.config.message_timestamp_before_max_ms);
-        let latest = self.now_ms.wrapping_add(self.config.message_timestamp_after_max_ms);
-        format!(
-            "Timestamp {} of message with offset {} is out of range. \
-             The timestamp should be within [{earliest}, {latest}]",
-            record.timestamp, record.offset
-        )
-    }
-
-    fn wrong_timestamp_type(&self, record: &Outline) -> String {
-        let (class, null_size) = if self.is_skimmed { ("PartialDefaultRecord", -1) } else { ("DefaultRecord", 0) };
-        let [key, value] = [record.key_size, record.value_size].map(|size| size.map_or(null_size, |size| size as i64));
-        format!(
-            "Invalid timestamp type in message {class}(offset={}, timestamp={}, key={key} bytes, value={value} bytes). \
-             Producer should not set timestamp type to LogAppendTime.",
-            record.offset, record.timestamp
-        )
-    }
-
-    /// The largest timestamp, if every record is acceptable.
-    fn finish(self) -> Result<i64, Rejection> {
-        let Some((_, first_error)) = self.errors.first() else { return Ok(self.max_timestamp) };
-        let (code, message) = if self.has_bad_timestamp {
-            (ErrorCode::InvalidTimestamp, "One or more records have been rejected due to invalid timestamp".to_owned())
-        } else {
-            let print =
-                |(index, message): &(i32, String)| format!("RecordError(batchIndex={index}, message='{message}')");
-            let message = format!(
-                "One or more records have been rejected due to {} record errors in total, \
-                 and only showing the first three errors at most: [{}]",
-                self.error_count,
-                self.errors.iter().take(3).map(print).collect::<Vec<_>>().join(", ")
-            );
-            (ErrorCode::InvalidRecord, message)
-        };
-        let error = KafkaError { message: Some(message), ..refuse(self.name, code, first_error) };
-        Err(Rejection {
-            error,
-            record_errors: self.errors.into_iter().map(|(index, text)| (index, Some(text))).collect(),
-        })
-    }
 }

@@ -10,6 +10,7 @@ mod config;
 mod epochs;
 mod fetch;
 mod history;
+mod inspection;
 mod producer;
 mod removal;
 #[cfg(test)]
