@@ -5,6 +5,7 @@
 //! failed append or a loss of leadership the shard is dropped, and loaded again when it is next needed.
 
 use std::collections::BTreeMap;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,12 +18,9 @@ use super::timers::Timers;
 use super::{Acks, Partition, Replicas, off_reactor};
 use crate::controller::{Changes, Image};
 use crate::machine::{Effects, Machine, Record, Step, Ticket};
-use crate::partition::{Admitted, Isolation, Limit};
-use crate::wire::batch::Batch;
+use crate::partition::{Admitted, Isolation};
 use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, ProducerId, batch, java_hash};
 
-/// How much of the log is in memory at a time while loading.
-const LOAD_LIMIT: Limit = Limit { max_bytes: 1024 * 1024, at_least_one: true };
 /// The pause before timers run again on a shard that could not write.
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
@@ -320,31 +318,20 @@ fn tenure_of(partition: &Partition) -> Result<LeaderEpoch, ErrorCode> {
     partition.lock().leadership().map(|leadership| leadership.since).or(Err(ErrorCode::NotCoordinator))
 }
 
-/// Feeds the whole log to a new machine. The partition's lock is held only to find each stretch of it.
+/// Feeds the whole log to a new machine.
 fn replay<M: Machine>(partition: &Partition, machine: &mut M) -> anyhow::Result<()> {
-    let mut offset = partition.lock().replica.log_start_offset();
-    loop {
-        let Some(range) = partition.lock().replica.read(offset, LOAD_LIMIT, Isolation::LogEnd)?.records else {
-            return Ok(());
-        };
-        let start = offset;
-        for batch in batch::whole_batches(&range.read()?).take_while(Batch::has_valid_checksum) {
-            offset = batch.last_offset() + 1;
-            if let (Some(committed), Some(producer)) = (batch.marker(), batch.producer_id()) {
-                machine.end_transaction(producer, committed);
-                continue;
-            }
-            batch.for_each_record(|stored| {
+    let scanned = partition.scan(0, Isolation::LogEnd, |batch| {
+        match batch.marker().zip(batch.producer_id()) {
+            Some((committed, producer)) => machine.end_transaction(producer, committed),
+            None => batch.for_each_record(|stored| {
                 let copy = bytes::Bytes::copy_from_slice;
                 let record = Record { key: copy(stored.key.unwrap_or_default()), value: stored.value.map(copy) };
                 machine.replay(stored.offset, batch.transaction(), &record)
-            })?;
+            })?,
         }
-        if offset <= start {
-            partition.lock().replica.check_batch(start)?;
-            anyhow::bail!("its offsets go back at {start}");
-        }
-    }
+        Ok(ControlFlow::Continue(()))
+    });
+    scanned.map(drop)
 }
 
 /// A partition's error as a coordinator's client is told it.

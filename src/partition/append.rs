@@ -7,7 +7,7 @@ use super::producer::WrittenBatch;
 use super::{Producer, Replica};
 use crate::log::{Segment, StorageError};
 use crate::wire::batch::{self, Batch, Header};
-use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, Offset, ProducerId};
+use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, Offset, ProducerId, TopicPartition};
 
 /// Where a batch lies in the log.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -71,9 +71,15 @@ impl Replica {
     /// Appends the whole batches in what a leader's read returned. After an error, those before it are there.
     pub fn append_as_follower(&mut self, batches: Bytes, now_ms: i64) -> Result<(), KafkaError> {
         self.refresh_history()?;
+        let damaged =
+            |name: &TopicPartition| Err(refuse(name, ErrorCode::CorruptMessage, "the leader's copy is damaged"));
+        // A read never cuts its first batch short.
+        if !batches.is_empty() && Batch::parse(&batches).is_none() {
+            return damaged(&self.name);
+        }
         for batch in batch::whole_batches(&batches) {
             if !batch.has_valid_checksum() {
-                return Err(refuse(&self.name, ErrorCode::CorruptMessage, "the leader's copy is damaged"));
+                return damaged(&self.name);
             }
             let (start, end) = (self.log.start_offset(), self.log.end_offset());
             if batch.base_offset() < end {

@@ -132,6 +132,25 @@ fn a_coordinator_reports_damage_that_an_index_vouches_for_and_the_next_start_rep
 }
 
 #[test]
+fn counting_records_reports_a_batch_that_the_disk_has_damaged() {
+    // In the batch's length, in its magic byte, and in its record.
+    for position in [9, 16, 70] {
+        simulate(async {
+            let world = World::start(1).await;
+            let broker = world.leader(TRANSACTIONS_TOPIC, 0).unwrap();
+            broker.init_transactional_producer("one", 1000, None).await.unwrap();
+            let partition = broker.replicas.find_by_name(&broker.image(), TRANSACTIONS_TOPIC, 0).unwrap();
+            assert_eq!(partition.count_records(0, 9).unwrap(), (1, 1));
+
+            let segment = format!("{DIR}/broker-{}/{TRANSACTIONS_TOPIC}-0/{:020}.log", broker.id, 0);
+            world.disk.edit(segment.as_ref(), |bytes| bytes[position] ^= 1);
+
+            assert!(partition.count_records(0, 9).unwrap_err().to_string().contains("byte 0 is damaged"));
+        });
+    }
+}
+
+#[test]
 fn a_request_that_overtakes_a_coordinators_timer_finds_its_work_done() {
     simulate(async {
         let world = World::start(1).await;

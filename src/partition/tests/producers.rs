@@ -102,6 +102,16 @@ fn a_follower_learns_producers_and_epochs_from_the_batches_it_copies() {
 }
 
 #[test]
+fn a_follower_refuses_a_batch_that_is_damaged_in_its_header_or_its_record() {
+    for position in [16, 65] {
+        let mut damaged = one(0, 0).build().to_vec();
+        damaged[position] ^= 1;
+
+        assert_eq!(Fixture::new().append_as_follower(damaged.into(), NOW), Err(ErrorCode::CorruptMessage.into()));
+    }
+}
+
+#[test]
 fn syncs_are_due_by_count_and_by_time() {
     let mut replica = Fixture::with(ReplicaConfig { flush_messages: 2, flush_ms: 100, ..Default::default() });
     replica.produce(one(0, 0));
