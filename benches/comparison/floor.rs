@@ -23,6 +23,8 @@ pub fn command() -> Result<Command> {
 /// Connections come in pairs: the first fills a new file, and the second gets it back.
 pub fn serve() -> Result<ExitCode> {
     let listener = TcpListener::bind("127.0.0.1:0")?;
+    // As Ottla does, or a machine that defaults to BBR would raise the floor.
+    socket2::SockRef::from(&listener).set_tcp_congestion(b"reno")?;
     fs::write("draft", serde_json::json!({"bootstrap": listener.local_addr()?}).to_string())?;
     fs::rename("draft", "ready")?;
     let mut buffer = vec![0; CHUNK];
