@@ -49,6 +49,11 @@ impl Broker {
         self.sum(|id| memory_mib(id, "VmRSS:"))
     }
 
+    /// What is resident and no page of a file, so that no other process can share it.
+    pub fn private_mib(&self) -> Result<f64> {
+        self.sum(|id| memory_mib(id, "RssAnon:"))
+    }
+
     pub fn peak_resident_mib(&self) -> Result<f64> {
         self.sum(|id| memory_mib(id, "VmHWM:"))
     }

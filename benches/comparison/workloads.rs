@@ -31,6 +31,7 @@ pub const FIRST_RECORD: Figure = Figure { name: "launch to first record committe
 pub const START: Figure = Figure { name: "start (Ottla: all of `ottla run -- true`)", unit: "ms" };
 pub const RUNS_AT_ONCE: Figure = Figure { name: "100 `ottla run -- true` at once, all succeeding", unit: "ms" };
 pub const IDLE_MEMORY: Figure = Figure { name: "idle memory", unit: "MiB" };
+pub const PRIVATE_MEMORY: Figure = Figure { name: "idle memory without pages of files", unit: "MiB" };
 pub const PEAK_MEMORY: Figure = Figure { name: "peak memory", unit: "MiB" };
 pub const PRODUCE: Figure = Figure { name: "produce throughput", unit: "MB/s" };
 pub const CONSUME: Figure = Figure { name: "consume throughput", unit: "MB/s" };
@@ -89,7 +90,7 @@ pub fn throwaway_runs(_: &Broker) -> Result<Vec<(Figure, f64)>> {
 
 pub fn idle(broker: &Broker) -> Result<Vec<(Figure, f64)>> {
     thread::sleep(IDLE_TIME);
-    Ok(vec![(IDLE_MEMORY, broker.resident_mib()?)])
+    Ok(vec![(IDLE_MEMORY, broker.resident_mib()?), (PRIVATE_MEMORY, broker.private_mib()?)])
 }
 
 pub fn peak_memory(broker: &Broker) -> Result<Vec<(Figure, f64)>> {
