@@ -23,7 +23,7 @@ Tests = Callable[[Broker, float], Iterable[Check]]
 
 def listed(*files: Path) -> set[str]:
     lines = [line for file in files if file.exists() for line in file.read_text().splitlines()]
-    return {line.split()[0] for line in lines if not line.startswith("#")}
+    return {line for line in lines if not line.startswith("#")}
 
 
 def record(
