@@ -13,7 +13,9 @@ use std::time::Duration;
 pub(crate) use duration::Span;
 #[cfg(feature = "http")]
 pub(crate) use names::known_errors;
-pub(crate) use names::{api_name, error_name, nearest};
+#[cfg(any(test, feature = "cli"))]
+pub(crate) use names::nearest;
+pub(crate) use names::{api_name, error_name};
 pub(crate) use rule::{Aim, Blow, Rule, Sighting, Touch};
 pub(crate) use rules::Faults;
 use serde::{Deserialize, Serialize};
