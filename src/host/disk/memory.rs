@@ -247,6 +247,7 @@ impl DiskFile for MemoryFile {
         Ok(())
     }
 
+    #[cfg(target_os = "linux")]
     fn as_os_file(&self) -> Option<&std::fs::File> {
         None
     }

@@ -42,6 +42,7 @@ pub(crate) trait DiskFile: Send + Sync {
     fn set_size(&self, size: u64) -> io::Result<()>;
     fn sync(&self) -> io::Result<()>;
     /// The operating system's file, where there is one to hand to `sendfile`.
+    #[cfg(target_os = "linux")]
     fn as_os_file(&self) -> Option<&std::fs::File>;
 }
 

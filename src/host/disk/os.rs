@@ -86,6 +86,7 @@ impl DiskFile for File {
         self.sync_data()
     }
 
+    #[cfg(target_os = "linux")]
     fn as_os_file(&self) -> Option<&File> {
         Some(self)
     }

@@ -59,6 +59,7 @@ impl Connection {
     }
 
     /// Tells the broker that nothing more will come.
+    #[cfg(target_os = "linux")]
     pub fn finish(&self) {
         self.0.shutdown(std::net::Shutdown::Write).unwrap();
     }
