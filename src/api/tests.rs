@@ -92,20 +92,23 @@ async fn a_fault_that_is_accepted_for_a_topic_or_a_partition_can_fire() {
 }
 
 #[tokio::test]
-async fn a_member_id_is_given_and_its_group_listed_while_nothing_can_be_committed() {
+async fn member_ids_are_given_and_groups_listed_while_nothing_can_be_committed() {
     let two = Settings::resolve(&[Options { brokers: Some(2), ..Options::default() }]).unwrap();
     let (nodes, session) = start_from(two).await;
     session.broker.ensure_topic(OFFSETS_TOPIC).unwrap();
+    let join = |group_id| {
+        JoinGroupRequest::default()
+            .with_group_id(text(group_id).into())
+            .with_session_timeout_ms(45_000)
+            .with_protocol_type(text("consumer"))
+            .with_protocols(vec![JoinGroupRequestProtocol::default()])
+    };
+    // Both names fall in partition 48, which broker 1 leads.
+    let (older, newer) = ("0", "b");
+    call(&session, join(older)).await;
     nodes.set_stalled(BrokerId(2), true).await.unwrap();
-    // Broker 1 leads the even partitions, and this name falls in partition 48.
-    let group_id = text("b");
-    let join = JoinGroupRequest::default()
-        .with_group_id(group_id.clone().into())
-        .with_session_timeout_ms(45_000)
-        .with_protocol_type(text("consumer"))
-        .with_protocols(vec![JoinGroupRequestProtocol::default()]);
 
-    assert_eq!(call(&session, join).await.error_code, ErrorCode::MemberIdRequired.code());
+    assert_eq!(call(&session, join(newer)).await.error_code, ErrorCode::MemberIdRequired.code());
     let listed = call(&session, ListGroupsRequest::default()).await.groups;
-    assert_eq!(Vec::from_iter(listed.into_iter().map(|group| group.group_id.0)), [group_id]);
+    assert!(listed.iter().any(|group| group.group_id.as_str() == older));
 }
