@@ -80,6 +80,11 @@ impl Image {
 }
 
 impl Layout {
+    /// The replication factor that this asks for, where the client leaves placement to the controller.
+    pub fn replicas(&self, image: &Image) -> i64 {
+        self.replication_factor.map_or_else(|| image.defaults.int("default.replication.factor"), i64::from)
+    }
+
     /// How many partitions this asks for.
     pub fn size(&self, image: &Image) -> usize {
         match (self.assignments.len(), self.partitions) {
@@ -205,8 +210,7 @@ impl Draft<'_> {
     }
 
     fn place(&self, layout: &Layout) -> Result<Vec<PartitionState>, KafkaError> {
-        let default = || self.image.defaults.int("default.replication.factor");
-        let replicas = layout.replication_factor.map_or_else(default, i64::from);
+        let replicas = layout.replicas(self.image);
         if replicas < 1 {
             let message = "Replication factor must be larger than 0, or -1 to use the default value.";
             return Err(KafkaError::new(ErrorCode::InvalidReplicationFactor, message));

@@ -4,7 +4,7 @@ use kafka_protocol::messages::create_topics_request::CreatableTopic;
 use kafka_protocol::messages::create_topics_response::{CreatableTopicConfigs, CreatableTopicResult};
 use kafka_protocol::messages::{CreateTopicsRequest, CreateTopicsResponse};
 
-use super::duplicate_name;
+use super::{duplicate_name, suggest_brokers};
 use crate::api::convert::{brokers, tally, topic_name};
 use crate::api::{Context, Handler, Needs, Operation, Resource};
 use crate::config::{Entry, TopicConfig};
@@ -59,13 +59,7 @@ fn create(context: &Context<'_>, draft: &mut Draft<'_>, topic: &NewTopic) -> Cre
         }
         Ok(created) => bare_success(&created).with_topic_config_error_code(ErrorCode::TopicAuthorizationFailed.code()),
         Err(error) => {
-            let wanted = topic.layout.replication_factor.unwrap_or(0);
-            if error.code == ErrorCode::InvalidReplicationFactor && wanted > draft.image.brokers.len() as i16 {
-                tracing::warn!(
-                    "the topic {:?} asks for {wanted} replicas: start Ottla with --brokers {wanted}",
-                    topic.name
-                );
-            }
+            suggest_brokers(draft.image, topic, &error);
             failure(&topic.name, &error)
         }
     }

@@ -9,11 +9,12 @@ use kafka_protocol::messages::metadata_response::{
 };
 use kafka_protocol::messages::{MetadataRequest, MetadataResponse};
 
+use super::suggest_brokers;
 use crate::api::context::Delivery;
 use crate::api::convert::{text, topic_name, wire_broker, wire_brokers};
 use crate::api::{Context, Handler, Needs, Operation, Resource, witness};
 use crate::config;
-use crate::controller::{self, Image, PartitionState, Topic};
+use crate::controller::{self, Image, NewTopic, PartitionState, Topic};
 use crate::wire::{BrokerId, ErrorCode, KafkaError, TopicId};
 
 impl Handler for MetadataRequest {
@@ -99,15 +100,8 @@ fn describe_by_name(
             check_creation(context, name)?;
         }
         config::check_topic_name(name).map_err(|error| error.code)?;
-        if may_create
-            && creations.next().is_some()
-            && let Err(error) = context.broker.ensure_topic(name)
-        {
-            tracing::warn!("cannot create the topic {name:?} that {:?} asked for: {error}", context.client_id);
-            // Clients would wait for a topic that a limit keeps from ever coming.
-            if error.code == ErrorCode::PolicyViolation {
-                return Err(error.code);
-            }
+        if may_create && creations.next().is_some() {
+            create(context, name)?;
         }
         let image = context.broker.image();
         let known = image
@@ -129,6 +123,15 @@ fn check_creation(context: &Context<'_>, name: &str) -> Result<(), ErrorCode> {
         return Ok(());
     }
     context.session.check(Operation::Create, Resource::Topic(name))
+}
+
+/// A client is told of a failure only where it would wait for a topic that a limit keeps from ever coming.
+fn create(context: &Context<'_>, name: &str) -> Result<(), ErrorCode> {
+    let Err(error) = context.broker.ensure_topic(name) else { return Ok(()) };
+    tracing::warn!("cannot create the topic {name:?} that {:?} asked for: {error}", context.client_id);
+    let image = context.broker.image();
+    suggest_brokers(&image, &NewTopic::automatic(name, &image), &error);
+    if error.code == ErrorCode::PolicyViolation { Err(error.code) } else { Ok(()) }
 }
 
 /// Once a request has ids, Kafka ignores its names.

@@ -12,7 +12,8 @@ use kafka_protocol::messages::{
 
 use super::Row;
 use crate::config::invalid_request;
-use crate::wire::KafkaError;
+use crate::controller::{Image, NewTopic};
+use crate::wire::{ErrorCode, KafkaError};
 
 pub(super) const ROWS: &[Row] = &[
     Row::of::<MetadataRequest>(),
@@ -24,4 +25,12 @@ pub(super) const ROWS: &[Row] = &[
 
 fn duplicate_name() -> KafkaError {
     invalid_request("Duplicate topic name.")
+}
+
+/// Kafka's message for too few brokers cannot say how to get more.
+fn suggest_brokers(image: &Image, topic: &NewTopic, error: &KafkaError) {
+    let wanted = topic.layout.replicas(image);
+    if error.code == ErrorCode::InvalidReplicationFactor && wanted > image.brokers.len() as i64 {
+        tracing::warn!("the topic {:?} asks for {wanted} replicas: start Ottla with --brokers {wanted}", topic.name);
+    }
 }
