@@ -1,14 +1,14 @@
 //! The data directory: whose it is, which format it has, and who is using it.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{Read, Seek, Write};
+use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use tempfile::TempDir;
 
 use super::nodes::CONTROLLER_DIR;
-use crate::config::DataDir;
+use crate::config::{DataDir, text_file};
 
 /// Holds the format version, and carries the lock.
 const MARKER: &str = "ottla.format";
@@ -81,13 +81,12 @@ impl OpenDataDir {
             }
             Err(TryLockError::Error(error)) => return Err(unusable(error)),
         }
-        let mut format = Vec::new();
-        marker.read_to_end(&mut format).map_err(unusable)?;
+        let format = text_file::decode(&marker).map_err(unusable)?;
         // A loss of power soon after the first start can leave it empty, or filled with zeros.
-        if format.iter().all(|byte| *byte == 0) {
+        if format.bytes().all(|byte| byte == 0) {
             initialise(&path, &mut marker).map_err(unusable)?;
         } else {
-            check_format(&path, &String::from_utf8_lossy(&format))?;
+            check_format(&path, &format)?;
         }
         Ok(Self::Locked { path, marker })
     }
@@ -103,7 +102,7 @@ impl Drop for OpenDataDir {
 }
 
 fn check_format(path: &Path, written: &str) -> anyhow::Result<()> {
-    match written.trim_start_matches('\u{feff}').trim().parse::<u32>() {
+    match written.trim().parse::<u32>() {
         Ok(FORMAT) => Ok(()),
         Ok(other) => bail!(
             "the data directory {path:?} has format \"{other}\", and this Ottla reads format {FORMAT}. Upgrade Ottla, or \

@@ -20,6 +20,7 @@ mod listeners;
 mod options;
 mod security;
 mod settings;
+pub(crate) mod text_file;
 mod topic;
 mod topic_spec;
 mod value;

@@ -1,9 +1,10 @@
 //! What one source of settings says, before it is checked.
 
 use std::net::IpAddr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::str::FromStr;
 
+#[cfg(feature = "cli")]
 use java_properties::{LineContent, PropertiesIter};
 
 use super::{Address, ConfigError, DataDir, TopicSpec};
@@ -40,14 +41,14 @@ pub(crate) struct Assignment {
 
 impl Options {
     /// Reads a Kafka `server.properties`.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the program reads files"))]
-    pub fn from_file(path: &Path) -> Result<Self, ConfigError> {
+    #[cfg(feature = "cli")]
+    pub fn from_file(path: &std::path::Path) -> Result<Self, ConfigError> {
         let unreadable = |error| {
             ConfigError::new(format!("cannot read {path:?}: {error}; it must be a properties file, as for --config"))
         };
-        let content = std::fs::read(path).map_err(|error| unreadable(error.to_string()))?;
+        let file = super::text_file::open(path).map_err(|error| unreadable(error.to_string()))?;
         let mut set = Vec::new();
-        for line in PropertiesIter::new(&content[..]) {
+        for line in PropertiesIter::new(file) {
             let line = line.map_err(|error| unreadable(error.to_string()))?;
             let origin = format!("{path:?}, line {}", line.line_number());
             if let LineContent::KVPair(name, value) = line.consume_content() {

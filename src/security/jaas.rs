@@ -66,7 +66,7 @@ struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     fn new(text: &'a str) -> Self {
-        Self { rest: text.trim_start_matches('\u{feff}').chars().peekable(), line: 1 }
+        Self { rest: text.chars().peekable(), line: 1 }
     }
 
     fn login(&mut self, first: Token) -> Result<Login, ConfigError> {
@@ -168,9 +168,9 @@ mod tests {
     }
 
     #[test]
-    fn a_file_reads_the_same_with_comments_a_byte_order_mark_and_crlf() {
+    fn a_file_reads_the_same_with_comments_and_crlf() {
         let clean = "KafkaServer {\n A required a=\"//1\";\n B optional;\n};\nsasl_ssl.KafkaServer { C required; };";
-        let saved = format!("\u{feff}/* who **/ // may\n{clean}\n").replace('\n', "\r\n");
+        let saved = format!("/* who **/ // may\n{clean}\n").replace('\n', "\r\n");
 
         let sections = parse_file(clean).unwrap();
 

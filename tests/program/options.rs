@@ -137,7 +137,7 @@ advertised.listeners=PLAINTEXT://localhost:9092,CONTROLLER://localhost:9093
 controller.listener.names=CONTROLLER
 listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL
 
-num.network.threads=3
+broker.rack=Z\u{fc}rich
 log.dirs=kafka-logs
 zookeeper.connect=localhost:2181
 num.partitions: 3 ";
@@ -155,6 +155,8 @@ fn a_real_properties_file_works_however_it_was_saved() {
         let port = server.bootstrap.rsplit(':').next().unwrap();
         assert_eq!(brokers(&server.metadata()), [format!("7@localhost:{port}")]);
         assert_eq!(server.topics(), ["orders:3:1"]);
+        // Kafka reads the two bytes of UTF-8 as two letters of ISO 8859-1.
+        assert_eq!(server.metadata().brokers[0].rack.as_deref(), Some("Z\u{c3}\u{bc}rich"));
         assert_eq!(home.entries(""), [".ottla", "server.properties", "tmp"]);
         let log = server.process.log();
         let warnings: Vec<&str> = log.lines().filter(|line| line.contains("WARN")).collect();

@@ -7,10 +7,9 @@ use std::path::Path;
 use std::str::FromStr;
 use std::time::Duration;
 
-use encoding_rs_io::DecodeReaderBytes;
-
 use super::output::warn;
 use super::{Error, Result};
+use crate::config::text_file;
 
 /// To go on without one of these would write or read something else than was asked for.
 const REFUSED: &[&str] = &["interceptor.classes", "partitioner.class", "transactional.id"];
@@ -80,13 +79,9 @@ impl Properties {
 }
 
 pub(super) fn read_file(path: &Path) -> Result<BTreeMap<String, String>> {
-    let properties = java_properties::read(open(path)?).map_err(|error| unreadable(path, error))?;
+    let file = text_file::open(path).map_err(|error| unreadable(path, error))?;
+    let properties = java_properties::read(file).map_err(|error| unreadable(path, error))?;
     Ok(properties.into_iter().collect())
-}
-
-/// Opens a text file, which may start with a byte order mark.
-pub(super) fn open(path: &Path) -> Result<impl std::io::Read> {
-    std::fs::File::open(path).map(DecodeReaderBytes::new).map_err(|error| unreadable(path, error))
 }
 
 pub(super) fn unreadable(path: &Path, error: impl Display) -> Error {

@@ -5,7 +5,9 @@
 use std::path::{Path, PathBuf};
 
 use super::{Variables, strongest};
-use crate::config::{Assignment, BrokerConfig, ConfigError, JAAS_FILE, Options, Properties, Protocol, listeners};
+use crate::config::{
+    Assignment, BrokerConfig, ConfigError, JAAS_FILE, Options, Properties, Protocol, listeners, text_file,
+};
 
 const JAVA_OPTIONS: &str = "KAFKA_OPTS";
 /// Where Apache's and Confluent's images look for stores and their passwords.
@@ -204,10 +206,10 @@ impl Reader<'_> {
     }
 }
 
-/// Without the byte order mark and the line end that an editor adds.
+/// Without the line end that an editor adds.
 fn read(path: &Path, variable: &str) -> Result<String, ConfigError> {
-    let text = std::fs::read_to_string(path).map_err(|error| {
+    let text = text_file::read(path).map_err(|error| {
         ConfigError::new(format!("{variable}: cannot read {path:?}: {error}; mount the file there"))
     })?;
-    Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
+    Ok(text.trim().to_owned())
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{bearer, plain};
-use crate::config::{BrokerConfig, ConfigError, JAAS_FILE, Listener, Properties};
+use crate::config::{BrokerConfig, ConfigError, JAAS_FILE, Listener, Properties, text_file};
 use crate::security::Scram;
 use crate::security::jaas::{self, Login};
 use crate::wire::java_order;
@@ -136,8 +136,7 @@ impl Source<'_> {
     }
 
     fn section(&self, path: &str) -> Result<Vec<Login>, ConfigError> {
-        let text =
-            std::fs::read_to_string(path).map_err(|error| ConfigError::new(format!("cannot read it: {error}")))?;
+        let text = text_file::read(path).map_err(|error| ConfigError::new(format!("cannot read it: {error}")))?;
         let mut sections = jaas::parse_file(&text)?;
         let own = sections.remove(&format!("{}.KafkaServer", self.listener.name.to_ascii_lowercase()));
         let logins = own.or_else(|| sections.remove("KafkaServer")).unwrap_or_default();

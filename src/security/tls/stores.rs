@@ -6,7 +6,7 @@ use rustls::sign::CertifiedKey;
 
 use super::encoding::{self, Chain};
 use super::{get, trust};
-use crate::config::{ConfigError, Properties};
+use crate::config::{ConfigError, Properties, text_file};
 
 /// The key of `ssl.keystore.*` with its certificates, if there is a key store.
 pub(super) fn identity(
@@ -68,10 +68,11 @@ impl<'a> Store<'a> {
         let (format, password) = (get("type").unwrap_or("JKS"), get("password"));
         let (is_pem, texts) = (format == "PEM", Vec::from_iter(inline.iter().filter_map(|name| get(name))));
         let inline_names = Vec::from_iter(inline.iter().map(|name| format!("ssl.{kind}.{name}"))).join(" and ");
+        let read = |path| if is_pem { text_file::read(path).map(String::into_bytes) } else { std::fs::read(path) };
         let (name, content) = match (get("location"), texts.len()) {
             (None, 0) if password.is_none() => return Ok(None),
             (None, 0) => return refuse(format!("ssl.{kind}.password is set, and ssl.{kind}.location is not")),
-            (Some(path), 0) => match std::fs::read(path) {
+            (Some(path), 0) => match read(path) {
                 Ok(content) => (format!("the {kind} {path:?}"), content),
                 Err(error) => return refuse(format!("cannot read the {kind} {path:?}: {error}")),
             },

@@ -84,6 +84,21 @@ fn each_listener_has_its_own_users_from_a_property_or_a_section_of_the_file() {
 }
 
 #[test]
+fn a_jaas_file_works_however_it_was_saved() {
+    let jaas = format!("KafkaServer {{ {PLAIN} required user_ann=\"caf\u{e9}\"; }};\r\n");
+    let marked = format!("\u{feff}{jaas}");
+    let utf16 = Vec::from_iter(marked.encode_utf16().flat_map(u16::to_le_bytes));
+    let with_latin1_comment = [b"// caf\xe9\n", jaas.as_bytes()].concat();
+    for content in [marked.into_bytes(), utf16, with_latin1_comment] {
+        let home = home_with("java.security.auth.login.config=jaas.conf").with_file("jaas.conf", content);
+
+        let server = home.serve("--config server.properties");
+
+        assert!(Client::plaintext(&server.bootstrap).plain("ann", "caf\u{e9}"));
+    }
+}
+
+#[test]
 fn what_cannot_be_honoured_stops_the_start_and_shows_no_password() {
     let own = "listener.name.sasl_plaintext.plain";
     let (jaas, file) = (format!("{own}.sasl.jaas.config"), "java.security.auth.login.config=jaas.conf");

@@ -12,6 +12,7 @@ use crate::cli::client::error::{Error, Result, require};
 use crate::cli::client::net::{Committer, EARLIEST, LATEST, Session};
 use crate::cli::client::output::{Output, row, warn};
 use crate::cli::client::{java, properties};
+use crate::config::text_file;
 use crate::wire::{ErrorCode, Offset, TopicPartition, java_hash};
 
 type Offsets = Vec<(TopicPartition, Offset)>;
@@ -161,7 +162,7 @@ fn offsets_at(
 /// A line has a group, a topic, a partition and an offset. For a single `--group` it may leave the first out.
 fn read_plan(path: &Path, only_group: Option<&String>) -> Result<Plan> {
     let mut plan = Plan::new();
-    let file = properties::open(path)?;
+    let file = text_file::open(path).map_err(|error| properties::unreadable(path, error))?;
     for record in
         csv::ReaderBuilder::new().has_headers(false).flexible(true).trim(csv::Trim::All).from_reader(file).records()
     {

@@ -14,7 +14,7 @@ use crate::cli::client::error::{Error, Result, check, check_with, require};
 use crate::cli::client::output::joined;
 use crate::cli::client::properties::{self, Properties};
 use crate::cli::environment;
-use crate::config::{self, jaas_file_of};
+use crate::config::{self, jaas_file_of, text_file};
 use crate::security::{self, Scram, jaas};
 use crate::wire::ErrorCode;
 
@@ -151,7 +151,7 @@ fn login_options(properties: &mut Properties) -> Result<config::Properties> {
     }
     let java_options = environment::variable::<String>("KAFKA_OPTS")?.unwrap_or_default();
     let path = jaas_file_of(&java_options).ok_or_else(|| Error::invalid("SASL needs sasl.jaas.config"))?.as_ref();
-    let content = std::io::read_to_string(properties::open(path)?).map_err(|it| properties::unreadable(path, it))?;
+    let content = text_file::read(path).map_err(|error| properties::unreadable(path, error))?;
     let mut entries = jaas::parse_file(&content).map_err(|error| properties::unreadable(path, error))?;
     let login = entries.remove(CLIENT_ENTRY).into_iter().flatten().next();
     login.map(|login| login.options).ok_or_else(|| Error::Invalid(format!("{path:?} has no entry {CLIENT_ENTRY}")))
