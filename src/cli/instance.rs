@@ -46,7 +46,7 @@ impl Instance {
         platform::raise_open_file_limit();
         let http = bind_http(http, &settings, container.is_some())?;
         let hints = Hints::of(&settings);
-        let cluster = Running::start(settings).map_err(Failure::new)?;
+        let cluster = Running::start(settings)?;
         let (url, recorded_url) = http.map(|server| serve_http(server, &cluster)).transpose()?.unzip();
         let ready_file = ready_path.map(|path| ReadyFile::write(path, &cluster, url.as_deref()));
         Ok(Self {

@@ -27,6 +27,7 @@ use tracing::level_filters::LevelFilter;
 
 use self::arguments::{Arguments, Command};
 use self::container::Script;
+use crate::cluster::StartError;
 use crate::config::{Assignment, ConfigError};
 
 /// Runs the program on this process's arguments.
@@ -107,10 +108,20 @@ impl Failure {
     fn new(message: impl ToString) -> Self {
         Self { message: message.to_string(), exit_code: 1 }
     }
+
+    fn misuse(message: impl ToString) -> Self {
+        Self { exit_code: 2, ..Self::new(message) }
+    }
 }
 
 impl From<ConfigError> for Failure {
     fn from(error: ConfigError) -> Self {
-        Self { exit_code: 2, ..Self::new(error) }
+        Self::misuse(error)
+    }
+}
+
+impl From<StartError> for Failure {
+    fn from(error: StartError) -> Self {
+        if error.is_of_settings() { Self::misuse(error) } else { Self::new(error) }
     }
 }

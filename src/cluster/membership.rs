@@ -51,10 +51,14 @@ fn check_stored_security(image: &Image) -> anyhow::Result<()> {
 fn count(settings: &Settings, image: &Image) -> anyhow::Result<usize> {
     let first = settings.first_node_id;
     let (lowest, highest) = (image.brokers.keys().next(), image.brokers.keys().next_back());
+    let (holder, otherwise) = match settings.restore {
+        Some(_) => ("the snapshot", ""),
+        None => ("the data directory", ", or use another --data-dir"),
+    };
     if let Some(lowest) = lowest {
         ensure!(
             first <= *lowest,
-            "the data directory holds broker {lowest}, and node.id is {first}. Set node.id={lowest}, or use another --data-dir"
+            "{holder} holds broker {lowest}, and node.id is {first}. Set node.id={lowest}{otherwise}"
         );
     }
     let had = highest.map_or(1, |highest| (highest.0 - first.0) as usize + 1);
@@ -65,8 +69,8 @@ fn count(settings: &Settings, image: &Image) -> anyhow::Result<usize> {
     };
     ensure!(
         count >= had,
-        "the data directory holds the replicas of brokers {} to {}, which {count} broker(s) from node.id {first} would \
-         lose. {remedy}, or use another --data-dir",
+        "{holder} holds the replicas of brokers {} to {}, which {count} broker(s) from node.id {first} would \
+         lose. {remedy}{otherwise}",
         lowest.unwrap_or(&first),
         highest.unwrap_or(&first),
     );

@@ -52,6 +52,14 @@ const MAX_WORKER_THREADS: usize = 8;
 #[error("{0:#}")]
 pub(crate) struct StartError(anyhow::Error);
 
+impl StartError {
+    /// Whether the settings are at fault, and not the machine or the data directory.
+    #[cfg(feature = "cli")]
+    pub fn is_of_settings(&self) -> bool {
+        self.0.is::<crate::config::ConfigError>()
+    }
+}
+
 /// A cluster on threads of its own. Dropping it stops it in order.
 pub(crate) struct Running {
     pub nodes: Arc<Nodes>,
@@ -66,13 +74,13 @@ impl Running {
     pub fn start(settings: Settings) -> Result<Self, StartError> {
         outside_any_runtime(|| {
             let data_dir = OpenDataDir::open(&settings.data_dir)?;
-            if let Some(snapshot) = &settings.restore {
-                snapshot::restore(snapshot, data_dir.path())?;
-            }
             let runtime = runtime().context("cannot start threads")?;
+            let restored = settings.restore.as_ref().map(|snapshot| snapshot::restore(snapshot, data_dir.path()));
+            let restored = restored.transpose()?.unwrap_or_default();
             let forwarders = settings.forwarders.as_slice().into();
             let host = Host { forwarders, folds_case: data_dir.folds_case(), ..Host::system() };
-            let nodes = runtime.block_on(Nodes::start(&settings, data_dir.path(), host))?;
+            let nodes = runtime.block_on(Nodes::start(&settings, data_dir.path(), host));
+            let nodes = nodes.inspect_err(|_| snapshot::take_back(&restored))?;
             Ok(Self { nodes, handle: runtime.handle().clone(), runtime: Some(runtime), data_dir })
         })
         .map_err(StartError)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{ControlError, Nodes, snapshot};
 use crate::broker::{Broker, Exclusive, off_reactor};
-use crate::config::TopicSpec;
+use crate::config::{ConfigError, TopicSpec};
 use crate::controller::{Layout, NewTopic, Record, Topic};
 use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, TopicId};
 
@@ -102,7 +102,7 @@ impl Origin {
             if let Some(error) = outcome.err().filter(|error| error.code != ErrorCode::TopicAlreadyExists) {
                 let remedy =
                     if error.code == ErrorCode::InvalidReplicationFactor { " Start more with --brokers." } else { "" };
-                anyhow::bail!("cannot create the topic {:?}: {error}{remedy}", spec.name);
+                anyhow::bail!(ConfigError::new(format!("cannot create the topic {:?}: {error}{remedy}", spec.name)));
             }
         }
         Ok(())

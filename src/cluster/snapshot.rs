@@ -76,14 +76,14 @@ pub(super) fn check(snapshot: &Path) -> anyhow::Result<()> {
     }
 }
 
-/// Fills a data directory from a snapshot, which is only read.
-pub(super) fn restore(snapshot: &Path, data: &Path) -> anyhow::Result<()> {
+/// Fills a data directory from a snapshot, which is only read. It gives the directories that it made.
+pub(super) fn restore(snapshot: &Path, data: &Path) -> anyhow::Result<Vec<PathBuf>> {
     check(snapshot)?;
     ensure!(
         !data.join(CONTROLLER_DIR).exists(),
         "the data directory {data:?} holds data, which --restore would replace. Add --ephemeral, or give an empty --data-dir"
     );
-    let copy = || {
+    let copy = || -> io::Result<_> {
         // The controller's log arrives last, so that an interrupted restore leaves a directory without data.
         let draft = tempfile::tempdir_in(data)?;
         finish(copy_directories(snapshot, draft.path())?)?;
@@ -94,9 +94,17 @@ pub(super) fn restore(snapshot: &Path, data: &Path) -> anyhow::Result<()> {
                 fs::remove_dir_all(data.join(name))?;
             }
             fs::rename(draft.path().join(name), data.join(name))
-        })
+        })?;
+        Ok(names.iter().map(|name| data.join(name)).collect())
     };
     copy().with_context(|| format!("cannot copy the snapshot {snapshot:?} to {data:?}"))
+}
+
+/// Undoes [`restore`] after a start that failed, or the next try would be refused for the data of this one.
+pub(super) fn take_back(restored: &[PathBuf]) {
+    if let Err(error) = restored.iter().rev().try_for_each(fs::remove_dir_all) {
+        tracing::warn!("cannot remove the copy of the snapshot from the data directory: {error}");
+    }
 }
 
 /// Copies the folders of one broker's replicas.

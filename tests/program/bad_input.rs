@@ -3,7 +3,7 @@
 use std::net::TcpListener;
 use std::process::Command;
 
-use crate::support::{FREE_PORT, Home, Process};
+use crate::support::{FREE_PORT, Home, Process, outcome};
 
 pub const FAILED: i32 = 1;
 pub const MISUSE: i32 = 2;
@@ -165,10 +165,30 @@ fn a_data_directory_that_cannot_be_used_is_refused_untouched() {
 }
 
 #[test]
-fn a_topic_with_more_replicas_than_brokers_is_refused() {
+fn a_topic_that_the_cluster_refuses_is_misuse() {
     let home = Home::new();
+    for (topics, cause) in [
+        ("orders:1:3", "--brokers"),
+        ("orders:20000", "number of partitions"),
+        ("a.b --topic a_b", "collides"),
+        ("__cluster_metadata", "prohibited"),
+    ] {
+        assert_refused(&mut home.ottla(&format!("run --topic {topics} -- true")), MISUSE, &["the topic", cause]);
+    }
+}
 
-    assert_refused(&mut home.ottla("run --topic orders:1:3 -- true"), FAILED, &["orders", "--brokers"]);
+#[test]
+fn a_restore_that_fails_can_be_tried_again_with_its_remedy() {
+    let home = Home::new();
+    let server = home.serve("--brokers 2 --topic orders:1:2");
+    assert_eq!(outcome(&mut home.ottla("snapshot saved")).0, 0);
+    server.stop();
+    let restore = "--restore saved --data-dir copy";
+
+    let mut too_few = home.ottla(&format!("--listen {FREE_PORT} {restore} --brokers 1"));
+    assert_refused(&mut too_few, FAILED, &["the snapshot holds", "Start with --brokers 2\n"]);
+
+    assert_eq!(home.serve(&format!("{restore} --brokers 2")).topics(), ["orders:1:2"]);
 }
 
 #[test]

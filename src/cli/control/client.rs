@@ -78,8 +78,8 @@ impl Client {
         if status.is_success() {
             return response.body_mut().read_json().map_err(foreign);
         }
-        let failure = fail(response.body_mut().read_json::<Problem>().map_err(foreign)?.error);
-        Err(if status == StatusCode::BAD_REQUEST { Failure { exit_code: 2, ..failure } } else { failure })
+        let problem = printable(&response.body_mut().read_json::<Problem>().map_err(foreign)?.error);
+        Err(if status == StatusCode::BAD_REQUEST { Failure::misuse(problem) } else { Failure::new(problem) })
     }
 }
 

@@ -118,7 +118,7 @@ fn what_cannot_be_honoured_stops_the_start_and_shows_no_password() {
         (file, "KafkaServer { com.sun.security.auth.module.Krb5LoginModule required; };", &["Kerberos"]),
     ] {
         let home = home_with(properties).with_file("jaas.conf", content);
-        assert_refused(&mut home.ottla("--config server.properties"), FAILED, words);
+        assert_refused(&mut home.ottla("--config server.properties"), MISUSE, words);
         assert!(!outcome(&mut home.ottla("--config server.properties")).1.contains("hunter2"));
     }
 }
@@ -128,7 +128,7 @@ fn a_class_that_names_plaintext_clients_is_refused_where_acls_go_by_the_name() {
     let (home, acls) = (Home::new(), "--set authorizer.class.name=kafka.security.authorizer.AclAuthorizer");
     for prefix in ["", "listener.name.plaintext."] {
         let arguments = format!("--listen {FREE_PORT} {acls} --set {prefix}principal.builder.class=a.Builder");
-        assert_refused(&mut home.ottla(&arguments), FAILED, &["a.Builder", "Java classes"]);
+        assert_refused(&mut home.ottla(&arguments), MISUSE, &["a.Builder", "Java classes"]);
     }
 }
 

@@ -9,7 +9,7 @@ use rustls::version::{TLS12, TLS13};
 use super::certificates::{Identity, authority, client, params};
 use super::client::Client;
 use super::wait_for_log;
-use crate::bad_input::{FAILED, assert_refused};
+use crate::bad_input::{FAILED, MISUSE, assert_refused};
 use crate::support::{FREE_PORT, Home, Server, call, outcome};
 
 const BASE: &str = "listeners=SSL://127.0.0.1:0\nconnection.failed.authentication.delay.ms=0";
@@ -211,7 +211,7 @@ fn a_store_that_cannot_be_used_stops_the_start_with_its_name_and_the_cause() {
         (format!("{PEM}\nssl.principal.mapping.rules=RULE:a"), &["ssl.principal.mapping.rules", "RULE:a"]),
         (format!("{PEM}\nssl.engine.factory.class=a.Factory"), &["a.Factory"]),
     ] {
-        assert_refused(&mut site.command(&properties), FAILED, words);
+        assert_refused(&mut site.command(&properties), MISUSE, words);
         assert!(!outcome(&mut site.command(&properties)).1.contains("hunter"));
     }
 }
