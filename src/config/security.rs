@@ -88,6 +88,17 @@ impl Listener {
     }
 }
 
+/// For logs. `--sasl-user` and `--tls` leave a listener its name, and one called PLAINTEXT would mislead.
+impl fmt::Display for Listener {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { name, protocol, .. } = self;
+        match name.parse::<Protocol>() {
+            Ok(_) => write!(formatter, "the {protocol} listener"),
+            Err(_) => write!(formatter, "the {protocol} listener {name}"),
+        }
+    }
+}
+
 impl Settings {
     /// Applies `--sasl-user` and `--tls`. Each secures every listener, unless some listener has its protocol already.
     pub(super) fn secure(&mut self) -> Result<(), ConfigError> {
@@ -182,6 +193,21 @@ mod tests {
         assert_eq!(protocols("listeners=PLAINTEXT://:1,SSL://:2", false), ["SASL_PLAINTEXT", "SASL_SSL"]);
         assert_eq!(protocols("listeners=PLAINTEXT://:1,SASL_PLAINTEXT://:2", true), ["SSL", "SASL_SSL"]);
         assert_eq!(protocols("listeners=PLAINTEXT://:1,SASL_SSL://:2", true), ["PLAINTEXT", "SASL_SSL"]);
+    }
+
+    #[test]
+    fn a_listener_is_logged_with_the_protocol_that_it_has() {
+        let set = [
+            "listeners=PLAINTEXT://:1,INSIDE://:2",
+            "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,INSIDE:PLAINTEXT",
+        ];
+
+        let listeners = settings(&set, Options { tls: true, ..Options::default() }).listeners;
+
+        assert_eq!(
+            Vec::from_iter(listeners.iter().map(Listener::to_string)),
+            ["the SSL listener", "the SSL listener INSIDE"]
+        );
     }
 
     #[cfg(feature = "http")]

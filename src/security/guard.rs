@@ -23,6 +23,8 @@ pub(crate) struct Guards {
 
 pub(crate) struct Guard {
     pub listener: Arc<str>,
+    /// The listener, as logs call it.
+    pub label: String,
     pub tls: Option<Tls>,
     pub sasl: Option<Arc<Offer>>,
 }
@@ -35,8 +37,7 @@ impl Guards {
         let authority = settings.local_tls.then(|| LocalAuthority::open(data_dir, hosts)).transpose()?;
         let mut by_listener = BTreeMap::new();
         for listener in &settings.listeners {
-            let guard = Guard::load(listener, settings, authority.as_ref())
-                .map_err(|error| error.within(format_args!("listener {} ({})", listener.name, listener.protocol)))?;
+            let guard = Guard::load(listener, settings, authority.as_ref()).map_err(|error| error.within(listener))?;
             by_listener.insert(listener.name.clone(), Arc::new(guard));
         }
         Ok(Self { by_listener, ca_file: authority.map(|authority| authority.file) })
@@ -50,7 +51,8 @@ impl Guards {
 
 impl Guard {
     fn load(listener: &Listener, settings: &Settings, local: Option<&LocalAuthority>) -> Result<Self, ConfigError> {
-        let mut guard = Self { listener: listener.name.as_str().into(), tls: None, sasl: None };
+        let mut guard =
+            Self { listener: listener.name.as_str().into(), label: listener.to_string(), tls: None, sasl: None };
         let mut properties = listener.security_properties(&settings.properties);
         if settings.authorizer.is_some() {
             // It would name the clients of a plaintext listener too, and ACLs go by that name.

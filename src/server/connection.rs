@@ -40,7 +40,7 @@ pub(super) async fn serve(mut socket: Socket, session: Session, guard: Arc<Guard
         // Clients drop their connections all the time.
         Err(error) if error.is::<io::Error>() => tracing::debug!("lost the connection from {client}: {error}"),
         Err(error) if error.is::<Injected>() => tracing::info!("closing the connection from {client}: {error:#}"),
-        Err(error) => tracing::warn!("closing the connection from {client} to {}: {error:#}", guard.listener),
+        Err(error) => tracing::warn!("closing the connection from {client} to {}: {error:#}", guard.label),
     }
 }
 

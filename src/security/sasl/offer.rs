@@ -110,10 +110,8 @@ impl Source<'_> {
         let listed = options.filter_map(|(option, password)| Some((option.strip_prefix("user_")?, password)));
         let users: Vec<_> = listed.chain(more.iter().map(|(name, password)| (name.as_str(), password))).collect();
         if users.is_empty() {
-            let listener = &self.listener.name;
-            tracing::warn!(
-                "listener {listener} has no user for PLAIN: add user_NAME=\"PASSWORD\" to a PlainLoginModule"
-            );
+            let listener = self.listener;
+            tracing::warn!("{listener} has no user for PLAIN: add user_NAME=\"PASSWORD\" to a PlainLoginModule");
         }
         users.into_iter().collect()
     }
