@@ -12,11 +12,13 @@ use ureq::{Agent, Body, RequestBuilder};
 
 use crate::cli::{Failure, environment, recorded_url, serve};
 use crate::config::{Address, ConfigError, printable};
-use crate::http::{DEFAULT_PORT, HEALTH, Problem, Token};
+use crate::http::{DEFAULT_PORT, Problem, Token};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Longer than any operation waits on the other side, so that its own reason is the one reported.
 const TIMEOUT: Duration = Duration::from_secs(60);
+/// How late the answer to an operation with a time-out of its own may be.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// `http://HOST:PORT`, of which the scheme may be left out.
 #[derive(Clone)]
@@ -38,13 +40,9 @@ impl Client {
         Ok(Self { url, token: environment::token()?, agent, timeout: TIMEOUT })
     }
 
-    /// Allows the other side this much more time.
-    pub fn waiting(self, longer: Duration) -> Self {
-        Self { timeout: self.timeout + longer, ..self }
-    }
-
-    pub fn is_reachable(&self) -> bool {
-        self.authorize(self.agent.get(format!("{}{HEALTH}", self.url))).call().is_ok()
+    /// For an operation that takes up to `time` on the other side.
+    pub fn waiting(self, time: Duration) -> Self {
+        Self { timeout: time + ANSWER_TIMEOUT, ..self }
     }
 
     pub fn delete<T: DeserializeOwned>(&self, path: &str) -> Result<T, Failure> {
@@ -52,7 +50,12 @@ impl Client {
     }
 
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Failure> {
-        self.read(self.authorize(self.agent.get(format!("{}{path}", self.url))).call())
+        self.read(self.ask(path))
+    }
+
+    /// The first half of [`Self::get`]. It fails only where nothing answers.
+    pub fn ask(&self, path: &str) -> Result<Response<Body>, ureq::Error> {
+        self.authorize(self.agent.get(format!("{}{path}", self.url))).call()
     }
 
     pub fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T, Failure> {
@@ -67,7 +70,7 @@ impl Client {
         }
     }
 
-    fn read<T: DeserializeOwned>(&self, response: Result<Response<Body>, ureq::Error>) -> Result<T, Failure> {
+    pub fn read<T: DeserializeOwned>(&self, response: Result<Response<Body>, ureq::Error>) -> Result<T, Failure> {
         const REMEDY: &str = "give its HTTP address, from its start-up message, with --url or OTTLA_URL";
         let url = &self.url;
         let fail = |message: String| Failure::new(printable(&message));

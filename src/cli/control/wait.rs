@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use clap::{ArgGroup, Subcommand};
 
 use super::client::segment;
-use super::{Client, Common, Failure};
+use super::{Common, Failure};
 use crate::config::printable;
 use crate::fault::Span;
 use crate::http::Nothing;
@@ -65,12 +65,11 @@ pub(super) fn run(command: Command, timeout: Span, common: &Common) -> Result<Ex
 fn ready(timeout: Span, common: &Common) -> Result<ExitCode, Failure> {
     let deadline = Instant::now() + timeout.0;
     loop {
-        let (client, left): (Client, _) = (common.client()?, deadline.saturating_duration_since(Instant::now()));
-        if client.is_reachable() || left.is_zero() {
-            let answer =
-                client.clone().waiting(left).get::<Nothing>(&format!("/v1/wait/ready?timeout={}", Span(left)))?;
-            return common.print(&answer, |_| format!("{} is serving", client.url));
+        let left = deadline.saturating_duration_since(Instant::now());
+        let client = common.client()?.waiting(left);
+        match client.ask(&format!("/v1/wait/ready?timeout={}", Span(left))) {
+            Err(_) if Instant::now() < deadline => std::thread::sleep(RETRY_AFTER),
+            answer => return common.print(&client.read::<Nothing>(answer)?, |_| format!("{} is serving", client.url)),
         }
-        std::thread::sleep(RETRY_AFTER);
     }
 }
