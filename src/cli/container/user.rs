@@ -3,9 +3,7 @@
 use std::fs;
 use std::io;
 use std::os::unix::fs::{MetadataExt, chown};
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::Command;
 
 use crate::cli::Failure;
 use crate::config::DataDir;
@@ -14,8 +12,7 @@ use crate::config::DataDir;
 const DEFAULT: (u32, u32) = (1000, 1000);
 const WRITABLE_BY_ALL: u32 = 0o002;
 
-/// Starts the program again as the data directory's owner. It returns where there is nothing to change: Docker's
-/// `--user` has named someone, or that owner is root.
+/// Becomes the data directory's owner for good, unless Docker's `--user` has named someone or that owner is root.
 pub(in crate::cli) fn leave_root(data_dir: Option<&DataDir>) -> Result<(), Failure> {
     if !rustix::process::geteuid().is_root() {
         return Ok(());
@@ -29,9 +26,20 @@ pub(in crate::cli) fn leave_root(data_dir: Option<&DataDir>) -> Result<(), Failu
     if user == 0 {
         return Ok(());
     }
-    let again = |program| Command::new(program).args(std::env::args_os().skip(1)).uid(user).gid(group).exec();
-    let error = std::env::current_exe().map_or_else(|error| error, again);
-    Err(Failure::new(format!("cannot become user {user}: {error}; name the user with Docker's --user")))
+    switch_to(user, group).map_err(|error| {
+        Failure::new(format!("cannot become user {user}: {error}; name the user with Docker's --user"))
+    })
+}
+
+/// Through libc, which changes every thread of the process. The system calls change only their own.
+fn switch_to(user: u32, group: u32) -> io::Result<()> {
+    // SAFETY: the calls take numbers, and a list of no groups, which is not read.
+    let has_switched = unsafe {
+        // A user namespace may forbid this one, which is no reason to stay root.
+        libc::setgroups(0, std::ptr::null());
+        libc::setgid(group) == 0 && libc::setuid(user) == 0
+    };
+    if has_switched { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
 /// A directory that is missing is made, for the owner of the volume around it. No other's owner is ever changed.
