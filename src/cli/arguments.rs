@@ -123,32 +123,18 @@ pub(super) struct Flags {
 impl Flags {
     /// The part that concerns the cluster, and not the program around it.
     pub fn into_options(self) -> Options {
-        let data_dir = self.data_dir.map(DataDir::At).or(self.ephemeral.then_some(DataDir::Ephemeral));
-        let Self {
-            listen,
-            advertise,
-            brokers,
-            topic: topics,
-            set,
-            restore,
-            chaos,
-            sasl_user: sasl_users,
-            add_scram,
-            tls,
-            ..
-        } = self;
         Options {
-            listen,
-            advertise,
-            brokers,
-            data_dir,
-            topics,
-            set,
-            restore,
-            chaos,
-            sasl_users,
-            add_scram,
-            tls,
+            listen: self.listen,
+            advertise: self.advertise,
+            brokers: self.brokers,
+            data_dir: self.data_dir.map(DataDir::At).or(self.ephemeral.then_some(DataDir::Ephemeral)),
+            topics: self.topic,
+            set: self.set,
+            restore: self.restore,
+            chaos: self.chaos,
+            sasl_users: self.sasl_user,
+            add_scram: self.add_scram,
+            tls: self.tls,
             ..Options::default()
         }
     }

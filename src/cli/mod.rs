@@ -61,7 +61,7 @@ fn dispatch() -> Result<ExitCode, Failure> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "ottla", &mut script);
-            client::print(&script)
+            client::print(script)
         }
         Command::Control(command) => control::control(command),
     }

@@ -10,13 +10,12 @@ use super::signals::{self, Signals};
 use super::{Failure, findings};
 use crate::config::{Address, DataDir, Options};
 
-const KAFKA_PORT: u16 = 9092;
 pub(super) const DATA_DIR: &str = ".ottla";
 
 pub(super) fn serve(flags: Flags) -> Result<ExitCode, Failure> {
     let (runtime, mut signals) = Signals::catch(signals::STOPPING)?;
     let defaults = Options {
-        listen: Some(Address::loopback(KAFKA_PORT)),
+        listen: Some(Address::loopback(Address::KAFKA_PORT)),
         data_dir: Some(DataDir::At(DATA_DIR.into())),
         ..Options::default()
     };

@@ -14,6 +14,9 @@ pub(crate) struct Address {
 }
 
 impl Address {
+    #[cfg(any(feature = "cli", test, fuzzing))]
+    pub const KAFKA_PORT: u16 = 9092;
+
     pub fn loopback(port: u16) -> Self {
         Self { host: "127.0.0.1".to_owned(), port }
     }

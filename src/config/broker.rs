@@ -18,6 +18,11 @@ pub(crate) struct BrokerConfig {
 }
 
 impl BrokerConfig {
+    /// With nothing set since the start.
+    pub fn of(fixed: &Properties) -> Self {
+        Self::resolve(fixed, &Properties::new(), &Properties::new())
+    }
+
     /// Lays the dynamic properties over the `fixed` ones. All were validated where they came in.
     pub fn resolve(fixed: &Properties, cluster_wide: &Properties, this_broker: &Properties) -> Self {
         let mut config =
@@ -134,7 +139,7 @@ impl BrokerConfig {
 
 impl Default for BrokerConfig {
     fn default() -> Self {
-        Self::resolve(&Properties::new(), &Properties::new(), &Properties::new())
+        Self::of(&Properties::new())
     }
 }
 
@@ -161,7 +166,7 @@ mod tests {
     use crate::config::properties;
 
     fn started_with<const N: usize>(fixed: [(&str, &str); N]) -> BrokerConfig {
-        BrokerConfig::resolve(&properties(fixed), &Properties::new(), &Properties::new())
+        BrokerConfig::of(&properties(fixed))
     }
 
     fn heartbeat(config: &BrokerConfig) -> (i64, i64) {

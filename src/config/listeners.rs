@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::security::Protocol;
-use super::{Address, BrokerConfig, ConfigError, Options};
+use super::{Address, BrokerConfig, ConfigError, Options, items};
 
 /// A client listener of the first broker. Each further broker adds one to every port but 0.
 #[derive(Clone, Debug, PartialEq)]
@@ -103,10 +103,6 @@ pub(super) fn endpoints(list: &str) -> Result<Vec<(String, Address)>, ConfigErro
         Ok((name, address.parse()?))
     };
     items(list).map(endpoint).collect()
-}
-
-pub(super) fn items(list: &str) -> impl Iterator<Item = &str> {
-    list.split(',').map(str::trim).filter(|item| !item.is_empty())
 }
 
 /// Checks that `brokers` brokers, each one port above the last, have room on every listener.

@@ -13,10 +13,14 @@ pub(crate) mod client_metrics;
 mod definition;
 mod dynamic;
 mod entry;
+mod error;
 #[cfg(any(feature = "cli", test, fuzzing))]
 mod from_env;
 mod group;
+pub(crate) mod java;
+mod list;
 mod listeners;
+mod merge;
 mod options;
 mod security;
 mod settings;
@@ -32,19 +36,23 @@ pub(crate) use alteration::{Alteration, Holder, Operation};
 pub(crate) use authorizer::AuthorizerSettings;
 pub(crate) use broker::BrokerConfig;
 pub(crate) use entry::{Entry, Source, Synonym};
+pub(crate) use error::ConfigError;
+#[cfg(feature = "http")]
+pub(crate) use error::is_hidden;
+#[cfg(feature = "cli")]
+pub(crate) use error::printable;
 #[cfg(any(feature = "cli", test, fuzzing))]
 pub(crate) use from_env::{FromEnv, Variables, jaas_file_of};
 pub(crate) use group::GroupConfig;
+pub(crate) use list::items;
+#[cfg(feature = "cli")]
+pub(crate) use list::split_outside_brackets;
 pub(crate) use listeners::Listener;
 pub(crate) use options::{Assignment, Options};
 pub(crate) use security::JAAS_FILE;
 #[cfg(any(feature = "cli", test, fuzzing))]
 pub(crate) use security::Protocol;
-#[cfg(feature = "cli")]
-#[cfg(feature = "http")]
-pub(crate) use settings::is_hidden;
-pub(crate) use settings::printable;
-pub(crate) use settings::{ConfigError, DataDir, Settings};
+pub(crate) use settings::{DataDir, Settings};
 pub(crate) use topic::{MAX_TOPIC_NAME_LENGTH, TopicConfig, check_topic_name, validate_topic};
 pub(crate) use topic_spec::TopicSpec;
 pub(crate) use value::Kind;

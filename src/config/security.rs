@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
-use super::{BrokerConfig, ConfigError, Listener, Options, Properties, Settings, listeners};
+use super::{BrokerConfig, ConfigError, Listener, Options, Properties, Settings, items, listeners};
 
 /// In Kafka this is a system property of the JVM's.
 pub(crate) const JAAS_FILE: &str = "java.security.auth.login.config";
@@ -28,7 +28,7 @@ impl Protocol {
 
     /// What `listener.security.protocol.map` says of a listener.
     pub(super) fn of(listener: &str, config: &BrokerConfig) -> Result<Self, ConfigError> {
-        let mappings = listeners::items(config.string(PROTOCOL_MAP).unwrap_or_default());
+        let mappings = items(config.string(PROTOCOL_MAP).unwrap_or_default());
         let mappings = mappings.filter_map(|mapping| mapping.split_once(':'));
         let Some((_, name)) = mappings.filter(|(name, _)| name.trim().eq_ignore_ascii_case(listener)).last() else {
             return Err(ConfigError::new(format!(
@@ -108,7 +108,7 @@ impl Settings {
         if sasl || tls {
             let map = self.properties.entry(PROTOCOL_MAP.to_owned()).or_default();
             let is_bound = |name: &str| self.listeners.iter().any(|it| it.name.eq_ignore_ascii_case(name.trim()));
-            let others = listeners::items(map).filter(|item| !item.split(':').next().is_some_and(is_bound));
+            let others = items(map).filter(|item| !item.split(':').next().is_some_and(is_bound));
             let mut mappings: Vec<_> = others.map(str::to_owned).collect();
             for Listener { name, protocol, .. } in &mut self.listeners {
                 *protocol = Protocol { tls: protocol.tls || tls, sasl: protocol.sasl || sasl };

@@ -118,7 +118,7 @@ mod tests {
     #[test]
     fn a_topic_inherits_from_the_broker_in_its_own_unit() {
         let fixed = properties([("log.retention.hours", "2"), ("log.cleanup.policy", "compact, delete")]);
-        let broker = BrokerConfig::resolve(&fixed, &Properties::new(), &Properties::new());
+        let broker = BrokerConfig::of(&fixed);
         let overrides = properties([("segment.ms", " +0100 ")]);
         let config = TopicConfig::resolve(&broker, &overrides);
 

@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use super::list::split_outside_brackets;
 use super::{BrokerConfig, ConfigError, Properties, check_topic_name, validate_topic};
 
 /// Written `NAME[:PARTITIONS[:REPLICAS[:KEY=VALUE,...]]]`. An omitted number takes the broker's default.
@@ -49,12 +50,7 @@ fn count<T: FromStr>(text: &str, what: &str) -> Result<Option<T>, ConfigError> {
 }
 
 fn configs(text: &str) -> Result<Properties, ConfigError> {
-    let mut in_brackets = false;
-    let separates = |character| {
-        in_brackets = character == '[' || (in_brackets && character != ']');
-        character == ',' && !in_brackets
-    };
-    text.split(separates).map(str::trim).filter(|pair| !pair.is_empty()).map(config).collect()
+    split_outside_brackets(text, ',').map(str::trim).filter(|pair| !pair.is_empty()).map(config).collect()
 }
 
 fn config(pair: &str) -> Result<(String, String), ConfigError> {

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::java;
+
 /// A property's type. The numbers are those of DescribeConfigs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -29,7 +31,7 @@ pub(super) enum Value<'a> {
 impl Kind {
     /// Parses `text`, or gives Kafka's reason for refusing it.
     pub(super) fn parse(self, text: &str) -> Result<Value<'_>, &'static str> {
-        let text = trim(text);
+        let text = java::trim(text);
         let integer = |number: Option<i64>, reason| number.map(Value::Integer).ok_or(reason);
         match self {
             Self::Boolean if text.eq_ignore_ascii_case("true") => Ok(Value::Boolean(true)),
@@ -38,7 +40,7 @@ impl Kind {
             Self::Short => integer(text.parse::<i16>().ok().map(i64::from), "Not a number of type SHORT"),
             Self::Int => integer(text.parse::<i32>().ok().map(i64::from), "Not a number of type INT"),
             Self::Long => integer(text.parse().ok(), "Not a number of type LONG"),
-            Self::Double => parse_double(text).map(Value::Double).ok_or("Not a number of type DOUBLE"),
+            Self::Double => java::parse_double(text).map(Value::Double).ok_or("Not a number of type DOUBLE"),
             Self::List if text.is_empty() => Ok(Value::List(Vec::new())),
             Self::List => Ok(Value::List(text.split(',').map(str::trim_ascii).collect())),
             Self::String | Self::Class | Self::Password => Ok(Value::Text(text)),
@@ -51,37 +53,11 @@ impl fmt::Display for Value<'_> {
         match self {
             Self::Boolean(value) => value.fmt(formatter),
             Self::Integer(value) => value.fmt(formatter),
-            Self::Double(value) => format_double(*value).fmt(formatter),
+            Self::Double(value) => java::decimal(*value).fmt(formatter),
             Self::Text(value) => value.fmt(formatter),
             Self::List(items) => items.join(",").fmt(formatter),
         }
     }
-}
-
-/// Java trims control characters along with spaces.
-pub(super) fn trim(text: &str) -> &str {
-    text.trim_matches(|character| character <= ' ')
-}
-
-/// Java allows a type suffix, and has one spelling for each special value.
-fn parse_double(text: &str) -> Option<f64> {
-    if matches!(text.trim_start_matches(['+', '-']), "NaN" | "Infinity") {
-        return text.parse().ok();
-    }
-    let number = text.strip_suffix(['d', 'D', 'f', 'F']).unwrap_or(text);
-    number.parse().ok().filter(|_| number.contains(|character: char| character.is_ascii_digit()))
-}
-
-/// Prints a number as Java does: `0.5`, `1.0`, `1.0E-4`.
-pub(super) fn format_double(value: f64) -> String {
-    if !value.is_finite() {
-        return value.to_string().replace("inf", "Infinity");
-    }
-    if value == 0.0 || (1e-3..1e7).contains(&value.abs()) {
-        return format!("{value:?}");
-    }
-    let scientific = format!("{value:E}");
-    if scientific.contains('.') { scientific } else { scientific.replace('E', ".0E") }
 }
 
 /// Gives a config its typed getters. It must have `fn value(&self, name: &str) -> Option<Value>`.

@@ -15,7 +15,7 @@ use crate::machine::Catalog;
 use crate::wire::schema::{Encoding, Reader, Writer};
 
 /// The protocol type of groups whose members are consumers.
-pub(super) const PROTOCOL_TYPE: &str = "consumer";
+pub(crate) const PROTOCOL_TYPE: &str = "consumer";
 const LATEST_VERSION: i16 = 3;
 
 /// What a consumer says of itself when it joins.
@@ -26,7 +26,7 @@ pub(super) struct Subscription {
 }
 
 /// Reads only the fields of a subscription that every version has.
-pub(super) fn read_topics(subscription: &[u8]) -> Result<BTreeSet<Arc<str>>> {
+pub(crate) fn read_topics(subscription: &[u8]) -> Result<BTreeSet<Arc<str>>> {
     read_common_fields(&mut Reader::versioned(subscription)?.1)
 }
 

@@ -14,7 +14,7 @@ mod census;
 mod classic;
 mod consumer;
 mod deadlines;
-mod embedded;
+pub(crate) mod embedded;
 mod event;
 mod membership;
 mod migration;

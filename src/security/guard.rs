@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::sasl::Offer;
 use super::tls::{LocalAuthority, Tls};
-use crate::config::{BrokerConfig, ConfigError, Listener, Properties, Settings};
+use crate::config::{ConfigError, Listener, Properties, Settings};
 
 const PRINCIPAL_BUILDER: &str = "principal.builder.class";
 /// Properties that name a Java class which decides who a client is, each with the class whose work Ottla does.
@@ -68,8 +68,7 @@ impl Guard {
             guard.tls = Some(Tls::load(&properties)?);
         }
         if listener.protocol.has_sasl() {
-            let config = BrokerConfig::resolve(&properties, &Properties::new(), &Properties::new());
-            guard.sasl = Some(Arc::new(Offer::load(listener, &config, &properties, &settings.sasl_users)?));
+            guard.sasl = Some(Arc::new(Offer::load(listener, &properties, &settings.sasl_users)?));
         }
         Ok(guard)
     }

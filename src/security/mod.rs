@@ -11,4 +11,6 @@ mod scram;
 pub(crate) mod tls;
 
 pub(crate) use guard::{Guard, Guards};
+#[cfg(feature = "cli")]
+pub(crate) use scram::SaltedPassword;
 pub(crate) use scram::{Credential, Scram, ScramUser, nonce};

@@ -33,6 +33,14 @@ pub(crate) struct Credential {
     pub follows_option: bool,
 }
 
+/// What an admin client sends in place of a password, and a credential is made from.
+pub(crate) struct SaltedPassword {
+    pub mechanism: Scram,
+    pub iterations: u32,
+    pub salt: Vec<u8>,
+    pub bytes: Vec<u8>,
+}
+
 /// A credential that the settings ask for.
 pub(crate) struct ScramUser {
     pub name: String,
@@ -50,6 +58,7 @@ impl Scram {
     pub const ALL: [Self; 2] = [Self::Sha256, Self::Sha512];
     /// The counts that Kafka stores.
     pub const ITERATIONS: RangeInclusive<u32> = 4096..=16384;
+    const DEFAULT_ITERATIONS: u32 = *Self::ITERATIONS.start();
 
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|mechanism| mechanism.name() == name)
@@ -68,6 +77,18 @@ impl Scram {
 
     pub fn code(self) -> i8 {
         self as i8
+    }
+
+    /// Reads a count of iterations that a user may have left out.
+    pub fn iterations(text: Option<&str>) -> Result<u32, &'static str> {
+        let count = text.map_or(Some(Self::DEFAULT_ITERATIONS), |text| text.parse().ok());
+        count.filter(|count| Self::ITERATIONS.contains(count)).ok_or("iterations must be from 4096 to 16384")
+    }
+
+    /// With a new salt, unless one is given.
+    pub fn salt(self, password: &str, salt: Option<Vec<u8>>, iterations: u32) -> SaltedPassword {
+        let salt = salt.unwrap_or_else(|| nonce().into_bytes());
+        SaltedPassword { mechanism: self, iterations, bytes: self.salted_password(password, &salt, iterations), salt }
     }
 
     pub fn salted_password(self, password: &str, salt: &[u8], iterations: u32) -> Vec<u8> {
@@ -128,6 +149,20 @@ fn xor(left: &[u8], right: &[u8]) -> Vec<u8> {
     left.iter().zip(right).map(|(left, right)| left ^ right).collect()
 }
 
+impl SaltedPassword {
+    fn credential(&self) -> Credential {
+        self.mechanism.credential(&self.bytes, &self.salt, self.iterations)
+    }
+
+    /// In the form that [`ScramUser::parse`] reads.
+    #[cfg(feature = "cli")]
+    pub fn option_for(&self, user: &str) -> String {
+        let [salt, salted] = [&self.salt, &self.bytes].map(|bytes| BASE64_STANDARD.encode(bytes));
+        let (mechanism, iterations) = (self.mechanism.name(), self.iterations);
+        format!("{mechanism}=[name={user},iterations={iterations},salt={salt},saltedpassword={salted}]")
+    }
+}
+
 impl fmt::Debug for Credential {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("Credential").finish_non_exhaustive()
@@ -137,13 +172,11 @@ impl fmt::Debug for Credential {
 impl ScramUser {
     /// The credentials of `--sasl-user` and `--add-scram`. Of two for one user and mechanism, the later counts.
     pub fn all_of(settings: &Settings) -> Result<Vec<Self>, ConfigError> {
-        let (mut users, iterations) = (Vec::new(), *Scram::ITERATIONS.start());
+        let mut users = Vec::new();
         for (name, password) in &settings.sasl_users {
             users.extend(Scram::ALL.map(|mechanism| {
-                let salt = nonce().into_bytes();
-                let salted = mechanism.salted_password(password, &salt, iterations);
-                let credential =
-                    Credential { follows_option: true, ..mechanism.credential(&salted, &salt, iterations) };
+                let salted = mechanism.salt(password, None, Scram::DEFAULT_ITERATIONS);
+                let credential = Credential { follows_option: true, ..salted.credential() };
                 Self { name: name.clone(), mechanism, credential }
             }));
         }
@@ -172,21 +205,16 @@ impl ScramUser {
         let salt = bytes("salt").map_err(|_| "salt must be Base64")?;
         let salted = bytes("saltedpassword").map_err(|_| "saltedpassword must be Base64")?;
         let name = fields.remove("name").filter(|name| !name.is_empty()).ok_or(FORM)?;
-        let iterations = fields.remove("iterations").map_or(Some(*Scram::ITERATIONS.start()), |text| text.parse().ok());
-        let iterations = iterations.filter(|count| Scram::ITERATIONS.contains(count));
-        let iterations = iterations.ok_or("iterations must be from 4096 to 16384")?;
-        let (salted, salt) = match (fields.remove("password"), salted, salt) {
+        let iterations = Scram::iterations(fields.remove("iterations").as_deref())?;
+        let salted = match (fields.remove("password"), salted, salt) {
             _ if !fields.is_empty() => {
                 return Err("the fields are name, password, iterations, salt and saltedpassword");
             }
-            (Some(password), _, salt) => {
-                let salt = salt.unwrap_or_else(|| nonce().into_bytes());
-                (mechanism.salted_password(&password, &salt, iterations), salt)
-            }
-            (None, Some(salted), Some(salt)) => (salted, salt),
+            (Some(password), _, salt) => mechanism.salt(&password, salt, iterations),
+            (None, Some(bytes), Some(salt)) => SaltedPassword { mechanism, iterations, salt, bytes },
             (None, ..) => return Err("give a password, or both saltedpassword and salt"),
         };
-        Ok(Self { name, mechanism, credential: mechanism.credential(&salted, &salt, iterations) })
+        Ok(Self { name, mechanism, credential: salted.credential() })
     }
 }
 

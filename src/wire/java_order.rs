@@ -7,21 +7,25 @@ use std::collections::BTreeMap;
 
 use super::java_hash;
 
+/// The room of a map that was not told how much it will hold.
+pub(crate) const USUAL_ROOM: usize = 16;
+
 /// Sorts by bucket. Names that share a bucket keep their order.
 pub(crate) fn sort<T>(items: &mut [T], name: impl Fn(&T) -> &str) {
-    sort_from(16, items, name);
+    sort_by_hash(items, USUAL_ROOM, |item| java_hash(name(item)));
 }
 
 /// For a map that was made with room for just its entries.
 pub(crate) fn sort_presized<T>(items: &mut [T], name: impl Fn(&T) -> &str) {
-    sort_from(1, items, name);
+    sort_by_hash(items, 1, |item| java_hash(name(item)));
 }
 
-fn sort_from<T>(first_buckets: usize, items: &mut [T], name: impl Fn(&T) -> &str) {
+/// For a map that was made with `room`, and has keys of any kind.
+pub(crate) fn sort_by_hash<T>(items: &mut [T], room: usize, hash: impl Fn(&T) -> i32) {
     // A map doubles when it is more than three quarters full.
-    let buckets = (items.len() * 4).div_ceil(3).next_power_of_two().max(first_buckets);
+    let buckets = (items.len() * 4).div_ceil(3).max(room).next_power_of_two();
     items.sort_by_cached_key(|item| {
-        let hash = java_hash(name(item)) as u32;
+        let hash = hash(item).cast_unsigned();
         (hash ^ (hash >> 16)) as usize % buckets
     });
 }

@@ -1,23 +1,17 @@
 //! What Kafka's tools print only because they are written in Java, and scripts may have come to expect.
 
-use std::fmt::LowerExp;
-
 use regex::Regex;
 
 use super::{Error, Result};
-use crate::wire::{ErrorCode, KafkaError, TopicPartition, java_hash};
-
-/// The room of a `HashMap` that was not told how much it will hold.
-pub(super) const USUAL_ROOM: usize = 16;
+use crate::config::java;
+pub(super) use crate::config::java::decimal;
+pub(super) use crate::wire::java_order::USUAL_ROOM;
+use crate::wire::{ErrorCode, KafkaError, TopicPartition, java_hash, java_order};
 
 /// Puts `items` in the order of a `HashMap` that was made with `room`, and then given each in turn.
 pub(super) fn in_map_order<T>(items: impl IntoIterator<Item = T>, room: usize, hash: impl Fn(&T) -> i32) -> Vec<T> {
     let mut items = Vec::from_iter(items);
-    let buckets = (items.len() * 4).div_ceil(3).max(room).next_power_of_two();
-    items.sort_by_cached_key(|item| {
-        let hash = hash(item).cast_unsigned();
-        (hash ^ (hash >> 16)) as usize % buckets
-    });
+    java_order::sort_by_hash(&mut items, room, hash);
     items
 }
 
@@ -42,31 +36,6 @@ pub(super) fn exception(error: &KafkaError) -> String {
     format!("org.apache.kafka.common.errors.{name}Exception: {error}")
 }
 
-/// A `double` or a `float` as `toString` gives it.
-pub(super) fn decimal(number: impl Into<f64> + LowerExp + std::fmt::Debug + Copy) -> String {
-    let size = number.into().abs();
-    if !size.is_finite() || size == 0.0 || (1e-3..1e7).contains(&size) {
-        return format!("{number:?}").replace("inf", "Infinity");
-    }
-    let text = format!("{number:e}");
-    text.replace('e', if text.contains('.') { "E" } else { ".0E" })
-}
-
-/// An expression that, like `String.matches`, must match a whole name.
 pub(super) fn whole_match(pattern: &str) -> Result<Regex> {
-    // It must stand alone first, or `a)(b` would pass inside the anchors.
-    let compiled = Regex::new(pattern).and_then(|_| Regex::new(&format!("^(?:{pattern})$")));
-    compiled.map_err(|_| Error::Invalid(format!("{pattern} is an invalid regex.")))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn numbers_print_as_in_java() {
-        let printed = [0.0, 1024.0, 0.5, 1e7, 10_485_760.0, 0.0001, f64::NEG_INFINITY, f64::NAN].map(decimal);
-        assert_eq!(printed, ["0.0", "1024.0", "0.5", "1.0E7", "1.048576E7", "1.0E-4", "-Infinity", "NaN"]);
-        assert_eq!(decimal(0.1_f32), "0.1");
-    }
+    java::whole_match(pattern).map_err(|_| Error::Invalid(format!("{pattern} is an invalid regex.")))
 }

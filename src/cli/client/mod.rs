@@ -71,9 +71,9 @@ pub(super) fn run(command: Client) -> Result<ExitCode, Failure> {
 }
 
 /// Prints what another command has to say, and ends quietly if nobody reads it.
-pub(super) fn print(bytes: &[u8]) -> Result<ExitCode, Failure> {
+pub(super) fn print(bytes: impl AsRef<[u8]>) -> Result<ExitCode, Failure> {
     let mut output = Output::new(false);
-    finish(output.write(bytes), output)
+    finish(output.write(bytes.as_ref()), output)
 }
 
 fn finish(outcome: Result<()>, mut output: Output) -> Result<ExitCode, Failure> {

@@ -13,7 +13,7 @@ use super::Client;
 use super::output::warn;
 
 /// Each script that a link to this program can stand in for, with its subcommand.
-pub(in crate::cli) const SCRIPTS: &[(&str, &str)] = &[
+const SCRIPTS: &[(&str, &str)] = &[
     ("cub", "cub"),
     ("kafka-acls", "acls"),
     ("kafka-broker-api-versions", "broker-api-versions"),
@@ -26,7 +26,7 @@ pub(in crate::cli) const SCRIPTS: &[(&str, &str)] = &[
 ];
 
 /// The subcommand for a program's path, with or without `.sh`.
-pub(in crate::cli) fn subcommand_of(program: &OsStr) -> Option<&'static str> {
+fn subcommand_of(program: &OsStr) -> Option<&'static str> {
     let name = Path::new(program).file_name()?.to_str()?;
     let name = name.strip_suffix(".sh").unwrap_or(name);
     SCRIPTS.iter().find(|(script, _)| *script == name).map(|(_, subcommand)| *subcommand)

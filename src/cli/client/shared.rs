@@ -12,8 +12,6 @@ use super::{Error, Result};
 use crate::cli::environment;
 use crate::config::Address;
 
-const DEFAULT_PORT: u16 = 9092;
-
 #[derive(Args, Default)]
 pub(in crate::cli) struct Shared {
     /// Brokers of the cluster [default: OTTLA_BOOTSTRAP, or 127.0.0.1:9092]
@@ -53,7 +51,7 @@ impl Shared {
             Some(list) => addresses(&list)?,
             None => match environment::variable::<String>("OTTLA_BOOTSTRAP")? {
                 Some(list) => addresses(&list).map_err(|error| Error::Invalid(format!("OTTLA_BOOTSTRAP: {error}")))?,
-                None => vec![Address::loopback(DEFAULT_PORT)],
+                None => vec![Address::loopback(Address::KAFKA_PORT)],
             },
         };
         if self.zookeeper.is_some() {

@@ -1,7 +1,7 @@
 //! Two of Kafka's scripts that start-up commands call before the broker, and that have little to do here.
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -11,6 +11,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
 use super::{CLUSTER_ID_FILE, Container};
+use crate::cli::client::print;
 use crate::cli::signals::{self, Signals};
 use crate::cli::{Failure, misuse};
 use crate::config::{ConfigError, Options};
@@ -76,25 +77,24 @@ impl Script {
 
     pub fn run(self) -> Result<ExitCode, Failure> {
         match self {
-            Self::KafkaStorage(Storage::RandomUuid) => print(TopicId::random(&Random::from_entropy()))?,
-            Self::KafkaStorage(Storage::Format { cluster_id, add_scram, .. }) => format(&cluster_id, &add_scram)?,
-            Self::ZookeeperServerStart { file } => stand_in_for_zookeeper(&file)?,
+            Self::KafkaStorage(Storage::RandomUuid) => print(format!("{}\n", TopicId::random(&Random::from_entropy()))),
+            Self::KafkaStorage(Storage::Format { cluster_id, add_scram, .. }) => format(&cluster_id, &add_scram),
+            Self::ZookeeperServerStart { file } => stand_in_for_zookeeper(&file),
         }
-        Ok(ExitCode::SUCCESS)
     }
 }
 
-fn format(cluster_id: &str, scram_users: &[String]) -> Result<(), Failure> {
+fn format(cluster_id: &str, scram_users: &[String]) -> Result<ExitCode, Failure> {
     let container =
         Container::find().ok_or_else(|| Failure::new("kafka-storage format works only in Ottla's image"))?;
     container.keep_users(scram_users)?;
     let path = container.root.join(CLUSTER_ID_FILE);
     std::fs::write(&path, cluster_id)
         .map_err(|error| Failure::new(format!("cannot write {path:?}: {error}; set CLUSTER_ID instead")))?;
-    print(format_args!("Ottla will format its data directory with the cluster id {cluster_id:?}"))
+    print(format!("Ottla will format its data directory with the cluster id {cluster_id:?}\n"))
 }
 
-fn stand_in_for_zookeeper(file: &Path) -> Result<(), Failure> {
+fn stand_in_for_zookeeper(file: &Path) -> Result<ExitCode, Failure> {
     let properties = Options::from_file(file)?.set;
     let setting = |name: &str| properties.iter().rfind(|it| it.name == name).map(|it| it.value.trim());
     let host = setting("clientPortAddress").unwrap_or(Container::ALL_INTERFACES);
@@ -105,15 +105,13 @@ fn stand_in_for_zookeeper(file: &Path) -> Result<(), Failure> {
     runtime.block_on(async {
         let listener = TcpListener::bind(&address).await.map_err(failure)?;
         let bound = listener.local_addr().map_err(failure)?;
-        print(format_args!(
-            "Ottla needs no ZooKeeper; for those who wait for one, connections are accepted at {bound}"
-        ))?;
+        print(format!("Ottla needs no ZooKeeper; for those who wait for one, connections are accepted at {bound}\n"))?;
         loop {
             tokio::select! {
                 accepted = listener.accept() => {
                     tokio::spawn(tokio::time::timeout(PROBE_TIMEOUT, answer_probe(accepted.map_err(failure)?.0)));
                 }
-                _ = signals.next() => return Ok(()),
+                _ = signals.next() => return Ok(ExitCode::SUCCESS),
             }
         }
     })
@@ -124,8 +122,4 @@ async fn answer_probe(mut stream: TcpStream) -> io::Result<()> {
     let mut line = [0; 16];
     let length = stream.read(&mut line).await?;
     stream.write_all(if line[..length].starts_with(b"ruok") { b"imok" } else { b"" }).await
-}
-
-fn print(line: impl std::fmt::Display) -> Result<(), Failure> {
-    writeln!(io::stdout(), "{line}").map_err(|error| Failure::new(format!("cannot print: {error}")))
 }

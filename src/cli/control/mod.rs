@@ -5,7 +5,6 @@ mod client;
 mod fault;
 mod wait;
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -14,6 +13,7 @@ use clap::{Args, Subcommand};
 use serde::Serialize;
 
 use self::client::{Client, Url, segment};
+use super::client::print;
 use super::{Failure, findings};
 use crate::config::{ConfigError, printable};
 use crate::fault::Span;
@@ -157,12 +157,7 @@ impl Common {
 
     fn print<T: Serialize>(&self, answer: &T, for_people: impl FnOnce(&T) -> String) -> Result<ExitCode, Failure> {
         let text = if self.json { serde_json::to_string(answer).map_err(Failure::new)? } else { for_people(answer) };
-        match writeln!(io::stdout(), "{text}") {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-                Err(Failure::new(format!("cannot print: {error}")))
-            }
-            _ => Ok(ExitCode::SUCCESS),
-        }
+        print(format!("{text}\n"))
     }
 }
 

@@ -4,8 +4,6 @@ use super::variables::BITNAMI_PREFIX;
 use super::{items, strongest, take};
 use crate::config::{Address, Assignment, ConfigError, Options, listeners};
 
-const DEFAULT_PORT: u16 = 9092;
-
 /// Adds what is inferred to the defaults, which are the first source, so that all that is said outright beats it.
 pub(super) fn complete(sources: &mut [Options]) -> Result<(), ConfigError> {
     let default_host = sources[0].listen.as_ref().map(|address| address.host.clone()).unwrap_or_default();
@@ -37,7 +35,7 @@ fn from_host_and_port(sources: &mut [Options], default_host: &str) -> Result<Vec
     }
     let [port, advertised_host, advertised_port] = ["port", "advertised.host.name", "advertised.port"]
         .map(|name| sources.iter_mut().filter_map(|source| take(source, name)).last());
-    let bound = port.as_ref().map_or(Ok(DEFAULT_PORT), number)?;
+    let bound = port.as_ref().map_or(Ok(Address::KAFKA_PORT), number)?;
     let told = advertised_port.as_ref().or(port.as_ref()).map_or(Ok(0), number)?;
     let listener = |name: &str, host: &str, port, origin: &str| Assignment {
         name: name.to_owned(),

@@ -15,9 +15,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub(crate) use self::security::jaas_file_of;
-use super::listeners::items;
-use super::settings::is_for_security;
-use super::{Assignment, ConfigError, DataDir, Options, broker};
+use super::merge::is_for_security;
+use super::{Assignment, ConfigError, DataDir, Options, broker, items};
 
 /// The environment, by name.
 pub(crate) type Variables = BTreeMap<String, String>;

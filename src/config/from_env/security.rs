@@ -5,9 +5,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Variables, strongest};
-use crate::config::{
-    Assignment, BrokerConfig, ConfigError, JAAS_FILE, Options, Properties, Protocol, listeners, text_file,
-};
+use crate::config::{Assignment, BrokerConfig, ConfigError, JAAS_FILE, Options, Protocol, listeners, text_file};
 
 const JAVA_OPTIONS: &str = "KAFKA_OPTS";
 /// Where Apache's and Confluent's images look for stores and their passwords.
@@ -52,7 +50,7 @@ fn protocols(sources: &[Options]) -> Vec<Protocol> {
     let names = ["listeners", "controller.listener.names", "listener.security.protocol.map"];
     let given = names.into_iter().filter_map(|name| strongest(sources, name));
     let properties = given.map(|it| (it.name.clone(), it.value.clone())).collect();
-    let config = BrokerConfig::resolve(&properties, &Properties::new(), &Properties::new());
+    let config = BrokerConfig::of(&properties);
     listeners::from_properties(&config).into_iter().flatten().map(|listener| listener.protocol).collect()
 }
 

@@ -34,7 +34,7 @@ fn listeners(variables: &str) -> Vec<String> {
     listeners.map(|it| format!("{} {} {}", it.name, it.bind, advertised(it.advertise))).collect()
 }
 
-/// The variables of a compose file that `compat/image` starts.
+/// The variables of a compose file that `compat/containers` starts.
 fn environment(name: &str) -> String {
     let path = format!("{}/compat/containers/environments/{name}.env", env!("CARGO_MANIFEST_DIR"));
     std::fs::read_to_string(path).unwrap()

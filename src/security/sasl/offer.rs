@@ -52,10 +52,10 @@ impl Offer {
     /// `users` are those of `--sasl-user`, with whom no JAAS is needed.
     pub fn load(
         listener: &Listener,
-        config: &BrokerConfig,
         properties: &Properties,
         users: &BTreeMap<String, String>,
     ) -> Result<Self, ConfigError> {
+        let config = BrokerConfig::of(properties);
         let mut mechanisms = Vec::<Arc<Mechanism>>::new();
         for mechanism in config.list("sasl.enabled.mechanisms") {
             if mechanisms.iter().all(|earlier| earlier.name != mechanism) {

@@ -25,7 +25,7 @@ use rustls::{ServerConfig, SupportedCipherSuite, SupportedProtocolVersion};
 
 use self::principal::Mapping;
 use self::trust::{ClientVerifier, Trust};
-use crate::config::{ConfigError, Properties};
+use crate::config::{ConfigError, Properties, items};
 
 /// Java has switched these off, so listing them has no effect there either.
 const RETIRED_PROTOCOLS: [&str; 4] = ["SSLv2Hello", "SSLv3", "TLSv1", "TLSv1.1"];
@@ -113,5 +113,5 @@ fn get<'a>(properties: &'a Properties, name: &str) -> Option<&'a str> {
 }
 
 fn list<'a>(properties: &'a Properties, name: &str) -> Vec<&'a str> {
-    get(properties, name).unwrap_or_default().split(',').map(str::trim).filter(|item| !item.is_empty()).collect()
+    items(get(properties, name).unwrap_or_default()).collect()
 }

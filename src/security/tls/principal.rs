@@ -4,7 +4,7 @@ use regex::{Captures, Regex};
 use x509_parser::asn1_rs::{Tag, ToDer};
 use x509_parser::prelude::{AttributeTypeAndValue, X509Name};
 
-use crate::config::ConfigError;
+use crate::config::{ConfigError, java};
 
 /// The attributes that RFC 2253 has a word for. Java gives any other by its number, and its value in hexadecimal.
 const KEYWORDS: [(&str, &str); 9] = [
@@ -107,7 +107,7 @@ impl Rule {
             Some(("U", rest)) => (str::to_uppercase, rest),
             _ => (str::to_owned, rest),
         };
-        let pattern = Regex::new(&format!("^(?:{pattern})$")).map_err(|error| {
+        let pattern = java::whole_match(pattern).map_err(|error| {
             let cause = error.to_string();
             ConfigError::new(format!(
                 "cannot use the pattern {pattern:?}: {}",
@@ -189,7 +189,7 @@ mod tests {
 
     #[test]
     fn a_broken_rule_is_refused() {
-        for rules in ["default", "RULE:a/b", "RULE:a/b/X", "RULE:(/b/", "DEFAULT DEFAULT"] {
+        for rules in ["default", "RULE:a/b", "RULE:a/b/X", "RULE:(/b/", "RULE:a)|(b/c/", "DEFAULT DEFAULT"] {
             assert!(Mapping::parse(rules).is_err(), "{rules}");
         }
     }

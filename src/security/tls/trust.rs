@@ -147,6 +147,35 @@ fn may_issue(issuer: &X509Certificate<'_>, depth: u32) -> bool {
     (issuer.version() == X509Version::V1 || issuer.is_ca()) && issuer.extensions().iter().all(allows)
 }
 
+/// The methods that rustls asks of both kinds of verifier, for a type that has the field `trust`.
+macro_rules! check_signatures_with_trust {
+    () => {
+        fn verify_tls12_signature(
+            &self,
+            message: &[u8],
+            signer: &CertificateDer<'_>,
+            signature: &DigitallySignedStruct,
+        ) -> Result<HandshakeSignatureValid, Error> {
+            self.trust.verify_tls12(message, signer, signature)
+        }
+
+        fn verify_tls13_signature(
+            &self,
+            message: &[u8],
+            signer: &CertificateDer<'_>,
+            signature: &DigitallySignedStruct,
+        ) -> Result<HandshakeSignatureValid, Error> {
+            self.trust.verify_tls13(message, signer, signature)
+        }
+
+        fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+            self.trust.schemes()
+        }
+    };
+}
+#[cfg(feature = "cli")]
+pub(super) use check_signatures_with_trust;
+
 #[derive(Debug)]
 pub(super) struct ClientVerifier {
     trust: Trust,
@@ -180,25 +209,5 @@ impl ClientCertVerifier for ClientVerifier {
         self.trust.verify(leaf, others, now, |usage| usage.client_auth).map(|()| ClientCertVerified::assertion())
     }
 
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        signer: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        self.trust.verify_tls12(message, signer, signature)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        signer: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        self.trust.verify_tls13(message, signer, signature)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.trust.schemes()
-    }
+    check_signatures_with_trust!();
 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use kafka_protocol::messages::alter_user_scram_credentials_request::{
     ScramCredentialDeletion, ScramCredentialUpsertion,
 };
@@ -16,16 +15,7 @@ use crate::cli::client::error::{Error, Result, check_with, require};
 use crate::cli::client::net::{Session, To, text};
 use crate::cli::client::output::{joined, warn};
 use crate::cli::container::Container;
-use crate::security::{self, Scram};
-
-const DEFAULT_ITERATIONS: u32 = 4096;
-
-struct Addition {
-    scram: Scram,
-    iterations: u32,
-    salt: Vec<u8>,
-    salted_password: Vec<u8>,
-}
+use crate::security::{SaltedPassword, Scram};
 
 /// A broker without SCRAM has no credentials.
 pub(super) fn describe(session: &mut Session, user: Option<&str>) -> Result<Vec<(Value, String)>> {
@@ -56,20 +46,20 @@ pub(super) fn alter(session: &mut Session, entity: &[Part], change: &Change, sha
         [Part { kind: Kind::Users, name: Some(user) }] if !user.is_empty() => *user,
         _ => return Err(Error::invalid("a SCRAM credential belongs to one user, and to no client or default")),
     };
-    let additions = change.added.iter().map(|(name, value)| Addition::parse(mechanism(name)?, value));
+    let additions = change.added.iter().map(|(name, value)| addition(mechanism(name)?, value));
     let additions = additions.collect::<Result<Vec<_>>>()?;
     // With ZooKeeper, users could be made before any broker ran.
     if let Some(container) = Container::find().filter(|_| shared.zookeeper.is_some() && change.deleted.is_empty())
         && !session.is_reachable()
     {
         warn("no broker runs yet: the user is kept for one that starts in this container");
-        let users: Vec<_> = additions.iter().map(|addition| addition.as_storage_flag(user)).collect();
+        let users: Vec<_> = additions.iter().map(|salted| salted.option_for(user)).collect();
         return container.keep_users(&users).map_err(Error::from);
     }
     let deletion =
         |name| Ok(ScramCredentialDeletion::default().with_name(text(user)).with_mechanism(mechanism(name)?.code()));
     let deletions = change.deleted.iter().map(String::as_str).map(deletion).collect::<Result<Vec<_>>>()?;
-    let upsertions: Vec<_> = additions.into_iter().map(|addition| addition.into_upsertion(user)).collect();
+    let upsertions: Vec<_> = additions.into_iter().map(|salted| upsertion(user, salted)).collect();
     // A broker refuses a request that names a user twice, which ZooKeeper did not mind.
     if shared.zookeeper.is_some() {
         deletions.into_iter().try_for_each(|one| send(session, vec![one], Vec::new()))?;
@@ -93,39 +83,23 @@ fn mechanism(name: &str) -> Result<Scram> {
         .ok_or_else(|| Error::Invalid(format!("{name} is no SCRAM mechanism, and cannot be altered together with one")))
 }
 
-impl Addition {
-    /// Reads `[iterations=N,]password=P`. No message repeats it.
-    fn parse(scram: Scram, value: &str) -> Result<Self> {
-        let name = scram.name();
-        let malformed = || Error::Invalid(format!("write {name}=[password=P] or {name}=[iterations=N,password=P]"));
-        let counted = value.strip_prefix("iterations=").and_then(|rest| rest.split_once(','));
-        let (iterations, password) = match counted.unwrap_or(("-1", value)) {
-            ("-1", rest) => (DEFAULT_ITERATIONS, rest),
-            (count, rest) => (count.parse().map_err(|_| malformed())?, rest),
-        };
-        let password = password.strip_prefix("password=").ok_or_else(malformed)?;
-        require(!password.is_empty(), "a password cannot be empty")?;
-        let (least, most) = Scram::ITERATIONS.into_inner();
-        require(Scram::ITERATIONS.contains(&iterations), format_args!("{name} takes {least} to {most} iterations"))?;
-        let salt = security::nonce().into_bytes();
-        Ok(Self { scram, iterations, salted_password: scram.salted_password(password, &salt, iterations), salt })
-    }
+/// Reads `[iterations=N,]password=P`, where -1 iterations are the default. No message repeats it.
+fn addition(scram: Scram, value: &str) -> Result<SaltedPassword> {
+    let name = scram.name();
+    let malformed = || Error::Invalid(format!("write {name}=[password=P] or {name}=[iterations=N,password=P]"));
+    let (count, rest) =
+        value.strip_prefix("iterations=").and_then(|rest| rest.split_once(',')).unwrap_or(("-1", value));
+    let password = rest.strip_prefix("password=").ok_or_else(malformed)?;
+    require(!password.is_empty(), "a password cannot be empty")?;
+    let iterations = Scram::iterations(Some(count).filter(|count| *count != "-1")).map_err(Error::invalid)?;
+    Ok(scram.salt(password, None, iterations))
+}
 
-    fn as_storage_flag(&self, user: &str) -> String {
-        let [salt, salted] = [&self.salt, &self.salted_password].map(|bytes| BASE64_STANDARD.encode(bytes));
-        format!(
-            "{}=[name={user},iterations={},salt={salt},saltedpassword={salted}]",
-            self.scram.name(),
-            self.iterations
-        )
-    }
-
-    fn into_upsertion(self, user: &str) -> ScramCredentialUpsertion {
-        ScramCredentialUpsertion::default()
-            .with_name(text(user))
-            .with_mechanism(self.scram.code())
-            .with_iterations(self.iterations as i32)
-            .with_salt(self.salt.into())
-            .with_salted_password(self.salted_password.into())
-    }
+fn upsertion(user: &str, salted: SaltedPassword) -> ScramCredentialUpsertion {
+    ScramCredentialUpsertion::default()
+        .with_name(text(user))
+        .with_mechanism(salted.mechanism.code())
+        .with_iterations(salted.iterations as i32)
+        .with_salt(salted.salt.into())
+        .with_salted_password(salted.bytes.into())
 }

@@ -14,6 +14,7 @@ pub(super) use self::resources::{Resource, Source, describe_resources};
 use super::error::require;
 use super::output::joined;
 use super::{Error, Output, Result, Shared, properties};
+use crate::config::{check_topic_name, split_outside_brackets};
 
 #[derive(Args)]
 #[command(
@@ -199,7 +200,7 @@ impl Part<'_> {
             (Kind::Brokers | Kind::BrokerLoggers, Some(name)) if !name.is_empty() => {
                 require(name.parse::<i32>().is_ok(), format_args!("a broker's id is a number, and {name:?} is none"))
             }
-            (Kind::Topics, Some(name)) => Ok(crate::config::check_topic_name(name)?),
+            (Kind::Topics, Some(name)) => Ok(check_topic_name(name)?),
             _ => Ok(()),
         }
     }
@@ -238,18 +239,9 @@ impl Change {
 
 /// Reads `a=1,b=[2,3]`. Brackets shield commas and equals signs, and are then dropped.
 fn assignments(list: &str) -> Result<BTreeMap<String, String>> {
-    let parse = |assignment| match split_outside_brackets(assignment, '=')[..] {
+    let parse = |assignment| match Vec::from_iter(split_outside_brackets(assignment, '='))[..] {
         [name, value] => Ok((name.trim().to_owned(), value.replace(['[', ']'], "").trim().to_owned())),
         _ => Err(Error::invalid("--add-config takes KEY=VALUE,..., with [brackets] around a value that has , or =")),
     };
-    split_outside_brackets(list.trim_end_matches(','), ',').into_iter().map(parse).collect()
-}
-
-fn split_outside_brackets(text: &str, separator: char) -> Vec<&str> {
-    let mut is_inside = false;
-    let is_boundary = |character| {
-        is_inside = character == '[' || is_inside && character != ']';
-        character == separator && !is_inside
-    };
-    text.split(is_boundary).collect()
+    split_outside_brackets(list.trim_end_matches(','), ',').map(parse).collect()
 }

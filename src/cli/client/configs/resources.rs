@@ -12,6 +12,7 @@ use crate::cli::client::error::{Error, Result, check, check_with};
 use crate::cli::client::net::{Session, To, text};
 use crate::cli::client::output::{Output, joined};
 use crate::cli::client::{groups, java};
+use crate::config;
 use crate::wire::ErrorCode;
 
 const SET: i8 = 0;
@@ -122,15 +123,15 @@ pub(in crate::cli::client) fn describe_resources(
 /// By name. Unless `all` are wanted, only those that were set on this very resource.
 fn configs_of(session: &mut Session, resource: Resource, name: &str, all: bool) -> Result<Vec<Config>> {
     let own = match resource {
-        Resource::Topic => Source(1),
-        Resource::Broker if name.is_empty() => Source(3),
-        Resource::Broker => Source(2),
-        Resource::BrokerLogger => Source(6),
-        Resource::ClientMetrics => Source(7),
-        Resource::Group => Source(8),
+        Resource::Topic => config::Source::Topic,
+        Resource::Broker if name.is_empty() => config::Source::DynamicDefaultBroker,
+        Resource::Broker => config::Source::DynamicBroker,
+        Resource::BrokerLogger => config::Source::BrokerLogger,
+        Resource::ClientMetrics => config::Source::ClientMetrics,
+        Resource::Group => config::Source::Group,
     };
     let mut configs = describe_resources(session, resource, &[name])?.pop().unwrap_or_default();
-    configs.retain(|config| all || config.source == own);
+    configs.retain(|config| all || config.source == Source(own.code()));
     configs.sort_by(|left, right| left.name.cmp(&right.name));
     Ok(configs)
 }
@@ -221,7 +222,7 @@ impl Config {
 }
 
 impl Source {
-    pub const DEFAULT: Self = Self(5);
+    pub const DEFAULT: Self = Self(config::Source::Default as i8);
 
     fn name(self) -> &'static str {
         match self.0 {

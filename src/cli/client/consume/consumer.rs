@@ -12,11 +12,11 @@ use regex::Regex;
 use super::fetcher::{Fetcher, Start};
 use super::format::Printer;
 use super::membership::{Membership, Topics};
-use crate::cli::client::error::{Error, Result, check};
+use crate::cli::client::error::{Error, Result};
 use crate::cli::client::interrupt::Interrupt;
 use crate::cli::client::net::{Leaders, Session, leaders};
 use crate::cli::client::output::warn;
-use crate::wire::{ErrorCode, TopicPartition};
+use crate::wire::TopicPartition;
 
 /// How often metadata is asked for while a topic or a leader is missing.
 const IMPATIENT_REFRESH: Duration = Duration::from_millis(250);
@@ -188,13 +188,7 @@ impl Subscription {
     /// Has only the topics that are subscribed to.
     fn metadata(&self, session: &mut Session, create: bool) -> Result<MetadataResponse> {
         match self {
-            Self::Topic(name) => {
-                let metadata = session.metadata(Some(&[name]), create)?;
-                match metadata.topics.iter().try_for_each(|topic| check(topic.error_code)) {
-                    Err(error) if error.code() != Some(ErrorCode::UnknownTopicOrPartition) => Err(error),
-                    _ => Ok(metadata),
-                }
-            }
+            Self::Topic(name) => session.expected_topic(name, create),
             Self::Pattern { pattern, with_internal } => {
                 let mut metadata = session.metadata(None, false)?;
                 metadata.topics.retain(|topic| {

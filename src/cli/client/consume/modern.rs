@@ -11,6 +11,7 @@ use super::membership::{Protocol, Topics};
 use crate::cli::client::error::{Error, Result, check_with};
 use crate::cli::client::net::{Committer, Session, To, milliseconds, text};
 use crate::cli::client::properties::Properties;
+use crate::host::Random;
 use crate::wire::{ErrorCode, TopicId, TopicPartition};
 
 const JOINING: i32 = 0;
@@ -33,7 +34,7 @@ pub(super) struct Modern {
 
 impl Modern {
     pub fn take(member: Committer, rebalance_timeout: Duration, properties: &mut Properties) -> Result<Self> {
-        let member_id = TopicId(uuid::Uuid::from_u128(fastrand::u128(..))).to_string().into();
+        let member_id = TopicId::random(&Random::from_entropy()).to_string().into();
         Ok(Self {
             member: Committer { member_id, generation: JOINING, ..member },
             assignor: properties.take::<String>("group.remote.assignor")?.map(Into::into),

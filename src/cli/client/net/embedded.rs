@@ -8,19 +8,17 @@ use bytes::Bytes;
 
 use super::by_topic;
 use crate::cli::client::error::{Error, Result};
+use crate::group::embedded;
 use crate::wire::TopicPartition;
 use crate::wire::schema::{Encoding, Reader, Writer};
-
-/// The protocol type of groups whose members are consumers.
-pub(in crate::cli::client) const CONSUMER_PROTOCOL: &str = "consumer";
 
 pub(in crate::cli::client) fn write_subscription(topics: &BTreeSet<Arc<str>>) -> Bytes {
     Writer::versioned(0, Encoding::Plain).array(topics, |writer, topic| writer.string(topic)).null().finish()
 }
 
 pub(in crate::cli::client) fn read_subscription(bytes: &[u8]) -> Result<BTreeSet<Arc<str>>> {
-    let topics = Reader::versioned(bytes).and_then(|(_, mut reader)| reader.array(Reader::string));
-    topics.map_err(|error| Error::Invalid(format!("cannot read a member's subscription: {error}")))
+    embedded::read_topics(bytes)
+        .map_err(|error| Error::Invalid(format!("cannot read a member's subscription: {error}")))
 }
 
 pub(in crate::cli::client) fn write_assignment(partitions: &[TopicPartition]) -> Bytes {

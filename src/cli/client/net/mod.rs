@@ -20,16 +20,15 @@ use kafka_protocol::messages::{FindCoordinatorRequest, MetadataRequest, Metadata
 use kafka_protocol::protocol::{Request, StrBytes};
 
 use self::connection::{Connection, dial};
-pub(super) use self::embedded::{
-    CONSUMER_PROTOCOL, read_assignment, read_subscription, write_assignment, write_subscription,
-};
+pub(super) use self::embedded::{read_assignment, read_subscription, write_assignment, write_subscription};
 pub(super) use self::offsets::{Committer, EARLIEST, LATEST, Position, Positions, by_topic, time_ago};
 use self::security::Security;
 use super::error::{Error, Result, check, check_with, require};
 use super::output::warn;
 use super::properties::Properties;
 use crate::config::Address;
-use crate::wire::TopicPartition;
+pub(super) use crate::group::embedded::PROTOCOL_TYPE as CONSUMER_PROTOCOL;
+use crate::wire::{ErrorCode, TopicPartition};
 
 /// After this long, people want to know what a command is waiting for.
 const QUIET_WAIT: Duration = Duration::from_secs(1);
@@ -176,6 +175,15 @@ impl Session {
         self.controller = Some(response.controller_id.0).filter(|id| self.brokers.contains_key(id));
         response.topics.iter_mut().for_each(|topic| topic.partitions.sort_by_key(|it| it.partition_index));
         Ok(response)
+    }
+
+    /// One attempt to learn of a topic that may not exist yet. It then has no partitions.
+    pub fn expected_topic(&mut self, name: &str, create: bool) -> Result<MetadataResponse> {
+        let metadata = self.metadata(Some(&[name]), create)?;
+        match metadata.topics.iter().try_for_each(|topic| check(topic.error_code)) {
+            Err(error) if error.code() != Some(ErrorCode::UnknownTopicOrPartition) => Err(error),
+            _ => Ok(metadata),
+        }
     }
 
     /// The cluster without its topics.

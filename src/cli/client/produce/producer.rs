@@ -17,8 +17,7 @@ use crate::cli::client::output::warn;
 use crate::cli::client::properties::Properties;
 use crate::wire::batch::{Builder, Codec, HEADER_BYTES};
 use crate::wire::json::NewRecord;
-use crate::wire::partition_of;
-use crate::wire::{ErrorCode, ProducerEpoch, ProducerId, TopicPartition};
+use crate::wire::{ErrorCode, ProducerEpoch, ProducerId, TopicPartition, partition_of};
 
 const ALL: i16 = -1;
 /// Refusals that one record can bring on its whole batch. Nothing of the batch has been written.
@@ -286,12 +285,7 @@ impl Producer {
 impl Topic {
     /// One attempt. A missing topic is waited for, since the broker or someone else may be creating it.
     fn learn(session: &mut Session, name: &str) -> Result<Self> {
-        let metadata = session.metadata(Some(&[name]), true)?;
-        match metadata.topics.iter().try_for_each(|topic| check(topic.error_code)) {
-            Err(error) if error.code() != Some(ErrorCode::UnknownTopicOrPartition) => return Err(error),
-            _ => {}
-        }
-        let leaders = leaders(&metadata);
+        let leaders = leaders(&session.expected_topic(name, true)?);
         match leaders.is_empty() {
             true => Err(Error::Unavailable(format!("the topic {name} does not exist"))),
             false => Ok(Self { leaders, learnt: Instant::now(), sticky: None }),

@@ -1,0 +1,14 @@
+//! Lists, as people write them.
+
+pub(crate) fn items(list: &str) -> impl Iterator<Item = &str> {
+    list.split(',').map(str::trim).filter(|item| !item.is_empty())
+}
+
+/// Brackets shield a separator, as in `cleanup.policy=[compact,delete],segment.ms=1`.
+pub(crate) fn split_outside_brackets(text: &str, separator: char) -> impl Iterator<Item = &str> {
+    let mut is_inside = false;
+    text.split(move |character| {
+        is_inside = character == '[' || (is_inside && character != ']');
+        character == separator && !is_inside
+    })
+}
