@@ -63,6 +63,20 @@ fn a_topic_that_is_still_unfed_at_the_end_counts_however_short_the_wait_was() {
 }
 
 #[test]
+fn ottlas_own_consumer_is_seen_to_skip_records() {
+    let home = Home::new();
+    let mut command = home.ottla("run --topic t --fail-on skipped-records -- sh -c");
+    let script = r#"echo old | "$0" produce --topic t
+        "$0" consume --topic t --group g &
+        until "$0" insights | grep -q skipped-records; do [ $((tries += 1)) -lt 600 ] || break; sleep 0.1; done
+        kill $!; wait"#;
+
+    let (code, text) = outcome(command.args([script, env!("CARGO_BIN_EXE_ottla")]));
+
+    assert!(code == 1 && text.contains("failed by --fail-on skipped-records"), "{text}");
+}
+
+#[test]
 fn an_unknown_kind_is_refused_with_the_nearest() {
     let home = Home::new();
     let by_flag = outcome(&mut home.ottla("run --fail-on lost-records,rebalance-strom -- true"));

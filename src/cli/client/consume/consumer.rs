@@ -177,7 +177,7 @@ impl Consumer {
             self.granted = Some(membership.settle(&mut self.session, &self.topics, wait)?);
         }
         let Some(granted) = &self.granted else { return Ok(()) };
-        let committed = self.session.committed(&membership.group(), true)?.into_iter().collect();
+        let committed = self.session.resumed_at(&membership.group(), granted)?;
         let is_stale = granted.iter().any(|partition| !self.leaders.contains_key(partition));
         self.fetcher.assign(self.granted.take().unwrap_or_default(), &committed);
         if is_stale { self.refresh() } else { Ok(()) }

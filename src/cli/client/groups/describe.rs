@@ -67,7 +67,7 @@ pub(super) fn describe(flags: &Flags, session: &mut Session, report: &mut Report
 
 /// The partitions of the member that has the most come first, and those that nobody has come last.
 fn progress<'a>(session: &mut Session, group: &'a Group) -> Result<Vec<Progress<'a>>> {
-    let listed = java::by_partition(session.retrying(|session| session.committed(&group.id, false))?, |(it, _)| it);
+    let listed = java::by_partition(session.retrying(|session| session.committed(&group.id))?, |(it, _)| it);
     let committed = Positions::from_iter(listed.iter().cloned());
     let mut members = Vec::from_iter(&group.members);
     members.sort_by_key(|member| Reverse(member.assignment.0.len()));

@@ -92,7 +92,7 @@ fn active_state(session: &mut Session, group: &str) -> Result<Option<String>> {
 }
 
 fn new_offsets(flags: &Flags, session: &mut Session, group: &str, report: &mut Report) -> Result<Offsets> {
-    let listed = session.retrying(|session| session.committed(group, false))?;
+    let listed = session.retrying(|session| session.committed(group))?;
     let partitions = match flags.all_topics {
         true => listed.iter().map(|(partition, _)| partition.clone()).collect(),
         false => named_partitions(flags, session)?,

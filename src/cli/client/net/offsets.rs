@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{Span, SpanRelativeTo, Timestamp};
 use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use kafka_protocol::messages::offset_commit_request::{OffsetCommitRequestPartition, OffsetCommitRequestTopic};
+use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestTopic;
 use kafka_protocol::messages::{ListOffsetsRequest, OffsetCommitRequest, OffsetFetchRequest, TopicName};
 use kafka_protocol::protocol::StrBytes;
 
@@ -88,14 +89,26 @@ impl Session {
         Ok(offsets)
     }
 
-    /// All that a group has committed, in the coordinator's order. With `require_stable`, an open transaction's
-    /// commit is a passing failure.
-    pub fn committed(&mut self, group: &str, require_stable: bool) -> Result<Vec<(TopicPartition, Position)>> {
-        let request = OffsetFetchRequest::default().with_group_id(text(group)).with_topics(None);
-        let response = match self.call(To::Coordinator(group), &request.clone().with_require_stable(require_stable)) {
-            Err(Error::Unsupported(_)) => self.call(To::Coordinator(group), &request)?,
-            response => response?,
+    /// All that a group has committed, in the coordinator's order.
+    pub fn committed(&mut self, group: &str) -> Result<Vec<(TopicPartition, Position)>> {
+        self.fetch_offsets(group, &OffsetFetchRequest::default().with_group_id(text(group)).with_topics(None))
+    }
+
+    /// Where a member is to take up `partitions`. An open transaction's commit is a passing failure.
+    pub fn resumed_at(&mut self, group: &str, partitions: &BTreeSet<TopicPartition>) -> Result<Positions> {
+        let topics = by_topic(partitions.iter().map(|it| (it, it.partition)), |name, numbers| {
+            OffsetFetchRequestTopic::default().with_name(name).with_partition_indexes(numbers)
+        });
+        let request = OffsetFetchRequest::default().with_group_id(text(group)).with_topics(Some(topics));
+        let positions = match self.fetch_offsets(group, &request.clone().with_require_stable(true)) {
+            Err(Error::Unsupported(_)) => self.fetch_offsets(group, &request),
+            positions => positions,
         };
+        positions.map(Positions::from_iter).map_err(Error::of_known_partition)
+    }
+
+    fn fetch_offsets(&mut self, group: &str, request: &OffsetFetchRequest) -> Result<Vec<(TopicPartition, Position)>> {
+        let response = self.call(To::Coordinator(group), request)?;
         check(response.error_code)?;
         let mut positions = Vec::new();
         for topic in response.topics {
