@@ -76,6 +76,7 @@ fn a_bad_property_is_refused() {
         ("--set num.partitions=0", &["--set", "num.partitions", "at least 1"]),
         ("--set auto.create.topics.enable=\u{1b}[2Jyes", &["auto.create.topics.enable", "true or false"]),
         ("--set log.retention.hours=0", &["log.retention.ms", "unlimited (-1)"]),
+        ("--set replica.selector.class=RackAware", &["replica.selector.class", "RackAwareReplicaSelector"]),
         ("--set node.id=1 --set broker.id=2", &["set only node.id"]),
         ("--set group.consumer.session.timeout.ms=10", &["group.consumer.min.session.timeout.ms (45000)"]),
     ]);

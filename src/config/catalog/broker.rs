@@ -1,6 +1,6 @@
 //! The broker properties of Kafka 4.1, sorted by name.
 
-use super::{ASSIGNORS, CLEANUP_POLICIES, COMPRESSION_TYPES, INT_MAX, LONG_MAX, TIMESTAMP_TYPES};
+use super::{ASSIGNORS, CLEANUP_POLICIES, COMPRESSION_TYPES, INT_MAX, LONG_MAX, REPLICA_SELECTORS, TIMESTAMP_TYPES};
 use crate::config::definition::{Definition, Rule, boolean, class, double, int, list, long, password, short, string};
 
 #[rustfmt::skip]
@@ -239,7 +239,7 @@ pub(in crate::config) static BROKER: &[Definition] = &[
     int("replica.fetch.wait.max.ms").default("500"),
     long("replica.high.watermark.checkpoint.interval.ms").default("5000"),
     long("replica.lag.time.max.ms").default("30000"),
-    string("replica.selector.class"),
+    string("replica.selector.class").one_of(REPLICA_SELECTORS),
     int("replica.socket.receive.buffer.bytes").default("65536"),
     int("replica.socket.timeout.ms").default("30000"),
     int("replication.quota.window.num").default("11").at_least(1),
