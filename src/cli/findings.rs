@@ -1,10 +1,9 @@
 //! Findings as people read them, and `--fail-on`.
 
 use std::collections::BTreeSet;
-use std::io::{self, Write};
 use std::str::FromStr;
 
-use super::Failure;
+use super::{Failure, tell};
 use crate::cluster::Running;
 use crate::insight::{Finding, FindingKind};
 
@@ -34,8 +33,7 @@ pub(super) fn describe(findings: &[Finding]) -> String {
 pub(super) fn conclude(cluster: &Running, fail_on: &[FindingKind]) -> Result<(), Failure> {
     let findings = cluster.control(cluster.nodes.last_findings());
     if !findings.is_empty() {
-        // With stderr gone, the exit code still tells.
-        let _ = writeln!(io::stderr(), "\nOttla's findings:\n\n{}\n", describe(&findings));
+        tell(&format!("\nOttla's findings:\n\n{}\n\n", describe(&findings)));
     }
     let fatal: BTreeSet<_> =
         findings.iter().map(|finding| finding.kind).filter(|kind| fail_on.contains(kind)).collect();

@@ -33,8 +33,7 @@ use crate::config::{Assignment, ConfigError};
 /// Runs the program on this process's arguments.
 pub fn main() -> ExitCode {
     dispatch().unwrap_or_else(|failure| {
-        // With stderr gone, the exit code is all that is left to tell.
-        let _ = writeln!(io::stderr(), "ottla: {}", failure.message);
+        tell(&format!("ottla: {}\n", failure.message));
         ExitCode::from(failure.exit_code)
     })
 }
@@ -71,6 +70,11 @@ fn dispatch() -> Result<ExitCode, Failure> {
 #[cfg(test)]
 pub(crate) fn commands() -> Vec<clap::Command> {
     Script::command().get_subcommands().cloned().chain([Arguments::command()]).collect()
+}
+
+/// In one write, since other processes and the log share stderr. With stderr gone there is nobody to tell.
+fn tell(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
 }
 
 fn log_to_stderr(default: LevelFilter) -> Result<(), ConfigError> {

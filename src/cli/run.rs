@@ -1,7 +1,7 @@
 //! `ottla run -- COMMAND`
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io;
 use std::process::{ExitCode, ExitStatus};
 
 use tokio::process::{Child, Command};
@@ -9,7 +9,7 @@ use tokio::process::{Child, Command};
 use super::arguments::Flags;
 use super::instance::Instance;
 use super::signals::{self, Relay, Signals};
-use super::{Failure, findings};
+use super::{Failure, findings, tell};
 use crate::config::{Address, Options};
 
 /// The exit codes with which a shell reports a command that it could not start.
@@ -21,8 +21,8 @@ pub(super) fn run(flags: Flags, command: &[OsString]) -> Result<ExitCode, Failur
     let (runtime, mut signals) = Signals::catch(signals::PASSED_ON)?;
     let mut command = prepare(command);
     let instance = Instance::start(flags, Options { listen: Some(Address::loopback(0)), ..Options::default() }, None)?;
-    // Stdout belongs to the command, and a closed stderr is no reason to keep it from running.
-    let _ = write!(io::stderr(), "{instance}");
+    // Stdout belongs to the command.
+    tell(&instance.to_string());
 
     let status = runtime.block_on(async {
         let mut relay = Relay::new();

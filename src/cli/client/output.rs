@@ -7,6 +7,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
 use super::{Error, Result};
+use crate::cli::tell;
 use crate::config::printable;
 
 pub(super) struct Output {
@@ -84,8 +85,7 @@ pub(super) fn warn(message: impl Display) {
 
 /// A line on standard error, without the program's name.
 pub(super) fn note(message: impl Display) {
-    // With stderr gone there is nobody to tell.
-    let _ = writeln!(io::stderr(), "{}", printable(&message.to_string()));
+    tell(&(printable(&message.to_string()) + "\n"));
 }
 
 /// A line of a table. Each cell is padded to its width and never cut, and widths count as Java's strings do.

@@ -239,7 +239,13 @@ impl Session {
             }
             self.turn += 1;
         }
-        outcome
+        let is_default = self.brokers.is_empty() && self.settings.bootstrap == [Address::loopback(Address::KAFKA_PORT)];
+        outcome.map_err(|error| match error {
+            Error::Unavailable(cause) if is_default => {
+                Error::Unavailable(format!("{cause}; start a broker there, or name another with --bootstrap-server"))
+            }
+            error => error,
+        })
     }
 }
 
