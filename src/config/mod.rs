@@ -38,9 +38,7 @@ pub(crate) use broker::BrokerConfig;
 pub(crate) use entry::{Entry, Source, Synonym};
 pub(crate) use error::ConfigError;
 #[cfg(feature = "http")]
-pub(crate) use error::is_hidden;
-#[cfg(feature = "cli")]
-pub(crate) use error::printable;
+pub(crate) use error::{is_hidden, printable};
 #[cfg(any(feature = "cli", test, fuzzing))]
 pub(crate) use from_env::{FromEnv, Variables, jaas_file_of};
 pub(crate) use group::GroupConfig;
