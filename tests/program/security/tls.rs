@@ -191,7 +191,7 @@ fn a_store_that_cannot_be_used_stops_the_start_with_its_name_and_the_cause() {
     jks[own..own + 8].fill(0);
     fs::write(site.home.path("damaged.jks"), jks).unwrap();
     for (properties, words) in [
-        (String::new(), &["listener SSL", "ssl.keystore.location", "--tls"][..]),
+        (String::new(), &["the SSL listener", "ssl.keystore.location", "--tls"][..]),
         (pem("absent.pem"), &["absent.pem", "No such file"]),
         (pem("ca.pem"), &["ca.pem", "no private key"]),
         (pem("mismatched.pem"), &["mismatched.pem", "not that of its key"]),
