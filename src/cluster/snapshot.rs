@@ -13,6 +13,7 @@ use super::data_dir::FORMAT;
 use super::nodes::CONTROLLER_DIR;
 use super::{ControlError, Nodes};
 use crate::broker::off_reactor;
+use crate::config::text_file;
 use crate::security::tls;
 
 /// Holds the format version. It is written last.
@@ -64,7 +65,7 @@ impl Nodes {
 }
 
 pub(super) fn check(snapshot: &Path) -> anyhow::Result<()> {
-    match fs::read_to_string(snapshot.join(MARKER)) {
+    match text_file::read(snapshot.join(MARKER)) {
         Ok(format) if format.trim().parse() == Ok(FORMAT) => Ok(()),
         Ok(format) => bail!(
             "the snapshot {snapshot:?} has format {:?}, and this Ottla reads format {FORMAT}. Upgrade Ottla",

@@ -165,7 +165,10 @@ fn a_snapshot_overwrites_nothing_and_a_restore_takes_only_a_whole_one_into_an_em
 
     let restore = Cluster::builder().restore(saved.path());
     assert!(restore.clone().data_dir(data.path()).start().unwrap_err().to_string().contains("holds data"));
-    std::fs::remove_file(saved.path().join("ottla.snapshot")).unwrap();
+    let marker = saved.path().join("ottla.snapshot");
+    std::fs::write(&marker, "\u{feff}1\r\n").unwrap();
+    drop(restore.clone().start().expect("a marker that was saved on Windows is whole"));
+    std::fs::remove_file(marker).unwrap();
     assert!(restore.start().unwrap_err().to_string().contains("is not a whole snapshot"));
 }
 
