@@ -1,22 +1,13 @@
-//! What an API must state about itself, and the one path that every request takes: authenticate, decode, authorize,
-//! apply faults, handle.
+//! What an API must state about itself, and how its types are hidden so that one dispatch serves all.
 
-use std::pin::{Pin, pin};
+use std::pin::Pin;
 
-use anyhow::{Context as _, bail, ensure};
-use bytes::{Buf, Bytes};
-use kafka_protocol::messages::ApiKey;
-use kafka_protocol::protocol::{Request, VersionRange};
+use bytes::Bytes;
+use kafka_protocol::protocol::{Encodable, HeaderVersion, Request, VersionRange};
 
-use super::context::Delivery;
 use super::errors::Errors;
-use super::{Context, Needs, Session, authentication, cluster, intake, table, witness};
-use crate::fault::{Blow, Sighting, api_name};
-use crate::security::sasl::Admission;
-use crate::wire::{Attachments, Frame, KafkaError, SIZE_PREFIX};
-
-/// The requests that have fields of plain bytes, which may be longer than any string.
-const CARRY_BYTES: [ApiKey; 4] = [ApiKey::Produce, ApiKey::JoinGroup, ApiKey::SyncGroup, ApiKey::SaslAuthenticate];
+use super::{Context, Needs};
+use crate::wire::{self, Attachments, Extent, Frame, KafkaError};
 
 pub(super) trait Handler: Request<Response: Errors + Send> + Send + Sync + 'static {
     /// States the resources that this request touches, and what it does to them.
@@ -33,21 +24,27 @@ pub(super) trait Handler: Request<Response: Errors + Send> + Send + Sync + 'stat
 pub(super) struct Row {
     pub key: i16,
     pub versions: VersionRange,
-    serve: for<'a> fn(&'a Session, i16, Bytes, Option<KafkaError>) -> Serving<'a>,
+    pub header_version: fn(i16) -> i16,
+    /// Takes the version, and how many fields the request may have.
+    pub decode: fn(&mut Bytes, i16, usize) -> anyhow::Result<Decoded>,
     #[cfg(any(test, fuzzing))]
     pub sample: fn(i16, crate::wire::TopicId) -> Bytes,
     #[cfg(test)]
     pub codes: fn(Bytes, i16) -> Vec<i16>,
 }
 
-type Serving<'a> = Pin<Box<dyn Future<Output = anyhow::Result<Option<Frame>>> + Send + 'a>>;
+type Decoded = (Box<dyn AnyRequest>, Extent);
 
 impl Row {
     pub const fn of<H: Handler>() -> Self {
         Self {
             key: H::KEY,
             versions: H::VERSIONS,
-            serve: |session, version, frame, refusal| Box::pin(serve::<H>(session, version, frame, refusal)),
+            header_version: H::header_version,
+            decode: |bytes, version, max_fields| {
+                let (request, extent) = wire::decode_within::<H>(bytes, version, max_fields)?;
+                Ok((Box::new(request), extent))
+            },
             #[cfg(any(test, fuzzing))]
             sample: super::samples::frame::<H>,
             #[cfg(test)]
@@ -56,118 +53,35 @@ impl Row {
     }
 }
 
-/// Answers one frame, unless it wants no answer. An error says why its connection must be closed.
-pub(crate) async fn dispatch(session: &Session, frame: Bytes) -> anyhow::Result<Option<Frame>> {
-    let refusal = match authentication::admit(session, &frame) {
-        Admission::Request => None,
-        Admission::Refusal(error) => Some(error),
-        Admission::BareToken => return Ok(authentication::answer_bare_token(session, &frame)),
-        Admission::Failure => return Ok(None),
-    };
-    ensure!(frame.len() >= 8, "a frame of {} bytes is too short for a request header", frame.len());
-    let mut start = &frame[..];
-    let (key, version, correlation_id) = (start.get_i16(), start.get_i16(), start.get_i32());
-    let name = || api_name(key);
-    let row = table::find(key).with_context(|| format!("{} is not supported", name()))?;
-    session.broker.fabric.traffic.count_request(key, SIZE_PREFIX + frame.len());
-    if (row.versions.min..=row.versions.max).contains(&version) {
-        (row.serve)(session, version, frame, refusal).await.with_context(|| format!("{} v{version}", name()))
-    } else if key == ApiKey::ApiVersions as i16 {
-        Frame::encode(correlation_id, &cluster::unsupported_version(), 0, Attachments::default()).map(Some)
-    } else {
-        bail!("{} v{version} is not supported, only versions {}", name(), row.versions)
+/// A [`Handler`] of any API. A generic dispatch would be compiled once for each.
+pub(super) trait AnyRequest: Send + Sync {
+    fn needs(&self, needs: &mut Needs<'_>);
+    fn refuse(&self, context: &mut Context<'_>, error: &KafkaError) -> Box<dyn AnyResponse>;
+    fn handle<'a>(&'a self, context: &'a mut Context<'_>) -> Handling<'a>;
+}
+
+type Handling<'a> = Pin<Box<dyn Future<Output = Result<Box<dyn AnyResponse>, KafkaError>> + Send + 'a>>;
+
+impl<H: Handler> AnyRequest for H {
+    fn needs(&self, needs: &mut Needs<'_>) {
+        Handler::needs(self, needs);
+    }
+
+    fn refuse(&self, context: &mut Context<'_>, error: &KafkaError) -> Box<dyn AnyResponse> {
+        Box::new(Handler::refuse(self, context, error))
+    }
+
+    fn handle<'a>(&'a self, context: &'a mut Context<'_>) -> Handling<'a> {
+        Box::pin(async move { Ok(Box::new(Handler::handle(self, context).await?) as _) })
     }
 }
 
-/// With a `refusal`, the client has not authenticated, and its request only gives the answer its shape.
-async fn serve<H: Handler>(
-    session: &Session,
-    version: i16,
-    frame: Bytes,
-    refusal: Option<KafkaError>,
-) -> anyhow::Result<Option<Frame>> {
-    let is_textual = !CARRY_BYTES.iter().any(|api| *api as i16 == H::KEY);
-    let mut claim = session.broker.fabric.limits.working_memory.claim();
-    let (header, request) = intake::decode::<H>(&frame, version, is_textual, &mut claim).await?;
-    let client_id = header.client_id.as_deref().unwrap_or_default();
-    tracing::trace!(client = %session.client, client_id, principal = &*session.principal, key = H::KEY, version, "request");
-
-    let mut context = Context::new(session, version, client_id);
-    if let Some(error) = refusal {
-        let response = request.refuse(&mut context, &error);
-        return Frame::encode(header.correlation_id, &response, version, context.attachments).map(Some);
-    }
-    witness::request::<H>(session);
-    let mut loses_reply = false;
-    if session.broker.fabric.authorizer.is_some() || session.broker.fabric.faults.is_armed() {
-        let mut needs = Needs::new(session, version);
-        request.needs(&mut needs);
-        context.refusals = needs.authorize(H::KEY);
-        if session.broker.fabric.faults.is_armed() {
-            loses_reply = Box::pin(apply_faults(&request, &needs, &mut context)).await?;
-        }
-    }
-    let response = intake::wait_for::<H, _>(pin!(answer(&request, &mut context)), session, &claim).await?;
-    ensure!(!loses_reply, Injected("the reply is lost"));
-
-    let traffic = &session.broker.fabric.traffic;
-    response.each_code(&mut |code| traffic.count_error(H::KEY, code));
-    witness::response(&mut context, &request, &response);
-    match context.delivery {
-        Delivery::Send => {
-            let frame = Frame::encode(header.correlation_id, &response, version, context.attachments);
-            frame
-                .inspect(|frame| traffic.count_response(H::KEY, frame.size()))
-                .context("cannot encode the response")
-                .map(Some)
-        }
-        Delivery::Withhold => Ok(None),
-        Delivery::Close(reason) => bail!(reason),
-    }
+pub(super) trait AnyResponse: Errors + Send {
+    fn frame(&self, correlation_id: i32, version: i16, attachments: Attachments) -> anyhow::Result<Frame>;
 }
 
-async fn answer<H: Handler>(request: &H, context: &mut Context<'_>) -> H::Response {
-    let outcome = match context.refusals.whole.take() {
-        Some(error) => Err(error),
-        None => request.handle(context).await,
-    };
-    outcome.unwrap_or_else(|error| request.refuse(context, &error))
-}
-
-/// Deals the blows of the faults that match, and says whether the reply is to be lost.
-async fn apply_faults<H: Handler>(request: &H, needs: &Needs<'_>, context: &mut Context<'_>) -> Result<bool, Injected> {
-    let (broker, touches) = (context.broker, needs.touches());
-    let sighting = Sighting { api: H::KEY, client_id: context.client_id, broker: broker.id, touches: &touches };
-    let blows = broker.fabric.faults.strike(&sighting, &broker.host.random);
-    for blow in &blows {
-        if let Blow::Delay(delay) = blow {
-            let before = broker.image().first_epoch;
-            tokio::time::sleep(*delay).await;
-            context.receipts.was_held_up = true;
-            if broker.image().first_epoch != before {
-                return Err(Injected("a request from before the reset is dropped"));
-            }
-        }
+impl<R: Errors + Encodable + HeaderVersion + Send> AnyResponse for R {
+    fn frame(&self, correlation_id: i32, version: i16, attachments: Attachments) -> anyhow::Result<Frame> {
+        Frame::encode(correlation_id, self, version, attachments)
     }
-    match blows.into_iter().find(|blow| !matches!(blow, Blow::Delay(_))) {
-        Some(Blow::Disconnect) => return Err(Injected("the request is dropped")),
-        Some(Blow::LoseReply) => return Ok(true),
-        Some(Blow::Error { code, applied, aim }) => {
-            // What the error is for is handled by itself and its answer thrown away, so each part takes effect once.
-            if applied && H::KEY != ApiKey::Fetch as i16 {
-                let mut unanswered = Context::new(context.session, context.version, context.client_id);
-                unanswered.refusals = context.refusals.clone();
-                needs.refuse(&mut unanswered.refusals, &aim, code, true);
-                answer(request, &mut unanswered).await;
-            }
-            needs.refuse(&mut context.refusals, &aim, code, false);
-        }
-        Some(Blow::Delay(_)) | None => {}
-    }
-    Ok(false)
 }
-
-/// A connection is closed because a fault says so.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}, as a fault asks")]
-pub(crate) struct Injected(&'static str);

@@ -11,7 +11,8 @@ use anyhow::Context as _;
 use bytes::Bytes;
 use kafka_protocol::messages::{ApiKey, RequestHeader};
 
-use super::{Handler, Session};
+use super::handler::AnyRequest;
+use super::{Row, Session};
 use crate::limit::Claim;
 use crate::wire::{self, schema::MAX_STRING_BYTES};
 
@@ -19,25 +20,28 @@ use crate::wire::{self, schema::MAX_STRING_BYTES};
 const FIELD_BYTES: usize = 384;
 /// What a partition in a fetch costs, from the request to the response.
 const FETCHED_PARTITION_BYTES: usize = 768;
+/// The requests that have fields of plain bytes, which may be longer than any string.
+const CARRY_BYTES: [ApiKey; 4] = [ApiKey::Produce, ApiKey::JoinGroup, ApiKey::SyncGroup, ApiKey::SaslAuthenticate];
 /// The requests that wait for as long as their client says, and that can be dropped while they do.
 const WAIT_AT_WILL: [ApiKey; 3] = [ApiKey::Fetch, ApiKey::JoinGroup, ApiKey::SyncGroup];
 /// How often a request that waits sees whether its client is still there. Most fetches end sooner.
 const HANG_UP_CHECK: Duration = Duration::from_secs(1);
 
-/// Decodes a request once there is memory for it. `is_textual` says that it has no fields of plain bytes.
-pub(super) async fn decode<H: Handler>(
+/// Decodes a request once there is memory for it.
+pub(super) async fn decode(
+    row: &Row,
     frame: &Bytes,
     version: i16,
-    is_textual: bool,
     claim: &mut Claim<'_>,
-) -> anyhow::Result<(RequestHeader, H)> {
-    let field_bytes = field_bytes::<H>(version);
+) -> anyhow::Result<(RequestHeader, Box<dyn AnyRequest>)> {
+    let is_textual = !CARRY_BYTES.iter().any(|api| *api as i16 == row.key);
+    let field_bytes = field_bytes(row.key, version);
     let max_fields = claim.pool().capacity / field_bytes;
     loop {
         let mut rest = frame.clone();
         let (header, header_extent) =
-            wire::decode_within(&mut rest, H::header_version(version), max_fields).context("undecodable header")?;
-        let (request, extent) = wire::decode_within(&mut rest, version, max_fields).context("undecodable request")?;
+            wire::decode_within(&mut rest, (row.header_version)(version), max_fields).context("undecodable header")?;
+        let (request, extent) = (row.decode)(&mut rest, version, max_fields).context("undecodable request")?;
         let longest_string = if is_textual { extent.longest_field } else { 0 };
         anyhow::ensure!(longest_string <= MAX_STRING_BYTES, "a string is longer than {MAX_STRING_BYTES} bytes");
         // A name is copied for each item under it, into records and error messages.
@@ -51,16 +55,17 @@ pub(super) async fn decode<H: Handler>(
 }
 
 /// Fetches name the most items, each in so many fields that the usual charge would refuse honest ones.
-fn field_bytes<H: Handler>(version: i16) -> usize {
+fn field_bytes(key: i16, version: i16) -> usize {
     match version {
-        _ if H::KEY != ApiKey::Fetch as i16 => FIELD_BYTES,
+        _ if key != ApiKey::Fetch as i16 => FIELD_BYTES,
         ..12 => FETCHED_PARTITION_BYTES / 3,
         12.. => FETCHED_PARTITION_BYTES / 6,
     }
 }
 
 /// Waits for an answer, unless its memory is needed or nobody is left to hear it.
-pub(super) async fn wait_for<H: Handler, F: Future>(
+pub(super) async fn wait_for<F: Future>(
+    key: i16,
     answer: Pin<&mut F>,
     session: &Session,
     claim: &Claim<'_>,
@@ -77,6 +82,6 @@ pub(super) async fn wait_for<H: Handler, F: Future>(
     tokio::select! {
         biased;
         answer = answer => answer,
-        error = hung_up, if WAIT_AT_WILL.iter().any(|api| *api as i16 == H::KEY) => Err(error.into()),
+        error = hung_up, if WAIT_AT_WILL.iter().any(|api| *api as i16 == key) => Err(error.into()),
     }
 }

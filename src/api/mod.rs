@@ -10,6 +10,7 @@ mod cluster;
 mod configs;
 mod context;
 mod convert;
+mod dispatch;
 mod errors;
 mod groups;
 mod handler;
@@ -28,8 +29,8 @@ mod witness;
 use access::Needs;
 use context::Context;
 pub(crate) use context::Session;
+pub(crate) use dispatch::{Injected, dispatch};
 use handler::{Handler, Row};
-pub(crate) use handler::{Injected, dispatch};
 pub(crate) use table::served_keys;
 
 use crate::security::acl::{Operation, Resource};

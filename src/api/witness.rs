@@ -5,8 +5,8 @@ use std::net::IpAddr;
 use kafka_protocol::messages::ApiKey;
 use kafka_protocol::messages::offset_fetch_response::OffsetFetchResponseTopics;
 
-use super::errors::Errors;
-use super::{Context, Handler, Needs, Session};
+use super::handler::{AnyRequest, AnyResponse};
+use super::{Context, Needs, Session};
 use crate::broker::{FetchedPartition, OffsetQuery, Partition, WantedPartition, Written};
 use crate::controller::Topic;
 use crate::insight::{self, Acknowledgement, Origin, Receipt, Rejection};
@@ -72,13 +72,13 @@ impl Drop for Receipts<'_> {
     }
 }
 
-pub(super) fn request<H: Handler>(session: &Session) {
-    if !INTRODUCTIONS.iter().any(|api| *api as i16 == H::KEY) && session.line.begin_work() {
+pub(super) fn request(session: &Session, key: i16) {
+    if !INTRODUCTIONS.iter().any(|api| *api as i16 == key) && session.line.begin_work() {
         session.broker.fabric.insights.tell(|rules, ledger| rules.addresses.arrived(ledger, origin(session)));
     }
 }
 
-pub(super) fn response<H: Handler>(context: &mut Context<'_>, request: &H, response: &H::Response) {
+pub(super) fn response(context: &mut Context<'_>, key: i16, request: &dyn AnyRequest, response: &dyn AnyResponse) {
     let (mut has_failed, mut incurable) = (false, None);
     response.each_code(&mut |code| {
         has_failed |= code != 0;
@@ -90,7 +90,7 @@ pub(super) fn response<H: Handler>(context: &mut Context<'_>, request: &H, respo
     if let Some(error) = incurable {
         let mut needs = Needs::new(context.session, context.version);
         request.needs(&mut needs);
-        let rejection = Rejection { client_id: context.client_id, api: H::KEY, error, touches: &needs.touches() };
+        let rejection = Rejection { client_id: context.client_id, api: key, error, touches: &needs.touches() };
         context.broker.fabric.insights.tell(|rules, ledger| rules.rejections.note(ledger, rejection));
     }
 }

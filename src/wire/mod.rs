@@ -16,7 +16,7 @@ mod varint;
 pub(crate) use error::{ErrorCode, KafkaError};
 #[cfg(feature = "cli")]
 pub(crate) use guard::decode;
-pub(crate) use guard::decode_within;
+pub(crate) use guard::{Extent, decode_within};
 pub(crate) use ids::{BrokerId, LeaderEpoch, Offset, ProducerEpoch, ProducerId, TopicId, TopicPartition, java_hash};
 #[cfg(feature = "http")]
 pub(crate) use partitioner::partition_of;
