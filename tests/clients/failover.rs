@@ -165,7 +165,7 @@ fn an_idempotent_producer_and_a_group_come_through_100_rolling_crashes() {
     const PER_CRASH: usize = 30;
     let cluster = Three::start(|builder| builder.set("min.insync.replicas", 2).topic("numbers", 3));
     let producer = cluster.servers.producer(&[IDEMPOTENT, QUICK].concat());
-    let members = [(); 2].map(|()| cluster.consumer(QUICK));
+    let members = [(); 2].map(|()| cluster.consumer(&[QUICK, &[STEADY]].concat()));
     members.iter().for_each(|member| member.subscribe(&["numbers"]).unwrap());
     let send = |number: usize| {
         let value = number.to_string();
@@ -232,7 +232,6 @@ impl Three {
     fn consumer(&self, settings: &[(&str, &str)]) -> BaseConsumer {
         let mut config = self.servers.config(settings);
         config
-            .set(STEADY.0, STEADY.1)
             .set("group.id", "readers")
             .set("auto.offset.reset", "earliest")
             .set("heartbeat.interval.ms", "100")

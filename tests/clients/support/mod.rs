@@ -23,7 +23,7 @@ pub use topic::{Partition, Topic, confirm, next, value_of};
 /// How long any one step may take. Only a failing test waits this long, so it can suit the slowest machine.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
-/// For consumers whose brokers crash. librdkafka 2.16 can deadlock if it drops a broker while it checks a position with
+/// For consumers whose brokers crash and return. librdkafka 2.16 can deadlock if it drops a broker while it checks a position with
 /// OffsetForLeaderEpoch, since the two take its locks in opposite orders. Without this setting it drops every broker
 /// whenever all have been down.
 pub const STEADY: (&str, &str) = ("metadata.recovery.strategy", "none");
