@@ -1,10 +1,13 @@
 //! Dispatch with faults, and with followers that lag.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use kafka_protocol::messages::create_topics_request::CreatableTopic;
 use kafka_protocol::messages::join_group_request::JoinGroupRequestProtocol;
-use kafka_protocol::messages::{CreateTopicsRequest, JoinGroupRequest, ListGroupsRequest};
+use kafka_protocol::messages::{
+    ConsumerGroupHeartbeatRequest, CreateTopicsRequest, JoinGroupRequest, ListGroupsRequest,
+};
 use kafka_protocol::protocol::Request;
 
 use super::convert::{text, topic_name};
@@ -12,7 +15,7 @@ use super::{Session, dispatch, samples, table};
 use crate::broker::Line;
 use crate::cluster::Nodes;
 use crate::config::{AuthorizerSettings, Options, Settings};
-use crate::controller::OFFSETS_TOPIC;
+use crate::controller::{OFFSETS_TOPIC, Record};
 use crate::fault::{Fault, api_name};
 use crate::host::Host;
 use crate::host::disk::MemoryDisk;
@@ -111,4 +114,23 @@ async fn member_ids_are_given_and_groups_listed_while_nothing_can_be_committed()
     assert_eq!(call(&session, join(newer)).await.error_code, ErrorCode::MemberIdRequired.code());
     let listed = call(&session, ListGroupsRequest::default()).await.groups;
     assert!(listed.iter().any(|group| group.group_id.as_str() == older));
+}
+
+#[tokio::test]
+async fn a_heartbeat_that_is_held_up_while_its_protocol_is_turned_on_still_needs_its_acl() {
+    let (nodes, session) = start_with(Some(AuthorizerSettings::default())).await;
+    let set_level = |level| {
+        nodes
+            .fabric
+            .change(|draft| draft.records.push(Record::Feature { name: "group.version".into(), level }))
+            .unwrap()
+    };
+    let beat = || call(&session, ConsumerGroupHeartbeatRequest::default().with_group_id(text("billing").into()));
+    set_level(0);
+    assert_eq!(beat().await.error_code, ErrorCode::UnsupportedVersion.code());
+    nodes.add_fault(Fault::delay(Duration::from_millis(20))).unwrap();
+
+    let (answer, ()) = tokio::join!(beat(), async { set_level(1) });
+
+    assert_eq!(answer.error_code, ErrorCode::GroupAuthorizationFailed.code());
 }

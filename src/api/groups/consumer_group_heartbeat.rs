@@ -14,15 +14,20 @@ use crate::wire::{ErrorCode, KafkaError, TopicId};
 
 impl Handler for ConsumerGroupHeartbeatRequest {
     fn needs(&self, needs: &mut Needs<'_>) {
-        // Kafka looks at this before it looks at the ACLs.
-        needs.unless(require_consumer_protocol(&needs.session.broker).is_err());
         needs.whole(Operation::Read, Resource::Group(&self.group_id));
         for topic in self.subscribed_topic_names.iter().flatten() {
             needs.whole(Operation::Describe, Resource::Topic(topic));
         }
     }
 
-    fn refuse(&self, _: &mut Context<'_>, error: &KafkaError) -> ConsumerGroupHeartbeatResponse {
+    /// Kafka sees whether the protocol is on before it looks at the ACLs. That cannot waive them here, since the
+    /// protocol may be turned on before the handler runs.
+    fn refuse(&self, context: &mut Context<'_>, error: &KafkaError) -> ConsumerGroupHeartbeatResponse {
+        let is_denial = matches!(error.code, ErrorCode::GroupAuthorizationFailed | ErrorCode::TopicAuthorizationFailed);
+        let error = match require_consumer_protocol(context.broker) {
+            Err(code) if is_denial => &KafkaError::from(code),
+            _ => error,
+        };
         ConsumerGroupHeartbeatResponse::default()
             .with_error_code(error.code.code())
             .with_error_message(error.wire_message())
