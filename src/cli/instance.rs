@@ -47,18 +47,20 @@ impl Instance {
         let http = bind_http(http, &settings, container.is_some())?;
         let hints = Hints::of(&settings);
         let cluster = Running::start(settings)?;
-        let (url, recorded_url) = http.map(|server| serve_http(server, &cluster)).transpose()?.unzip();
-        let ready_file = ready_path.map(|path| ReadyFile::write(path, &cluster, url.as_deref()));
-        Ok(Self {
-            _ready_file: ready_file.transpose()?,
-            _recorded_url: recorded_url,
-            cluster,
-            url,
-            fail_on,
-            ephemeral,
-            ignored,
-            hints,
-        })
+        let publish = || {
+            let (url, recorded_url) = http.map(|server| serve_http(server, &cluster)).transpose()?.unzip();
+            let ready_file = ready_path.map(|path| ReadyFile::write(path, &cluster, url.as_deref())).transpose()?;
+            Ok((url, recorded_url, ready_file))
+        };
+        match publish() {
+            Ok((url, _recorded_url, _ready_file)) => {
+                Ok(Self { _ready_file, _recorded_url, cluster, url, fail_on, ephemeral, ignored, hints })
+            }
+            Err(failure) => {
+                cluster.abandon();
+                Err(failure)
+            }
+        }
     }
 }
 

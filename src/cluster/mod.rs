@@ -26,7 +26,7 @@ mod survey;
 mod topics;
 mod wait;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Context;
@@ -67,6 +67,8 @@ pub(crate) struct Running {
     /// Taken only to shut it down.
     runtime: Option<Runtime>,
     data_dir: OpenDataDir,
+    /// The directories that were copied from a snapshot.
+    restored: Vec<PathBuf>,
 }
 
 impl Running {
@@ -81,9 +83,16 @@ impl Running {
             let host = Host { forwarders, folds_case: data_dir.folds_case(), ..Host::system() };
             let nodes = runtime.block_on(Nodes::start(&settings, data_dir.path(), host));
             let nodes = nodes.inspect_err(|_| snapshot::take_back(&restored))?;
-            Ok(Self { nodes, handle: runtime.handle().clone(), runtime: Some(runtime), data_dir })
+            Ok(Self { nodes, handle: runtime.handle().clone(), runtime: Some(runtime), data_dir, restored })
         })
         .map_err(StartError)
+    }
+
+    /// Stops a cluster that a later step of the start has failed, so that the same start can be tried again.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
+    pub fn abandon(mut self) {
+        self.stop();
+        snapshot::take_back(&self.restored);
     }
 
     pub fn bootstrap_servers(&self) -> String {
@@ -108,14 +117,18 @@ impl Running {
     pub fn control<T: Send>(&self, operation: impl Future<Output = T> + Send) -> T {
         outside_any_runtime(|| self.handle.block_on(operation))
     }
-}
 
-impl Drop for Running {
-    fn drop(&mut self) {
+    fn stop(&mut self) {
         if let Some(runtime) = self.runtime.take() {
             let (nodes, keep_data) = (&self.nodes, !self.data_dir.is_ephemeral());
             outside_any_runtime(move || runtime.block_on(nodes.shut_down(keep_data)));
         }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.stop();
     }
 }
 

@@ -188,6 +188,8 @@ fn a_restore_that_fails_can_be_tried_again_with_its_remedy() {
 
     let mut too_few = home.ottla(&format!("--listen {FREE_PORT} {restore} --brokers 1"));
     assert_refused(&mut too_few, FAILED, &["the snapshot holds", "Start with --brokers 2\n"]);
+    let mut unannounced = home.ottla(&format!("run {restore} --ready-file missing/ready -- true"));
+    assert_refused(&mut unannounced, FAILED, &["--ready-file"]);
 
     assert_eq!(home.serve(&format!("{restore} --brokers 2")).topics(), ["orders:1:2"]);
 }
