@@ -2,7 +2,10 @@
 
 use std::process::Command;
 
-use crate::support::{FREE_PORT, Home, Server, brokers, get, metadata, on_some_port};
+use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
+use kafka_protocol::messages::{MetadataRequest, TopicName};
+
+use crate::support::{FREE_PORT, Home, Server, brokers, call, get, metadata, on_some_port};
 
 #[test]
 fn topics_are_created_with_their_numbers_and_configs() {
@@ -14,6 +17,18 @@ fn topics_are_created_with_their_numbers_and_configs() {
     assert_eq!(server.topics(), ["plain:4:1", "table:2:1"]);
     assert_eq!(server.topic_config("table", "cleanup.policy"), "compact,delete");
     assert_eq!(server.topic_config("table", "segment.ms"), "9");
+}
+
+#[test]
+fn the_log_says_how_many_brokers_a_topic_needs_to_be_created_automatically() {
+    let home = Home::new();
+    let server = home.serve("--set default.replication.factor=3");
+    let orders = MetadataRequestTopic::default().with_name(Some(TopicName("orders".into())));
+
+    call(&server.bootstrap, 12, &MetadataRequest::default().with_topics(Some(vec![orders])));
+
+    let log = server.process.log();
+    assert!(log.contains(r#"the topic "orders" asks for 3 replicas: start Ottla with --brokers 3"#), "{log}");
 }
 
 #[test]
