@@ -32,6 +32,7 @@ pub struct Transactor {
     fates: Vec<Fate>,
     /// None where the producer has to begin again with a new epoch.
     standing: Option<Standing>,
+    last_protocol: Option<Protocol>,
     in_flight: Option<JoinHandle<(Fate, Result<Standing, ErrorCode>)>>,
 }
 
@@ -74,7 +75,10 @@ impl Transactor {
 
     fn begin(&mut self, world: &World, plan: Plan) {
         let protocol = [Protocol::Classic, Protocol::EpochBumps][world.pick(2)];
-        let (number, standing) = (self.fates.len() as i64, self.standing.take());
+        // A producer that moves to the second protocol takes a new epoch, as Kafka's client does. With the old one, on
+        // Kafka too, its writes could join the last transaction where that one's marker is still to come.
+        let moves_up = self.last_protocol.replace(protocol) == Some(Protocol::Classic) && protocol != Protocol::Classic;
+        let (number, standing) = (self.fates.len() as i64, self.standing.take().filter(|_| !moves_up));
         world.note(format!("transaction {number} is to {plan:?} under {protocol:?}"));
         let dice = Arc::new(Random::from_seed(world.pick(usize::MAX) as u64));
         let client = Client { nodes: world.nodes.clone(), dice, protocol, number };
