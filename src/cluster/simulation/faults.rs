@@ -1,9 +1,10 @@
 //! What goes wrong, and its end.
 
 use std::path::Path;
+use std::time::Duration;
 
-use super::world::{DIR, LEDGER, MAX_LAG, PARTITIONS, TOPIC, World};
-use crate::controller::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
+use super::world::{DIR, LEDGER, MAX_LAG, PARTITIONS, REBALANCE_INTERVAL, TOPIC, World};
+use crate::controller::{OFFSETS_TOPIC, PartitionState, TRANSACTIONS_TOPIC};
 use crate::wire::BrokerId;
 
 pub async fn inject(world: &World) {
@@ -55,7 +56,7 @@ fn reassign(world: &World, topic: &str, index: i32) {
     world.note(format!("reassign {topic}-{index} to {target:?}: {outcome:?}"));
 }
 
-/// With every broker back, each partition must get a leader and a full ISR by itself.
+/// With every broker back, each partition must get a full ISR by itself, and then its preferred leader.
 pub async fn heal(world: &World) {
     world.note("heal".to_owned());
     for id in world.broker_ids() {
@@ -63,10 +64,20 @@ pub async fn heal(world: &World) {
         world.nodes.set_stalled(id, false).await.unwrap();
     }
     tokio::time::sleep(MAX_LAG).await;
+    assert_of_each_partition(world, "has not recovered", |state| {
+        state.leader.is_some() && state.isr.len() == state.replicas.len() && !state.is_reassigning()
+    });
+    // Until then a leader may still move under a write.
+    tokio::time::sleep(REBALANCE_INTERVAL + Duration::from_secs(1)).await;
+    assert_of_each_partition(world, "is not with its preferred leader", |state| {
+        state.leader == Some(state.replicas[0])
+    });
+}
+
+fn assert_of_each_partition(world: &World, complaint: &str, holds: impl Fn(&PartitionState) -> bool) {
     for topic in world.nodes.fabric.image().topics() {
         for (index, state) in topic.indexed() {
-            let whole = state.leader.is_some() && state.isr.len() == state.replicas.len() && !state.is_reassigning();
-            assert!(whole, "{}-{index} has not recovered: {state:?}", topic.name);
+            assert!(holds(state), "{}-{index} {complaint}: {state:?}", topic.name);
         }
     }
 }

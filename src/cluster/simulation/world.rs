@@ -20,6 +20,8 @@ pub const LEDGER: &str = "ledger";
 pub const PARTITIONS: i32 = 2;
 pub const DIR: &str = "/data";
 pub const MAX_LAG: Duration = Duration::from_secs(10);
+/// How often partitions go back to their preferred leaders.
+pub const REBALANCE_INTERVAL: Duration = Duration::from_secs(30);
 
 pub struct World {
     pub nodes: Arc<Nodes>,
@@ -63,7 +65,7 @@ impl World {
                 ("offsets.topic.num.partitions", "1"),
                 ("transaction.state.log.num.partitions", "1"),
                 ("replica.lag.time.max.ms", &MAX_LAG.as_millis().to_string()),
-                ("leader.imbalance.check.interval.seconds", "30"),
+                ("leader.imbalance.check.interval.seconds", &REBALANCE_INTERVAL.as_secs().to_string()),
             ]),
             listeners: Vec::new(),
             authorizer: None,
