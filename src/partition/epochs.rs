@@ -14,9 +14,12 @@ impl Epochs {
         if self.0.last().is_some_and(|&(latest, start)| latest == epoch && start <= offset) {
             return;
         }
-        self.0.retain(|&(other, start)| other < epoch && start < offset);
-        self.0.reserve_exact(1);
-        self.0.push((epoch, offset));
+        self.0.retain(|&(other, start)| other <= epoch && start < offset);
+        // A replica that led and wrote nothing may then copy more of the epoch before, which keeps its start.
+        if self.latest() != Some(epoch) {
+            self.0.reserve_exact(1);
+            self.0.push((epoch, offset));
+        }
     }
 
     pub fn latest(&self) -> Option<LeaderEpoch> {
@@ -48,5 +51,22 @@ impl Epochs {
 
     pub fn end_at(&mut self, log_end_offset: Offset) {
         self.0.retain(|(_, start)| *start < log_end_offset);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_epoch_keeps_its_start_when_it_goes_on_after_one_without_records() {
+        let mut epochs = Epochs::default();
+        epochs.assign(LeaderEpoch(1), 0);
+        epochs.assign(LeaderEpoch(2), 5);
+
+        epochs.assign(LeaderEpoch(1), 5);
+
+        assert_eq!(epochs, Epochs(vec![(LeaderEpoch(1), 0)]));
+        assert_eq!(epochs.end_of(LeaderEpoch(0), 6), Some((LeaderEpoch(0), 0)));
     }
 }

@@ -162,6 +162,7 @@ fn visible(partition: &Partition, mut offset: Offset) -> (BTreeMap<Offset, Strin
             break;
         }
         for batch in batch::whole_batches(&read.unwrap().records.unwrap().read().unwrap()) {
+            assert_eq!(replica.epoch_of(batch.base_offset()), batch.leader_epoch(), "the epochs belie a batch");
             records.extend(records_of(&batch));
             offset = batch.last_offset() + 1;
         }
