@@ -54,7 +54,7 @@ pub(crate) async fn send_bytes(socket: &TcpStream, mut bytes: &[u8], more: bool)
 }
 
 /// Makes a listener's connections send as fast as they are read. Where Linux defaults to BBR, that paces packets with
-/// timers, which triples the cost of a fetch between two programs on one machine. Reno is always built in.
+/// timers, which more than doubles the cost of a fetch between two programs on one machine. Reno is always built in.
 pub(crate) fn send_unpaced(listener: &socket2::Socket) {
     #[cfg(target_os = "linux")]
     if let Err(error) = listener.set_tcp_congestion(b"reno") {
