@@ -38,6 +38,7 @@ impl Signals {
 
 #[cfg(unix)]
 mod os {
+    use std::collections::BTreeSet;
     use std::io;
     use std::os::unix::process::ExitStatusExt;
     use std::process::{ExitStatus, Stdio};
@@ -75,13 +76,15 @@ mod os {
     ///
     /// Nothing in a signal says that it went to the whole process group. So an idle `cat` stands by in the group, and
     /// its death tells. A group of the command's own would hide it from the terminal, and from a SIGKILL to this one.
-    pub struct Relay(Option<Child>);
+    pub struct Relay {
+        bystander: Option<Child>,
+        /// The signals that bystanders have died of, until their turn comes. Signals are not seen in the order sent.
+        group_signals: BTreeSet<i32>,
+    }
 
     impl Relay {
         pub fn new() -> Self {
-            let mut bystander = Command::new("cat");
-            bystander.current_dir("/").stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-            Self(bystander.spawn().ok())
+            Self { bystander: spawn_bystander(), group_signals: BTreeSet::new() }
         }
 
         pub async fn pass_on(&mut self, signal: Signal, child: &Child) {
@@ -89,16 +92,21 @@ mod os {
             // Some commands make a group of their own, as `timeout` does.
             let is_in_the_group = getpgid(Some(process)) == Ok(getpgrp());
             // Waiting closes its input, which ends it if the signal has not.
-            if let Self(Some(mut bystander)) = std::mem::replace(self, Self::new())
-                && bystander.wait().await.is_ok_and(|status| status.signal() == Some(signal.as_raw()))
-                && is_in_the_group
-            {
+            if let Some(mut bystander) = std::mem::replace(&mut self.bystander, spawn_bystander()) {
+                self.group_signals.extend(bystander.wait().await.ok().and_then(fatal_signal));
+            }
+            if self.group_signals.remove(&signal.as_raw()) && is_in_the_group {
                 return;
             }
             if let Err(error) = kill_process(process, signal) {
                 tracing::warn!("cannot pass signal {} on to the command: {error}", signal.as_raw());
             }
         }
+    }
+
+    fn spawn_bystander() -> Option<Child> {
+        let mut cat = Command::new("cat");
+        cat.current_dir("/").stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()
     }
 
     /// What a shell reports for a program that the signal has ended.

@@ -91,6 +91,26 @@ fn a_signal_to_the_whole_process_group_is_not_passed_on_again() {
 }
 
 #[test]
+fn a_signal_to_the_whole_process_group_is_not_passed_on_again_when_another_overtakes_it() {
+    let count = r#"$| = 1; $SIG{USR1} = sub { print ++$n, "\n" }; $SIG{INT} = sub { print "interrupted\n" };
+        $SIG{USR2} = sub { exit $n }; print "waiting\n"; sleep 1 for 1..600"#;
+    let home = Home::new();
+    let mut ottla = Process::spawn(home.ottla("run -- perl -e").arg(count).process_group(0));
+    let id = Pid::from_raw(ottla.id() as i32).unwrap();
+    ottla.line();
+
+    // Of two signals that wait, Ottla takes SIGINT first.
+    kill_process(id, Signal::STOP).unwrap();
+    kill_process_group(id, Signal::USR1).unwrap();
+    assert_eq!(ottla.line().as_deref(), Some("1"));
+    kill_process(id, Signal::INT).unwrap();
+    kill_process(id, Signal::CONT).unwrap();
+
+    assert_eq!(ottla.line().as_deref(), Some("interrupted"));
+    assert_eq!(ottla.end_with(Signal::USR2), Some(1));
+}
+
+#[test]
 fn a_signal_to_the_process_group_is_passed_on_to_a_command_that_has_left_it() {
     let home = Home::new();
     let mut command = home.ottla("run -- perl -e setpgrp;exec(@ARGV) sh -c");
