@@ -123,7 +123,7 @@ fn library() -> Vec<String> {
     let mut surface = Vec::new();
     for export in exports.captures_iter(&root) {
         let source = source_of(&export[1]);
-        for name in export[2].split(',').map(str::trim).filter(|name| !name.is_empty()) {
+        for name in crate::config::items(&export[2]) {
             surface.extend(members(name, &source).iter().map(|member| format!("library {name}: {member}")));
         }
     }

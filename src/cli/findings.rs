@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use super::{Failure, tell};
 use crate::cluster::Running;
+use crate::config::items;
 use crate::insight::{Finding, FindingKind};
 
 /// The value of `--fail-on`.
@@ -15,8 +16,7 @@ impl FromStr for Kinds {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let names = text.split(',').map(str::trim).filter(|name| !name.is_empty());
-        let kinds: Vec<_> = names.map(FindingKind::named).collect::<Result<_, _>>()?;
+        let kinds: Vec<_> = items(text).map(FindingKind::named).collect::<Result<_, _>>()?;
         if kinds.is_empty() { Err("name a finding, such as lost-records".to_owned()) } else { Ok(Self(kinds)) }
     }
 }

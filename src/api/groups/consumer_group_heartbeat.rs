@@ -1,7 +1,5 @@
 //! ConsumerGroupHeartbeat. Version 1 adds regular expressions, and has clients make up their own member ids.
 
-use std::time::Duration;
-
 use kafka_protocol::messages::consumer_group_heartbeat_response::{self as response, TopicPartitions};
 use kafka_protocol::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
 
@@ -63,9 +61,9 @@ impl Handler for ConsumerGroupHeartbeatRequest {
 /// Takes as long as Kafka does to write. librdkafka never joins again if an assignment reaches it between a call of
 /// `subscribe` and one of `unsubscribe` that follows at once, and this pause makes that as rare as it is on Kafka.
 async fn linger(context: &Context<'_>) {
-    let linger_ms = context.broker.config().int("group.coordinator.append.linger.ms");
-    if linger_ms > 0 {
-        tokio::time::sleep(Duration::from_millis(linger_ms as u64)).await;
+    let pause = context.broker.config().duration("group.coordinator.append.linger.ms");
+    if !pause.is_zero() {
+        tokio::time::sleep(pause).await;
     }
 }
 
