@@ -168,10 +168,18 @@ fn unreachable_address_but_not_for_a_tool() {
     }
     assert_eq!(kinds(&cluster), []);
 
-    let producer = cluster.servers.producer(&[SHOP]);
-    let _undelivered = producer.send_result(FutureRecord::<str, _>::to(ORDERS).payload("a")).unwrap();
+    // Now and then librdkafka only dials the advertised address, and never asks again, which no broker can see. Such a
+    // producer is replaced, after so long that the questions of the two do not add up.
+    let finding = eventually(|| {
+        let (producer, started) = (cluster.servers.producer(&[SHOP]), std::time::Instant::now());
+        let _undelivered = producer.send_result(FutureRecord::<str, _>::to(ORDERS).payload("a")).unwrap();
+        eventually(|| match find(&cluster, UnreachableAddress) {
+            Err(state) if started.elapsed() < Duration::from_secs(10) => Err(state),
+            outcome => Ok(outcome),
+        })
+    });
 
-    assert_says(&found(&cluster, UnreachableAddress), &format!("\"shop\" at 127.0.0.1 was sent to \"{advertised}\""));
+    assert_says(&finding, &format!("\"shop\" at 127.0.0.1 was sent to \"{advertised}\""));
 }
 
 fn subscribe(cluster: &Controlled, topic: &str, settings: &[(&str, &str)]) -> BaseConsumer {
