@@ -1,22 +1,8 @@
 //! What ends start-up, with one line that names the cause and the remedy.
 
 use std::net::TcpListener;
-use std::process::Command;
 
-use crate::support::{FREE_PORT, Home, Process, outcome};
-
-pub const FAILED: i32 = 1;
-pub const MISUSE: i32 = 2;
-
-#[track_caller]
-pub fn assert_refused(command: &mut Command, code: i32, words: &[&str]) {
-    let mut ottla = Process::spawn(command.env("OTTLA_LOG", "warn"));
-    assert_eq!(ottla.line(), None, "{command:?} started");
-    let (exit_code, log) = (ottla.exit_code(), ottla.log());
-    assert_eq!((exit_code, log.lines().count()), (Some(code), 1), "{log}");
-    assert!(log.starts_with("ottla: ") && words.iter().all(|word| log.contains(word)), "{log}");
-    assert!(!log.trim_end().contains(char::is_control), "{log:?}");
-}
+use crate::support::{FAILED, FREE_PORT, Home, MISUSE, assert_refused, outcome};
 
 /// Each of these is refused before anything is written.
 #[track_caller]

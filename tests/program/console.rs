@@ -88,7 +88,7 @@ fn no_page_lets_text_reorder_what_is_around_it() {
 fn the_console_obeys_the_access_rules() {
     let home = Home::new();
     let open = home.serve("--ephemeral --topic orders");
-    let url = open.url.as_deref().unwrap();
+    let url = open.url();
     for header in ["Origin: http://example.com", "Host: example.com"] {
         let refusal = http(url, "GET /console/topics", &[header], "");
         assert!(refusal.starts_with("HTTP/1.1 403 ") && !refusal.contains("orders"), "{refusal}");
@@ -103,7 +103,7 @@ fn the_console_obeys_the_access_rules() {
         assert!(status == 401 && html.contains("needs its token") && !html.contains("orders"), "{path}: {html}");
     }
     assert_eq!(page(&closed, "/console.js").0, 200);
-    let admitted = http(closed.url.as_deref().unwrap(), "GET /console/topics", &["Authorization: Bearer sesame"], "");
+    let admitted = http(closed.url(), "GET /console/topics", &["Authorization: Bearer sesame"], "");
     assert!(admitted.contains(">orders<") && !admitted.contains("sesame"), "{admitted}");
 }
 

@@ -5,17 +5,9 @@ use std::net::{TcpListener, TcpStream};
 
 use serde_json::{Value, json};
 
-use crate::support::{FREE_PORT, Home, Server, brokers, outcome};
+use crate::support::{FREE_PORT, Home, Server, brokers, done, outcome};
 
 const THREE_BROKERS: &str = "--brokers 3 --topic orders:1:3";
-
-/// Runs a command beside the cluster's `.ottla`, and gives what it printed.
-#[track_caller]
-pub fn done(home: &Home, command: &str) -> String {
-    let (code, output) = outcome(&mut home.ottla(command));
-    assert_eq!(code, 0, "{output}");
-    output.trim_end().to_owned()
-}
 
 fn states(home: &Home) -> Vec<Value> {
     let brokers: Vec<Value> = serde_json::from_str(&done(home, "broker list --json")).unwrap();
@@ -81,7 +73,7 @@ fn the_cluster_is_healthy_while_any_broker_is_up() {
     let home = Home::new();
     let server = home.serve("--brokers 2");
     done(&home, "broker crash 1");
-    assert_eq!(done(&home, "health"), format!("{} is serving", server.url.as_ref().unwrap()));
+    assert_eq!(done(&home, "health"), format!("{} is serving", server.url()));
     assert_eq!(done(&home, "health --json"), r#"{"status":"ok"}"#);
 
     done(&home, "broker stop 2");
@@ -115,7 +107,7 @@ fn what_cannot_be_done_fails_with_one_and_misuse_with_two() {
 fn the_flag_beats_the_variable_which_beats_the_recorded_address() {
     let homes = [Home::new(), Home::new(), Home::new()];
     let servers = homes.each_ref().map(|home| home.serve(""));
-    let [recorded, variable, flag] = servers.each_ref().map(|server| server.url.as_deref().unwrap());
+    let [recorded, variable, flag] = servers.each_ref().map(Server::url);
     let found =
         |options: &str, url: &str| outcome(homes[0].ottla(&format!("health {options}")).env("OTTLA_URL", url)).1;
 

@@ -8,8 +8,7 @@ use std::process::Command;
 
 use rustix::process::Signal;
 
-use crate::bad_input::{FAILED, MISUSE, assert_refused};
-use crate::support::{FREE_PORT, Home, Process, Server, brokers, outcome};
+use crate::support::{FAILED, FREE_PORT, Home, MISUSE, Process, Server, assert_refused, brokers, outcome};
 
 /// The image's own directories, in a home that stands for its root.
 fn image() -> Home {

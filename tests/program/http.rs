@@ -1,19 +1,21 @@
-//! The routes under `/v1/`, and who may call them.
+//! The routes under `/v1/` and `/metrics`, and who may call them.
 
-use crate::support::{FREE_PORT, Home, Server, get, http, outcome};
+use serde_json::Value;
+
+use crate::support::{FREE_PORT, Home, Server, api, done, get, http, outcome};
 
 const CRASH: &str = "POST /v1/brokers/1/crash";
 const JSON: &str = "Content-Type: application/json";
 
 fn status(server: &Server, request: &str, headers: &[&str], body: &str) -> u16 {
-    let response = http(server.url.as_deref().unwrap(), request, headers, body);
+    let response = http(server.url(), request, headers, body);
     let status = response.split(' ').nth(1).unwrap().parse().unwrap();
     assert_eq!(response.contains("\r\n\r\n{\"error\":\""), status != 200, "{response}");
     status
 }
 
 fn is_healthy(server: &Server) -> bool {
-    get(server.url.as_deref().unwrap(), "/health").starts_with("HTTP/1.1 200 ")
+    get(server.url(), "/health").starts_with("HTTP/1.1 200 ")
 }
 
 #[test]
@@ -87,4 +89,63 @@ fn with_a_token_everything_but_health_needs_it() {
     assert_eq!(["sesame", "", "two words"].map(|token| list(token).0), [0, 1, 2]);
     assert!(list("").1.contains("OTTLA_HTTP_TOKEN") && !list("two words").1.contains("two words"));
     assert!(!server.process.log().contains("sesame"));
+}
+
+#[test]
+fn a_bad_request_is_refused_in_json_with_the_fields_name() {
+    let home = Home::new();
+    let server = home.serve("--topic orders");
+    for (request, body, reason) in [
+        ("POST /v1/faults", r#"{"disconnect": true, "times": "twice"}"#, "times: invalid type"),
+        ("POST /v1/faults", r#"{"disconect": true}"#, "unknown field `disconect`"),
+        ("POST /v1/faults", "{", "the body is not JSON"),
+        ("POST /v1/snapshot", r#"{"directory": "here"}"#, "directory: "),
+        (
+            "POST /v1/topics/orders/records",
+            r#"{"records": [{"value": "a"}, {"partition": 1, "value": "b"}]}"#,
+            "records[1].partition: ",
+        ),
+        ("GET /v1/wait/topics/orders?timeout=5", "", "timeout: \"5\" is not a duration: did you mean 5ms?"),
+        ("GET /v1/topics/orders/partitions/first/records", "", "`partition`"),
+    ] {
+        let answer = http(server.url(), request, &[], body);
+        let refusal: Value = serde_json::from_str(answer.split_once("\r\n\r\n").unwrap().1).unwrap();
+        assert!(answer.starts_with("HTTP/1.1 400") && refusal["error"].as_str().unwrap().contains(reason), "{answer}");
+    }
+    assert_eq!(api(&server, "GET /v1/topics/orders", Value::Null)["partitions"][0]["end_offset"], 0);
+}
+
+#[test]
+fn metrics_count_requests_errors_and_lagging_replicas() {
+    let home = Home::new();
+    let server = home.serve("--brokers 2 --topic orders:1:2");
+    done(&home, "broker crash 2");
+    server.metadata();
+    done(&home, "fault add --api Metadata --error UNKNOWN_SERVER_ERROR");
+    server.metadata();
+
+    let metrics = get(server.url(), "/metrics");
+
+    for line in [
+        "ottla_requests_total{api=\"Metadata\"} 2\n",
+        "ottla_errors_total{api=\"Metadata\",error=\"UNKNOWN_SERVER_ERROR\"} 1\n",
+        "ottla_under_replicated_partitions 1\n",
+        "# TYPE ottla_sent_bytes_total counter\n",
+    ] {
+        assert!(metrics.contains(line), "{line} is not in {metrics}");
+    }
+}
+
+#[test]
+fn the_manual_has_every_route_of_the_openapi_document() {
+    let home = Home::new();
+    let document = api(&home.serve(""), "GET /v1/openapi.json", Value::Null);
+    let manual = [include_str!("../../docs/control.md"), include_str!("../../docs/http.md")].concat();
+
+    for (path, methods) in document["paths"].as_object().unwrap() {
+        for method in methods.as_object().unwrap().keys() {
+            assert!(manual.contains(&format!("`{} {path}", method.to_uppercase())), "{method} {path}");
+        }
+    }
+    assert_eq!(document["components"]["schemas"]["Fault"]["properties"]["lose_reply"]["type"], "boolean");
 }

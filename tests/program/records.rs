@@ -1,4 +1,4 @@
-//! `GET /v1/topics/{topic}/search`, and the routes of a single record.
+//! The routes that write, read and search records.
 
 use std::time::Duration;
 
@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use crate::support::{Home, Server, api, ask, get};
 
-fn write(server: &Server, records: impl IntoIterator<Item = Value>) {
-    api(server, "POST /v1/topics/orders/records", json!({"records": Vec::from_iter(records)}));
+fn write(server: &Server, records: impl IntoIterator<Item = Value>) -> Value {
+    api(server, "POST /v1/topics/orders/records", json!({"records": Vec::from_iter(records)}))
 }
 
 /// Each page's matches, following the cursors to the end.
@@ -27,6 +27,25 @@ fn pages(server: &Server, query: &str, start: &str) -> Vec<Vec<Value>> {
 
 fn numbers(matches: &[Value], field: &str) -> Vec<i64> {
     matches.iter().map(|found| found["record"][field].as_i64().unwrap()).collect()
+}
+
+#[test]
+fn records_are_written_and_read_with_keys_headers_and_binary_values() {
+    let home = Home::new();
+    let server = home.serve("--topic orders:3");
+    let record = json!({"partition": 2, "timestamp": 1700000000000i64, "key": "k", "value_base64": "/wA=",
+        "headers": [{"key": "a", "value": "1"}, {"key": "a", "value": null}]});
+
+    assert_eq!(
+        write(&server, [json!({"partition": 2, "value": "first"}), record.clone()])[1],
+        json!({"partition": 2, "offset": 1})
+    );
+
+    let page = api(&server, "GET /v1/topics/orders/partitions/2/records?offset=1", Value::Null);
+    assert_eq!(page["next_offset"], 2);
+    record.as_object().unwrap().iter().for_each(|(field, value)| assert_eq!(&page["records"][0][field], value));
+    assert_eq!(api(&server, "GET /v1/topics/orders/partitions/2/records?limit=1", Value::Null)["next_offset"], 1);
+    assert_eq!(api(&server, "GET /v1/topics", Value::Null)[0]["partitions"][2]["end_offset"], 2);
 }
 
 #[test]
@@ -119,7 +138,7 @@ fn a_record_downloads_as_bytes_that_no_browser_renders() {
     write(&server, [json!({"value": "<script>"})]);
     let path = "/v1/topics/orders/partitions/0/records/0";
 
-    let value = get(server.url.as_deref().unwrap(), &format!("{path}/value"));
+    let value = get(server.url(), &format!("{path}/value"));
 
     for part in
         ["content-type: application/octet-stream", "content-disposition: attachment", "nosniff", "\r\n\r\n<script>"]

@@ -132,12 +132,3 @@ fn the_command_keeps_an_ignored_sighup_and_its_limit_on_open_files() {
 
     assert_eq!((ottla.line().as_deref(), ottla.exit_code()), (Some("200"), Some(0)));
 }
-
-#[test]
-fn sighup_stops_serve_in_order() {
-    let home = Home::new();
-
-    assert_eq!(home.serve("--ephemeral").process.end_with(Signal::HUP), Some(0));
-
-    assert_eq!(home.entries("tmp"), [""; 0]);
-}

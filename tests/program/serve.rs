@@ -38,6 +38,15 @@ fn sigint_and_sigterm_stop_it_with_exit_code_zero() {
 }
 
 #[test]
+fn sighup_stops_serve_in_order() {
+    let home = Home::new();
+
+    assert_eq!(home.serve("--ephemeral").process.end_with(Signal::HUP), Some(0));
+
+    assert_eq!(home.entries("tmp"), [""; 0]);
+}
+
+#[test]
 fn a_data_directory_outlives_the_program() {
     let home = Home::new();
     home.serve("--data-dir some/where --topic orders:2").stop();
@@ -75,7 +84,7 @@ fn the_ready_file_holds_the_addresses_while_the_cluster_serves() {
 fn http_serves_health_on_a_free_port() {
     let home = Home::new();
     let server = home.serve("");
-    let url = server.url.as_deref().unwrap();
+    let url = server.url();
 
     assert!(get(url, "/health").starts_with("HTTP/1.1 200 "));
     assert!(get(url, "/nothing").starts_with("HTTP/1.1 404 "));

@@ -1,20 +1,18 @@
 //! A client that sends one request at a time and never backs off for long, so that a kill costs milliseconds.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read, Write};
+use std::io;
 use std::net::TcpStream;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::time::{Duration, Instant};
 
-use bytes::Bytes;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
-use kafka_protocol::messages::{FindCoordinatorRequest, MetadataRequest, RequestHeader, ResponseHeader};
-use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request, StrBytes};
+use kafka_protocol::messages::{FindCoordinatorRequest, MetadataRequest};
+use kafka_protocol::protocol::{Request, StrBytes};
 
-/// Only a failing test waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+use crate::support::{PATIENCE, exchange, wait_for};
+
 /// These say that replicas or markers are still on their way.
 const PASSING: [ResponseError; 3] =
     [ResponseError::ConcurrentTransactions, ResponseError::OffsetNotAvailable, ResponseError::UnstableOffsetCommit];
@@ -119,19 +117,6 @@ impl From<io::Error> for Failure {
     }
 }
 
-/// Repeats `attempt` until it gives something.
-#[track_caller]
-pub fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + PATIENCE;
-    loop {
-        if let Some(found) = attempt() {
-            return found;
-        }
-        assert!(Instant::now() < deadline, "waited in vain for {what}");
-        std::thread::sleep(Duration::from_millis(1));
-    }
-}
-
 pub fn name<T: From<StrBytes>>(text: &str) -> T {
     StrBytes::from(text.to_owned()).into()
 }
@@ -139,20 +124,4 @@ pub fn name<T: From<StrBytes>>(text: &str) -> T {
 fn metadata(topic: &str) -> MetadataRequest {
     let topic = MetadataRequestTopic::default().with_name(Some(name(topic)));
     MetadataRequest::default().with_topics(Some(vec![topic])).with_allow_auto_topic_creation(false)
-}
-
-fn exchange<R: Request>(socket: &mut TcpStream, version: i16, request: &R) -> io::Result<R::Response> {
-    let (header, mut frame) =
-        (RequestHeader::default().with_request_api_key(R::KEY).with_request_api_version(version), Vec::new());
-    header.encode(&mut frame, R::header_version(version)).unwrap();
-    request.encode(&mut frame, version).unwrap();
-    socket.write_all(&[&(frame.len() as u32).to_be_bytes(), &frame[..]].concat())?;
-
-    let mut length = [0; 4];
-    socket.read_exact(&mut length)?;
-    let mut reply = vec![0; u32::from_be_bytes(length) as usize];
-    socket.read_exact(&mut reply)?;
-    let mut reply = Bytes::from(reply);
-    ResponseHeader::decode(&mut reply, R::Response::header_version(version)).unwrap();
-    Ok(R::Response::decode(&mut reply, version).unwrap())
 }

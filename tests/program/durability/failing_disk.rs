@@ -5,7 +5,7 @@ use std::fs;
 use kafka_protocol::ResponseError::{CoordinatorNotAvailable, KafkaStorageError, NotCoordinator, NotEnoughReplicas};
 use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, prlimit};
 
-use super::client::{Client, Failure::Refused, wait_for};
+use super::client::{Client, Failure::Refused};
 use super::history::History;
 use super::requests::Producer;
 use crate::support::{Home, Server};
@@ -63,7 +63,7 @@ fn running_out_of_descriptors_is_survived() {
     assert_eq!(write(client, "a"), Err(Refused(KafkaStorageError)));
     std::thread::scope(|scope| {
         let newcomer = scope.spawn(|| Client::new(&server.bootstrap).partitions("a"));
-        wait_for("a connection to be put off", || server.process.log().contains("cannot accept").then_some(()));
+        server.wait_for_log("cannot accept");
         limit(&server, Resource::Nofile, None);
         assert_eq!(newcomer.join().unwrap(), Ok(Some(1)));
     });

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread;
 
-use super::client::{Client, Failure, wait_for};
+use super::client::{Client, Failure};
 use super::transactor::Transactor;
 use super::workloads::{Appender, Churn, Commits, Prices, Scripted, Workload};
-use crate::support::{Home, Server};
+use crate::support::{Home, Server, wait_for};
 
 pub struct History {
     pub home: Home,

@@ -17,7 +17,8 @@ use kafka_protocol::records::{
     Compression, Record, RecordBatchDecoder, RecordBatchEncoder, RecordEncodeOptions, TimestampType,
 };
 
-use super::client::{Client, Outcome, PATIENCE, To, name, wait_for};
+use super::client::{Client, Outcome, To, name};
+use crate::support::{PATIENCE, wait_for};
 
 const TIMEOUT_MS: i32 = PATIENCE.as_millis() as i32;
 const TRANSACTION_TIMEOUT_MS: i32 = 900_000;

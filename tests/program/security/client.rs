@@ -1,19 +1,15 @@
 //! A connection, with or without TLS, that can log in.
 
 use std::io::{self, Read, Write};
-use std::net::TcpStream;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use bytes::Bytes;
-use kafka_protocol::messages::{
-    MetadataRequest, RequestHeader, ResponseHeader, SaslAuthenticateRequest, SaslHandshakeRequest,
-};
-use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request};
+use kafka_protocol::messages::{MetadataRequest, SaslAuthenticateRequest, SaslHandshakeRequest};
+use kafka_protocol::protocol::Request;
 use ring::{digest, hmac, pbkdf2};
 use rustls::{ClientConfig, ClientConnection, StreamOwned};
 
-use super::PATIENCE;
+use crate::support::{connect, exchange};
 
 pub trait Stream: Read + Write {}
 impl<T: Read + Write> Stream for T {}
@@ -72,27 +68,6 @@ impl Client {
     }
 
     pub fn call<R: Request>(&mut self, version: i16, request: &R) -> io::Result<R::Response> {
-        let header = RequestHeader::default().with_request_api_key(R::KEY).with_request_api_version(version);
-        let mut frame = Vec::new();
-        header.encode(&mut frame, R::header_version(version)).unwrap();
-        request.encode(&mut frame, version).unwrap();
-        self.0.write_all(&[&(frame.len() as u32).to_be_bytes(), &frame[..]].concat())?;
-
-        let mut length = [0; 4];
-        self.0.read_exact(&mut length)?;
-        let mut reply = Vec::new();
-        let wanted = u32::from_be_bytes(length).into();
-        if Read::by_ref(&mut self.0).take(wanted).read_to_end(&mut reply)? < wanted as usize {
-            return Err(io::ErrorKind::UnexpectedEof.into());
-        }
-        let mut reply = Bytes::from(reply);
-        ResponseHeader::decode(&mut reply, R::Response::header_version(version)).unwrap();
-        Ok(R::Response::decode(&mut reply, version).unwrap())
+        exchange(&mut self.0, version, request)
     }
-}
-
-fn connect(address: &str) -> TcpStream {
-    let socket = TcpStream::connect(address).unwrap();
-    socket.set_read_timeout(Some(PATIENCE)).unwrap();
-    socket
 }

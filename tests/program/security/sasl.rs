@@ -1,3 +1,5 @@
+//! SASL: where users come from, what stops the start, and what the log tells.
+
 use std::io::{Read, Write};
 
 use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
@@ -5,9 +7,7 @@ use kafka_protocol::messages::incremental_alter_configs_request::{AlterConfigsRe
 use kafka_protocol::messages::{DescribeConfigsRequest, IncrementalAlterConfigsRequest};
 
 use super::client::Client;
-use super::wait_for_log;
-use crate::bad_input::{FAILED, MISUSE, assert_refused};
-use crate::support::{BROKER, FREE_PORT, Home, Server, outcome};
+use crate::support::{BROKER, FAILED, FREE_PORT, Home, MISUSE, Server, assert_refused, outcome};
 
 const PLAIN: &str = "org.apache.kafka.common.security.plain.PlainLoginModule";
 const NO_DELAY: &str = "--set connection.failed.authentication.delay.ms=0";
@@ -33,7 +33,7 @@ fn a_user_of_the_flag_or_its_variable_has_plain_and_both_scrams() {
         assert_eq!(clients.each_mut().map(Client::is_served), [is_right; 3]);
     }
 
-    wait_for_log(&server, "SCRAM-SHA-512 authentication failed: the password of \"ann\" is wrong");
+    server.wait_for_log("SCRAM-SHA-512 authentication failed: the password of \"ann\" is wrong");
     assert!(server.process.log().contains("User:bob") && !server.process.log().contains("hunter"));
 }
 
@@ -213,9 +213,9 @@ fn the_log_says_what_a_client_got_wrong() {
         "sasl.server.max.receive.size allows 0 to 524288",
         "speaks TLS",
     ] {
-        wait_for_log(&server, words);
+        server.wait_for_log(words);
     }
-    wait_for_log(&open, "speaks SASL");
+    open.wait_for_log("speaks SASL");
 }
 
 #[test]
@@ -234,6 +234,6 @@ fn a_client_that_trickles_is_closed_at_the_deadline() {
         }
 
         assert!(!matches!(client.0.read(&mut [0]), Ok(1)));
-        wait_for_log(&server, "closing the connection from");
+        server.wait_for_log("closing the connection from");
     }
 }

@@ -1,3 +1,5 @@
+//! TLS: the authority that `--tls` makes, stores of keys, and the certificates of clients.
+
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
@@ -8,9 +10,7 @@ use rustls::version::{TLS12, TLS13};
 
 use super::certificates::{Identity, authority, client, params};
 use super::client::Client;
-use super::wait_for_log;
-use crate::bad_input::{FAILED, MISUSE, assert_refused};
-use crate::support::{FREE_PORT, Home, Server, call, outcome};
+use crate::support::{FAILED, FREE_PORT, Home, MISUSE, Server, assert_refused, call, outcome};
 
 const BASE: &str = "listeners=SSL://127.0.0.1:0\nconnection.failed.authentication.delay.ms=0";
 const PEM: &str = "ssl.keystore.type=PEM\nssl.keystore.location=server.pem";
@@ -244,7 +244,7 @@ fn a_certificate_is_trusted_by_javas_rules() {
         assert_eq!(site.is_served(&server, Some(&identity)), is_trusted, "{case}");
     }
     assert!(!site.is_served(&server, None));
-    wait_for_log(&server, "the client has no certificate");
+    server.wait_for_log("the client has no certificate");
 }
 
 #[test]
@@ -258,7 +258,7 @@ fn a_certificate_names_the_user_by_the_mapping_rules() {
     assert_eq!((served, site.is_served(&server, None)), ([true, true, false], true));
     assert!(!site.is_served(&server, Some(&Identity::self_signed(params("ann")))));
     for words in ["\"User:ANN\"", "\"User:CN=bob,O=Tests\"", "\"User:ANONYMOUS\"", "certificate of \"CN=cy,O=Tests\""] {
-        wait_for_log(&server, words);
+        server.wait_for_log(words);
     }
 }
 
@@ -296,6 +296,6 @@ fn the_log_says_when_a_client_speaks_plaintext_or_does_not_trust_the_broker() {
     assert!(!Client::plaintext(&server.bootstrap).is_served());
     assert!(!local_client(&server, "localhost", &stranger.certificate_pem()).is_served());
 
-    wait_for_log(&server, "the client speaks plaintext, and this listener needs TLS");
-    wait_for_log(&server, "may not trust this listener's certificate");
+    server.wait_for_log("the client speaks plaintext, and this listener needs TLS");
+    server.wait_for_log("may not trust this listener's certificate");
 }

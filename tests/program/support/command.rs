@@ -1,0 +1,81 @@
+//! Starts the program in a scratch directory, with none of the caller's `OTTLA_*` variables, and checks how it ends.
+
+use std::fs;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use tempfile::TempDir;
+
+use super::{FREE_PORT, Process, Server};
+
+/// Exit codes.
+pub const FAILED: i32 = 1;
+pub const MISUSE: i32 = 2;
+
+/// A working directory. Its `tmp` is the program's temporary directory.
+pub struct Home(TempDir);
+
+impl Home {
+    pub fn new() -> Self {
+        let home = Self(tempfile::tempdir().unwrap());
+        fs::create_dir(home.path("tmp")).unwrap();
+        home
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn with_file(self, name: &str, content: impl AsRef<[u8]>) -> Self {
+        fs::write(self.path(name), content).unwrap();
+        self
+    }
+
+    pub fn entries(&self, directory: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.path(directory)).unwrap();
+        let mut names: Vec<String> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
+    /// The program with these arguments, which are split on spaces.
+    pub fn ottla(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_ottla"));
+        command.args(arguments.split_whitespace()).current_dir(self.path("")).stdin(Stdio::null());
+        // SAFETY: the closure makes one system call. Under `nohup` the program would rightly ignore a test's SIGHUP.
+        unsafe { command.pre_exec(|| Ok(_ = libc::signal(libc::SIGHUP, libc::SIG_DFL))) };
+        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("TMPDIR", self.path("tmp"));
+        command
+    }
+
+    /// Serves on free ports.
+    pub fn serve(&self, arguments: &str) -> Server {
+        Server::start(self.ottla(arguments).args(["--listen", FREE_PORT]))
+    }
+}
+
+/// Runs a command to its end, and gives its exit code and all that it printed.
+pub fn outcome(command: &mut Command) -> (i32, String) {
+    let output = command.output().unwrap();
+    (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+}
+
+/// Runs a command beside the cluster's `.ottla`, and gives what it printed.
+#[track_caller]
+pub fn done(home: &Home, command: &str) -> String {
+    let (code, output) = outcome(&mut home.ottla(command));
+    assert_eq!(code, 0, "{output}");
+    output.trim_end().to_owned()
+}
+
+/// Checks that start-up ends with `code`, and with one line that has all the `words`.
+#[track_caller]
+pub fn assert_refused(command: &mut Command, code: i32, words: &[&str]) {
+    let mut ottla = Process::spawn(command.env("OTTLA_LOG", "warn"));
+    assert_eq!(ottla.line(), None, "{command:?} started");
+    let (exit_code, log) = (ottla.exit_code(), ottla.log());
+    assert_eq!((exit_code, log.lines().count()), (Some(code), 1), "{log}");
+    assert!(log.starts_with("ottla: ") && words.iter().all(|word| log.contains(word)), "{log}");
+    assert!(!log.trim_end().contains(char::is_control), "{log:?}");
+}

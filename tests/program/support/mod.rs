@@ -1,0 +1,38 @@
+//! What the tests are written in. Each helper panics on failure, unless it gives a `Result`.
+
+mod command;
+mod http;
+mod kafka;
+mod process;
+
+use std::net::TcpStream;
+use std::time::{Duration, Instant};
+
+pub use command::{FAILED, Home, MISUSE, assert_refused, done, outcome};
+pub use http::{api, ask, get, http};
+pub use kafka::{BROKER, TOPIC, brokers, call, exchange, metadata};
+pub use process::{Process, Server, on_some_port};
+
+pub const FREE_PORT: &str = "127.0.0.1:0";
+/// How long any one step may take. Only a failing test waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Repeats `attempt` until it gives something.
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        if let Some(found) = attempt() {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "waited in vain for {what}");
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+/// A read from it fails once patience has run out.
+pub fn connect(address: &str) -> TcpStream {
+    let socket = TcpStream::connect(address).unwrap();
+    socket.set_read_timeout(Some(PATIENCE)).unwrap();
+    socket
+}
