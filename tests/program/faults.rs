@@ -52,7 +52,9 @@ fn waiting_for_ready_may_begin_before_the_cluster_does() {
     let (home, elsewhere) = (Home::new(), Home::new());
     let running = elsewhere.serve("");
     done(&elsewhere, "broker crash 1");
-    let mut waiter = Process::spawn(&mut home.ottla(&format!("wait ready --timeout 60s --url {}", running.url())));
+    let wait = |timeout| home.ottla(&format!("wait ready --timeout {timeout} --url {}", running.url()));
+    let mut waiter = Process::spawn(&mut wait("60s"));
+    assert_eq!(outcome(&mut wait("100ms")).0, 1);
 
     done(&elsewhere, "broker start 1");
 

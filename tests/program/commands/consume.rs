@@ -1,6 +1,6 @@
 //! `consume`.
 
-use std::io::{BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Write};
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use rustix::process::Signal;
 use serde_json::Value;
 
 use super::Shell;
-use crate::support::Process;
+use crate::support::{Process, wait_for};
 
 const PROTOCOLS: [&str; 2] = ["heartbeat.interval.ms=100", "group.protocol=consumer"];
 
@@ -155,8 +155,11 @@ fn a_closed_pipe_ends_it_quietly_and_commits_nothing_that_was_not_written() {
     let shell = Shell::with_partitions(1);
     shell.feed("produce --topic orders", "read\n").text();
     let mut command = shell.command("consume --topic orders --group g --from-beginning");
-    let mut consumer = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    assert_eq!(BufReader::new(consumer.stdout.take().unwrap()).lines().next().unwrap().unwrap(), "read");
+    let (reader, mut writer) = io::pipe().unwrap();
+    let consumer = command.stdout(writer.try_clone().unwrap()).stderr(Stdio::piped()).spawn().unwrap();
+    assert_eq!(BufReader::new(reader).lines().next().unwrap().unwrap(), "read");
+    // A child that another test is starting holds a copy of the reading end for a moment.
+    wait_for("the pipe to close", || writer.write_all(b"\n").err());
 
     shell.feed("produce --topic orders", "unread\n").text();
 

@@ -227,12 +227,14 @@ fn a_client_that_trickles_is_closed_at_the_deadline() {
         // The start of a frame of 16 kB, and of a TLS record of that size.
         let start: &[u8] = if flags == "--tls" { &[0x16, 3, 1, 0x40, 0] } else { &[0, 0, 0x40, 0] };
 
-        let mut sent = client.0.write_all(start);
-        while sent.is_ok() {
+        // It stops short of the end, where the broker would close the connection for what it was sent.
+        let is_cut_off = std::iter::once(start).chain(std::iter::repeat_n(&[0][..], 6000)).any(|bytes| {
+            let sent = client.0.write_all(bytes);
             std::thread::sleep(std::time::Duration::from_millis(10));
-            sent = client.0.write_all(&[0]);
-        }
+            sent.is_err()
+        });
 
+        assert!(is_cut_off, "{flags}");
         assert!(!matches!(client.0.read(&mut [0]), Ok(1)));
         server.wait_for_log("closing the connection from");
     }

@@ -6,6 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 use kafka_protocol::messages::{FetchRequest, TopicName};
 use rcgen::ExtendedKeyUsagePurpose;
+use rustix::process::Signal;
 use rustls::version::{TLS12, TLS13};
 
 use super::certificates::{Identity, authority, client, params};
@@ -79,13 +80,12 @@ fn the_flag_makes_an_authority_that_lasts_and_prints_the_clients_settings() {
     assert!(fs::read_to_string(home.path("ready")).unwrap().contains(&format!("\"ca_file\":\"{file}\"")));
     assert!(local_client(&server, "127.0.0.1", &ca).plain("ann", "hunter2"));
     assert!(!local_client(&server, "127.0.0.1", &ca).is_served());
-    let said =
-        Vec::from_iter(std::iter::from_fn(|| server.process.line()).take_while(|it| !it.contains("sasl.password")));
-    for line in ["security.protocol=SASL_SSL".to_owned(), format!("ssl.ca.location={file}"), "sasl.username=ann".into()]
-    {
-        assert!(said.iter().any(|said| said.trim() == line && !said.contains("hunter2")), "{said:?}");
+    assert_eq!(server.process.end_with(Signal::TERM), Some(0));
+    let said = Vec::from_iter(std::iter::from_fn(|| server.process.line()));
+    for line in ["security.protocol=SASL_SSL", &format!("ssl.ca.location={file}"), "sasl.username=ann"] {
+        assert!(said.iter().any(|said| said.trim() == line), "{said:?}");
     }
-    server.stop();
+    assert!(!said.concat().contains("hunter2"), "{said:?}");
 
     let server = home.serve("--tls --brokers 2 --advertise kafka.test:0");
 
