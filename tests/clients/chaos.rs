@@ -10,7 +10,7 @@ use rdkafka::error::KafkaResult;
 use rdkafka::producer::{FutureProducer, FutureRecord, Producer};
 use rdkafka::{Message, Offset, TopicPartitionList};
 
-use crate::support::{Controlled, PATIENCE, STEADY, Servers, confirm, next, value_of};
+use crate::support::{Controlled, PATIENCE, STEADY, Servers, next, value_of};
 
 const SEEDS: std::ops::Range<u64> = 0..20;
 /// Long enough for about a dozen steps.
@@ -81,7 +81,7 @@ fn under_each_seed(test: impl Fn(&Controlled) + Sync) {
 /// Writes numbers to `input` for as long as `goes_on` says of how many it has written, and then `end`.
 fn feed(kafka: &Controlled, producer: &FutureProducer, goes_on: impl Fn(usize) -> bool) -> usize {
     let input = kafka.topic("input");
-    let send = |value: &str| confirm(producer.send_result(input.partition(0).record().payload(value)).unwrap());
+    let send = |value: &str| input.partition(0).produce_through(producer, value);
     let mut count = 0;
     while goes_on(count) {
         send(&count.to_string());

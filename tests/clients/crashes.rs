@@ -5,12 +5,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread;
 
-use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
-use kafka_protocol::messages::{InitProducerIdRequest, ProduceRequest, TopicName};
+use bytes::Bytes;
+use kafka_protocol::messages::InitProducerIdRequest;
 use kafka_protocol::records::{Compression, Record, RecordBatchEncoder, RecordEncodeOptions, TimestampType};
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::{Offset, TopicPartitionList};
 
+use crate::support::requests::{PRODUCE_VERSION, production};
 use crate::support::{Group, PATIENCE, Partition, Program, Protocol, Servers, Topic, confirm, eventually};
 
 const CRASHES: usize = 3;
@@ -163,7 +164,7 @@ fn new_producer_id(ottla: &Program) -> i64 {
     *response.producer_id
 }
 
-fn batch(producer_id: i64, sequence: i32, value: &'static str) -> Vec<u8> {
+fn batch(producer_id: i64, sequence: i32, value: &'static str) -> Bytes {
     let record = Record {
         producer_id,
         producer_epoch: 0,
@@ -181,15 +182,12 @@ fn batch(producer_id: i64, sequence: i32, value: &'static str) -> Vec<u8> {
     };
     let (mut bytes, options) = (Vec::new(), RecordEncodeOptions { version: 2, compression: Compression::None });
     RecordBatchEncoder::encode(&mut bytes, [&record], &options).unwrap();
-    bytes
+    bytes.into()
 }
 
 /// Returns the offset that the broker gives for the batch, in the topic's first partition.
-fn append(ottla: &Program, topic: &Topic, batch: &[u8]) -> i64 {
-    let partition = PartitionProduceData::default().with_records(Some(batch.to_vec().into()));
-    let topic = TopicProduceData::default().with_name(TopicName(topic.name.clone().into()));
-    let request = ProduceRequest::default().with_acks(-1).with_timeout_ms(PATIENCE.as_millis() as i32);
-    let response = ottla.connect().call(9, &request.with_topic_data(vec![topic.with_partition_data(vec![partition])]));
+fn append(ottla: &Program, topic: &Topic, batch: &Bytes) -> i64 {
+    let response = ottla.connect().call(PRODUCE_VERSION, &production([&topic.name], 0..1, batch));
     let answer = &response.responses[0].partition_responses[0];
     assert_eq!(answer.error_code, 0);
     answer.base_offset

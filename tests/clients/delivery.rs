@@ -5,7 +5,7 @@ use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::message::BorrowedMessage;
 use rdkafka::producer::{FutureProducer, Producer};
 
-use crate::support::{PATIENCE, TestCluster, confirm, eventually, value_of};
+use crate::support::{PATIENCE, TestCluster, eventually, value_of};
 
 type Process<'a> = &'a dyn Fn(&BorrowedMessage) -> KafkaResult<()>;
 
@@ -56,7 +56,7 @@ fn the_guide_shows_this_code() {
     assert_eq!(examples.map(|example| source.contains(example)).collect::<Vec<_>>(), [true; 3]);
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 #[expect(clippy::enum_variant_names, reason = "these are their names")]
 enum Delivery {
     AtMostOnce,
@@ -78,20 +78,16 @@ fn outputs(delivery: Delivery, crash: Crash) -> Vec<String> {
     input.partition(0).produce(["a", "b"]);
 
     for crash in [Some(crash), None] {
-        let mut config = cluster.config(&[]);
-        if delivery == Delivery::ExactlyOnce {
-            config.set("transactional.id", &output.name);
-        }
-        let producer: FutureProducer = config.create().unwrap();
-        if delivery == Delivery::ExactlyOnce {
-            producer.init_transactions(PATIENCE).unwrap();
-        }
+        let producer = match delivery {
+            Delivery::ExactlyOnce => cluster.transactional(&output.name, &[]),
+            Delivery::AtMostOnce | Delivery::AtLeastOnce => cluster.producer(&[]),
+        };
         let settings = [("group.id", &*input.name), ("enable.auto.commit", "false"), ("auto.offset.reset", "earliest")];
         let consumer: BaseConsumer = cluster.config(&settings).create().unwrap();
         consumer.subscribe(&[&input.name]).unwrap();
         let process = |record: &BorrowedMessage| {
             if crash != Some(Crash::BeforeOutput) {
-                confirm(producer.send_result(target.record().payload(&value_of(record))).unwrap());
+                target.produce_through(&producer, &value_of(record));
             }
             crash.map_or(Ok(()), |_| Err(KafkaError::Canceled))
         };

@@ -6,10 +6,10 @@ use std::time::Duration;
 use ottla::FindingKind::{self, *};
 use ottla::{Fault, Finding};
 use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::producer::{FutureProducer, FutureRecord, Producer};
+use rdkafka::producer::{FutureRecord, Producer};
 use socket2::{Domain, Socket, Type};
 
-use crate::support::{Controlled, Group, PATIENCE, Protocol, block_on, confirm, eventually};
+use crate::support::{Controlled, Group, PATIENCE, Protocol, block_on, eventually};
 
 const ORDERS: &str = "orders";
 const SHOP: (&str, &str) = ("client.id", "shop");
@@ -128,12 +128,11 @@ fn rebalance_storm() {
 fn open_transaction() {
     let never = ("transaction.abort.timed.out.transaction.cleanup.interval.ms", i32::MAX);
     let cluster = Controlled::start(|builder| builder.topic(ORDERS, 1).set(never.0, never.1));
-    let settings = [("transactional.id", "checkout"), ("transaction.timeout.ms", "3000"), ("message.timeout.ms", "0")];
-    let producer: FutureProducer = cluster.servers.config(&settings).create().unwrap();
-    producer.init_transactions(PATIENCE).unwrap();
+    let settings = [("transaction.timeout.ms", "3000"), ("message.timeout.ms", "0")];
+    let producer = cluster.servers.transactional("checkout", &settings);
     producer.begin_transaction().unwrap();
 
-    confirm(producer.send_result(cluster.topic(ORDERS).partition(0).record().payload("a")).unwrap());
+    cluster.topic(ORDERS).partition(0).produce_through(&producer, "a");
     let consumer = subscribe(&cluster, ORDERS, &[("isolation.level", "read_committed")]);
 
     let finding = found_while_polling(&cluster, OpenTransaction, &consumer);

@@ -20,6 +20,7 @@ mod limits;
 mod process;
 mod recipe;
 mod records;
+mod resets;
 mod security;
 mod support;
 mod transactions;

@@ -11,7 +11,7 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::producer::{FutureProducer, Producer};
 use rdkafka::{Message, Offset, TopicPartitionList};
 
-use crate::support::{PATIENCE, Servers, TestCluster, Topic, confirm, value_of};
+use crate::support::{Controlled, PATIENCE, Servers, TestCluster, Topic, value_of};
 
 const PARTITIONS: i32 = 3;
 const INPUTS_PER_PARTITION: i64 = 60;
@@ -25,10 +25,11 @@ const WATCHDOG: Duration = Duration::from_secs(10);
 
 #[test]
 fn each_input_has_one_output_though_the_application_and_the_brokers_die() {
-    let builder = Cluster::builder().brokers(3).set("default.replication.factor", 3).set("min.insync.replicas", 2);
-    let cluster = builder.topic("input", PARTITIONS).topic("output", PARTITIONS).start().unwrap();
-    let servers = Servers::at(cluster.bootstrap_servers());
-    let [input, output] = ["input", "output"].map(|name| Topic { servers: &servers, name: name.into() });
+    let cluster = Controlled::start(|builder| {
+        let builder = builder.brokers(3).set("default.replication.factor", 3).set("min.insync.replicas", 2);
+        builder.topic("input", PARTITIONS).topic("output", PARTITIONS)
+    });
+    let [input, output] = ["input", "output"].map(|name| cluster.topic(name));
     let inputs = |index| (0..INPUTS_PER_PARTITION).map(move |number| format!("record {number} of {index}"));
     (0..PARTITIONS)
         .for_each(|index| input.partition(index).produce_with(&[("enable.idempotence", "true")], inputs(index)));
@@ -61,10 +62,9 @@ fn a_second_producer_with_the_same_id_fences_the_first() {
 
 #[test]
 fn a_transaction_that_stays_open_is_aborted() {
-    let builder = Cluster::builder().set("transaction.abort.timed.out.transaction.cleanup.interval.ms", 50);
-    let cluster = builder.start().unwrap();
-    let servers = Servers::at(cluster.bootstrap_servers());
-    let orders = servers.topic("orders", 1);
+    let cluster =
+        Controlled::start(|builder| builder.set("transaction.abort.timed.out.transaction.cleanup.interval.ms", 50));
+    let orders = cluster.servers.topic("orders", 1);
     let slow = begin_with(&orders, "late", &[("transaction.timeout.ms", "5000")]);
     orders.partition(0).produce(["plain"]);
 
@@ -75,13 +75,15 @@ fn a_transaction_that_stays_open_is_aborted() {
 #[test]
 fn a_commit_whose_marker_could_not_be_written_is_completed_after_a_restart() {
     let data = tempfile::tempdir().unwrap();
-    let builder = || Cluster::builder().brokers(2).set("transaction.state.log.min.isr", 1).topic("orders", 2);
-    let start = || builder().data_dir(data.path()).start().unwrap();
+    let start = || {
+        Controlled::start(|builder| {
+            builder.brokers(2).set("transaction.state.log.min.isr", 1).topic("orders", 2).data_dir(data.path())
+        })
+    };
     let cluster = start();
-    let servers = Servers::at(cluster.bootstrap_servers());
-    let orders = Topic { servers: &servers, name: "orders".into() };
+    let orders = cluster.topic("orders");
     let producer = begin_with(&orders, "a", &[]);
-    confirm(producer.send_result(orders.partition(1).record().payload("b")).unwrap());
+    orders.partition(1).produce_through(&producer, "b");
 
     // Each broker has the only replica of one partition.
     cluster.crash_broker(2).unwrap();
@@ -90,8 +92,7 @@ fn a_commit_whose_marker_could_not_be_written_is_completed_after_a_restart() {
     drop((producer, cluster));
 
     let cluster = start();
-    let servers = Servers::at(cluster.bootstrap_servers());
-    let orders = Topic { servers: &servers, name: "orders".into() };
+    let orders = cluster.topic("orders");
     assert_eq!([0, 1].map(|index| orders.partition(index).consume_committed()), [["a"], ["b"]]);
 }
 
@@ -196,11 +197,9 @@ fn crash_brokers(cluster: &Cluster, orders: mpsc::Receiver<()>) {
 
 /// A producer with an open transaction that holds one acknowledged record, in the topic's first partition.
 fn begin_with(topic: &Topic, value: &str, settings: &[(&str, &str)]) -> FutureProducer {
-    let producer: FutureProducer =
-        topic.servers.config(settings).set("transactional.id", &topic.name).create().unwrap();
-    producer.init_transactions(PATIENCE).unwrap();
+    let producer = topic.servers.transactional(&topic.name, settings);
     producer.begin_transaction().unwrap();
-    confirm(producer.send_result(topic.partition(0).record().payload(value)).unwrap());
+    topic.partition(0).produce_through(&producer, value);
     producer
 }
 

@@ -5,7 +5,8 @@ use std::ops::Deref;
 use kafka_protocol::messages::incremental_alter_configs_request::{AlterConfigsResource, AlterableConfig};
 use kafka_protocol::messages::{ConsumerGroupDescribeRequest, GroupId, IncrementalAlterConfigsRequest};
 use rdkafka::ClientConfig;
-use rdkafka::producer::FutureProducer;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::producer::{FutureProducer, Producer};
 
 use super::{Connection, PATIENCE, Topic};
 
@@ -72,6 +73,25 @@ impl Servers {
 
     pub fn producer(&self, settings: &[(&str, &str)]) -> FutureProducer {
         self.config(settings).set("message.timeout.ms", PATIENCE.as_millis().to_string()).create().unwrap()
+    }
+
+    /// A producer that has fenced all others with its id, and may begin a transaction.
+    pub fn transactional(&self, id: &str, settings: &[(&str, &str)]) -> FutureProducer {
+        let producer: FutureProducer = self.config(settings).set("transactional.id", id).create().unwrap();
+        producer.init_transactions(PATIENCE).unwrap();
+        producer
+    }
+
+    /// A member of the group `readers` that starts at the beginning, and commits only when it is told to.
+    pub fn subscriber(&self, topic: &str) -> BaseConsumer {
+        self.subscriber_with(topic, &[("heartbeat.interval.ms", "100")])
+    }
+
+    pub fn subscriber_with(&self, topic: &str, protocol: &[(&str, &str)]) -> BaseConsumer {
+        let settings = [("group.id", "readers"), ("enable.auto.commit", "false"), ("auto.offset.reset", "earliest")];
+        let consumer: BaseConsumer = self.config(&[&settings, protocol].concat()).create().unwrap();
+        consumer.subscribe(&[topic]).unwrap();
+        consumer
     }
 
     pub fn topic(&self, name: &str, partitions: i32) -> Topic<'_> {

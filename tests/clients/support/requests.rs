@@ -113,7 +113,7 @@ pub fn joining(group: &str, metadata: Bytes) -> JoinGroupRequest {
         .with_protocols(vec![JoinGroupRequestProtocol::default().with_name(text("any")).with_metadata(metadata)])
 }
 
-pub fn committing(group: &str, topic: &str, partition: i32, metadata: &str) -> OffsetCommitRequest {
+fn committing(group: &str, topic: &str, partition: i32, metadata: &str) -> OffsetCommitRequest {
     let partition = OffsetCommitRequestPartition::default()
         .with_partition_index(partition)
         .with_committed_offset(1)

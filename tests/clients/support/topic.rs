@@ -7,7 +7,7 @@ use rdkafka::error::KafkaError;
 use rdkafka::error::KafkaError::MessageConsumption;
 use rdkafka::error::RDKafkaErrorCode::BrokerTransportFailure;
 use rdkafka::message::{BorrowedMessage, OwnedMessage};
-use rdkafka::producer::{DeliveryFuture, FutureRecord};
+use rdkafka::producer::{DeliveryFuture, FutureProducer, FutureRecord};
 use rdkafka::{Message, Offset, TopicPartitionList};
 
 use super::{PATIENCE, Servers, block_on, eventually};
@@ -61,6 +61,11 @@ impl Partition<'_> {
     pub fn produce_with(&self, settings: &[(&str, &str)], values: impl IntoIterator<Item = impl AsRef<str>>) {
         let values: Vec<_> = values.into_iter().collect();
         self.send(settings, values.iter().map(|value| self.record().payload(value.as_ref())));
+    }
+
+    /// Sends a value through the caller's producer, and waits for its acknowledgement.
+    pub fn produce_through(&self, producer: &FutureProducer, value: &str) {
+        confirm(producer.send_result(self.record().payload(value)).unwrap());
     }
 
     /// A record for this partition, with a null key and a null value.
