@@ -124,14 +124,18 @@ impl<'a> Connection<'a> {
         if let Some(Standing::Failed(reason)) = standing {
             bail!(reason);
         }
-        sent.map(|()| true)
+        sent
     }
 
-    async fn respond(&self, transport: &mut impl Transport, response: Option<Frame>) -> anyhow::Result<()> {
-        let Some(response) = response else { return Ok(()) };
+    /// False if the client has left. That is too common for an error, which takes a backtrace under `RUST_BACKTRACE`.
+    async fn respond(&self, transport: &mut impl Transport, response: Option<Frame>) -> anyhow::Result<bool> {
+        let Some(response) = response else { return Ok(true) };
         let sending = pin!(timeout(self.max_idle, transport.send(&response)));
         let sent = self.budget.deliver(response.bytes.capacity(), sending).await?;
-        Ok(sent.context("the client does not read its response")??)
+        let sent = sent.context("the client does not read its response")?;
+        Ok(sent
+            .inspect_err(|error| tracing::debug!("lost the connection from {}: {error}", self.session.client))
+            .is_ok())
     }
 
     /// Kafka slows down those who guess.

@@ -46,7 +46,7 @@ impl<'a> Inbound<'a> {
         (self.max_frame, self.limit) = (max_frame, property);
     }
 
-    /// None once the client has closed the connection, or left it idle for too long.
+    /// None once the client has closed or reset the connection, or left it idle for too long.
     pub async fn next_frame(&mut self, socket: &mut (impl AsyncRead + Unpin)) -> anyhow::Result<Option<Bytes>> {
         if self.buffer.allocated > 2 * READ_AHEAD
             && (self.claim.pool().is_short()
@@ -55,7 +55,7 @@ impl<'a> Inbound<'a> {
             self.buffer.reallocate(SIZE_PREFIX + READ_AHEAD);
             self.claim.release();
         }
-        if !self.claim.hold_for(pin!(self.buffer.fill(socket, SIZE_PREFIX))).await?? {
+        if !self.claim.hold_for(pin!(self.buffer.fill(socket, SIZE_PREFIX))).await? {
             return Ok(None);
         }
         let size = self.declared_size()?;
@@ -73,14 +73,14 @@ impl<'a> Inbound<'a> {
 
     /// A frame that outgrows the allowance claims all its memory at once, so that no two wait for each other's.
     async fn receive(&mut self, socket: &mut (impl AsyncRead + Unpin), size: usize) -> anyhow::Result<bool> {
-        if !self.claim.hold_for(pin!(self.buffer.fill(socket, size.min(ALLOWANCE - READ_AHEAD)))).await?? {
+        if !self.claim.hold_for(pin!(self.buffer.fill(socket, size.min(ALLOWANCE - READ_AHEAD)))).await? {
             return Ok(false);
         }
         if !self.claim.try_cover(size + READ_AHEAD) {
             self.buffer.reallocate(ALLOWANCE);
             Box::pin(self.claim.wait_to_cover(size + READ_AHEAD)).await?;
         }
-        self.claim.hold_for(pin!(self.buffer.fill(socket, size))).await?
+        self.claim.hold_for(pin!(self.buffer.fill(socket, size))).await
     }
 
     fn declared_size(&self) -> anyhow::Result<usize> {
@@ -97,7 +97,7 @@ impl<'a> Inbound<'a> {
 
 impl Buffer {
     /// Whether it came to hold `wanted` bytes.
-    async fn fill(&mut self, socket: &mut (impl AsyncRead + Unpin), wanted: usize) -> anyhow::Result<bool> {
+    async fn fill(&mut self, socket: &mut (impl AsyncRead + Unpin), wanted: usize) -> bool {
         while self.bytes.len() < wanted {
             let (arrived, goal) = (self.bytes.len(), wanted + READ_AHEAD);
             let room = goal.min(self.allocated).saturating_sub(arrived).max(1);
@@ -105,11 +105,15 @@ impl Buffer {
                 self.reallocate(goal.min((arrived * GROWTH).max(SIZE_PREFIX + READ_AHEAD)).max(self.allocated));
             }
             match timeout(self.max_idle, socket.read_buf(&mut (&mut self.bytes).limit(goal - arrived))).await {
-                Ok(Ok(0)) | Err(_) => return Ok(false),
-                Ok(read) => drop(read?),
+                Ok(Ok(0)) | Err(_) => return false,
+                Ok(Ok(_)) => {}
+                Ok(Err(error)) => {
+                    tracing::debug!("lost a connection: {error}");
+                    return false;
+                }
             }
         }
-        Ok(true)
+        true
     }
 
     fn reallocate(&mut self, size: usize) {
