@@ -155,8 +155,13 @@ impl Fabric {
             let mut draft = Draft::new(&image, &self.host);
             (operation(&mut draft), draft.records)
         };
+        self.enact(journal, records).map(|()| result)
+    }
+
+    /// Stores the records, applies them, and has every live broker adopt the result.
+    fn enact(&self, journal: &mut Journal, records: Vec<Record>) -> Result<(), KafkaError> {
         if records.is_empty() {
-            return Ok(result);
+            return Ok(());
         }
         let now = self.host.now();
         let peers: Vec<_> = self.peers.read().values().cloned().collect();
@@ -186,7 +191,6 @@ impl Fabric {
         if journal.is_due_for_checkpoint() {
             off_reactor(|| journal.checkpoint(&image, now.wall_ms));
         }
-        synced?;
-        Ok(result)
+        Ok(synced?)
     }
 }

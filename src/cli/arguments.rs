@@ -25,7 +25,9 @@ pub(super) struct Arguments {
     pub serve: Flags,
 }
 
+// Only the command that runs has its flags built. All of them would take a broker a tenth of its start.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(super) enum Command {
     /// Run a cluster until SIGINT or SIGTERM (the default)
     #[command(after_help = VARIABLES)]
@@ -47,9 +49,9 @@ pub(super) enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-/// The options of `serve` and `run`, from the command line or from their variables.
+// The options of `serve` and `run`, from the command line or from their variables. As a doc comment, this would
+// replace their summaries.
 #[derive(Args)]
-#[command(about = None, long_about = None)]
 pub(super) struct Flags {
     /// Where to listen; port 0 picks free ports [default: 127.0.0.1:9092; for run, 127.0.0.1:0]
     #[arg(long, value_name = "HOST:PORT")]
@@ -151,5 +153,23 @@ impl FromStr for Http {
 
     fn from_str(text: &str) -> Result<Self, ConfigError> {
         if text.eq_ignore_ascii_case("off") { Ok(Self::Off) } else { text.parse().map(Self::At) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn building_a_commands_flags_keeps_its_summary() {
+        let (listed, mut built) = (Arguments::command(), Arguments::command());
+        built.build();
+
+        for (listed, built) in listed.get_subcommands().zip(built.get_subcommands()) {
+            assert!(listed.get_about().is_some(), "{listed}");
+            assert_eq!(built.get_about(), listed.get_about(), "{listed}");
+        }
     }
 }

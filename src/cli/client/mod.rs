@@ -33,7 +33,6 @@ use crate::config::printable;
 /// The release whose tools these commands stand in for. Scripts choose their flags by it.
 const KAFKA_VERSION: &str = "4.1.2";
 
-// Their many flags would take a broker a tenth of its start.
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub(super) enum Client {

@@ -23,6 +23,7 @@ use crate::http::{DEFAULT_TIMEOUT, Expired, HEALTH, Health, Nothing, Reset, Snap
 const PATIENCE_WITH_DATA: Duration = Duration::from_secs(60 * 60);
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(super) enum Control {
     /// Exit 0 if the cluster serves
     Health(Common),
@@ -92,7 +93,6 @@ pub(super) enum Expire {
 }
 
 #[derive(Args)]
-#[command(about = None, long_about = None)]
 pub(super) struct Common {
     /// The cluster's HTTP API [default: OTTLA_URL, then the Ottla running on ./.ottla, then (but for reset)
     /// http://127.0.0.1:9080]
