@@ -20,15 +20,16 @@ mod waits;
 
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use axum::extract::DefaultBodyLimit;
+use axum::extract::{DefaultBodyLimit, Request};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use axum::{Json, Router, middleware};
+use axum::{Json, Router, ServiceExt as _, middleware};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tower::{ServiceExt as _, service_fn};
 
 use self::access::Access;
 pub(crate) use self::access::Token;
@@ -71,7 +72,11 @@ impl HttpServer {
         let url = format!("http://{}", reachable(self.listener.local_addr()?));
         let _runtime = cluster.runtime().enter();
         let listener = tokio::net::TcpListener::from_std(self.listener)?;
-        tokio::spawn(axum::serve(listener, router(cluster.nodes.clone(), self.access)).into_future());
+        let nodes = cluster.nodes.clone();
+        // Most clusters never get a request.
+        let router = Arc::new(LazyLock::new(|| router(nodes, self.access)));
+        let service = service_fn(move |request: Request| Router::clone(&router).oneshot(request));
+        tokio::spawn(axum::serve(listener, service.into_make_service()).into_future());
         Ok(url)
     }
 }

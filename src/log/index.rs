@@ -6,6 +6,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::{Buf, BufMut};
+use crc_fast::crc32_iscsi;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -116,7 +117,7 @@ impl Index {
             page.put_i64(entry.max_timestamp_before);
         }
         page.resize(PAGE_BYTES - 4, 0);
-        self.write(file, |file, position| file.write(position, [&crc32c::crc32c(&page).to_be_bytes(), &page]));
+        self.write(file, |file, position| file.write(position, [&crc32_iscsi(&page).to_be_bytes(), &page]));
         self.heads.push(head);
     }
 
@@ -147,7 +148,7 @@ impl Index {
 }
 
 fn decode_page(mut page: &[u8]) -> Option<Vec<Entry>> {
-    if page.get_u32() != crc32c::crc32c(page) {
+    if page.get_u32() != crc32_iscsi(page) {
         return None;
     }
     let count = page.get_u32() as usize;

@@ -79,10 +79,10 @@ impl Reader {
     pub fn matches_checksum(&mut self, batch: Range<u64>, header: &Header) -> Result<bool, StorageError> {
         let mut checksum = header.checksum_of_header();
         self.pieces(batch.start + HEADER_BYTES as u64..batch.end, |_, piece| {
-            checksum = crc32c::crc32c_append(checksum, piece);
+            checksum.update(piece);
             Ok(())
         })?;
-        Ok(checksum == header.checksum())
+        Ok(checksum.finalize() == u64::from(header.checksum()))
     }
 
     /// The batch that has to be at `position`, checked against its checksum.

@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use crc_fast::crc32_iscsi;
+
 use super::draft::Draft;
 use super::error::During;
 use super::index::Index;
@@ -160,7 +162,7 @@ impl Log {
 
     fn set_aside(&self, reader: &mut Reader, base: Offset, range: Range<u64>) -> Result<PathBuf, StorageError> {
         // The checksum keeps later damage at the same position from replacing these bytes.
-        let checksum = crc32c::crc32c(reader.bytes(range.start, SCAN_BYTES)?);
+        let checksum = crc32_iscsi(reader.bytes(range.start, SCAN_BYTES)?);
         let file = self.storage.file(Name::Damaged { base, position: range.start, checksum }.in_dir(&self.dir));
         file.create()?;
         reader.pieces(range.clone(), |position, piece| file.write(position - range.start, [piece]))?;

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use bytes::Buf;
+use crc_fast::crc32_iscsi;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -45,7 +46,7 @@ fn replace(draft: &CachedFile, path: &Path, value: &impl Serialize) -> Result<()
 /// Writes `value` at `position`, and says where it ends.
 pub(super) fn write(file: &CachedFile, position: u64, value: &impl Serialize) -> Result<u64, StorageError> {
     let json = serde_json::to_vec(value).expect("the log's own types are valid JSON");
-    file.write(position, [&json, &(json.len() as u32).to_be_bytes(), &crc32c::crc32c(&json).to_be_bytes()])?;
+    file.write(position, [&json, &(json.len() as u32).to_be_bytes(), &crc32_iscsi(&json).to_be_bytes()])?;
     Ok(position + json.len() as u64 + FOOTER_BYTES)
 }
 
@@ -56,5 +57,5 @@ pub(super) fn read<T: DeserializeOwned>(file: &CachedFile) -> Result<Option<T>, 
     let (length, checksum) = (footer.get_u32(), footer.get_u32());
     let Some(json_start) = json_end.checked_sub(length.into()) else { return Ok(None) };
     let json = file.read(json_start, length as usize)?;
-    Ok(if crc32c::crc32c(&json) == checksum { serde_json::from_slice(&json).ok() } else { None })
+    Ok(if crc32_iscsi(&json) == checksum { serde_json::from_slice(&json).ok() } else { None })
 }

@@ -1,5 +1,7 @@
 //! The 61 bytes that open a batch.
 
+use crc_fast::{CrcAlgorithm, Digest};
+
 use super::Codec;
 use crate::wire::{LeaderEpoch, Offset, ProducerEpoch, ProducerId};
 
@@ -81,9 +83,17 @@ impl Header {
         u32::from_be_bytes(self.get(CHECKSUM))
     }
 
-    /// The checksum as far as the header goes. The body's bytes continue it.
-    pub fn checksum_of_header(&self) -> u32 {
-        crc32c::crc32c(&self.0[ATTRIBUTES..])
+    /// The CRC-32C as far as the header goes. The body's bytes continue it.
+    pub fn checksum_of_header(&self) -> Digest {
+        let mut checksum = Digest::new(CrcAlgorithm::Crc32Iscsi);
+        checksum.update(&self.0[ATTRIBUTES..]);
+        checksum
+    }
+
+    pub(super) fn checksum_with(&self, body: &[u8]) -> u32 {
+        let mut checksum = self.checksum_of_header();
+        checksum.update(body);
+        checksum.finalize() as u32
     }
 
     /// `None` for a codec that Kafka does not have.
@@ -203,7 +213,7 @@ impl Header {
     /// Sets the length and the checksum, which come last because they depend on the rest.
     pub(super) fn seal(&mut self, body: &[u8]) {
         self.set(LENGTH, ((HEADER_BYTES - LEADER_EPOCH + body.len()) as u32).to_be_bytes());
-        self.set(CHECKSUM, crc32c::crc32c_append(self.checksum_of_header(), body).to_be_bytes());
+        self.set(CHECKSUM, self.checksum_with(body).to_be_bytes());
     }
 
     fn set_flag(&mut self, flag: u8, on: bool) {

@@ -94,7 +94,7 @@ impl<'a> Batch<'a> {
     }
 
     pub fn has_valid_checksum(&self) -> bool {
-        crc32c::crc32c_append(self.checksum_of_header(), self.body) == self.checksum()
+        self.checksum_with(self.body) == self.checksum()
     }
 
     /// Shows each record to `visit`, until it fails.

@@ -135,7 +135,8 @@ impl<'a> Record<'a> {
         Self { offset, timestamp, key, value, headers: &[0] }
     }
 
-    #[inline]
+    // A release is built for size, and would call this for each record that is produced.
+    #[inline(always)]
     fn parse(mut fields: &'a [u8], batch: &Header) -> Option<Self> {
         let fields = &mut fields;
         let (offset, timestamp) = place(fields, batch)?;
@@ -148,8 +149,9 @@ impl<'a> Record<'a> {
         fields.is_empty().then_some(Self { offset, timestamp, key, value, headers })
     }
 
+    #[inline]
     pub(super) fn outline(&self) -> Outline {
-        let [key_size, value_size] = [self.key, self.value].map(|bytes| bytes.map(<[u8]>::len));
+        let (key_size, value_size) = (self.key.map(<[u8]>::len), self.value.map(<[u8]>::len));
         Outline { offset: self.offset, timestamp: self.timestamp, key_size, value_size }
     }
 
