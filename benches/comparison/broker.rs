@@ -1,6 +1,7 @@
 //! A running broker, and what Linux knows of its process.
 
 use std::fs::{self, File};
+use std::io::Write;
 use std::path::Path;
 use std::process::Child;
 use std::thread;
@@ -65,6 +66,13 @@ impl Broker {
 
     pub fn settle_disk(&self) -> Result<()> {
         settle(self.directory.path())
+    }
+
+    /// Writes a file and removes it, so that the next write reuses its pages. A virtual machine may give free pages back
+    /// to its host within seconds, and the first write to such a page costs ten times as much.
+    pub fn warm_page_cache(&self, bytes: usize) -> Result<()> {
+        let (mut file, chunk) = (tempfile::tempfile_in(&self.directory)?, vec![1; 1 << 20]);
+        Ok((0..bytes.div_ceil(chunk.len())).try_for_each(|_| file.write_all(&chunk))?)
     }
 
     fn sum(&self, figure: impl Fn(i32) -> Result<f64>) -> Result<f64> {

@@ -8,7 +8,7 @@ use std::process::{Command, ExitCode};
 use anyhow::{Result, ensure};
 
 use crate::broker::Broker;
-use crate::workloads::{BULK_BYTES, Figure, bulk_figures, cost_of};
+use crate::workloads::{BULK_BYTES, Figure, bulk_figures, cost_of_reading, cost_of_writing};
 
 pub const FLAG: &str = "--floor";
 /// librdkafka's largest batch.
@@ -43,13 +43,14 @@ pub fn serve() -> Result<ExitCode> {
 
 pub fn bare_copy(floor: &Broker) -> Result<Vec<(Figure, f64)>> {
     let mut chunk = vec![1; CHUNK];
-    let written = cost_of(floor, BULK_BYTES, || {
+    let written = cost_of_writing(floor, BULK_BYTES, || {
         let mut socket = TcpStream::connect(&floor.bootstrap)?;
         (0..BULK_BYTES / CHUNK).try_for_each(|_| socket.write_all(&chunk))?;
         socket.shutdown(Shutdown::Write)?;
-        Ok(io::copy(&mut socket, &mut io::sink())?)
+        io::copy(&mut socket, &mut io::sink())?;
+        Ok(())
     })?;
-    let read = cost_of(floor, BULK_BYTES, || {
+    let read = cost_of_reading(floor, BULK_BYTES, || {
         let mut socket = TcpStream::connect(&floor.bootstrap)?;
         (0..BULK_BYTES / CHUNK).try_for_each(|_| socket.read_exact(&mut chunk))?;
         ensure!(socket.read(&mut chunk)? == 0, "more came back than was sent");

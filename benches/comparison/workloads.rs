@@ -51,6 +51,8 @@ pub const BULK_BYTES: usize = BULK_RECORDS * RECORD_BYTES;
 const RECORD_BYTES: usize = 1_000;
 const BULK_RECORDS: usize = 400_000;
 const BULK_PARTITIONS: i32 = 6;
+/// Memory that a write may take beyond its own size: for further replicas, and for the client's queue.
+const SPARE_BYTES: usize = 400_000_000;
 const ROUND_TRIPS: usize = 4_000;
 const TRANSACTIONS: usize = 500;
 const IDLE_TIME: Duration = Duration::from_secs(2);
@@ -157,9 +159,9 @@ fn fill_and_read(
     };
     // A first record for each partition keeps connecting and getting a producer id out of the figure.
     produce(topic.partitions as usize)?;
-    let produced = cost_of(broker, records * RECORD_BYTES, || produce(records))?;
+    let produced = cost_of_writing(broker, records * RECORD_BYTES, || produce(records))?;
 
-    let consumed = cost_of(broker, records * RECORD_BYTES, || {
+    let consumed = cost_of_reading(broker, records * RECORD_BYTES, || {
         let reader = topic.reader()?;
         for _ in 0..records {
             ensure!(reader.next()?.payload_len() == RECORD_BYTES, "another record came back");
@@ -211,9 +213,19 @@ pub struct Cost {
     cpu_seconds_per_gigabyte: f64,
 }
 
-/// What `transfer` returns is dropped after the clock has stopped.
-pub fn cost_of<T>(broker: &Broker, bytes: usize, transfer: impl FnOnce() -> Result<T>) -> Result<Cost> {
+pub fn cost_of_writing(broker: &Broker, bytes: usize, transfer: impl FnOnce() -> Result<()>) -> Result<Cost> {
     broker.settle_disk()?;
+    broker.warm_page_cache(bytes + SPARE_BYTES)?;
+    cost_of(broker, bytes, transfer)
+}
+
+/// What `transfer` returns is dropped after the clock has stopped.
+pub fn cost_of_reading<T>(broker: &Broker, bytes: usize, transfer: impl FnOnce() -> Result<T>) -> Result<Cost> {
+    broker.settle_disk()?;
+    cost_of(broker, bytes, transfer)
+}
+
+fn cost_of<T>(broker: &Broker, bytes: usize, transfer: impl FnOnce() -> Result<T>) -> Result<Cost> {
     let (cpu_before, started) = (broker.cpu_seconds()?, Instant::now());
     let _client = transfer()?;
     let (seconds, cpu_seconds) = (started.elapsed().as_secs_f64(), broker.cpu_seconds()? - cpu_before);
