@@ -8,6 +8,7 @@ COPY Cargo.toml Cargo.lock README.md ./
 # Cargo refuses a manifest whose benchmark or test is missing.
 COPY benches benches
 COPY tests tests
+COPY link link
 COPY src src
 RUN cargo build --release --locked
 
