@@ -3,6 +3,7 @@
 //! The buffer grows with the bytes that have arrived, never to a size that was merely declared. It is
 //! reused from frame to frame, and given back once the client goes quiet or others need the memory.
 
+use std::io;
 use std::pin::{Pin, pin};
 use std::time::Duration;
 
@@ -46,7 +47,7 @@ impl<'a> Inbound<'a> {
         (self.max_frame, self.limit) = (max_frame, property);
     }
 
-    /// None once the client has closed or reset the connection, or left it idle for too long.
+    /// None once the client has closed or reset the connection between frames, or left it idle for too long.
     pub async fn next_frame(&mut self, socket: &mut (impl AsyncRead + Unpin)) -> anyhow::Result<Option<Bytes>> {
         if self.buffer.allocated > 2 * READ_AHEAD
             && (self.claim.pool().is_short()
@@ -55,7 +56,12 @@ impl<'a> Inbound<'a> {
             self.buffer.reallocate(SIZE_PREFIX + READ_AHEAD);
             self.claim.release();
         }
-        if !self.claim.hold_for(pin!(self.buffer.fill(socket, SIZE_PREFIX))).await? {
+        let has_begun = match self.claim.hold_for(pin!(self.buffer.fill(socket, SIZE_PREFIX))).await? {
+            // Too common for an error, which takes a backtrace under `RUST_BACKTRACE`.
+            Err(error) if error.kind() == io::ErrorKind::ConnectionReset => false,
+            filled => filled?,
+        };
+        if !has_begun {
             return Ok(None);
         }
         let size = self.declared_size()?;
@@ -73,14 +79,14 @@ impl<'a> Inbound<'a> {
 
     /// A frame that outgrows the allowance claims all its memory at once, so that no two wait for each other's.
     async fn receive(&mut self, socket: &mut (impl AsyncRead + Unpin), size: usize) -> anyhow::Result<bool> {
-        if !self.claim.hold_for(pin!(self.buffer.fill(socket, size.min(ALLOWANCE - READ_AHEAD)))).await? {
+        if !self.claim.hold_for(pin!(self.buffer.fill(socket, size.min(ALLOWANCE - READ_AHEAD)))).await?? {
             return Ok(false);
         }
         if !self.claim.try_cover(size + READ_AHEAD) {
             self.buffer.reallocate(ALLOWANCE);
             Box::pin(self.claim.wait_to_cover(size + READ_AHEAD)).await?;
         }
-        self.claim.hold_for(pin!(self.buffer.fill(socket, size))).await
+        Ok(self.claim.hold_for(pin!(self.buffer.fill(socket, size))).await??)
     }
 
     fn declared_size(&self) -> anyhow::Result<usize> {
@@ -97,7 +103,7 @@ impl<'a> Inbound<'a> {
 
 impl Buffer {
     /// Whether it came to hold `wanted` bytes.
-    async fn fill(&mut self, socket: &mut (impl AsyncRead + Unpin), wanted: usize) -> bool {
+    async fn fill(&mut self, socket: &mut (impl AsyncRead + Unpin), wanted: usize) -> io::Result<bool> {
         while self.bytes.len() < wanted {
             let (arrived, goal) = (self.bytes.len(), wanted + READ_AHEAD);
             let room = goal.min(self.allocated).saturating_sub(arrived).max(1);
@@ -105,15 +111,11 @@ impl Buffer {
                 self.reallocate(goal.min((arrived * GROWTH).max(SIZE_PREFIX + READ_AHEAD)).max(self.allocated));
             }
             match timeout(self.max_idle, socket.read_buf(&mut (&mut self.bytes).limit(goal - arrived))).await {
-                Ok(Ok(0)) | Err(_) => return false,
-                Ok(Ok(_)) => {}
-                Ok(Err(error)) => {
-                    tracing::debug!("lost a connection: {error}");
-                    return false;
-                }
+                Ok(Ok(0)) | Err(_) => return Ok(false),
+                Ok(read) => drop(read?),
             }
         }
-        true
+        Ok(true)
     }
 
     fn reallocate(&mut self, size: usize) {
@@ -125,9 +127,21 @@ impl Buffer {
 
 #[cfg(test)]
 mod tests {
+    use std::task::{Context, Poll};
+
+    use tokio::io::ReadBuf;
+
     use super::*;
     use crate::limit::Pool;
     use crate::server::Budget;
+
+    struct Reset;
+
+    impl AsyncRead for Reset {
+        fn poll_read(self: Pin<&mut Self>, _: &mut Context, _: &mut ReadBuf) -> Poll<io::Result<()>> {
+            Poll::Ready(Err(io::ErrorKind::ConnectionReset.into()))
+        }
+    }
 
     fn framed(body: &[u8]) -> Vec<u8> {
         [&(body.len() as u32).to_be_bytes(), body].concat()
@@ -159,6 +173,17 @@ mod tests {
         let (waited, _) = tokio::join!(biased; waiter.wait_to_cover(1_000_000), inbound.next_frame(&mut socket));
 
         assert!(waited.is_ok());
+    }
+
+    #[tokio::test]
+    async fn a_reset_is_a_leaving_between_frames_and_a_lost_connection_within_one() {
+        let budget = Budget::new(&Default::default(), 1);
+        let mut inbound = Inbound::new(budget.requests.claim(), 100, Duration::MAX);
+        let frame = framed(b"whole");
+
+        assert_eq!(inbound.next_frame(&mut Reset).await.unwrap(), None);
+        let error = inbound.next_frame(&mut AsyncReadExt::chain(&frame[..6], Reset)).await.unwrap_err();
+        assert!(error.is::<io::Error>(), "{error}");
     }
 
     #[tokio::test]
