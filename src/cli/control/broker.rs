@@ -26,8 +26,10 @@ pub(in crate::cli) enum Command {
     /// Make a broker the leader of a partition of which it is an in-sync replica
     Lead {
         id: i32,
+        /// The partition's topic
         #[arg(long, value_name = "T")]
         topic: String,
+        /// The partition's number
         #[arg(long, value_name = "N")]
         partition: i32,
     },

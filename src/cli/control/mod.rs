@@ -21,6 +21,8 @@ use crate::http::{DEFAULT_TIMEOUT, Expired, HEALTH, Health, Nothing, Reset, Snap
 
 /// For work that takes as long as the data is large.
 const PATIENCE_WITH_DATA: Duration = Duration::from_secs(60 * 60);
+/// The place of the common flags in a command's help.
+const AFTER_A_COMMANDS_OWN: usize = 100;
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -96,11 +98,11 @@ pub(super) enum Expire {
 pub(super) struct Common {
     /// The cluster's HTTP API [default: OTTLA_URL, then the Ottla running on ./.ottla, then (but for reset)
     /// http://127.0.0.1:9080]
-    #[arg(long, global = true)]
+    #[arg(long, global = true, display_order = AFTER_A_COMMANDS_OWN)]
     url: Option<Url>,
 
     /// Print JSON
-    #[arg(long, global = true)]
+    #[arg(long, global = true, display_order = AFTER_A_COMMANDS_OWN)]
     json: bool,
 }
 
