@@ -36,6 +36,7 @@ fn main() -> Result<ExitCode> {
     let known: Vec<_> = HEATS.iter().map(|heat| heat.name).collect();
     ensure!(names.iter().all(|name| known.contains(&name.as_str())), "the heats are {}", known.join(", "));
 
+    peers::evict_program()?;
     let mut report = Report::begin()?;
     for heat in HEATS.iter().filter(|heat| names.is_empty() || names.iter().any(|name| name == heat.name)) {
         report.tables.push(heat.run()?);

@@ -1,10 +1,12 @@
 //! The brokers under comparison, and how each is started.
 
+use std::fs::File;
 use std::path::Path;
 use std::process::Command;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
+use rustix::fs::{Advice, fadvise};
 use serde_json::Value;
 
 use crate::floor;
@@ -50,6 +52,14 @@ impl Peer {
 /// This checkout's program, or `OTTLA_BIN`.
 pub fn program() -> Command {
     Command::new(std::env::var_os("OTTLA_BIN").unwrap_or_else(|| env!("CARGO_BIN_EXE_ottla").into()))
+}
+
+/// Makes Linux read the program from disk again. The linker leaves it cached in large blocks, which are mapped whole,
+/// so until then it seems to use more memory than any installed copy does.
+pub fn evict_program() -> Result<()> {
+    let file = File::open(program().get_program()).context("opening the program, which `OTTLA_BIN` may name")?;
+    file.sync_all()?;
+    Ok(fadvise(file, 0, None, Advice::DontNeed)?)
 }
 
 pub fn kafka(arguments: &str) -> Command {
