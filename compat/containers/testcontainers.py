@@ -19,6 +19,8 @@ from harness.stores import PASSWORD, stores
 MODULES = Path(__file__).parent / "modules"
 # Both would pull an image.
 NO_HELPERS = {"TESTCONTAINERS_RYUK_DISABLED": "true", "TESTCONTAINERS_CHECKS_DISABLE": "true"}
+# The engine shares the modules' network. One that finds itself in a container would pull an image to look for it.
+LOCAL_ENGINE = {"TESTCONTAINERS_HOST_OVERRIDE": "localhost", "TESTCONTAINERS_CONNECTION_MODE": "docker_host"}
 # What the modules that read the tag take for a Confluent release with KRaft, and for one before.
 ALIAS, OLDER = "ottla:8.1.0", "ottla:7.9.0"
 
@@ -62,7 +64,7 @@ def serves(program: Command, settings: list[str]) -> None:
     pipe = subprocess.PIPE
     with (
         tempfile.TemporaryFile("w+") as log,
-        running(program, NO_HELPERS, stdin=pipe, stdout=pipe, stderr=log) as process,
+        running(program, NO_HELPERS | LOCAL_ENGINE, stdin=pipe, stdout=pipe, stderr=log) as process,
     ):
         assert process.stdout
         watchdog = threading.Timer(PATIENCE_SECONDS, kill, [process.pid])
