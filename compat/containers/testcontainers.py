@@ -19,8 +19,11 @@ from harness.stores import PASSWORD, stores
 MODULES = Path(__file__).parent / "modules"
 # Both would pull an image.
 NO_HELPERS = {"TESTCONTAINERS_RYUK_DISABLED": "true", "TESTCONTAINERS_CHECKS_DISABLE": "true"}
-# The engine shares the modules' network. One that finds itself in a container would pull an image to look for it.
-LOCAL_ENGINE = {"TESTCONTAINERS_HOST_OVERRIDE": "localhost", "TESTCONTAINERS_CONNECTION_MODE": "docker_host"}
+# A module that finds itself in a container would pull an image to look for the engine.
+LOCAL_ENGINE = {
+    "TESTCONTAINERS_HOST_OVERRIDE": "localhost",
+    "TESTCONTAINERS_CONNECTION_MODE": "docker_host",
+}
 # What the modules that read the tag take for a Confluent release with KRaft, and for one before.
 ALIAS, OLDER = "ottla:8.1.0", "ottla:7.9.0"
 
