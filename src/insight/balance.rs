@@ -43,9 +43,12 @@ impl Balance {
         }
     }
 
-    pub fn stable(&mut self, ledger: &mut Ledger, id: &Arc<str>, members: &[MemberOverview]) {
-        // Kafka Connect's workers, for one, share something other than partitions.
-        if members.iter().all(|member| member.partitions.is_empty()) {
+    /// `partitions` counts those of the topics that the group reads.
+    pub fn stable(&mut self, ledger: &mut Ledger, id: &Arc<str>, members: &[MemberOverview], partitions: usize) {
+        let assigned: usize = members.iter().map(|member| member.partitions.len()).sum();
+        // Kafka Connect's workers, for one, share something other than partitions. Between the two rounds of a
+        // cooperative rebalance, the partitions that move have no owner.
+        if assigned == 0 || assigned < partitions {
             return;
         }
         let fault = idle(id, members).or_else(|| uneven(id, members)).map(|finding| finding.of_group(id));
@@ -166,6 +169,7 @@ mod tests {
     /// Takes a group through shapes, each of which lasts some seconds. A member is the topics of its partitions.
     fn live(shapes: &[(&[&str], f64)]) -> Ledger {
         let (mut balance, mut ledger, id) = (Balance::default(), Ledger::blank(), Arc::from("g"));
+        let partitions = shapes.iter().map(|(shares, _)| shares.concat().len()).max().unwrap();
         for (shares, seconds) in shapes {
             let members = shares.iter().zip(0..).map(|(topics, number)| MemberOverview {
                 id: format!("m{number}").into(),
@@ -173,7 +177,7 @@ mod tests {
                 partitions: topics.chars().map(|topic| TopicPartition::new(topic.to_string(), 0)).collect(),
             });
             balance.note(&mut ledger, &id, &Happening::RebalanceStarted(Cause::TopicsChanged));
-            balance.stable(&mut ledger, &id, &members.collect::<Vec<_>>());
+            balance.stable(&mut ledger, &id, &members.collect::<Vec<_>>(), partitions);
             ledger.pass(*seconds);
             balance.review(&mut ledger);
         }
@@ -207,6 +211,13 @@ mod tests {
     fn a_rolling_restart_is_not_reported() {
         let even: (&[&str], _) = (&["t", "t", "t"], 5.0);
         live(&[even, (&["tt", "t"], 1.0), even, (&["t", "t", "t", ""], 1.0), even]).assert_silent();
+    }
+
+    #[test]
+    fn a_group_whose_partitions_are_between_owners_is_not_reported() {
+        live(&[(&["tt"], 5.0), (&["t", ""], 5.0)]).assert_silent();
+        live(&[(&["tttt"], 0.1), (&["tt", ""], 0.1)]).assert_silent();
+        live(&[(&["tt", "tt"], 5.0), (&["tt", "t"], 5.0)]).assert_silent();
     }
 
     #[test]

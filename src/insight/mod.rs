@@ -173,7 +173,7 @@ impl Rules {
         self.balance.note(ledger, &group, &event.happening);
         if let Some(overview) = stable {
             self.storms.note_reading(&group, !overview.positions.is_empty());
-            self.balance.stable(ledger, &group, &overview.members);
+            self.balance.stable(ledger, &group, &overview.members, overview.positions.len());
         }
     }
 
