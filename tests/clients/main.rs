@@ -17,6 +17,7 @@ mod frames;
 mod groups;
 mod image;
 mod limits;
+mod pauses;
 mod process;
 mod recipe;
 mod records;

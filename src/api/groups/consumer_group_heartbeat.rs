@@ -3,7 +3,7 @@
 use kafka_protocol::messages::consumer_group_heartbeat_response::{self as response, TopicPartitions};
 use kafka_protocol::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
 
-use super::{client, identity, require_consumer_protocol};
+use super::{client, identity, linger, require_consumer_protocol};
 use crate::api::convert::text;
 use crate::api::{Context, Handler, Needs, Operation, Resource};
 use crate::group::{Assignment, Coordinator, Heartbeat};
@@ -55,15 +55,6 @@ impl Handler for ConsumerGroupHeartbeatRequest {
             .with_member_epoch(reply.epoch)
             .with_heartbeat_interval_ms(reply.heartbeat_interval_ms)
             .with_assignment(reply.assignment.as_ref().map(assignment)))
-    }
-}
-
-/// Takes as long as Kafka does to write. librdkafka never joins again if an assignment reaches it between a call of
-/// `subscribe` and one of `unsubscribe` that follows at once, and this pause makes that as rare as it is on Kafka.
-async fn linger(context: &Context<'_>) {
-    let pause = context.broker.config().duration("group.coordinator.append.linger.ms");
-    if !pause.is_zero() {
-        tokio::time::sleep(pause).await;
     }
 }
 

@@ -57,6 +57,16 @@ fn client(context: &Context<'_>) -> Client {
     Client { id: context.client_id.into(), host: format!("/{host}").into() }
 }
 
+/// Takes as long as Kafka does to write, which makes two races in librdkafka as rare as they are there. It never joins
+/// again if an assignment reaches it between `subscribe` and an `unsubscribe` that follows at once. And `close` never
+/// returns if its leave is answered just as a rebalance callback gives up partitions.
+async fn linger(context: &Context<'_>) {
+    let pause = context.broker.config().duration("group.coordinator.append.linger.ms");
+    if !pause.is_zero() {
+        tokio::time::sleep(pause).await;
+    }
+}
+
 fn require_consumer_protocol(broker: &Broker) -> Result<(), ErrorCode> {
     let enabled =
         broker.group_settings.consumer_protocol_is_enabled() && broker.image().feature_level("group.version") >= 1;
