@@ -3,11 +3,10 @@
 use kafka_protocol::messages::consumer_group_heartbeat_response::{self as response, TopicPartitions};
 use kafka_protocol::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
 
-use super::{client, identity, linger, require_consumer_protocol};
+use super::{client, identity, require_consumer_protocol, run_with_linger};
 use crate::api::convert::text;
 use crate::api::{Context, Handler, Needs, Operation, Resource};
-use crate::group::{Assignment, Coordinator, Heartbeat};
-use crate::machine::Step;
+use crate::group::{Assignment, Heartbeat};
 use crate::wire::{ErrorCode, KafkaError, TopicId};
 
 impl Handler for ConsumerGroupHeartbeatRequest {
@@ -36,13 +35,10 @@ impl Handler for ConsumerGroupHeartbeatRequest {
         require_consumer_protocol(context.broker)?;
         let (group_id, heartbeat) = (self.group_id.as_str(), convert(self, context));
         heartbeat.validate(group_id, context.version >= 1, &context.broker.group_settings)?;
-        let beat = |groups: &mut Coordinator, step: &mut Step<'_, Coordinator>| {
-            (groups.consumer_heartbeat(step, group_id, heartbeat), !step.effects.records.is_empty())
-        };
-        let (reply, has_written) = context.broker.groups.run(group_id, beat).await?;
-        if has_written {
-            linger(context).await;
-        }
+        let reply = run_with_linger(context.broker, group_id, |groups, step| {
+            groups.consumer_heartbeat(step, group_id, heartbeat)
+        })
+        .await?;
         let reply = reply.map_err(|error| match error.code {
             // Clients take Kafka's answer for fatal. This one has them join again.
             ErrorCode::GroupIdNotFound if context.broker.fabric.orphans.contains(&self.member_id) => {

@@ -3,11 +3,9 @@
 use kafka_protocol::messages::leave_group_response::MemberResponse;
 use kafka_protocol::messages::{LeaveGroupRequest, LeaveGroupResponse};
 
-use super::{identity, linger, named};
+use super::{identity, named, run_with_linger};
 use crate::api::convert::code;
 use crate::api::{Context, Handler, Needs, Operation, Resource};
-use crate::group::Coordinator;
-use crate::machine::Step;
 use crate::wire::KafkaError;
 
 impl Handler for LeaveGroupRequest {
@@ -26,13 +24,8 @@ impl Handler for LeaveGroupRequest {
         } else {
             vec![identity(&self.member_id, &None)]
         };
-        let leave = |groups: &mut Coordinator, step: &mut Step<'_, Coordinator>| {
-            (groups.leave(step, group_id, &leavers), !step.effects.records.is_empty())
-        };
-        let (outcomes, has_written) = context.broker.groups.run(group_id, leave).await?;
-        if has_written {
-            linger(context).await;
-        }
+        let outcomes =
+            run_with_linger(context.broker, group_id, |groups, step| groups.leave(step, group_id, &leavers)).await?;
         if !is_batch {
             return Ok(LeaveGroupResponse::default().with_error_code(outcomes.first().map_or(0, code)));
         }

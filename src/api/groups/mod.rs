@@ -24,7 +24,8 @@ pub(super) use screening::Screening;
 
 use super::{Context, Row};
 use crate::broker::Broker;
-use crate::group::{Client, Identity};
+use crate::group::{Client, Coordinator, Identity};
+use crate::machine::Step;
 use crate::security::acl::host_address;
 use crate::wire::ErrorCode;
 
@@ -57,14 +58,25 @@ fn client(context: &Context<'_>) -> Client {
     Client { id: context.client_id.into(), host: format!("/{host}").into() }
 }
 
-/// Takes as long as Kafka does to write, which makes two races in librdkafka as rare as they are there. It never joins
-/// again if an assignment reaches it between `subscribe` and an `unsubscribe` that follows at once. And `close` never
-/// returns if its leave is answered just as a rebalance callback gives up partitions.
-async fn linger(context: &Context<'_>) {
-    let pause = context.broker.config().duration("group.coordinator.append.linger.ms");
-    if !pause.is_zero() {
-        tokio::time::sleep(pause).await;
+/// Runs an operation, and if it writes, takes as long as Kafka does to write.
+///
+/// That makes two races in librdkafka as rare as they are there. It never joins again if an assignment reaches it
+/// between `subscribe` and an `unsubscribe` that follows at once. And `close` never returns if its leave is answered
+/// just as a rebalance callback gives up partitions.
+async fn run_with_linger<T>(
+    broker: &Broker,
+    group_id: &str,
+    operation: impl FnOnce(&mut Coordinator, &mut Step<'_, Coordinator>) -> T,
+) -> Result<T, ErrorCode> {
+    let (outcome, has_written) =
+        broker.groups.run(group_id, |groups, step| (operation(groups, step), !step.effects.records.is_empty())).await?;
+    if has_written {
+        let pause = broker.config().duration("group.coordinator.append.linger.ms");
+        if !pause.is_zero() {
+            tokio::time::sleep(pause).await;
+        }
     }
+    Ok(outcome)
 }
 
 fn require_consumer_protocol(broker: &Broker) -> Result<(), ErrorCode> {
