@@ -1,6 +1,7 @@
 //! Which group members still have a connection to this broker, and which have lost their group to a reset.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, btree_set};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
@@ -10,6 +11,8 @@ use parking_lot::Mutex;
 const MAX_MEMBERS_PER_LINE: usize = 1024;
 /// Past this, the orphans of earlier resets are forgotten.
 const MAX_ORPHANS: usize = 10_000;
+/// The length of a 64-bit hash in hexadecimal.
+const MAX_STORED_ID_BYTES: usize = 16;
 
 #[derive(Default)]
 pub(crate) struct Attendance {
@@ -20,13 +23,17 @@ pub(crate) struct Attendance {
 pub(crate) struct Line {
     /// Asks the socket, since a connection whose request is waiting does not notice that it was closed.
     is_open: Box<dyn Fn() -> bool + Send + Sync>,
-    members: Mutex<BTreeSet<Box<str>>>,
+    members: Mutex<MemberIds>,
     has_worked: AtomicBool,
 }
 
 /// The members whose groups a reset has deleted under them, which cannot happen on Kafka.
 #[derive(Default)]
-pub(crate) struct Orphans(Mutex<BTreeSet<Box<str>>>);
+pub(crate) struct Orphans(Mutex<MemberIds>);
+
+/// A set of member ids. A long id is stored as its hash, because a client can send any number of ids of 32 kB.
+#[derive(Clone, Default)]
+pub(crate) struct MemberIds(BTreeSet<Box<str>>);
 
 impl Line {
     pub fn new(is_open: impl Fn() -> bool + Send + Sync + 'static) -> Arc<Self> {
@@ -47,7 +54,7 @@ impl Attendance {
     /// Whether two members have spoken on one connection.
     pub(super) fn share_a_line(&self, one: &str, other: &str) -> bool {
         let lines: Vec<_> = self.lines.lock().iter().filter_map(Weak::upgrade).collect();
-        lines.iter().any(|line| [one, other].iter().all(|member| line.members.lock().contains(*member)))
+        lines.iter().any(|line| [one, other].iter().all(|member| line.members.lock().contains(member)))
     }
 
     /// Member ids are unique across groups, being random.
@@ -56,11 +63,11 @@ impl Attendance {
         if members.contains(member_id) {
             return;
         }
-        let is_first = members.is_empty();
-        if members.len() >= MAX_MEMBERS_PER_LINE {
-            members.clear();
+        let is_first = members.0.is_empty();
+        if members.0.len() >= MAX_MEMBERS_PER_LINE {
+            members.0.clear();
         }
-        members.insert(member_id.into());
+        members.insert(member_id);
         drop(members);
         if is_first {
             let mut lines = self.lines.lock();
@@ -69,22 +76,66 @@ impl Attendance {
         }
     }
 
-    pub fn connected_members(&self) -> BTreeSet<Box<str>> {
+    pub fn connected_members(&self) -> MemberIds {
         let lines: Vec<_> = self.lines.lock().iter().filter_map(Weak::upgrade).collect();
-        lines.iter().filter(|line| line.is_open()).flat_map(|line| line.members.lock().clone()).collect()
+        MemberIds(lines.iter().filter(|line| line.is_open()).flat_map(|line| line.members.lock().clone()).collect())
     }
 }
 
 impl Orphans {
     pub fn add(&self, members: impl IntoIterator<Item = Box<str>>) {
         let mut orphans = self.0.lock();
-        if orphans.len() > MAX_ORPHANS {
-            orphans.clear();
+        if orphans.0.len() > MAX_ORPHANS {
+            orphans.0.clear();
         }
-        orphans.extend(members);
+        members.into_iter().for_each(|member_id| orphans.insert(&member_id));
     }
 
     pub fn contains(&self, member_id: &str) -> bool {
         self.0.lock().contains(member_id)
+    }
+}
+
+impl MemberIds {
+    pub fn contains(&self, member_id: &str) -> bool {
+        self.0.contains(&stored_form(member_id))
+    }
+
+    fn insert(&mut self, member_id: &str) {
+        self.0.insert(stored_form(member_id));
+    }
+}
+
+/// Gives the ids in their stored form, which another set takes for the same members.
+impl IntoIterator for MemberIds {
+    type Item = Box<str>;
+    type IntoIter = btree_set::IntoIter<Box<str>>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}
+
+fn stored_form(member_id: &str) -> Box<str> {
+    if member_id.len() <= MAX_STORED_ID_BYTES {
+        return member_id.into();
+    }
+    format!("{:016x}", BuildHasherDefault::<DefaultHasher>::new().hash_one(member_id)).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_member_ids_are_recognised_without_being_kept() {
+        let (attendance, line) = (Attendance::default(), Line::new(|| true));
+        let id = |number: usize| format!("{}{number}", "x".repeat(32_000));
+
+        (0..100).for_each(|number| attendance.note(&line, &id(number)));
+
+        let connected = attendance.connected_members();
+        assert!(connected.contains(&id(99)) && !connected.contains(&id(100)));
+        assert!(connected.into_iter().map(|stored| stored.len()).sum::<usize>() <= 100 * 16);
     }
 }
