@@ -4,8 +4,10 @@
 //! takes records, replies and events. Durable state changes only by applying a record: an operation
 //! applies each record as it emits it, with the same code that [`Machine::replay`] runs at load. The
 //! runtime appends a step's records as one batch, unless the step allows more, and holds its replies
-//! until the high watermark has passed them. If an append fails, it drops the machine.
+//! until the high watermark has passed them. If an append fails, it drops the machine. An operation that
+//! only reads gets a [`View`] of the committed state.
 
+use std::collections::BTreeMap;
 use std::time::Instant;
 
 use bytes::Bytes;
@@ -20,7 +22,7 @@ const SPLIT_BYTES: usize = 16 * 1024;
 pub(crate) trait Machine: Sized + Send + 'static {
     /// An answer that may come in a later step than its request.
     type Reply: Send + 'static;
-    /// Something that the broker should act on or log, once the step's records are committed.
+    /// Something that the broker should act on or log. It does not wait for the step's records to be committed.
     type Event: Send + 'static;
 
     /// Applies a record that was read from the log. `transaction` names the producer whose
@@ -56,6 +58,14 @@ pub(crate) struct Record {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Ticket(pub u64);
 
+/// What a read sees. Both are the same machine unless the log is slow to commit.
+pub(crate) struct View<'a, M> {
+    /// The state that the records below the high watermark make.
+    pub committed: &'a M,
+    /// The state at the end of the log. Only this one has what no record stores.
+    pub latest: &'a M,
+}
+
 /// The inputs and the outputs of one operation.
 pub(crate) struct Step<'a, M: Machine> {
     pub now: Now,
@@ -70,7 +80,12 @@ impl<M: Machine> Step<'_, M> {
     /// Queues a record that the machine has applied, and gives the offset that it will get.
     pub fn append(&mut self, record: Record) -> Offset {
         self.effects.records.push(record);
-        self.base_offset + self.effects.records.len() as Offset - 1
+        self.end_offset() - 1
+    }
+
+    /// Where the log will end with the records queued so far.
+    pub fn end_offset(&self) -> Offset {
+        self.base_offset + self.effects.records.len() as Offset
     }
 
     /// Says that the records so far make sense without those that follow. Work that no request
@@ -79,8 +94,20 @@ impl<M: Machine> Step<'_, M> {
         self.effects.splits.push(self.effects.records.len());
     }
 
+    /// Sends a reply once the whole log, with this step's records, is committed.
     pub fn reply(&mut self, ticket: Ticket, reply: M::Reply) {
         self.effects.replies.push((ticket, reply));
+    }
+
+    /// Sends a reply once the records before `end_offset` are committed, whatever follows them.
+    pub fn reply_after(&mut self, end_offset: Offset, ticket: Ticket, reply: M::Reply) {
+        self.effects.reply_offsets.insert(ticket, end_offset);
+        self.reply(ticket, reply);
+    }
+
+    /// Sends a reply that depends on no record.
+    pub fn reply_at_once(&mut self, ticket: Ticket, reply: M::Reply) {
+        self.reply_after(0, ticket, reply);
     }
 
     pub fn announce(&mut self, event: M::Event) {
@@ -96,6 +123,8 @@ pub(crate) struct Effects<M: Machine> {
     /// Set where the records belong to a producer's open transaction.
     pub transaction: Option<(ProducerId, ProducerEpoch)>,
     pub replies: Vec<(Ticket, M::Reply)>,
+    /// For each reply that need not wait for the whole log, the offset that the high watermark must reach.
+    pub reply_offsets: BTreeMap<Ticket, Offset>,
     pub events: Vec<M::Event>,
 }
 
@@ -116,7 +145,8 @@ impl<M: Machine> Effects<M> {
 
 impl<M: Machine> Default for Effects<M> {
     fn default() -> Self {
-        Self { records: Vec::new(), splits: Vec::new(), transaction: None, replies: Vec::new(), events: Vec::new() }
+        let (records, splits, transaction, replies, reply_offsets, events) = Default::default();
+        Self { records, splits, transaction, replies, reply_offsets, events }
     }
 }
 

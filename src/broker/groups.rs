@@ -6,6 +6,7 @@ use super::{Broker, Coordinator, Replicas};
 use crate::config::BrokerConfig;
 use crate::controller::{Changes, Image, OFFSETS_TOPIC};
 use crate::group;
+use crate::limit::Limits;
 use crate::wire::ErrorCode;
 
 pub(super) fn coordinator(
@@ -14,16 +15,19 @@ pub(super) fn coordinator(
     settings: Arc<group::Settings>,
 ) -> Coordinator<group::Coordinator> {
     let commit_timeout = config.duration("offsets.commit.timeout.ms");
-    let fabric = replicas.site.fabric.clone();
-    let new_machine = move || group::Coordinator::new(settings.clone(), &fabric.limits);
+    let new_machine = move |limits: &Limits| group::Coordinator::new(settings.clone(), limits);
     Coordinator::new(OFFSETS_TOPIC, replicas, commit_timeout, new_machine)
 }
 
 impl Broker {
     /// Says how many members it timed out. None where there is no such group.
     pub async fn expire_disconnected_members(&self, id: &str) -> Result<Option<usize>, ErrorCode> {
-        let connected = self.attendance.connected_members();
-        self.groups.run(id, |groups, step| groups.expire_members(step, id, |member| !connected.contains(member))).await
+        let expired = self.groups.run(id, |groups, step| {
+            // Under the shard's lock, so that no member can join between this look and the eviction.
+            let connected = self.attendance.connected_members();
+            groups.expire_members(step, id, |member| !connected.contains(member))
+        });
+        expired.await
     }
 
     pub fn force_rebalances(&self) {

@@ -12,6 +12,7 @@
 mod assignor;
 mod census;
 mod classic;
+mod committed;
 mod consumer;
 mod deadlines;
 pub(crate) mod embedded;
@@ -207,10 +208,10 @@ impl Machine for Coordinator {
         }
     }
 
-    /// As in Kafka, a refused join waits for nothing. A promised id that never reached its client would hold up the
-    /// next rebalance for a whole session.
+    /// As in Kafka, a refused join or sync waits for nothing. A promised id that never reached its client would hold
+    /// up the next rebalance for a whole session.
     fn rests_on_records(reply: &Reply) -> bool {
-        !matches!(reply, Reply::Join(Err(_)))
+        !matches!(reply, Reply::Join(Err(_)) | Reply::Sync(Err(_)))
     }
 }
 

@@ -38,10 +38,10 @@ impl Handler for ConsumerGroupDescribeRequest {
 
 async fn describe(context: &Context<'_>, group_id: &str) -> Result<ConsumerDescription, KafkaError> {
     context.admit(Resource::Group(group_id))?;
-    let group = context
-        .broker
+    let broker = context.broker;
+    let group = broker
         .groups
-        .run(named(group_id)?, |groups, step| groups.describe_consumer(step.catalog, group_id))
+        .read(named(group_id)?, |view| view.committed.describe_consumer(&*broker.image(), group_id))
         .await??;
     for share in group.members.iter().flat_map(|member| member.assigned.iter().chain(&member.target)) {
         context.session.check(Operation::Describe, Resource::Topic(&share.name)).map_err(|code| {

@@ -3,7 +3,7 @@
 use kafka_protocol::messages::consumer_group_heartbeat_response::{self as response, TopicPartitions};
 use kafka_protocol::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
 
-use super::{client, identity, require_consumer_protocol, run_with_linger};
+use super::{attend_new_members, client, identity, require_consumer_protocol, run_with_linger};
 use crate::api::convert::text;
 use crate::api::{Context, Handler, Needs, Operation, Resource};
 use crate::group::{Assignment, Heartbeat};
@@ -36,7 +36,7 @@ impl Handler for ConsumerGroupHeartbeatRequest {
         let (group_id, heartbeat) = (self.group_id.as_str(), convert(self, context));
         heartbeat.validate(group_id, context.version >= 1, &context.broker.group_settings)?;
         let reply = run_with_linger(context.broker, group_id, |groups, step| {
-            groups.consumer_heartbeat(step, group_id, heartbeat)
+            groups.consumer_heartbeat(step, group_id, heartbeat).inspect(|_| attend_new_members(context, step))
         })
         .await?;
         let reply = reply.map_err(|error| match error.code {

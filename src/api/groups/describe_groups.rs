@@ -34,7 +34,7 @@ impl Handler for DescribeGroupsRequest {
 
 async fn describe(context: &Context<'_>, group_id: &GroupId) -> Result<DescribedGroup, ErrorCode> {
     context.admit(Resource::Group(group_id))?;
-    Ok(match context.broker.groups.run(group_id, |groups, _| groups.describe_classic(group_id)).await? {
+    Ok(match context.broker.groups.read(group_id, |view| view.describe_classic(group_id)).await? {
         Ok(group) => described(group),
         Err(error) if context.version >= 6 => {
             refused(error.code).with_error_message(error.wire_message()).with_group_state(text("Dead"))

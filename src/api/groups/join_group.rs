@@ -6,7 +6,7 @@ use kafka_protocol::messages::join_group_response::JoinGroupResponseMember;
 use kafka_protocol::messages::{JoinGroupRequest, JoinGroupResponse};
 use kafka_protocol::protocol::StrBytes;
 
-use super::{client, identity};
+use super::{attend_new_members, client, identity};
 use crate::api::convert::text;
 use crate::api::{Context, Handler, Needs, Operation, Resource};
 use crate::group::{Join, JoinRefusal, Joined, Protocol, Reply};
@@ -28,12 +28,11 @@ impl Handler for JoinGroupRequest {
             return Ok(refused(refusal, context.version));
         }
         let group_id = self.group_id.as_str();
-        match context
-            .broker
-            .groups
-            .ask(group_id, |groups, step, ticket| groups.join(step, group_id, join, ticket))
-            .await?
-        {
+        let reply = context.broker.groups.ask(group_id, |groups, step, ticket| {
+            groups.join(step, group_id, join, ticket);
+            attend_new_members(context, step);
+        });
+        match reply.await? {
             Reply::Join(Ok(joined)) => Ok(accepted(joined, context.version)),
             Reply::Join(Err(refusal)) => Ok(refused(refusal, context.version)),
             Reply::Sync(_) => Err(ErrorCode::UnknownServerError.into()),

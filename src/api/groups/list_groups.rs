@@ -26,7 +26,7 @@ impl Handler for ListGroupsRequest {
         let may_describe = |resource: Resource<'_>| context.session.may(Operation::Describe, resource);
         let sees_all = may_describe(Resource::Cluster);
 
-        let groups = context.broker.groups.run_everywhere(|groups, _| groups.list()).into_iter().flatten();
+        let groups = context.broker.groups.read_everywhere(|view| view.list()).await.into_iter().flatten();
         let wanted = groups.filter(|group| passes(&states, group.state) && passes(&types, group.group_type));
         let visible = wanted.filter(|group| sees_all || may_describe(Resource::Group(&group.group_id)));
         Ok(ListGroupsResponse::default().with_groups(visible.map(listed).collect()))

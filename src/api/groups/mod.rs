@@ -13,6 +13,8 @@ mod offset_delete;
 mod offset_fetch;
 mod screening;
 mod sync_group;
+#[cfg(test)]
+mod tests;
 
 use kafka_protocol::messages::{
     ConsumerGroupDescribeRequest, ConsumerGroupHeartbeatRequest, DeleteGroupsRequest, DescribeGroupsRequest,
@@ -24,7 +26,7 @@ pub(super) use screening::Screening;
 
 use super::{Context, Row};
 use crate::broker::Broker;
-use crate::group::{Client, Coordinator, Identity};
+use crate::group::{Client, Coordinator, Happening, Identity};
 use crate::machine::Step;
 use crate::security::acl::host_address;
 use crate::wire::ErrorCode;
@@ -56,6 +58,16 @@ pub(super) fn named(group_id: &str) -> Result<&str, ErrorCode> {
 fn client(context: &Context<'_>) -> Client {
     let host = host_address(context.session.client.ip());
     Client { id: context.client_id.into(), host: format!("/{host}").into() }
+}
+
+/// Notes that the members which this step added are connected. A request that brings no member id cannot do so
+/// beforehand, and its answer may be a whole rebalance away.
+fn attend_new_members(context: &Context<'_>, step: &Step<'_, Coordinator>) {
+    for event in &step.effects.events {
+        if let Happening::MemberJoined { member_id, .. } = &event.happening {
+            context.attend(member_id);
+        }
+    }
 }
 
 /// Runs an operation, and if it writes, takes as long as Kafka does to write.

@@ -25,6 +25,9 @@ impl Handler for OffsetCommitRequest {
     }
 
     async fn handle(&self, context: &mut Context<'_>) -> Result<OffsetCommitResponse, KafkaError> {
+        if !self.member_id.is_empty() {
+            context.attend(&self.member_id);
+        }
         let topics = self.topics.iter().map(|topic| (&topic.name, &topic.partitions));
         let screening = Screening::of(context, topics, |partition| partition.partition_index);
         let commit = Commit {

@@ -14,7 +14,7 @@ use kafka_protocol::messages::{OffsetFetchRequest, OffsetFetchResponse};
 
 use crate::api::convert::{by_topic, code, denied_last, text, topic_name};
 use crate::api::{Context, Handler, Needs, Operation, Resource, witness};
-use crate::group::{Offsets, Position};
+use crate::group::{Coordinator, Offsets, Position};
 use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, TopicPartition};
 
 const FIRST_BATCH_VERSION: i16 = 8;
@@ -61,14 +61,22 @@ async fn fetch(
     if let Err(code) = context.admit(Resource::Group(&group.group_id)) {
         return Ok(refused(group, code, context.version));
     }
-    let topics = context.broker.groups.run(&group.group_id, |groups, _| {
+    let read = |groups: &Coordinator| {
         let offsets = groups.offsets(&group.group_id, group.member_id.as_deref(), group.member_epoch)?;
         Ok(context.weigh_bytes(size_of_answer(offsets, group)).map(|()| match &group.topics {
             Some(topics) => topics.iter().map(|topic| read_topic(context, offsets, topic, require_stable)).collect(),
             None => read_all(context, offsets, require_stable),
         }))
-    });
-    let mut topics: Vec<OffsetFetchResponseTopics> = match topics.await.flatten() {
+    };
+    let topics = if require_stable {
+        // As in Kafka, a stable offset is the last that was written, so the answer waits for its commit. After a
+        // time-out, clients that would not retry on COORDINATOR_NOT_AVAILABLE look for the coordinator again.
+        let stable = context.broker.groups.run(&group.group_id, |groups, _| read(groups)).await;
+        stable.map_err(|code| if code == ErrorCode::CoordinatorNotAvailable { ErrorCode::NotCoordinator } else { code })
+    } else {
+        context.broker.groups.read(&group.group_id, |view| read(view.committed)).await
+    };
+    let mut topics: Vec<OffsetFetchResponseTopics> = match topics.flatten() {
         Ok(topics) => topics?,
         Err(code) => return Ok(refused(group, code, context.version)),
     };

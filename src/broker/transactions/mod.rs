@@ -21,6 +21,7 @@ use super::fabric::Peer;
 use super::{Broker, Coordinator, Replicas};
 use crate::config::BrokerConfig;
 use crate::controller::{Image, TRANSACTIONS_TOPIC};
+use crate::limit::Limits;
 use crate::machine::Step;
 use crate::transaction::{self, Event, Producer, Protocol, Refusal, Settings};
 use crate::wire::{ErrorCode, ProducerId, TopicPartition};
@@ -41,8 +42,8 @@ pub(crate) struct Transactions {
 impl Transactions {
     pub(super) fn new(replicas: Arc<Replicas>, config: &BrokerConfig) -> Self {
         let (settings, request_timeout) = (Settings::from_config(config), config.duration("request.timeout.ms"));
-        let ids = replicas.site.fabric.limits.transactional_ids.clone();
-        let new_machine = move || transaction::Coordinator::new(settings, ids.share());
+        let new_machine =
+            move |limits: &Limits| transaction::Coordinator::new(settings, limits.transactional_ids.share());
         let coordinator = Coordinator::new(TRANSACTIONS_TOPIC, replicas, request_timeout, new_machine);
         Self { coordinator, settings, request_timeout, attempts: Attempts::default() }
     }
@@ -95,15 +96,12 @@ impl Broker {
 
     pub async fn verify_transaction(&self, id: &str, asker: Producer, partitions: &[TopicPartition]) -> Outcomes {
         check_id(id)?;
-        self.transactions
-            .coordinator
-            .run(id, |coordinator, _| coordinator.verify_partitions(id, asker, partitions))
-            .await?
+        self.transactions.coordinator.read(id, |view| view.committed.verify_partitions(id, asker, partitions)).await?
     }
 
     pub async fn describe_transaction(&self, id: &str) -> Result<transaction::Transaction, ErrorCode> {
         check_id(id)?;
-        let found = self.transactions.coordinator.run(id, |coordinator, _| coordinator.get(id).cloned()).await?;
+        let found = self.transactions.coordinator.read(id, |view| view.committed.get(id).cloned()).await?;
         found.ok_or(ErrorCode::TransactionalIdNotFound)
     }
 
@@ -122,8 +120,8 @@ impl Broker {
 
     pub(super) async fn follow_transactions(self: Arc<Self>) {
         // An attempt at markers waits by itself until the decision is committed.
-        while let Some(event) = self.transactions.coordinator.next_uncommitted_event().await {
-            match event {
+        loop {
+            match self.transactions.coordinator.next_event().await {
                 Event::Decided(id) => drop(self.attempt_markers(&id)),
                 Event::TimedOut { id, timeout_ms } => {
                     tracing::info!("aborting the transaction of {id:?}: it was open for more than {timeout_ms} ms");

@@ -6,7 +6,7 @@ use tokio::task::JoinHandle;
 
 use super::world::{TOPIC, World};
 use crate::controller::OFFSETS_TOPIC;
-use crate::group::{Commit, Identity, Position};
+use crate::group::{Commit, Coordinator, Identity, Position};
 use crate::wire::{ErrorCode, Offset, TopicPartition};
 
 const GROUP: &str = "readers";
@@ -25,8 +25,8 @@ impl Committer {
         }
         self.take_answer(world).await;
         if world.pick(3) == 0 {
-            // An answer may rightly not come while the ISR lags.
-            drop(tokio::time::timeout(Duration::from_millis(1), self.check_committed(world)).await);
+            // An answer may rightly not come while the ISR lags. The time is enough to make a snapshot.
+            drop(tokio::time::timeout(Duration::from_millis(200), self.check_committed(world)).await);
         } else {
             self.commit(world);
         }
@@ -75,10 +75,15 @@ impl Committer {
     /// What a coordinator shows counts as acknowledged too: no later one may show less.
     async fn check_committed(&mut self, world: &World) -> Result<(), ErrorCode> {
         let broker = world.leader(OFFSETS_TOPIC, 0).ok_or(ErrorCode::CoordinatorNotAvailable)?;
-        let read = broker.groups.run(GROUP, |groups, _| {
+        let read = |groups: &Coordinator| {
             Ok(groups.offsets(GROUP, None, -1)?.position(&TopicPartition::new(TOPIC, 0), false)?.map(|at| at.offset))
-        });
-        let committed = read.await.flatten()?;
+        };
+        // OffsetFetch takes the first way with `require_stable`, and the second without.
+        let committed = match world.pick(2) {
+            0 => broker.groups.run(GROUP, |groups, _| read(groups)).await,
+            _ => broker.groups.read(GROUP, |view| read(view.committed)).await,
+        }
+        .flatten()?;
         assert!(
             (self.acknowledged..=Some(self.attempted)).contains(&committed),
             "{committed:?} after {:?}",

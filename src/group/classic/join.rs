@@ -206,7 +206,7 @@ impl ClassicGroup {
             _ => false,
         };
         if only_lost_its_reply {
-            scope.step.reply(ticket, Reply::Join(Ok(self.joined(&member_id))));
+            scope.step.reply_at_once(ticket, Reply::Join(Ok(self.joined(&member_id))));
         } else {
             self.park_join(scope, &member_id, join, ticket);
             self.rebalance(

@@ -27,13 +27,15 @@ pub(crate) use sync::{Sync, Synced};
 use super::deadlines::Awaited;
 use super::event::Cause;
 use super::{Client, Identity, Scope, embedded, records};
-use crate::wire::ErrorCode;
+use crate::wire::{ErrorCode, Offset};
 
 #[derive(Default)]
 pub(super) struct ClassicGroup {
     state: State,
     /// When the group last became empty or stable, which is where the retention of an empty group's offsets starts.
     stored_at_ms: Option<i64>,
+    /// The group's last record lies before this offset.
+    stored_before: Offset,
     generation: i32,
     /// It outlives the members. A group that only ever held offsets has none.
     protocol_type: Option<Arc<str>>,
@@ -140,6 +142,7 @@ impl ClassicGroup {
 
     /// Starts every member's session.
     pub fn resume(&mut self, scope: &mut Scope<'_, '_>) {
+        self.stored_before = scope.step.end_offset();
         self.members.iter().for_each(|(member_id, member)| member.renew_session(scope, member_id));
         if self.members.len() > scope.settings.group_max_size {
             self.rebalance(scope, Cause::OverCapacity);
@@ -180,22 +183,34 @@ impl ClassicGroup {
     }
 
     pub fn describe(&self) -> ClassicDescription {
-        let protocol = self.protocol.clone().filter(|_| self.state == State::Stable);
+        self.describe_since(self)
+    }
+
+    /// Describes the group, given what its committed records make of it.
+    pub fn describe_since(&self, committed: &Self) -> ClassicDescription {
+        let state = self.state_since(committed);
+        let protocol = self.protocol.clone().filter(|_| state == State::Stable);
+        let mut members = self.summarize(protocol.as_deref());
+        if state != self.state {
+            for member in &mut members {
+                let before = committed.members.get(&member.member_id);
+                member.assignment = before.map(|before| before.assignment.clone()).unwrap_or_default();
+            }
+        }
         ClassicDescription {
-            state: self.state_name(),
+            state: state.name(),
             protocol_type: self.protocol_type(),
-            members: self.summarize(protocol.as_deref()),
+            members,
             protocol: protocol.unwrap_or_default(),
         }
     }
 
     pub fn state_name(&self) -> &'static str {
-        match self.state {
-            State::Empty => "Empty",
-            State::PreparingRebalance(_) => "PreparingRebalance",
-            State::CompletingRebalance => "CompletingRebalance",
-            State::Stable => "Stable",
-        }
+        self.state.name()
+    }
+
+    pub fn state_name_since(&self, committed: &Self) -> &'static str {
+        self.state_since(committed).name()
     }
 
     /// Its members, and those that were sent away with an id to come back with.
@@ -252,6 +267,12 @@ impl ClassicGroup {
         }
     }
 
+    /// A generation is not stable before its assignment is committed.
+    fn state_since(&self, committed: &Self) -> State {
+        let is_uncommitted = self.state == State::Stable && self.generation != committed.generation;
+        if is_uncommitted { State::CompletingRebalance } else { self.state }
+    }
+
     /// Writes the current generation, which makes the group empty or stable.
     fn store(&mut self, scope: &mut Scope<'_, '_>) {
         let stored = StoredGroup {
@@ -263,6 +284,7 @@ impl ClassicGroup {
             members: self.summarize(self.protocol.as_deref()),
         };
         scope.step.append(records::classic::encode(scope.group_id, Some(&stored)));
+        self.stored_before = scope.step.end_offset();
         self.apply(stored);
     }
 
@@ -303,6 +325,17 @@ impl ClassicGroup {
 
     fn is_leader(&self, member_id: &str) -> bool {
         self.leader.as_deref() == Some(member_id)
+    }
+}
+
+impl State {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Empty => "Empty",
+            Self::PreparingRebalance(_) => "PreparingRebalance",
+            Self::CompletingRebalance => "CompletingRebalance",
+            Self::Stable => "Stable",
+        }
     }
 }
 

@@ -167,7 +167,7 @@ impl ClassicGroup {
         self.topics = self.read_topics();
         for (member_id, member) in &self.members {
             if let Some(ticket) = member.parked_join {
-                scope.step.reply(ticket, Reply::Join(Ok(self.joined(member_id))));
+                scope.step.reply_at_once(ticket, Reply::Join(Ok(self.joined(member_id))));
             }
             member.renew_session(scope, member_id);
         }

@@ -50,7 +50,7 @@ impl ClassicGroup {
         let (_, member) = self.find_in_generation(sync.member, sync.generation)?;
         sync.check_protocol(&self.protocol_type(), self.protocol.as_deref())?;
         match self.state {
-            State::Stable => scope.step.reply(ticket, self.synced(member)),
+            State::Stable => scope.step.reply_after(self.stored_before, ticket, self.synced(member)),
             State::CompletingRebalance => {}
             _ => return Err(ErrorCode::RebalanceInProgress),
         }

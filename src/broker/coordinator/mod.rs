@@ -3,36 +3,48 @@
 //! It keeps a shard for each partition of an internal topic that this broker leads. A step's records
 //! are appended as one batch, and its replies wait until the high watermark has passed them. After a
 //! failed append or a loss of leadership the shard is dropped, and loaded again when it is next needed.
+//!
+//! Events wait for no commit, so a shard that lags holds up neither its own events nor those of others.
+
+mod events;
+mod reads;
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
-use tokio::sync::{mpsc, oneshot};
+use parking_lot::{Mutex, MutexGuard};
+use tokio::sync::oneshot;
 
+use self::events::EventQueue;
+use self::reads::Snapshot;
 use super::partition::State;
 use super::produce::Commit;
 use super::timers::Timers;
 use super::{Acks, Partition, Replicas, off_reactor};
 use crate::controller::{Changes, Image};
+use crate::limit::Limits;
 use crate::machine::{Effects, Machine, Record, Step, Ticket};
 use crate::partition::{Admitted, Isolation};
-use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, ProducerId, batch, java_hash};
+use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, Offset, ProducerId, batch, java_hash};
 
-/// The pause before timers run again on a shard that could not write.
+/// The pause before timers run again on a shard that could not write, or that has a snapshot to drop.
 const RETRY_AFTER: Duration = Duration::from_secs(1);
+/// A shard's lock is held for longer than this only across slow work, such as a replay of its log.
+const MAX_LOCK_WAIT: Duration = Duration::from_millis(1);
+
+/// Makes an empty machine, whose contents count against the given limits.
+type NewMachine<M> = Box<dyn Fn(&Limits) -> M + Send + Sync>;
 
 pub(crate) struct Coordinator<M: Machine> {
     topic: &'static str,
     replicas: Arc<Replicas>,
-    new_machine: Box<dyn Fn() -> M + Send + Sync>,
+    new_machine: NewMachine<M>,
     commit_timeout: Duration,
     shards: Mutex<BTreeMap<i32, Arc<Shard<M>>>>,
     timers: Timers<i32>,
-    announce: mpsc::UnboundedSender<Pending<M::Event>>,
-    events: tokio::sync::Mutex<mpsc::UnboundedReceiver<Pending<M::Event>>>,
+    events: EventQueue<M::Event>,
 }
 
 struct Shard<M: Machine> {
@@ -44,6 +56,8 @@ struct Shard<M: Machine> {
 
 struct Loaded<M: Machine> {
     machine: M,
+    /// Only while reads have found the high watermark to lag.
+    snapshot: Option<Snapshot<M>>,
     parked: BTreeMap<Ticket, oneshot::Sender<Pending<M::Reply>>>,
     tickets: u64,
 }
@@ -65,11 +79,10 @@ impl<M: Machine> Coordinator<M> {
         topic: &'static str,
         replicas: Arc<Replicas>,
         commit_timeout: Duration,
-        new_machine: impl Fn() -> M + Send + Sync + 'static,
+        new_machine: impl Fn(&Limits) -> M + Send + Sync + 'static,
     ) -> Self {
-        let (announce, events) = mpsc::unbounded_channel();
         let (shards, timers, new_machine) = (Mutex::default(), Timers::default(), Box::new(new_machine));
-        Self { topic, replicas, new_machine, commit_timeout, shards, timers, announce, events: events.into() }
+        Self { topic, replicas, new_machine, commit_timeout, shards, timers, events: EventQueue::default() }
     }
 
     /// Runs an operation on the shard that holds `key`, and returns once what it wrote is committed.
@@ -80,6 +93,7 @@ impl<M: Machine> Coordinator<M> {
     ) -> Result<T, ErrorCode> {
         // One request may ask about any number of keys, and other connections must get their turn.
         tokio::task::consume_budget().await;
+        self.events.wait_for_room().await;
         let pending = self.step(&*self.shard_for(key)?, |loaded, step| operation(&mut loaded.machine, step))?;
         self.settle(pending).await
     }
@@ -90,6 +104,7 @@ impl<M: Machine> Coordinator<M> {
         key: &str,
         operation: impl FnOnce(&mut M, &mut Step<'_, M>, Ticket),
     ) -> Result<M::Reply, ErrorCode> {
+        self.events.wait_for_room().await;
         let (sender, reply) = oneshot::channel();
         self.step(&*self.shard_for(key)?, |loaded, step| {
             loaded.tickets += 1;
@@ -100,39 +115,27 @@ impl<M: Machine> Coordinator<M> {
         if M::rests_on_records(&reply.value) { self.settle(reply).await } else { Ok(reply.value) }
     }
 
-    /// Runs an operation on every shard that holds anything. It waits for no commit, so that a shard whose followers
-    /// lag is not missing from a listing.
-    pub fn run_everywhere<T>(&self, mut operation: impl FnMut(&mut M, &mut Step<'_, M>) -> T) -> Vec<T> {
+    /// Runs an operation on every shard that holds anything, and waits for no commit.
+    pub fn run_everywhere(&self, mut operation: impl FnMut(&mut M, &mut Step<'_, M>)) {
         let shards: Vec<_> = self.shards.lock().values().cloned().collect();
-        let steps = shards.iter().map(|shard| self.step(shard, |loaded, step| operation(&mut loaded.machine, step)));
-        steps.flatten().map(|pending| pending.value).collect()
+        for shard in shards {
+            drop(self.step(&shard, |loaded, step| operation(&mut loaded.machine, step)));
+        }
     }
 
     /// Looks at the shard that holds `key` as it stands, committed or not. None where it is not loaded here.
     pub fn inspect<T>(&self, key: &str, look: impl FnOnce(&M) -> T) -> Option<T> {
-        Some(look(&self.shard_for(key).ok()?.loaded.lock().as_ref()?.machine))
+        Some(look(&self.shard_for(key).ok()?.lock().as_ref()?.machine))
     }
 
     pub fn inspect_everywhere(&self, mut look: impl FnMut(&M)) {
         let shards: Vec<_> = self.shards.lock().values().cloned().collect();
-        shards.iter().for_each(|shard| shard.loaded.lock().iter().for_each(|loaded| look(&loaded.machine)));
+        shards.iter().for_each(|shard| shard.lock().iter().for_each(|loaded| look(&loaded.machine)));
     }
 
-    /// The next event whose records were committed.
+    /// The next event. The records of its step are appended, and may not be committed.
     pub(super) async fn next_event(&self) -> M::Event {
-        let mut events = self.events.lock().await;
-        loop {
-            if let Some(pending) = events.recv().await
-                && let Ok(event) = self.settle(pending).await
-            {
-                return event;
-            }
-        }
-    }
-
-    /// The next event, at once. Its records may yet be lost.
-    pub(super) async fn next_uncommitted_event(&self) -> Option<M::Event> {
-        Some(self.events.lock().await.recv().await?.value)
+        self.events.pop().await
     }
 
     /// Lets `append` write a transaction's marker under the shard's lock, and applies it to the machine if it did.
@@ -165,6 +168,7 @@ impl<M: Machine> Coordinator<M> {
     pub(super) async fn run_timers(&self) {
         loop {
             let index = self.timers.next(&*self.replicas.site.fabric.host.clock).await;
+            self.events.wait_for_room().await;
             let Some(shard) = self.shards.lock().get(&index).cloned() else { continue };
             drop(self.step(&shard, |_, _| ()));
         }
@@ -182,7 +186,7 @@ impl<M: Machine> Coordinator<M> {
         let held: Vec<_> = self.shards.lock().values().cloned().collect();
         for shard in held.iter().filter(|shard| tenure_of(&shard.partition) != Ok(shard.tenure)) {
             self.shards.lock().retain(|_, other| !Arc::ptr_eq(other, shard));
-            shard.loaded.lock().take();
+            shard.lock().take();
         }
         let Some(topic) = topic else { return };
         for partition in topic.indexed().filter_map(|(index, _)| self.replicas.get((topic.id, index))) {
@@ -215,17 +219,21 @@ impl<M: Machine> Coordinator<M> {
         shard: &Shard<M>,
         operation: impl FnOnce(&mut Loaded<M>, &mut Step<'_, M>) -> T,
     ) -> Result<Pending<T>, ErrorCode> {
-        let mut slot = shard.loaded.lock();
+        let mut slot = shard.lock();
         // The machine goes back only if all went well. Otherwise it may be ahead of its log.
         let outcome = slot.take().map_or_else(|| self.load(shard), Ok).and_then(|mut loaded| {
+            if loaded.snapshot.is_some() && shard.high_watermark() >= shard.end()?.end_offset {
+                loaded.snapshot = None;
+            }
             self.catch_up(shard, &mut loaded)?;
             let pending = self.execute(shard, &mut loaded, operation)?;
             *slot = Some(loaded);
             Ok(pending)
         });
         let deadline = match &*slot {
-            Some(loaded) => loaded.machine.next_deadline(),
-            None => Some(self.replicas.site.fabric.host.now().instant + RETRY_AFTER),
+            Some(Loaded { machine, snapshot: None, .. }) => machine.next_deadline(),
+            Some(loaded) => loaded.machine.next_deadline().into_iter().chain([self.now() + RETRY_AFTER]).min(),
+            None => Some(self.now() + RETRY_AFTER),
         };
         if let Some(deadline) = deadline {
             self.timers.arm(shard.partition.name.partition, deadline);
@@ -236,7 +244,7 @@ impl<M: Machine> Coordinator<M> {
 
     /// Does what is overdue, so that no answer depends on whether a request overtook the timer's task.
     fn catch_up(&self, shard: &Shard<M>, loaded: &mut Loaded<M>) -> Result<(), ErrorCode> {
-        let now = self.replicas.site.fabric.host.now().instant;
+        let now = self.now();
         if loaded.machine.next_deadline().is_some_and(|deadline| deadline <= now) {
             self.execute(shard, loaded, |loaded, step| loaded.machine.expire(step))?;
         }
@@ -258,39 +266,50 @@ impl<M: Machine> Coordinator<M> {
             let records = records.iter().map(|record| (Some(&record.key[..]), record.value.as_deref()));
             commit = shard.append(batch::build(records, now.wall_ms, step.effects.transaction))?;
         }
-        let Effects { replies, events, .. } = step.effects;
+        let Effects { replies, reply_offsets, events, .. } = step.effects;
         for (ticket, value) in replies {
             if let Some(asker) = loaded.parked.remove(&ticket) {
-                drop(asker.send(shard.pending(value, commit)));
+                let end_offset = reply_offsets.get(&ticket).copied().unwrap_or(commit.end_offset);
+                drop(asker.send(shard.pending(value, Commit { end_offset, ..commit })));
             }
         }
-        events.into_iter().for_each(|event| drop(self.announce.send(shard.pending(event, commit))));
+        self.events.push(events);
         Ok(shard.pending(value, commit))
     }
 
     fn load(&self, shard: &Shard<M>) -> Result<Loaded<M>, ErrorCode> {
-        let mut machine = (self.new_machine)();
+        let mut machine = (self.new_machine)(&self.replicas.site.fabric.limits);
         if shard.end()?.end_offset > 0 {
-            off_reactor(|| replay(&shard.partition, &mut machine)).map_err(|error| {
-                tracing::error!("cannot load {}: {error:#}", shard.partition.name);
-                ErrorCode::CoordinatorNotAvailable
-            })?;
+            replay(&shard.partition, &mut machine, 0, Isolation::LogEnd)?;
             // Answers will rest on these records, and their writer may have failed to sync them.
             shard.partition.sync_if_due().map_err(|error| coordinator_error(error.code))?;
         }
-        let mut loaded = Loaded { machine, parked: BTreeMap::new(), tickets: 0 };
+        let mut loaded = Loaded { machine, snapshot: None, parked: BTreeMap::new(), tickets: 0 };
         self.execute(shard, &mut loaded, |loaded, step| loaded.machine.loaded(step))?;
         Ok(loaded)
     }
 
     async fn settle<T>(&self, pending: Pending<T>) -> Result<T, ErrorCode> {
-        let deadline = self.replicas.site.fabric.host.now().instant + self.commit_timeout;
+        let deadline = self.now() + self.commit_timeout;
         pending.partition.committed(pending.commit, deadline).await.map_err(coordinator_error)?;
         Ok(pending.value)
+    }
+
+    fn now(&self) -> Instant {
+        self.replicas.site.fabric.host.now().instant
     }
 }
 
 impl<M: Machine> Shard<M> {
+    /// Locks the shard. A long wait moves off the reactor, so that other connections are served meanwhile.
+    fn lock(&self) -> MutexGuard<'_, Option<Loaded<M>>> {
+        self.loaded.try_lock_for(MAX_LOCK_WAIT).unwrap_or_else(|| off_reactor(|| self.loaded.lock()))
+    }
+
+    fn high_watermark(&self) -> Offset {
+        self.partition.lock().replica.high_watermark()
+    }
+
     /// The end of the log, provided that this shard is still in charge of it.
     fn end(&self) -> Result<Commit, ErrorCode> {
         let mut state = self.partition.lock();
@@ -318,9 +337,14 @@ fn tenure_of(partition: &Partition) -> Result<LeaderEpoch, ErrorCode> {
     partition.lock().leadership().map(|leadership| leadership.since).or(Err(ErrorCode::NotCoordinator))
 }
 
-/// Feeds the whole log to a new machine.
-fn replay<M: Machine>(partition: &Partition, machine: &mut M) -> anyhow::Result<()> {
-    let scanned = partition.scan(0, Isolation::LogEnd, |batch| {
+/// Feeds the log to a machine, from `offset` to where `isolation` ends. Returns the offset to go on from.
+fn replay<M: Machine>(
+    partition: &Partition,
+    machine: &mut M,
+    offset: Offset,
+    isolation: Isolation,
+) -> Result<Offset, ErrorCode> {
+    let apply = |batch: &batch::Batch<'_>| {
         match batch.marker().zip(batch.producer_id()) {
             Some((committed, producer)) => machine.end_transaction(producer, committed),
             None => batch.for_each_record(|stored| {
@@ -330,8 +354,11 @@ fn replay<M: Machine>(partition: &Partition, machine: &mut M) -> anyhow::Result<
             })?,
         }
         Ok(ControlFlow::Continue(()))
-    });
-    scanned.map(drop)
+    };
+    off_reactor(|| partition.scan(offset, isolation, apply)).map_err(|error| {
+        tracing::error!("cannot load {}: {error:#}", partition.name);
+        ErrorCode::CoordinatorNotAvailable
+    })
 }
 
 /// A partition's error as a coordinator's client is told it.

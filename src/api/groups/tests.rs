@@ -1,0 +1,210 @@
+//! Coordinators whose follower is stalled, and `expire group`, on a simulated clock.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use kafka_protocol::messages::join_group_request::JoinGroupRequestProtocol;
+use kafka_protocol::messages::offset_commit_request::{OffsetCommitRequestPartition, OffsetCommitRequestTopic};
+use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestGroup;
+use kafka_protocol::messages::{
+    ConsumerGroupHeartbeatRequest, JoinGroupRequest, ListTransactionsRequest, OffsetCommitRequest, OffsetFetchRequest,
+};
+use kafka_protocol::protocol::Request;
+use tokio::task::JoinHandle;
+use tokio::time::sleep;
+
+use crate::api::convert::{text, topic_name};
+use crate::api::tests::call;
+use crate::api::{Session, dispatch, samples};
+use crate::broker::Line;
+use crate::cluster::Nodes;
+use crate::config::{Options, Settings, properties};
+use crate::controller::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
+use crate::host::Host;
+use crate::transaction::{Protocol, State};
+use crate::wire::{BrokerId, ErrorCode, TopicPartition};
+
+const TOPIC: &str = "orders";
+/// Broker 3 follows the partition of these two groups.
+const LAGGING: &str = "b";
+const ALSO_LAGGING: &str = "d";
+/// Broker 3 does not follow this one's.
+const HEALTHY: &str = "a";
+const COMMIT_TIMED_OUT: i16 = 15;
+
+#[tokio::test(start_paused = true)]
+async fn offset_fetch_shows_what_is_committed_until_the_follower_resumes() {
+    let (nodes, session) = start(&[]).await;
+    commit(&session, LAGGING, 7).await;
+    stall(&nodes, true).await;
+    assert_eq!(commit(&session, LAGGING, 8).await, COMMIT_TIMED_OUT);
+
+    assert_eq!(committed(&session, LAGGING).await, Ok(7));
+
+    stall(&nodes, false).await;
+    assert_eq!(committed(&session, LAGGING).await, Ok(8));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_read_of_committed_state_takes_nothing_from_the_limits() {
+    let (nodes, session) = start(&[("ottla.max.groups", "2")]).await;
+    commit(&session, LAGGING, 7).await;
+    stall(&nodes, true).await;
+    commit(&session, LAGGING, 8).await;
+
+    assert_eq!(committed(&session, LAGGING).await, Ok(7));
+
+    assert_eq!(commit(&session, HEALTHY, 1).await, 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_new_coordinator_waits_only_for_the_groups_whose_records_are_in_doubt() {
+    let (nodes, session) = start(&[]).await;
+    commit(&session, LAGGING, 7).await;
+    commit(&session, ALSO_LAGGING, 3).await;
+    stall(&nodes, true).await;
+    commit(&session, LAGGING, 8).await;
+
+    nodes.lead(BrokerId(2), OFFSETS_TOPIC, 0).await.unwrap();
+
+    let (session, _) = connect(&nodes, 2).await;
+    assert_eq!(committed(&session, ALSO_LAGGING).await, Ok(3));
+    assert_eq!(committed(&session, LAGGING).await, Err(COMMIT_TIMED_OUT));
+}
+
+#[tokio::test(start_paused = true)]
+async fn transactions_are_described_listed_and_verified_from_what_is_committed() {
+    let (nodes, session) = start(&[("replica.lag.time.max.ms", "600000")]).await;
+    let (broker, partitions) = (&session.broker, [TopicPartition::new(TOPIC, 0)]);
+    let producer = broker.init_transactional_producer("open", 600_000, None).await.unwrap();
+    broker.add_to_transaction("open", producer, &partitions, Protocol::Classic).await.unwrap();
+    stall(&nodes, true).await;
+    broker.end_transaction("open", producer, true, Protocol::Classic).await.unwrap_err();
+    broker.init_transactional_producer("new", 600_000, None).await.unwrap_err();
+
+    assert_eq!(broker.describe_transaction("open").await.map(|found| found.state), Ok(State::Ongoing));
+    assert_eq!(broker.describe_transaction("new").await.err(), Some(ErrorCode::TransactionalIdNotFound));
+    assert_eq!(broker.verify_transaction("open", producer, &partitions).await, Ok(vec![Ok(())]));
+    let listed = call(&session, ListTransactionsRequest::default()).await.transaction_states;
+    assert_eq!(Vec::from_iter(listed.iter().map(|it| it.transaction_state.as_str())), ["Ongoing"]);
+}
+
+#[cfg(feature = "http")]
+#[tokio::test(start_paused = true)]
+async fn a_stalled_follower_neither_delays_nor_loses_events() {
+    let (nodes, session) = start(&[]).await;
+    stall(&nodes, true).await;
+    let _waiting = send(&session, arrival(LAGGING), 0).await;
+
+    call(&session, arrival(HEALTHY).with_member_id(text("ann"))).await;
+
+    run_ready_tasks().await;
+    assert_eq!(nodes.rebalances(HEALTHY).len(), 1);
+    sleep(Duration::from_secs(10)).await;
+    stall(&nodes, false).await;
+    assert_eq!(nodes.rebalances(LAGGING).len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn expire_group_spares_a_member_that_waits_in_its_first_join_until_it_hangs_up() {
+    for (version, instance_id) in [(3, None), (9, Some(text("static")))] {
+        let (nodes, first) = start(&[]).await;
+        send(&first, join(HEALTHY), 3).await.await.unwrap();
+        let (second, is_open) = connect(&nodes, 1).await;
+        let waiting = send(&second, join(HEALTHY).with_group_instance_id(instance_id), version).await;
+
+        assert_eq!(nodes.expire_group(HEALTHY).await.unwrap(), 0);
+
+        assert!(!waiting.is_finished());
+        is_open.store(false, Relaxed);
+        assert_eq!(nodes.expire_group(HEALTHY).await.unwrap(), 1);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn expire_group_spares_a_consumer_that_was_just_given_its_id() {
+    let (nodes, session) = start(&[]).await;
+    send(&session, arrival(HEALTHY), 0).await.await.unwrap();
+
+    assert_eq!(nodes.expire_group(HEALTHY).await.unwrap(), 0);
+}
+
+/// Three brokers, of which the first coordinates everything, and a connection to it.
+async fn start(overrides: &[(&str, &str)]) -> (Arc<Nodes>, Arc<Session>) {
+    let mut settings = Settings::resolve(&[Options { brokers: Some(3), ..Options::default() }]).unwrap();
+    settings.listeners.clear();
+    let partitions = [("offsets.topic.num.partitions", "2"), ("transaction.state.log.num.partitions", "1")];
+    settings.properties.extend(properties(partitions));
+    settings.properties.extend(overrides.iter().map(|(name, value)| (name.to_string(), value.to_string())));
+    let nodes = Nodes::start(&settings, "/data".as_ref(), Host::simulated(0, Arc::default())).await.unwrap();
+    let (session, _) = connect(&nodes, 1).await;
+    for topic in [TOPIC, OFFSETS_TOPIC, TRANSACTIONS_TOPIC] {
+        session.broker.ensure_topic(topic).unwrap();
+    }
+    for (topic, index, brokers) in [(OFFSETS_TOPIC, 0, 3), (OFFSETS_TOPIC, 1, 2), (TRANSACTIONS_TOPIC, 0, 3)] {
+        let replicas = (1..=brokers).map(BrokerId).collect();
+        nodes.fabric.change(|draft| draft.reassign(topic, index, Some(replicas), true)).unwrap().unwrap();
+        nodes.lead(BrokerId(1), topic, index).await.unwrap();
+    }
+    (nodes, session)
+}
+
+/// The flag says whether the connection is open.
+async fn connect(nodes: &Nodes, broker: i32) -> (Arc<Session>, Arc<AtomicBool>) {
+    let (broker, address) = (nodes.broker(BrokerId(broker)).await.unwrap(), "127.0.0.1:1".parse().unwrap());
+    let is_open = Arc::new(AtomicBool::new(true));
+    let seen_open = is_open.clone();
+    let line = Line::new(move || seen_open.load(Relaxed));
+    (Arc::new(Session::new(broker, "PLAINTEXT".into(), address, address, line)), is_open)
+}
+
+async fn stall(nodes: &Nodes, is_stalled: bool) {
+    run_ready_tasks().await;
+    nodes.set_stalled(BrokerId(3), is_stalled).await.unwrap();
+    run_ready_tasks().await;
+}
+
+/// The paused clock moves only once no task can run.
+async fn run_ready_tasks() {
+    sleep(Duration::from_millis(1)).await;
+}
+
+/// Returns once the broker has the request. The task ends with its response.
+async fn send<R: Request>(session: &Arc<Session>, request: R, version: i16) -> JoinHandle<()> {
+    let (session, frame) = (session.clone(), samples::framed(&request, version));
+    let task = tokio::spawn(async move { drop(dispatch(&session, frame).await) });
+    run_ready_tasks().await;
+    task
+}
+
+fn join(group_id: &str) -> JoinGroupRequest {
+    JoinGroupRequest::default()
+        .with_group_id(text(group_id).into())
+        .with_session_timeout_ms(45_000)
+        .with_rebalance_timeout_ms(45_000)
+        .with_protocol_type(text("connect"))
+        .with_protocols(vec![JoinGroupRequestProtocol::default().with_name(text("default"))])
+}
+
+fn arrival(group_id: &str) -> ConsumerGroupHeartbeatRequest {
+    ConsumerGroupHeartbeatRequest::default()
+        .with_group_id(text(group_id).into())
+        .with_rebalance_timeout_ms(45_000)
+        .with_subscribed_topic_names(Some(vec![topic_name(TOPIC)]))
+        .with_topic_partitions(Some(Vec::new()))
+}
+
+/// Gives the error code.
+async fn commit(session: &Session, group_id: &str, offset: i64) -> i16 {
+    let partition = OffsetCommitRequestPartition::default().with_committed_offset(offset);
+    let topic = OffsetCommitRequestTopic::default().with_name(topic_name(TOPIC)).with_partitions(vec![partition]);
+    let request = OffsetCommitRequest::default().with_group_id(text(group_id).into()).with_topics(vec![topic]);
+    call(session, request).await.topics[0].partitions[0].error_code
+}
+
+async fn committed(session: &Session, group_id: &str) -> Result<i64, i16> {
+    let group = OffsetFetchRequestGroup::default().with_group_id(text(group_id).into()).with_topics(None);
+    let group = call(session, OffsetFetchRequest::default().with_groups(vec![group])).await.groups.remove(0);
+    if group.error_code == 0 { Ok(group.topics[0].partitions[0].committed_offset) } else { Err(group.error_code) }
+}
