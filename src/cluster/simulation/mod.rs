@@ -5,6 +5,7 @@
 
 mod disk;
 mod faults;
+mod groups;
 mod offsets;
 mod records;
 mod transactions;

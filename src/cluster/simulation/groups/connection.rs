@@ -1,0 +1,54 @@
+//! A client's connection to one broker, without a socket.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use bytes::{Buf, BytesMut};
+use kafka_protocol::messages::{RequestHeader, ResponseHeader};
+use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request};
+
+use crate::api::{Session, dispatch};
+use crate::broker::{Broker, Line};
+
+/// Dropping it hangs up.
+pub struct Connection {
+    /// No other connection has the same.
+    pub client_id: String,
+    session: Arc<Session>,
+    is_open: Arc<AtomicBool>,
+}
+
+impl Connection {
+    pub fn open(broker: Arc<Broker>, client_id: String) -> Self {
+        let (is_open, address) = (Arc::new(AtomicBool::new(true)), "127.0.0.1:1".parse().unwrap());
+        let seen_open = is_open.clone();
+        let line = Line::new(move || seen_open.load(Relaxed));
+        Self { client_id, session: Arc::new(Session::new(broker, "PLAINTEXT".into(), address, address, line)), is_open }
+    }
+
+    pub fn is_to(&self, broker: &Broker) -> bool {
+        std::ptr::eq(&*self.session.broker, broker)
+    }
+
+    /// The request runs among the broker's tasks, even if nobody awaits its response. A crash gives None.
+    pub fn send<R: Request>(&self, request: &R, version: i16) -> impl Future<Output = Option<R::Response>> + use<R> {
+        let header = RequestHeader::default().with_request_api_key(R::KEY).with_request_api_version(version);
+        let (header, mut frame) = (header.with_client_id(Some(self.client_id.clone().into())), BytesMut::new());
+        header.encode(&mut frame, R::header_version(version)).unwrap();
+        request.encode(&mut frame, version).unwrap();
+        let session = self.session.clone();
+        let answer = self.session.broker.answer(|_| async move { dispatch(&session, frame.freeze()).await });
+        async move {
+            let mut response = answer.await.ok()?.ok()??.bytes.freeze();
+            let _size = response.get_i32();
+            ResponseHeader::decode(&mut response, R::Response::header_version(version)).unwrap();
+            Some(R::Response::decode(&mut response, version).unwrap())
+        }
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.is_open.store(false, Relaxed);
+    }
+}

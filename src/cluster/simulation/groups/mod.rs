@@ -1,0 +1,205 @@
+//! A group whose members come, go and die while brokers fail, under the classic protocol, KIP-848, or both at once.
+//!
+//! Members send real requests through dispatch. No partition may have two owners, `expire group` may evict no member
+//! that is connected, and once the faults end the group must settle with every partition owned.
+
+mod classic;
+mod connection;
+mod consumer;
+mod member;
+mod owners;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+use std::time::Duration;
+
+use tokio::task::{JoinHandle, LocalSet};
+
+use self::member::{Member, Protocol};
+use self::owners::Owners;
+use super::world::{LEDGER, PARTITIONS, TOPIC, World};
+use super::{faults, for_each_seed, simulate};
+use crate::broker::Broker;
+use crate::config::properties;
+use crate::controller::{ConfigResource, OFFSETS_TOPIC, Record};
+use crate::group::Overview;
+use crate::wire::TopicPartition;
+
+const SEEDS: u64 = 40;
+const STEPS: usize = 60;
+const GROUP: &str = "billing";
+const TOPICS: [&str; 2] = [LEDGER, TOPIC];
+/// The number of applications. Each runs at most one member at a time, with an instance id if it is static.
+const APPLICATIONS: usize = 4;
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(2);
+const SESSION_TIMEOUT: Duration = Duration::from_secs(10);
+const REBALANCE_TIMEOUT: Duration = Duration::from_secs(8);
+/// A new member that lost the answer to its join holds up one rebalance, and then stays for a session.
+const SETTLING_TIME: Duration = Duration::from_secs(40);
+
+#[test]
+fn no_partition_has_two_owners_and_every_group_settles() {
+    for_each_seed(SEEDS, async |seed| drop(run(seed).await));
+}
+
+#[test]
+fn a_seed_gives_the_same_membership_again() {
+    assert_eq!(simulate(run(7)), simulate(run(7)));
+}
+
+async fn run(seed: u64) -> Vec<String> {
+    let protocols: &[_] = match seed % 3 {
+        0 => &[Protocol::Classic],
+        1 => &[Protocol::Consumer],
+        _ => &[Protocol::Classic, Protocol::Consumer],
+    };
+    let world = Rc::new(World::start(seed).await);
+    set_consumer_session_timeout(&world);
+    let mut group = Group { world: world.clone(), owners: Rc::default(), protocols, members: BTreeMap::new() };
+    let scenario = async {
+        for _ in 0..STEPS {
+            match world.pick(12) {
+                0..3 => faults::inject(&world).await,
+                3 => move_coordinator(&world).await,
+                4..7 => group.start_or_stop_a_member().await,
+                7 => group.expire().await,
+                _ => world.let_time_pass().await,
+            }
+        }
+        group.check_recovery().await;
+    };
+    LocalSet::new().run_until(scenario).await;
+    world.end().await
+}
+
+/// Under KIP-848 the session time-out is the group's, not the member's.
+fn set_consumer_session_timeout(world: &World) {
+    let configs = properties([("consumer.session.timeout.ms", &*SESSION_TIMEOUT.as_millis().to_string())]);
+    let record = Record::Configs { resource: ConfigResource::Group(GROUP.to_owned()), configs };
+    world.nodes.fabric.change(|draft| draft.records.push(record)).unwrap();
+}
+
+async fn move_coordinator(world: &World) {
+    let replicas = world.state(OFFSETS_TOPIC, 0).replicas;
+    let id = replicas[world.pick(replicas.len())];
+    let outcome = world.nodes.lead(id, OFFSETS_TOPIC, 0).await;
+    world.note(format!("move the coordinator to {id}: {outcome:?}"));
+}
+
+struct Group {
+    world: Rc<World>,
+    owners: Rc<Owners>,
+    /// Those that a new member chooses from.
+    protocols: &'static [Protocol],
+    /// By application.
+    members: BTreeMap<usize, (Rc<Member>, JoinHandle<()>)>,
+}
+
+impl Group {
+    async fn start_or_stop_a_member(&mut self) {
+        let application = self.world.pick(APPLICATIONS);
+        match self.members.get(&application) {
+            Some((member, task)) if !task.is_finished() && self.world.pick(2) == 0 => member.start_leaving(),
+            Some(_) => self.kill(application).await,
+            None => self.start(application),
+        }
+    }
+
+    fn start(&mut self, application: usize) {
+        let protocol = self.protocols[self.world.pick(self.protocols.len())];
+        let member = Rc::new(Member::new(self.world.clone(), self.owners.clone(), application));
+        member.note(format!("starts with the {protocol:?} protocol"));
+        self.members.insert(application, (member.clone(), tokio::task::spawn_local(member.run(protocol))));
+    }
+
+    /// Ends a member without a leave, and passes on its panic if it had one.
+    async fn kill(&mut self, application: usize) {
+        let (member, task) = self.members.remove(&application).unwrap();
+        member.note("ends".to_owned());
+        task.abort();
+        if let Err(error) = task.await {
+            assert!(error.is_cancelled(), "{error}");
+        }
+        member.release();
+        member.disconnect();
+    }
+
+    /// Runs `expire group`, and looks at whom it evicted before anything else can run.
+    async fn expire(&self) {
+        let Some(broker) = self.world.leader(OFFSETS_TOPIC, 0) else { return };
+        let Some(before) = overview(&broker) else { return };
+        tokio::select! {
+            biased;
+            _ = tokio::task::unconstrained(broker.expire_disconnected_members(GROUP)) => {}
+            () = std::future::ready(()) => {}
+        }
+        let remaining = overview(&broker).into_iter().flat_map(|group| group.members);
+        let remaining: BTreeSet<_> = remaining.map(|member| member.id).collect();
+        for evicted in before.members.iter().filter(|member| !remaining.contains(&member.id)) {
+            self.world.note(format!("expire group evicts {}", evicted.id));
+            for (member, _) in self.members.values() {
+                assert!(!member.is_connected_as(&broker, evicted), "{} was connected", evicted.id);
+                member.cancel_lease_of(&evicted.id);
+            }
+        }
+    }
+
+    async fn check_recovery(&mut self) {
+        self.members.values().for_each(|(member, _)| member.stop_losing_replies());
+        faults::heal(&self.world).await;
+        let leavers = self.members.iter().filter(|(_, (member, task))| member.is_leaving() || task.is_finished());
+        for application in Vec::from_iter(leavers.map(|(application, _)| *application)) {
+            self.kill(application).await;
+        }
+        let deadline = tokio::time::Instant::now() + SETTLING_TIME;
+        while let Err(complaint) = self.check_settled() {
+            if tokio::time::Instant::now() >= deadline {
+                self.kill_all().await;
+                panic!("the group has not settled: {complaint}");
+            }
+            tokio::time::sleep(HEARTBEAT_INTERVAL).await;
+        }
+        let changes = self.owners.changes();
+        tokio::time::sleep(SESSION_TIMEOUT + HEARTBEAT_INTERVAL).await;
+        let (still_settled, later_changes) = (self.check_settled(), self.owners.changes());
+        self.kill_all().await;
+        assert_eq!((still_settled, later_changes), (Ok(()), changes), "the group did not stay settled");
+    }
+
+    async fn kill_all(&mut self) {
+        while let Some(application) = self.members.keys().next().copied() {
+            self.kill(application).await;
+        }
+    }
+
+    /// The coordinator must know exactly the live members, and agree with them on who owns each partition.
+    fn check_settled(&self) -> Result<(), String> {
+        let group = overview(&self.world.leader(OFFSETS_TOPIC, 0).unwrap());
+        if let Some(group) = group.as_ref().filter(|group| !group.is_settled) {
+            return Err(format!("it is {}", group.state));
+        }
+        let known = group.into_iter().flat_map(|group| group.members);
+        let known: BTreeMap<_, _> =
+            known.map(|member| (member.id.to_string(), Some(BTreeSet::from_iter(member.partitions)))).collect();
+        let live: BTreeMap<_, _> = self.members.values().map(|(member, _)| (member.id(), member.owned())).collect();
+        if known != live {
+            return Err(format!("the coordinator has {known:?}, and the members have {live:?}"));
+        }
+        let owned: BTreeSet<_> = live.into_values().flatten().flatten().collect();
+        if !self.members.is_empty() && owned != all_partitions().collect() {
+            return Err(format!("only {owned:?} have an owner"));
+        }
+        Ok(())
+    }
+}
+
+/// The group as the broker has it, after the time-outs that are due.
+fn overview(broker: &Broker) -> Option<Overview> {
+    let mut found = None;
+    broker.groups.run_everywhere(|groups, step| found = groups.overview(step.catalog, GROUP));
+    found
+}
+
+fn all_partitions() -> impl Iterator<Item = TopicPartition> {
+    TOPICS.into_iter().flat_map(|topic| (0..PARTITIONS).map(move |index| TopicPartition::new(topic, index)))
+}
