@@ -3,7 +3,7 @@
 //! Every handler states its needs, in the terms of Kafka's ACLs. Dispatch shows them to the authorizer and to the
 //! cluster's faults before the handler runs. Under an authorizer, an item that was not stated is refused.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use uuid::Uuid;
@@ -40,7 +40,8 @@ struct Item {
 #[derive(Clone, Default)]
 pub(super) struct Refusals {
     pub whole: Option<KafkaError>,
-    /// Whether the authorizer allows each resource that items are on. None where nothing is checked.
+    /// For each resource that items are on, whether the authorizer allows every operation that was stated for it. None
+    /// where nothing is checked.
     allowed: Option<BTreeMap<Item, bool>>,
     injected: BTreeMap<Item, ErrorCode>,
 }
@@ -85,7 +86,7 @@ impl<'a> Needs<'a> {
         self.session.broker.image().topic_by_id(TopicId(id)).map(|topic| topic.name.clone())
     }
 
-    /// Asks the authorizer, once for each resource.
+    /// Asks the authorizer, once for each operation on each resource.
     pub fn authorize(&self, api: i16) -> Refusals {
         if self.are_waived || self.session.broker.fabric.authorizer.is_none() {
             return Refusals::default();
@@ -97,9 +98,11 @@ impl<'a> Needs<'a> {
             wholes.filter(|need| need.item.kind == denied.item.kind).for_each(|need| _ = check(need));
             return Refusals { whole: Some(denied.refusal(api)), ..Refusals::default() };
         }
-        let mut allowed = BTreeMap::new();
+        let (mut asked, mut allowed) = (BTreeSet::new(), BTreeMap::new());
         for need in self.stated.iter().filter(|need| !need.is_whole) {
-            allowed.entry(Item { partition: None, ..need.item.clone() }).or_insert_with(|| check(need).is_ok());
+            if asked.insert((need.operation, need.item.kind, &need.item.name)) {
+                *allowed.entry(Item { partition: None, ..need.item.clone() }).or_insert(true) &= check(need).is_ok();
+            }
         }
         Refusals { allowed: Some(allowed), ..Refusals::default() }
     }

@@ -4,20 +4,22 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use kafka_protocol::messages::create_acls_request::AclCreation;
 use kafka_protocol::messages::offset_commit_request::{OffsetCommitRequestPartition, OffsetCommitRequestTopic};
 use kafka_protocol::messages::{
-    DescribeTopicPartitionsRequest, InitProducerIdRequest, ListGroupsRequest, ListTransactionsRequest, MetadataRequest,
-    OffsetCommitRequest,
+    CreateAclsRequest, DescribeTopicPartitionsRequest, InitProducerIdRequest, ListGroupsRequest,
+    ListTransactionsRequest, MetadataRequest, OffsetCommitRequest,
 };
 use kafka_protocol::protocol::Request;
 
 use crate::api::convert::{text, topic_name};
 use crate::api::tests::{call, start_with};
-use crate::api::{Session, dispatch, samples, table};
+use crate::api::{Needs, Operation, Resource, Session, dispatch, samples, table};
 use crate::cluster::Nodes;
 use crate::config::AuthorizerSettings;
 use crate::controller::{Layout, NewTopic, OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
 use crate::fault::api_name;
+use crate::security::acl::{PatternType, Permission, ResourceType};
 use crate::wire::{ErrorCode, Offset};
 
 const SECRET: &str = "confidential";
@@ -59,6 +61,34 @@ async fn no_listing_shows_anything_to_a_user_without_an_acl() {
     session.principal = "User:nobody".into();
 
     assert_eq!(listings_with_the_secret(&session).await, 0);
+}
+
+#[tokio::test]
+async fn a_resource_is_admitted_only_if_each_of_its_operations_is_allowed() {
+    let (_nodes, mut session) = start_with(Some(AuthorizerSettings {
+        super_users: ["User:ANONYMOUS".to_owned()].into(),
+        ..Default::default()
+    }))
+    .await;
+    let may_read = AclCreation::default()
+        .with_resource_type(ResourceType::Topic as i8)
+        .with_resource_name(text("orders"))
+        .with_resource_pattern_type(PatternType::Literal as i8)
+        .with_principal(text("User:ann"))
+        .with_host(text("*"))
+        .with_operation(Operation::Read as i8)
+        .with_permission_type(Permission::Allow as i8);
+    call(&session, CreateAclsRequest::default().with_creations(vec![may_read])).await;
+    session.principal = "User:ann".into();
+    let is_admitted = |operations: &[Operation]| {
+        let mut needs = Needs::new(&session, 0);
+        operations.iter().for_each(|operation| needs.item(*operation, Resource::Topic("orders")));
+        needs.authorize(0).admit(Resource::Topic("orders"), None).is_ok()
+    };
+
+    assert!(is_admitted(&[Operation::Read, Operation::Describe]));
+    assert!(!is_admitted(&[Operation::Read, Operation::Delete]));
+    assert!(!is_admitted(&[Operation::Delete, Operation::Read]));
 }
 
 /// A cluster with a topic, a group and a transactional id, all of this name.
