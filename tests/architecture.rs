@@ -1,4 +1,4 @@
-//! Holds `src/` to the table of modules in `ARCHITECTURE.md`.
+//! Holds `src/` to the table of modules in `ARCHITECTURE.md`, and the manifest to a safe decoder for lz4.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -30,6 +30,14 @@ fn each_module_uses_only_those_below_it() {
         }
     }
     assert!(breaches.is_empty(), "{breaches:#?}");
+}
+
+/// No input shows which of the two decoders is built in.
+#[test]
+fn lz4_from_clients_is_decoded_without_unsafe() {
+    let manifest = fs::read_to_string(in_crate("Cargo.toml")).unwrap();
+
+    assert!(manifest.lines().any(|line| line.starts_with("lz4_flex = ") && line.contains("\"safe-decode\"")));
 }
 
 #[test]
