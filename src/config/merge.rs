@@ -69,8 +69,13 @@ pub(super) fn is_for_security(name: &str) -> bool {
     name == security::JAAS_FILE || authorizer::PROPERTIES.contains(&name)
 }
 
+/// Whether an older Kafka or another distribution defines the property.
+pub(super) fn is_foreign(name: &str) -> bool {
+    FOREIGN_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
 fn warn_of_unknown(name: &str, origin: &str) {
-    if FOREIGN_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) {
+    if is_foreign(name) {
         return;
     }
     let hint = nearest_name(name).map(|nearest| format!("; did you mean {nearest}?")).unwrap_or_default();

@@ -27,6 +27,8 @@ pub(crate) struct Options {
     pub sasl_users: Vec<String>,
     /// Each is in the form of `kafka-storage format --add-scram`.
     pub add_scram: Vec<String>,
+    /// Like `add_scram`, but a credential is removed at the first start that does not give it.
+    pub transient_scram: Vec<String>,
     pub tls: bool,
 }
 

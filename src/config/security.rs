@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
-use super::{BrokerConfig, ConfigError, Listener, Options, Properties, Settings, items, listeners};
+use super::{BrokerConfig, ConfigError, Listener, Options, Properties, Settings, catalog, items, listeners};
 
 /// In Kafka this is a system property of the JVM's.
 pub(crate) const JAAS_FILE: &str = "java.security.auth.login.config";
@@ -80,8 +80,10 @@ impl Listener {
                 || (sasl && is_sasl)
                 || ((tls || sasl) && name == "principal.builder.class")
         };
-        // Beside SASL, Kafka asks for a certificate only where the listener itself says so.
-        let is_shared = |name: &str| !(name.starts_with("listener.name.") || (sasl && name == CLIENT_AUTH));
+        // As in Kafka, a mechanism's property counts only with the listener's prefix, and so does asking for a
+        // certificate beside SASL.
+        let is_shared =
+            |name: &str| (catalog::broker(name).is_some() || name == JAAS_FILE) && !(sasl && name == CLIENT_AUTH);
         let shared = properties.iter().map(|(name, value)| (name.as_str(), value)).filter(|(name, _)| is_shared(name));
         let own = properties.iter().filter_map(|(name, value)| Some((name.strip_prefix(&prefix)?, value)));
         shared.chain(own).filter(|(name, _)| concerns(name)).map(|(name, value)| (name.into(), value.clone())).collect()

@@ -36,10 +36,17 @@ pub(crate) struct Settings {
     pub chaos: Option<u64>,
     /// The password of each user who has PLAIN and both SCRAMs.
     pub sasl_users: BTreeMap<String, String>,
-    /// See [`Options::add_scram`].
-    pub add_scram: Vec<String>,
+    /// Of two for one user and mechanism, the later counts.
+    pub add_scram: Vec<ScramSpec>,
     /// Whether certificates are to be made.
     pub local_tls: bool,
+}
+
+/// One of [`Options::add_scram`] or [`Options::transient_scram`].
+#[derive(Clone, Debug)]
+pub(crate) struct ScramSpec {
+    pub text: String,
+    pub is_transient: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -67,7 +74,7 @@ impl Settings {
             restore: sources.iter().rev().find_map(|source| source.restore.clone()),
             chaos: sources.iter().rev().find_map(|source| source.chaos),
             sasl_users: security::users(sources)?,
-            add_scram: sources.iter().flat_map(|source| source.add_scram.clone()).collect(),
+            add_scram: sources.iter().flat_map(scram_specs).collect(),
             local_tls: sources.iter().any(|source| source.tls),
             properties,
         };
@@ -86,6 +93,11 @@ impl Settings {
         }
         listeners::check_ports(&self.listeners, brokers)
     }
+}
+
+fn scram_specs(source: &Options) -> impl Iterator<Item = ScramSpec> {
+    let spec = |is_transient| move |text: &String| ScramSpec { text: text.clone(), is_transient };
+    source.transient_scram.iter().map(spec(true)).chain(source.add_scram.iter().map(spec(false)))
 }
 
 /// Refuses values that contradict each other.

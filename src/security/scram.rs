@@ -180,8 +180,10 @@ impl ScramUser {
                 Self { name: name.clone(), mechanism, credential }
             }));
         }
-        for text in &settings.add_scram {
-            users.push(Self::of_option(text)?);
+        for spec in &settings.add_scram {
+            let mut user = Self::of_option(&spec.text)?;
+            user.credential.follows_option = spec.is_transient;
+            users.push(user);
         }
         Ok(users)
     }

@@ -4,17 +4,31 @@
 
 use std::path::{Path, PathBuf};
 
+use super::variables::{BITNAMI_PREFIX, are_bitnamis};
 use super::{Variables, strongest};
-use crate::config::{Assignment, BrokerConfig, ConfigError, JAAS_FILE, Options, Protocol, listeners, text_file};
+use crate::config::{Assignment, BrokerConfig, ConfigError, JAAS_FILE, Listener, Options, listeners, text_file};
 
 const JAVA_OPTIONS: &str = "KAFKA_OPTS";
 /// Where Apache's and Confluent's images look for stores and their passwords.
 const SECRETS: &str = "etc/kafka/secrets";
 /// Bitnami's image copies the first over the second.
 const BITNAMI_CONFIG: [&str; 2] = ["bitnami/kafka/config", "opt/bitnami/kafka/config"];
-/// Bitnami's variables start with one of these.
-const BITNAMI_PREFIXES: [&str; 4] =
-    ["KAFKA_CLIENT_", "KAFKA_TLS_", "KAFKA_CERTIFICATE_", "KAFKA_INTER_BROKER_PASSWORD"];
+/// The variables for SASL and TLS that only Bitnami's image reads. Each has a `_FILE` form too.
+const BITNAMI_VARIABLES: [&str; 9] = [
+    "KAFKA_CERTIFICATE_PASSWORD",
+    "KAFKA_CLIENT_LISTENER_NAME",
+    CLIENT_PASSWORDS,
+    CLIENT_USERS,
+    "KAFKA_INTER_BROKER_PASSWORD",
+    "KAFKA_INTER_BROKER_USER",
+    "KAFKA_TLS_CLIENT_AUTH",
+    "KAFKA_TLS_TRUSTSTORE_FILE",
+    "KAFKA_TLS_TYPE",
+];
+const CLIENT_USERS: &str = "KAFKA_CLIENT_USERS";
+const CLIENT_PASSWORDS: &str = "KAFKA_CLIENT_PASSWORDS";
+/// The properties that give the listeners their protocols.
+const LISTENER_PROPERTIES: [&str; 2] = ["listeners", "listener.security.protocol.map"];
 
 /// The JAAS file that some options of the JVM name.
 pub(crate) fn jaas_file_of(java_options: &str) -> Option<&str> {
@@ -26,17 +40,17 @@ pub(crate) fn jaas_file_of(java_options: &str) -> Option<&str> {
 
 /// Removes from `variables` those that it acts on. `root` is the image's.
 pub(super) fn conventions(sources: &[Options], variables: &mut Variables, root: &Path) -> Result<Options, ConfigError> {
-    let is_bitnami = super::variables::are_bitnamis(variables)
-        || variables.keys().any(|name| BITNAMI_PREFIXES.iter().any(|it| name.starts_with(it)));
-    let mut reader = Reader { sources, variables, root, found: Options::default() };
-    let protocols = protocols(sources);
-    if protocols.iter().any(|protocol| protocol.has_sasl()) {
+    let listeners = listeners(sources);
+    let is_bitnami = are_bitnamis(variables)
+        || variables.keys().any(|name| is_bitnamis_variable(name) || client_auth_listener(name, &listeners).is_some());
+    let mut reader = Reader { sources, listeners: &listeners, variables, root, found: Options::default() };
+    if listeners.iter().any(|listener| listener.protocol.has_sasl()) {
         reader.jaas_file();
         if is_bitnami {
             reader.bitnamis_users()?;
         }
     }
-    if protocols.iter().any(|protocol| protocol.has_tls()) {
+    if listeners.iter().any(|listener| listener.protocol.has_tls()) {
         reader.secrets()?;
         if is_bitnami {
             reader.bitnamis_certificates()?;
@@ -45,17 +59,28 @@ pub(super) fn conventions(sources: &[Options], variables: &mut Variables, root: 
     Ok(reader.found)
 }
 
+fn is_bitnamis_variable(name: &str) -> bool {
+    BITNAMI_VARIABLES.iter().any(|known| matches!(name.strip_prefix(known), Some("" | "_FILE")))
+}
+
+/// For `KAFKA_TLS_<LISTENER>_CLIENT_AUTH`, that listener if it exists.
+fn client_auth_listener<'a>(variable: &str, listeners: &'a [Listener]) -> Option<&'a Listener> {
+    let name = variable.strip_prefix("KAFKA_TLS_")?.strip_suffix("_CLIENT_AUTH")?;
+    listeners.iter().find(|listener| listener.name.eq_ignore_ascii_case(name))
+}
+
 /// Mistakes in the listeners are left for the settings to report.
-fn protocols(sources: &[Options]) -> Vec<Protocol> {
-    let names = ["listeners", "controller.listener.names", "listener.security.protocol.map"];
-    let given = names.into_iter().filter_map(|name| strongest(sources, name));
+fn listeners(sources: &[Options]) -> Vec<Listener> {
+    let names = LISTENER_PROPERTIES.into_iter().chain(["controller.listener.names"]);
+    let given = names.filter_map(|name| strongest(sources, name));
     let properties = given.map(|it| (it.name.clone(), it.value.clone())).collect();
     let config = BrokerConfig::of(&properties);
-    listeners::from_properties(&config).into_iter().flatten().map(|listener| listener.protocol).collect()
+    listeners::from_properties(&config).unwrap_or_default()
 }
 
 struct Reader<'a> {
     sources: &'a [Options],
+    listeners: &'a [Listener],
     variables: &'a mut Variables,
     root: &'a Path,
     found: Options,
@@ -110,7 +135,7 @@ impl Reader<'_> {
         for (name, password) in self.bitnamis_accounts()? {
             if has_jaas {
                 let scrams = [256, 512].map(|bits| format!("SCRAM-SHA-{bits}=[name={name},password={password}]"));
-                self.found.add_scram.extend(scrams);
+                self.found.transient_scram.extend(scrams);
             } else {
                 self.found.sasl_users.push(format!("{name}:{password}"));
             }
@@ -120,15 +145,17 @@ impl Reader<'_> {
     }
 
     fn bitnamis_accounts(&mut self) -> Result<Vec<(String, String)>, ConfigError> {
+        let own = self.value("KAFKA_INTER_BROKER_USER")?.zip(self.value("KAFKA_INTER_BROKER_PASSWORD")?);
+        let (names, passwords) = (self.value(CLIENT_USERS)?, self.value(CLIENT_PASSWORDS)?);
+        if names.is_none() && passwords.is_none() && !self.wants_default_user() {
+            return Ok(Vec::from_iter(own));
+        }
         let list = |text: &str| Vec::from_iter(text.replace([',', ';'], " ").split_whitespace().map(str::to_owned));
-        let names = list(self.value("KAFKA_CLIENT_USERS")?.as_deref().unwrap_or("user"));
-        let passwords = self.value("KAFKA_CLIENT_PASSWORDS")?.unwrap_or_else(|| {
-            tracing::warn!(
-                "KAFKA_CLIENT_PASSWORDS is not set, so a SASL user has the default password of Bitnami's image"
-            );
+        let names = list(names.as_deref().unwrap_or("user"));
+        let passwords = list(&passwords.unwrap_or_else(|| {
+            tracing::warn!("{CLIENT_PASSWORDS} is not set, so a SASL user has the default password of Bitnami's image");
             "bitnami".to_owned()
-        });
-        let passwords = list(&passwords);
+        }));
         if names.len() != passwords.len() {
             return Err(ConfigError::new(format!(
                 "KAFKA_CLIENT_USERS names {} user(s), and KAFKA_CLIENT_PASSWORDS has {} password(s): give one for each",
@@ -136,17 +163,30 @@ impl Reader<'_> {
                 passwords.len()
             )));
         }
-        let own = self.value("KAFKA_INTER_BROKER_USER")?.zip(self.value("KAFKA_INTER_BROKER_PASSWORD")?);
         Ok(own.into_iter().chain(names.into_iter().zip(passwords)).collect())
+    }
+
+    /// Whether to make `user` with the password `bitnami`: where `KAFKA_CFG_*` describes the listeners, or where nothing
+    /// else gives SASL a user. Compose files for the other images often carry a stray variable of Bitnami's.
+    fn wants_default_user(&self) -> bool {
+        let mut listeners = LISTENER_PROPERTIES.into_iter().filter_map(|name| strongest(self.sources, name));
+        let gives_users = |source: &Options| {
+            let has_jaas = source.set.iter().any(|it| it.name == JAAS_FILE || it.name.ends_with(".sasl.jaas.config"));
+            has_jaas || !source.sasl_users.is_empty()
+        };
+        listeners.any(|assignment| assignment.origin.starts_with(BITNAMI_PREFIX))
+            || !(self.sources.iter().any(gives_users) || self.found.set.iter().any(|it| it.origin == JAVA_OPTIONS))
     }
 
     fn bitnamis_certificates(&mut self) -> Result<(), ConfigError> {
         const CLIENT_AUTH: &str = "KAFKA_TLS_CLIENT_AUTH";
         let mode = self.variables.remove(CLIENT_AUTH).unwrap_or_else(|| "required".to_owned());
         self.set("ssl.client.auth", &mode, CLIENT_AUTH);
-        let listener = |name: &str| Some(name.strip_prefix("KAFKA_TLS_")?.strip_suffix("_CLIENT_AUTH")?.to_lowercase());
-        for (name, mode) in Vec::from_iter(self.variables.extract_if(.., |name, _| listener(name).is_some())) {
-            self.set(&format!("listener.name.{}.ssl.client.auth", listener(&name).unwrap_or_default()), &mode, &name);
+        for (name, mode) in self.variables.clone() {
+            if let Some(listener) = client_auth_listener(&name, self.listeners) {
+                self.variables.remove(&name);
+                self.set(&format!("{}ssl.client.auth", listener.prefix()), &mode, &name);
+            }
         }
         let has_own = self.is_set("ssl.keystore.location") || self.is_set("ssl.keystore.key");
         if has_own || self.sources.iter().any(|source| source.tls) { Ok(()) } else { self.bitnamis_stores() }

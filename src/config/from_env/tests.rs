@@ -258,6 +258,37 @@ fn bitnamis_users_count_only_beside_a_sasl_listener() {
 }
 
 #[test]
+fn only_bitnamis_exact_names_turn_its_conventions_on() {
+    let listener = "KAFKA_LISTENERS=SASL_SSL://:9092";
+    let (wanted, _) = secured(listener, &[]);
+
+    for name in ["CLIENT_ID", "TLS_ENABLED", "TLS_APP_CLIENT_AUTH", "CERTIFICATE_PATH", "CFG_DIR"] {
+        let (settings, ignored) = secured(&format!("{listener}\nKAFKA_{name}=orders"), &[]);
+
+        assert_eq!((&settings.properties, settings.sasl_users.len()), (&wanted.properties, 0), "{name}");
+        assert!(ignored[0].starts_with(&format!("KAFKA_{name}")), "{ignored:?}");
+    }
+    let (settings, _) = secured(&format!("{listener}\nKAFKA_TLS_SASL_SSL_CLIENT_AUTH=requested"), &[]);
+    assert_eq!(settings.properties["listener.name.sasl_ssl.ssl.client.auth"], "requested");
+}
+
+#[test]
+fn a_stray_variable_of_bitnamis_adds_no_default_user_to_another_images_users() {
+    let credentials = |variables: &str| {
+        let (settings, _) = secured(variables, &[]);
+        settings.sasl_users.len() + settings.add_scram.len()
+    };
+    let with_file = "KAFKA_LISTENERS=SASL_PLAINTEXT://:1\nKAFKA_OPTS=-Djava.security.auth.login.config=/jaas";
+
+    for stray in ["ALLOW_PLAINTEXT_LISTENER=yes", "KAFKA_CFG_NUM_PARTITIONS=3"] {
+        assert_eq!(credentials(&format!("{stray}\n{}", environment("confluent_sasl"))), 0, "{stray}");
+        assert_eq!(credentials(&format!("{stray}\n{with_file}")), 0, "{stray}");
+        assert_eq!(credentials(&format!("{stray}\nKAFKA_LISTENERS=SASL_PLAINTEXT://:1")), 1, "{stray}");
+    }
+    assert_eq!(credentials(&environment("bitnami_sasl")), 2);
+}
+
+#[test]
 fn bitnamis_certificates_are_found_by_their_type() {
     let listener = "KAFKA_CFG_LISTENERS=SASL_SSL://:9092\nKAFKA_CFG_LISTENER_NAME_SASL_SSL_SSL_CLIENT_AUTH=none";
     let certs = "opt/bitnami/kafka/config/certs";

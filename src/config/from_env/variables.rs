@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Variables;
-use crate::config::{Assignment, BrokerConfig, ConfigError, Options, TopicSpec, catalog};
+use crate::config::merge::{is_for_security, is_foreign};
+use crate::config::{Assignment, BrokerConfig, ConfigError, Options, TopicSpec, broker, catalog};
 
 const PREFIX: &str = "KAFKA_";
 pub(super) const BITNAMI_PREFIX: &str = "KAFKA_CFG_";
@@ -25,8 +26,12 @@ pub(super) fn concerns(name: &str) -> bool {
     name.starts_with(PREFIX) || name.starts_with("CONFLUENT_") || name == BITNAMI_CONSENT || CLUSTER_IDS.contains(&name)
 }
 
+/// Whether a variable is `ALLOW_PLAINTEXT_LISTENER`, or `KAFKA_CFG_` followed by the name of a broker property.
 pub(super) fn are_bitnamis(variables: &Variables) -> bool {
-    variables.keys().any(|name| name.starts_with(BITNAMI_PREFIX) || name == BITNAMI_CONSENT)
+    let mut properties =
+        variables.keys().filter_map(|name| name.strip_prefix(BITNAMI_PREFIX)).map(bitnamis_property_name);
+    variables.contains_key(BITNAMI_CONSENT)
+        || properties.any(|name| broker::definition(&name).is_some() || is_for_security(&name) || is_foreign(&name))
 }
 
 /// The say of `KAFKA_CFG_*` and of `KAFKA_*`, which is the stronger, and what belongs to neither.

@@ -239,3 +239,33 @@ fn a_client_that_trickles_is_closed_at_the_deadline() {
         server.wait_for_log("closing the connection from");
     }
 }
+
+#[test]
+fn a_mechanisms_jaas_without_the_listeners_prefix_gives_no_users() {
+    let bare = format!("plain.sasl.jaas.config={PLAIN} required user_bare=\"bare\";");
+    let home = home_with(&format!("{bare}\njava.security.auth.login.config=jaas.conf"))
+        .with_file("jaas.conf", format!("KafkaServer {{ {PLAIN} required user_file=\"file\"; }};"));
+
+    let server = Server::start(&mut home.ottla("--config server.properties"));
+
+    assert_eq!(["file", "bare"].map(|user| Client::plaintext(&server.bootstrap).plain(user, user)), [true, false]);
+    assert!(server.process.log().contains("\"plain.sasl.jaas.config\" is not a Kafka broker property, and is ignored"));
+}
+
+#[test]
+fn a_user_of_bitnamis_variables_lasts_only_as_long_as_they_do() {
+    let home = Home::new().with_file("jaas.conf", format!("KafkaServer {{ {PLAIN} required user_file=\"file\"; }};"));
+    let logs_in = |variables: &[(&str, &str)]| {
+        let mut command = home.ottla(&format!("--from-env {NO_DELAY}"));
+        command
+            .env("KAFKA_LISTENERS", "SASL_PLAINTEXT://127.0.0.1:0")
+            .env("KAFKA_SASL_ENABLED_MECHANISMS", "SCRAM-SHA-256");
+        command.env("KAFKA_OPTS", "-Djava.security.auth.login.config=jaas.conf").envs(variables.iter().copied());
+        let server = Server::start(&mut command);
+        Client::plaintext(&server.bootstrap).scram("SCRAM-SHA-256", "user", "bitnami")
+    };
+
+    assert!(logs_in(&[("KAFKA_CLIENT_USERS", "user")]));
+    assert!(!logs_in(&[]));
+    assert!(!logs_in(&[("KAFKA_CLIENT_ID", "orders")]));
+}
