@@ -139,3 +139,32 @@ fn a_missing_group_exits_with_0_as_in_kafka_and_with_1_as_json() {
     shell.run("groups --describe --group g --json").failed_with("Group g not found");
     shell.run("groups --delete --group g --json").failed_with("Deletion of some consumer groups failed");
 }
+
+/// The pool has room for the configs of one batch of topics, and not for those of all.
+#[test]
+fn topics_are_described_in_batches() {
+    let builder = Cluster::builder().set("ottla.max.working.bytes", 20_000_000);
+    let shell = Shell::on((0..2500).fold(builder, |builder, number| builder.topic(format!("t{number}"), 1)));
+
+    let described = shell.json("topics --describe");
+
+    let is_whole =
+        |topic: &&serde_json::Value| topic["configs"].is_object() && topic["partitions"][0]["elr"].is_array();
+    assert_eq!(described.as_array().unwrap().iter().filter(is_whole).count(), 2500);
+}
+
+/// The pool has room for a request that names one batch of topics, and not for one that names all.
+#[test]
+fn offsets_and_topics_are_changed_in_batches() {
+    const TOPICS: usize = 7500;
+    let builder = Cluster::builder().set("ottla.max.working.bytes", 5_500_000).set("offsets.topic.num.partitions", 1);
+    let shell = Shell::on((0..TOPICS).fold(builder, |builder, number| builder.topic(format!("t{number}"), 1)));
+    let each = String::from_iter((0..TOPICS).map(|number| format!(" --topic t{number}:0")));
+    let count = |command: &str, pointer: &str| shell.json(command).pointer(pointer).unwrap().as_array().unwrap().len();
+
+    assert_eq!(count(&format!("groups --reset-offsets --group g --to-latest --execute {each}"), ""), TOPICS);
+    assert_eq!(count("groups --describe --group g", "/0/offsets"), TOPICS);
+    assert_eq!(count(&format!("groups --delete-offsets --group g {each}"), ""), TOPICS);
+    assert_eq!(count("topics --alter --topic t.* --partitions 2", "/altered"), TOPICS);
+    assert_eq!(count("topics --delete --topic t.*", "/deleted"), TOPICS);
+}

@@ -1,5 +1,7 @@
 //! The configs of topics, brokers, loggers, groups and client metrics.
 
+use std::collections::BTreeMap;
+
 use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
 use kafka_protocol::messages::describe_configs_response::DescribeConfigsResourceResult;
 use kafka_protocol::messages::incremental_alter_configs_request::{AlterConfigsResource, AlterableConfig};
@@ -9,7 +11,7 @@ use serde_json::json;
 
 use super::Change;
 use crate::cli::client::error::{Error, Result, check, check_with};
-use crate::cli::client::net::{Session, To, text};
+use crate::cli::client::net::{BATCH_SIZE, Session, To, text};
 use crate::cli::client::output::{Output, joined};
 use crate::cli::client::{groups, java};
 use crate::config;
@@ -105,19 +107,23 @@ pub(in crate::cli::client) fn describe_resources(
     resource: Resource,
     names: &[&str],
 ) -> Result<Vec<Vec<Config>>> {
-    let Some(first) = names.first() else { return Ok(Vec::new()) };
     let template = DescribeConfigsResource::default().with_resource_type(resource as i8).with_configuration_keys(None);
-    let resources = names.iter().map(|name| template.clone().with_resource_name(text(name))).collect();
-    let request = DescribeConfigsRequest::default().with_resources(resources).with_include_synonyms(true);
-    session.ask(resource.keeper(first), &request, |response| {
-        let configs = |name: &&str| {
-            let result = response.results.iter().find(|result| result.resource_name == **name);
-            let result = result.ok_or_else(|| Error::Invalid(format!("the broker did not describe {name}")))?;
-            check_with(result.error_code, &result.error_message)?;
-            Ok(result.configs.iter().map(Config::from).collect())
-        };
-        names.iter().map(configs).collect()
-    })
+    let mut described = Vec::new();
+    for batch in names.chunks(BATCH_SIZE) {
+        let resources = batch.iter().map(|name| template.clone().with_resource_name(text(name))).collect();
+        let request = DescribeConfigsRequest::default().with_resources(resources).with_include_synonyms(true);
+        described.extend(session.ask(resource.keeper(batch[0]), &request, |response| {
+            let results = BTreeMap::from_iter(response.results.iter().map(|it| (it.resource_name.as_str(), it)));
+            let configs = |name: &&str| {
+                let result =
+                    results.get(name).ok_or_else(|| Error::Invalid(format!("the broker did not describe {name}")))?;
+                check_with(result.error_code, &result.error_message)?;
+                Ok(result.configs.iter().map(Config::from).collect())
+            };
+            batch.iter().map(configs).collect::<Result<Vec<_>>>()
+        })?);
+    }
+    Ok(described)
 }
 
 /// By name. Unless `all` are wanted, only those that were set on this very resource.

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{Flags, Report, cell, partitions_of};
 use crate::cli::client::error::{Error, Result, check};
 use crate::cli::client::java;
-use crate::cli::client::net::{Session, To, by_topic, text};
+use crate::cli::client::net::{BATCH_SIZE, Session, To, by_topic, text};
 use crate::cli::client::output::{joined, row, widest};
 use crate::wire::{ErrorCode, KafkaError, TopicPartition};
 
@@ -86,8 +86,23 @@ fn request_deletion(
     group: &str,
     partitions: &BTreeSet<TopicPartition>,
 ) -> Result<Vec<(TopicPartition, Option<KafkaError>)>> {
+    let partitions = Vec::from_iter(partitions);
+    let mut batches = partitions.chunks(BATCH_SIZE);
+    // With no partitions the request is still sent, since its answer says whether the group exists.
+    let mut answers = delete_batch(session, group, batches.next().unwrap_or_default())?;
+    for batch in batches {
+        answers.extend(delete_batch(session, group, batch)?);
+    }
+    Ok(answers)
+}
+
+fn delete_batch(
+    session: &mut Session,
+    group: &str,
+    partitions: &[&TopicPartition],
+) -> Result<Vec<(TopicPartition, Option<KafkaError>)>> {
     let partitions =
-        partitions.iter().map(|it| (it, OffsetDeleteRequestPartition::default().with_partition_index(it.partition)));
+        partitions.iter().map(|it| (*it, OffsetDeleteRequestPartition::default().with_partition_index(it.partition)));
     let topics =
         by_topic(partitions, |name, it| OffsetDeleteRequestTopic::default().with_name(name).with_partitions(it));
     let request = OffsetDeleteRequest::default().with_group_id(text(group)).with_topics(topics);

@@ -30,6 +30,9 @@ use crate::config::Address;
 pub(super) use crate::group::embedded::PROTOCOL_TYPE as CONSUMER_PROTOCOL;
 use crate::wire::{ErrorCode, TopicPartition};
 
+/// The most topics or partitions that a command names in one request. A broker bounds the memory of a request and of its
+/// response, and a topic's configs alone take about 3 kB.
+pub(super) const BATCH_SIZE: usize = 1000;
 /// After this long, people want to know what a command is waiting for.
 const QUIET_WAIT: Duration = Duration::from_secs(1);
 
@@ -162,6 +165,15 @@ impl Session {
 
     /// One attempt to learn of the brokers, and of `topics` or else all topics. Missing ones may be created.
     pub fn metadata(&mut self, topics: Option<&[&str]>, create: bool) -> Result<MetadataResponse> {
+        let mut batches = topics.unwrap_or_default().chunks(BATCH_SIZE);
+        let mut metadata = self.request_metadata(batches.next().or(topics), create)?;
+        for batch in batches {
+            metadata.topics.extend(self.request_metadata(Some(batch), create)?.topics);
+        }
+        Ok(metadata)
+    }
+
+    fn request_metadata(&mut self, topics: Option<&[&str]>, create: bool) -> Result<MetadataResponse> {
         let topic = |name: &&str| MetadataRequestTopic::default().with_name(Some(text(name)));
         let request = MetadataRequest::default()
             .with_topics(topics.map(|names| names.iter().map(topic).collect()))
@@ -247,6 +259,19 @@ impl Session {
             error => error,
         })
     }
+}
+
+/// Sends a change in batches. As within one request, an item that the broker refuses does not hold back the others, and
+/// the first refusal is returned.
+pub(super) fn in_batches<T>(items: &[T], mut send: impl FnMut(&[T]) -> Result<()>) -> Result<()> {
+    let mut outcome = Ok(());
+    for batch in items.chunks(BATCH_SIZE) {
+        match send(batch) {
+            refusal @ Err(Error::Refused(_)) => outcome = outcome.and(refusal),
+            other => other?,
+        }
+    }
+    outcome
 }
 
 pub(super) fn leaders(metadata: &MetadataResponse) -> Leaders {

@@ -9,7 +9,7 @@ use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestTopic;
 use kafka_protocol::messages::{ListOffsetsRequest, OffsetCommitRequest, OffsetFetchRequest, TopicName};
 use kafka_protocol::protocol::StrBytes;
 
-use super::{Session, To, leader_of, leaders, milliseconds, text};
+use super::{BATCH_SIZE, Session, To, in_batches, leader_of, leaders, milliseconds, text};
 use crate::cli::client::error::{Error, Result, check};
 use crate::wire::{LeaderEpoch, Offset, TopicPartition};
 
@@ -70,12 +70,13 @@ impl Session {
             shares.entry(leader_of(&leaders, partition)?).or_default().push((partition, asked));
         }
         let mut offsets = BTreeMap::new();
-        for (leader, share) in shares {
+        let batches = shares.iter().flat_map(|(leader, share)| share.chunks(BATCH_SIZE).map(|batch| (*leader, batch)));
+        for (leader, batch) in batches {
             let request = ListOffsetsRequest::default()
                 .with_replica_id((-1).into())
                 .with_isolation_level(read_committed.into())
                 .with_timeout_ms(milliseconds(self.settings.request_timeout))
-                .with_topics(by_topic(share, |name, it| {
+                .with_topics(by_topic(batch.iter().cloned(), |name, it| {
                     ListOffsetsTopic::default().with_name(name).with_partitions(it)
                 }));
             for topic in self.call(To::Broker(leader), &request)?.topics {
@@ -96,15 +97,26 @@ impl Session {
 
     /// Where a member is to take up `partitions`. An open transaction's commit is a passing failure.
     pub fn resumed_at(&mut self, group: &str, partitions: &BTreeSet<TopicPartition>) -> Result<Positions> {
-        let topics = by_topic(partitions.iter().map(|it| (it, it.partition)), |name, numbers| {
+        let mut positions = Positions::new();
+        for batch in Vec::from_iter(partitions).chunks(BATCH_SIZE) {
+            positions.extend(self.fetch_stable_offsets(group, batch).map_err(Error::of_known_partition)?);
+        }
+        Ok(positions)
+    }
+
+    fn fetch_stable_offsets(
+        &mut self,
+        group: &str,
+        partitions: &[&TopicPartition],
+    ) -> Result<Vec<(TopicPartition, Position)>> {
+        let topics = by_topic(partitions.iter().map(|it| (*it, it.partition)), |name, numbers| {
             OffsetFetchRequestTopic::default().with_name(name).with_partition_indexes(numbers)
         });
         let request = OffsetFetchRequest::default().with_group_id(text(group)).with_topics(Some(topics));
-        let positions = match self.fetch_offsets(group, &request.clone().with_require_stable(true)) {
+        match self.fetch_offsets(group, &request.clone().with_require_stable(true)) {
             Err(Error::Unsupported(_)) => self.fetch_offsets(group, &request),
             positions => positions,
-        };
-        positions.map(Positions::from_iter).map_err(Error::of_known_partition)
+        }
     }
 
     fn fetch_offsets(&mut self, group: &str, request: &OffsetFetchRequest) -> Result<Vec<(TopicPartition, Position)>> {
@@ -124,10 +136,11 @@ impl Session {
     }
 
     pub fn commit(&mut self, committer: &Committer, positions: &Positions) -> Result<()> {
-        if positions.is_empty() {
-            return Ok(());
-        }
-        let partitions = positions.iter().map(|(partition, position)| {
+        in_batches(&Vec::from_iter(positions), |batch| self.commit_batch(committer, batch))
+    }
+
+    fn commit_batch(&mut self, committer: &Committer, positions: &[(&TopicPartition, &Position)]) -> Result<()> {
+        let partitions = positions.iter().map(|&(partition, position)| {
             let commit = OffsetCommitRequestPartition::default()
                 .with_partition_index(partition.partition)
                 .with_committed_offset(position.offset)

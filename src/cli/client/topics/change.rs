@@ -6,12 +6,13 @@ use kafka_protocol::messages::create_partitions_request::{CreatePartitionsAssign
 use kafka_protocol::messages::create_topics_request::{
     CreatableReplicaAssignment, CreatableTopic, CreatableTopicConfig,
 };
+use kafka_protocol::messages::metadata_response::MetadataResponseTopic;
 use kafka_protocol::messages::{BrokerId, CreatePartitionsRequest, CreateTopicsRequest, DeleteTopicsRequest};
 use serde_json::json;
 
 use super::{Flags, existing, name};
 use crate::cli::client::error::{Error, Result, check_with, require};
-use crate::cli::client::net::{Session, To, milliseconds, text};
+use crate::cli::client::net::{Session, To, in_batches, milliseconds, text};
 use crate::cli::client::output::{Output, joined};
 use crate::wire::ErrorCode;
 
@@ -53,7 +54,7 @@ pub(super) fn create(flags: &Flags, session: &mut Session, output: &mut Output) 
 pub(super) fn grow(flags: &Flags, session: &mut Session, output: &mut Output) -> Result<()> {
     let assignments = assignments(flags)?;
     let topics = existing(flags, session)?;
-    let growths = topics.iter().map(|topic| {
+    let growth = |topic: &MetadataResponseTopic| {
         // The list covers the partitions that exist as well.
         let added = assignments.iter().skip(topic.partitions.len());
         let added = added.map(|brokers| CreatePartitionsAssignment::default().with_broker_ids(brokers.clone()));
@@ -61,27 +62,28 @@ pub(super) fn grow(flags: &Flags, session: &mut Session, output: &mut Output) ->
             .with_name(text(name(topic)))
             .with_count(flags.partitions.unwrap_or_default())
             .with_assignments((!assignments.is_empty()).then(|| added.collect()))
-    });
-    let request = CreatePartitionsRequest::default().with_topics(growths.collect()).with_timeout_ms(timeout(session));
-    if !topics.is_empty() {
+    };
+    in_batches(&topics, |batch| {
+        let growths = batch.iter().map(growth).collect();
+        let request = CreatePartitionsRequest::default().with_topics(growths).with_timeout_ms(timeout(session));
         session.ask(To::Controller, &request, |response| {
             response.results.iter().try_for_each(|topic| check_with(topic.error_code, &topic.error_message))
-        })?;
-    }
+        })
+    })?;
     output.report(&json!({"altered": Vec::from_iter(topics.iter().map(name))}), "")
 }
 
 pub(super) fn delete(flags: &Flags, session: &mut Session, output: &mut Output) -> Result<()> {
     let topics = existing(flags, session)?;
     let names: Vec<&str> = topics.iter().map(name).collect();
-    let request = DeleteTopicsRequest::default()
-        .with_topic_names(names.iter().copied().map(text).collect())
-        .with_timeout_ms(timeout(session));
-    if !names.is_empty() {
+    in_batches(&names, |batch| {
+        let request = DeleteTopicsRequest::default()
+            .with_topic_names(batch.iter().copied().map(text).collect())
+            .with_timeout_ms(timeout(session));
         session.ask(To::Controller, &request, |response| {
             response.responses.iter().try_for_each(|topic| check_with(topic.error_code, &topic.error_message))
-        })?;
-    }
+        })
+    })?;
     output.report(&json!({"deleted": names}), "")
 }
 

@@ -11,7 +11,7 @@ use super::{Flags, existing, name, visible};
 use crate::cli::client::configs::{Resource, Source, describe_resources};
 use crate::cli::client::error::{Error, Result, check, check_with, require};
 use crate::cli::client::java;
-use crate::cli::client::net::{Session, To, text};
+use crate::cli::client::net::{BATCH_SIZE, Session, To, text};
 use crate::cli::client::output::{Output, joined};
 use crate::wire::{ErrorCode, TopicId, TopicPartition, java_hash};
 
@@ -63,7 +63,10 @@ pub(super) fn describe(flags: &Flags, session: &mut Session, output: &mut Output
         Some(id) => (with_id(flags, session, id)?, BTreeMap::new()),
         None => {
             let found = existing(flags, session)?;
-            let eligible = eligible_replicas(flags, session, &found)?;
+            let mut eligible = BTreeMap::new();
+            for batch in found.chunks(BATCH_SIZE) {
+                eligible.extend(eligible_replicas(flags, session, batch)?);
+            }
             let room = found.len();
             (java::in_map_order(found, room, |topic| java_hash(name(topic))), eligible)
         }
