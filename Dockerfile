@@ -23,7 +23,7 @@ COPY --from=build /ottla/target/release/ottla /usr/local/bin/
 
 ENV OTTLA_IMAGE_ROOT=/ OTTLA_FROM_ENV=true PATH=$PATH:/opt/kafka/bin
 WORKDIR /home/appuser
-EXPOSE 9092 9080
+EXPOSE 9092
 HEALTHCHECK --interval=2s --timeout=5s --start-period=60s CMD ["ottla", "health"]
 ENTRYPOINT ["/entrypoint.sh"]
 CMD ["ottla"]

@@ -6,13 +6,14 @@ import tempfile
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from containers import behaviour, clients, compose, testcontainers
+from containers import behaviour, clients, compose, http_api, testcontainers
 from harness.report import run_checks
 
 
 def check(patterns: list[str]) -> int:
     scratch = Path(tempfile.mkdtemp(prefix="ottla-compat-image-"))
-    every = [*behaviour.checks(scratch), *compose.checks(scratch), *testcontainers.checks()]
+    every = [*behaviour.checks(scratch), *http_api.checks()]
+    every += [*compose.checks(scratch), *testcontainers.checks()]
     chosen = [it for it in every if any(fnmatchcase(it.name, pattern) for pattern in patterns)]
     if not chosen:
         sys.exit(f"no check matches {' '.join(patterns)}")

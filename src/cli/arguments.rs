@@ -13,7 +13,7 @@ use crate::config::{Address, Assignment, ConfigError, DataDir, Options, TopicSpe
 
 const VARIABLES: &str = "Each option has a variable, as OTTLA_DATA_DIR for --data-dir; a repeatable one takes a value \
     on each line. OTTLA_LOG sets the log level: off, error, warn, info, debug or trace. OTTLA_HTTP_TOKEN \
-    makes the HTTP API ask for that bearer token.";
+    makes the HTTP API ask for that bearer token; without it, a cluster with SASL, client certificates or ACLs makes one.";
 
 /// A Kafka broker for local development and CI
 #[derive(Parser)]
@@ -37,7 +37,8 @@ pub(super) enum Command {
     Run {
         #[command(flatten)]
         flags: Flags,
-        /// It finds the cluster in KAFKA_BOOTSTRAP_SERVERS, OTTLA_BOOTSTRAP and OTTLA_URL, and with --tls OTTLA_CA_FILE
+        /// It finds the cluster in KAFKA_BOOTSTRAP_SERVERS, OTTLA_BOOTSTRAP and OTTLA_URL, and where they apply
+        /// OTTLA_CA_FILE and OTTLA_HTTP_TOKEN
         #[arg(required = true, trailing_var_arg = true)]
         command: Vec<OsString>,
     },

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::str::FromStr;
 
-use super::{Failure, tell};
+use super::Failure;
+use super::output::STDERR;
 use crate::cluster::Running;
 use crate::config::items;
 use crate::insight::{Finding, FindingKind};
@@ -33,7 +34,7 @@ pub(super) fn describe(findings: &[Finding]) -> String {
 pub(super) fn conclude(cluster: &Running, fail_on: &[FindingKind]) -> Result<(), Failure> {
     let findings = cluster.control(cluster.nodes.last_findings());
     if !findings.is_empty() {
-        tell(&format!("\nOttla's findings:\n\n{}\n\n", describe(&findings)));
+        STDERR.print(&format!("\nOttla's findings:\n\n{}\n\n", describe(&findings)));
     }
     let fatal: BTreeSet<_> =
         findings.iter().map(|finding| finding.kind).filter(|kind| fail_on.contains(kind)).collect();

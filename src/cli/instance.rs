@@ -2,26 +2,32 @@
 
 use std::fmt;
 use std::fs::File;
+use std::net::SocketAddr;
 
 use super::arguments::{Flags, Http};
-use super::container::Container;
+use super::container::{self, Container};
 use super::hints::Hints;
+use super::output::Output;
 use super::ready_file::ReadyFile;
 use super::sources::Sources;
 use super::{Failure, environment, recorded_url};
 use crate::cluster::Running;
 use crate::config::{Address, DataDir, Options, Settings, printable};
 use crate::host::platform;
-use crate::http::{CONSOLE, DEFAULT_PORT, HttpServer};
+use crate::http::{CONSOLE, DEFAULT_PORT, HttpServer, Token};
 use crate::insight::FindingKind;
 
-/// Dropping it stops it. It prints as the start-up message.
+/// Dropping it stops it.
 pub(super) struct Instance {
     /// Declared first, so that both are withdrawn before the cluster stops.
     _ready_file: Option<ReadyFile>,
     _recorded_url: Option<File>,
     pub cluster: Running,
     pub url: Option<String>,
+    /// What the HTTP API asks for.
+    pub token: Option<Token>,
+    /// The same, if the cluster made it. One that the user chose may outlast the cluster, so it is not printed or recorded.
+    made_token: Option<Token>,
     pub fail_on: Vec<FindingKind>,
     ephemeral: bool,
     ignored: Vec<String>,
@@ -38,77 +44,59 @@ impl Instance {
         let Sources { options, ignored } = Sources::gather(defaults, variables, flags, container)?;
         #[cfg(unix)]
         if container.is_some() {
-            super::container::leave_root(options.iter().rev().find_map(|source| source.data_dir.as_ref()))?;
+            container::leave_root(options.iter().rev().find_map(|source| source.data_dir.as_ref()))?;
         }
         let settings = Settings::resolve(&options)?;
         let ephemeral = settings.data_dir == DataDir::Ephemeral;
 
+        // The HTTP API would be a way around SASL, client certificates and ACLs, so such a cluster always has a token.
+        let (given_token, has_http) = (environment::token()?, !matches!(http, Some(Http::Off)));
+        let made_token = (has_http && given_token.is_none() && settings.is_secured()).then(Token::generate);
+        let token = given_token.filter(|_| has_http).or(made_token.clone());
+
         platform::raise_open_file_limit();
-        let http = bind_http(http, &settings, container.is_some())?;
+        let server = bind_http(http, &settings, token.as_ref(), container.is_some())?;
+        let url = server.as_ref().map(|server| server.url().to_owned());
         let hints = Hints::of(&settings);
         let cluster = Running::start(settings)?;
         let publish = || {
-            let (url, recorded_url) = http.map(|server| serve_http(server, &cluster)).transpose()?.unzip();
-            let ready_file = ready_path.map(|path| ReadyFile::write(path, &cluster, url.as_deref())).transpose()?;
-            Ok((url, recorded_url, ready_file))
+            let recorded_url = server.map(|server| serve_http(server, &cluster, made_token.as_ref())).transpose()?;
+            let ready_file = ready_path.map(|path| ReadyFile::write(path, &cluster, url.as_deref(), token.as_ref()));
+            Ok((recorded_url, ready_file.transpose()?))
         };
         match publish() {
-            Ok((url, _recorded_url, _ready_file)) => {
-                Ok(Self { _ready_file, _recorded_url, cluster, url, fail_on, ephemeral, ignored, hints })
-            }
+            Ok((_recorded_url, _ready_file)) => Ok(Self {
+                _ready_file,
+                _recorded_url,
+                cluster,
+                url,
+                token,
+                made_token,
+                fail_on,
+                ephemeral,
+                ignored,
+                hints,
+            }),
             Err(failure) => {
                 cluster.abandon();
                 Err(failure)
             }
         }
     }
-}
 
-fn serve_http(server: HttpServer, cluster: &Running) -> Result<(String, File), Failure> {
-    let serve = || {
-        let url = server.serve(cluster)?;
-        recorded_url::write(cluster.data_dir(), &url).map(|record| (url, record))
-    };
-    let directory = cluster.data_dir();
-    serve().map_err(|error| {
-        Failure::new(format!("cannot serve HTTP and record its address in {directory:?}: {error}; try --http off"))
-    })
-}
+    /// Prints the start-up message. Its console link has the token that the cluster made, unless other users could read it.
+    pub fn announce(&self, output: &Output) {
+        let token = self.made_token.as_ref().filter(|_| output.make_private());
+        output.print(&fmt::from_fn(|formatter| self.write_message(formatter, token)).to_string());
+    }
 
-fn bind_http(http: Option<Http>, settings: &Settings, in_container: bool) -> Result<Option<HttpServer>, Failure> {
-    let token = environment::token()?;
-    let bind = |address: Address| {
-        HttpServer::bind(&address, settings, token.clone()).map_err(|error| {
-            Failure::new(format!(
-                "cannot serve HTTP on {address}: {error}; choose another address with --http, or --http off"
-            ))
-        })
-    };
-    let server = match http {
-        Some(Http::Off) => return Ok(None),
-        Some(Http::At(address)) => bind(address),
-        None if leaves_default_port(settings) => bind(Address::loopback(0)),
-        None if in_container => bind(Address { host: Container::ALL_INTERFACES.to_owned(), port: DEFAULT_PORT })
-            .or_else(|_| bind(Address::loopback(0))),
-        None => bind(Address::loopback(DEFAULT_PORT)).or_else(|_| bind(Address::loopback(0))),
-    };
-    server.map(Some)
-}
-
-/// A cluster on free ports leaves the well-known one to a cluster that people look for there.
-fn leaves_default_port(settings: &Settings) -> bool {
-    let brokers = settings.brokers.unwrap_or(1);
-    let mut ports = settings.listeners.iter().map(|listener| listener.bind.port);
-    ports.any(|port| port == 0 || DEFAULT_PORT.checked_sub(port).is_some_and(|above| usize::from(above) < brokers))
-}
-
-impl fmt::Display for Instance {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+    fn write_message(&self, formatter: &mut fmt::Formatter<'_>, token: Option<&Token>) -> fmt::Result {
         writeln!(formatter, "Ottla {} is ready", env!("CARGO_PKG_VERSION"))?;
         writeln!(formatter, "  Kafka    {}", self.cluster.bootstrap_servers())?;
         if let Some(url) = &self.url {
             writeln!(formatter, "  HTTP     {url}")?;
-            writeln!(formatter, "  Console  {url}{CONSOLE}")?;
+            let fragment = token.map(|token| format!("#token={}", token.secret())).unwrap_or_default();
+            writeln!(formatter, "  Console  {url}{CONSOLE}{fragment}")?;
         }
         let directory = self.cluster.data_dir();
         let directory = std::path::absolute(directory).unwrap_or_else(|_| directory.to_owned());
@@ -119,4 +107,49 @@ impl fmt::Display for Instance {
         }
         self.hints.write(formatter, self.cluster.ca_file())
     }
+}
+
+/// The address is recorded first, so that a command which gets an answer also finds the token.
+fn serve_http(server: HttpServer, cluster: &Running, made_token: Option<&Token>) -> Result<File, Failure> {
+    let directory = cluster.data_dir();
+    let record = recorded_url::write(directory, server.url(), made_token);
+    record.and_then(|record| server.serve(cluster).map(|()| record)).map_err(|error| {
+        Failure::new(format!("cannot serve HTTP and record its address in {directory:?}: {error}; try --http off"))
+    })
+}
+
+fn bind_http(
+    http: Option<Http>,
+    settings: &Settings,
+    token: Option<&Token>,
+    in_container: bool,
+) -> Result<Option<HttpServer>, Failure> {
+    let bind = |addresses: &[Address]| {
+        HttpServer::bind(addresses, settings, token.cloned()).map_err(|error| {
+            Failure::new(format!(
+                "cannot serve HTTP on {}: {error}; choose another address with --http, or --http off",
+                addresses[0]
+            ))
+        })
+    };
+    let on_free_port = || bind(&[Address::loopback(0)]);
+    let server = match http {
+        Some(Http::Off) => return Ok(None),
+        Some(Http::At(address)) => bind(&[address]),
+        None if leaves_default_port(settings) => on_free_port(),
+        None if in_container => {
+            let hosts = container::http_hosts(&settings.listeners).into_iter();
+            bind(&Vec::from_iter(hosts.map(|host| SocketAddr::new(host, DEFAULT_PORT).into())))
+                .or_else(|_| on_free_port())
+        }
+        None => bind(&[Address::loopback(DEFAULT_PORT)]).or_else(|_| on_free_port()),
+    };
+    server.map(Some)
+}
+
+/// A cluster on free ports leaves the well-known one to a cluster that people look for there.
+fn leaves_default_port(settings: &Settings) -> bool {
+    let brokers = settings.brokers.unwrap_or(1);
+    let mut ports = settings.listeners.iter().map(|listener| listener.bind.port);
+    ports.any(|port| port == 0 || DEFAULT_PORT.checked_sub(port).is_some_and(|above| usize::from(above) < brokers))
 }

@@ -4,6 +4,7 @@
 //! 1 for failed and 2 for misuse.
 
 mod arguments;
+mod atomic_file;
 mod client;
 mod container;
 mod control;
@@ -11,6 +12,7 @@ mod environment;
 mod findings;
 mod hints;
 mod instance;
+mod output;
 mod ready_file;
 mod recorded_url;
 mod run;
@@ -27,15 +29,13 @@ use tracing::level_filters::LevelFilter;
 
 use self::arguments::{Arguments, Command};
 use self::container::Script;
+use self::output::STDERR;
 use crate::cluster::StartError;
 use crate::config::{Assignment, ConfigError};
 
 /// Runs the program on this process's arguments.
 pub fn main() -> ExitCode {
-    dispatch().unwrap_or_else(|failure| {
-        tell(&format!("ottla: {}\n", failure.message));
-        ExitCode::from(failure.exit_code)
-    })
+    dispatch().unwrap_or_else(|failure| failure.report(tell))
 }
 
 fn dispatch() -> Result<ExitCode, Failure> {
@@ -47,15 +47,9 @@ fn dispatch() -> Result<ExitCode, Failure> {
     let arguments = Arguments::try_parse_from(words).map_err(misuse);
     let arguments = arguments.map_err(|error| if is_client { Failure::new(error) } else { error.into() })?;
     match arguments.command.unwrap_or(Command::Serve(arguments.serve)) {
-        Command::Serve(flags) => {
-            log_to_stderr(LevelFilter::INFO)?;
-            serve::serve(flags)
-        }
-        Command::Run { flags, command } => {
-            // The terminal belongs to the command.
-            log_to_stderr(LevelFilter::WARN)?;
-            run::run(flags, &command)
-        }
+        Command::Serve(flags) => Ok(with_log(LevelFilter::INFO, || serve::serve(flags))),
+        // The terminal belongs to the command, so it logs less.
+        Command::Run { flags, command } => Ok(with_log(LevelFilter::WARN, || run::run(flags, &command))),
         Command::Client(command) => client::run(command),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -72,16 +66,25 @@ pub(crate) fn commands() -> Vec<clap::Command> {
     Script::command().get_subcommands().cloned().chain([Arguments::command()]).collect()
 }
 
-/// In one write, since other processes and the log share stderr. With stderr gone there is nobody to tell.
+/// In one write, since other processes share stderr. With stderr gone there is nobody to tell.
 fn tell(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
+}
+
+/// Runs a command that starts a cluster. All that it prints goes through [`output`], and so never blocks.
+fn with_log(default: LevelFilter, command: impl FnOnce() -> Result<ExitCode, Failure>) -> ExitCode {
+    output::report_panics();
+    let outcome = log_to_stderr(default).map_err(Failure::from).and_then(|()| command());
+    let exit_code = outcome.unwrap_or_else(|failure| failure.report(|text| STDERR.print(text)));
+    output::flush();
+    exit_code
 }
 
 fn log_to_stderr(default: LevelFilter) -> Result<(), ConfigError> {
     let level = environment::variable("OTTLA_LOG")?.unwrap_or(default);
     let colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
     let format = tracing_subscriber::fmt().with_max_level(level).with_target(false).with_ansi(colour);
-    format.with_writer(io::stderr).log_internal_errors(false).init();
+    format.with_writer(|| &*STDERR).log_internal_errors(false).init();
     Ok(())
 }
 
@@ -115,6 +118,11 @@ impl Failure {
 
     fn misuse(message: impl ToString) -> Self {
         Self { exit_code: 2, ..Self::new(message) }
+    }
+
+    fn report(self, print: impl FnOnce(&str)) -> ExitCode {
+        print(&format!("ottla: {}\n", self.message));
+        ExitCode::from(self.exit_code)
     }
 }
 

@@ -6,7 +6,9 @@ use std::{fs, io, process};
 use serde_json::json;
 
 use super::Failure;
+use super::atomic_file::{self, Readers};
 use crate::cluster::Running;
+use crate::http::Token;
 
 /// The file appears whole or not at all, and dropping this removes it.
 pub(super) struct ReadyFile {
@@ -14,12 +16,13 @@ pub(super) struct ReadyFile {
 }
 
 impl ReadyFile {
-    pub fn write(path: PathBuf, cluster: &Running, url: Option<&str>) -> Result<Self, Failure> {
-        let mut content = json!({ "bootstrap": cluster.bootstrap_servers(), "http": url, "pid": process::id() });
+    pub fn write(path: PathBuf, cluster: &Running, url: Option<&str>, token: Option<&Token>) -> Result<Self, Failure> {
+        let mut content = json!({ "bootstrap": cluster.bootstrap_servers(), "http": url, "pid": process::id(), "token": token.map(Token::secret) });
         if let Some(file) = cluster.ca_file() {
             content["ca_file"] = file.to_string_lossy().into();
         }
-        match replace(&path, &format!("{content}\n")) {
+        let readers = if token.is_some() { Readers::Owner } else { Readers::Anyone };
+        match replace(&path, &format!("{content}\n"), readers) {
             Ok(()) => Ok(Self { path }),
             Err(error) => Err(Failure::new(format!(
                 "cannot write the ready file {path:?}: {error}; give --ready-file a path in a writable directory"
@@ -28,13 +31,13 @@ impl ReadyFile {
     }
 }
 
-fn replace(path: &Path, content: &str) -> io::Result<()> {
+fn replace(path: &Path, content: &str, readers: Readers) -> io::Result<()> {
     // Renaming over a link or a device, such as /dev/stdout, would destroy it.
     if path.symlink_metadata().is_ok_and(|existing| !existing.is_file()) {
         return Err(io::Error::other("something other than a plain file is there"));
     }
-    let draft = path.with_added_extension(format!("{}.tmp", process::id()));
-    fs::write(&draft, content).and_then(|()| fs::rename(&draft, path)).inspect_err(|_| drop(fs::remove_file(&draft)))
+    atomic_file::draft(path, content, readers)?.persist(path)?;
+    Ok(())
 }
 
 impl Drop for ReadyFile {

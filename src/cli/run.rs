@@ -8,8 +8,9 @@ use tokio::process::{Child, Command};
 
 use super::arguments::Flags;
 use super::instance::Instance;
+use super::output::STDERR;
 use super::signals::{self, Relay, Signals};
-use super::{Failure, findings, tell};
+use super::{Failure, findings};
 use crate::config::{Address, Options};
 
 /// The exit codes with which a shell reports a command that it could not start.
@@ -21,8 +22,9 @@ pub(super) fn run(flags: Flags, command: &[OsString]) -> Result<ExitCode, Failur
     let (runtime, mut signals) = Signals::catch(signals::PASSED_ON)?;
     let mut command = prepare(command);
     let instance = Instance::start(flags, Options { listen: Some(Address::loopback(0)), ..Options::default() }, None)?;
-    // Stdout belongs to the command.
-    tell(&instance.to_string());
+    // Stdout belongs to the command, and its own lines on stderr come after these.
+    instance.announce(&STDERR);
+    STDERR.wait_until_written();
 
     let status = runtime.block_on(async {
         let mut relay = Relay::new();
@@ -60,6 +62,10 @@ fn spawn(command: &mut Command, instance: &Instance) -> Result<Child, Failure> {
         Some(url) => command.env("OTTLA_URL", url),
         // An inherited one would name some other cluster.
         None => command.env_remove("OTTLA_URL"),
+    };
+    match &instance.token {
+        Some(token) => command.env("OTTLA_HTTP_TOKEN", token.secret()),
+        None => command.env_remove("OTTLA_HTTP_TOKEN"),
     };
     match instance.cluster.ca_file() {
         Some(file) => command.env("OTTLA_CA_FILE", file),

@@ -1,11 +1,11 @@
 //! `ottla serve`
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use super::arguments::Flags;
 use super::container::{self, Container};
 use super::instance::Instance;
+use super::output::{STDERR, STDOUT};
 use super::signals::{self, Signals};
 use super::{Failure, findings};
 use crate::config::{Address, DataDir, Options};
@@ -21,8 +21,9 @@ pub(super) fn serve(flags: Flags) -> Result<ExitCode, Failure> {
     };
     let container = Container::find();
     let instance = Instance::start(flags, defaults, container.as_ref())?;
-    // A closed stdout is no reason to stop serving.
-    let _ = write!(io::stdout(), "{instance}");
+    // The two are often one terminal or pipe, where the warnings of the start belong before the message.
+    STDERR.wait_until_written();
+    instance.announce(&STDOUT);
     if container.is_some() {
         container::announce(&instance.cluster);
     }

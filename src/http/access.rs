@@ -7,15 +7,17 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use axum::extract::{Request, State};
+use axum::extract::{ConnectInfo, Request, State};
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN, WWW_AUTHENTICATE};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use ring::rand::{SecureRandom, SystemRandom};
 use subtle::ConstantTimeEq;
 
-use super::{HEALTH, Refusal};
+use super::{HEALTH, Peer, Refusal, SNAPSHOT};
 
 /// Nobody can register a name under these, which containers and pods use for each other.
 const PRIVATE_SUFFIXES: [&str; 3] = [".internal", ".svc", ".cluster.local"];
@@ -25,16 +27,19 @@ pub(super) struct Access {
     pub names: Vec<String>,
     pub token: Option<Token>,
     pub on_loopback: bool,
-    /// Whether Kafka's clients meet SASL, client certificates or ACLs, which this API would be a way around.
-    pub is_secured: bool,
 }
 
 /// A bearer token. It has no `Debug`, so it cannot be logged by accident.
 #[derive(Clone)]
 pub(crate) struct Token(String);
 
-pub(super) async fn check(State(access): State<Arc<Access>>, request: Request, next: Next) -> Response {
-    match access.admit(request.uri().path(), request.headers()) {
+pub(super) async fn check(
+    State(access): State<Arc<Access>>,
+    ConnectInfo(peer): ConnectInfo<Peer>,
+    request: Request,
+    next: Next,
+) -> Response {
+    match access.admit(request.uri().path(), request.headers(), peer) {
         Ok(()) => next.run(request).await,
         Err(refusal @ Refusal(StatusCode::UNAUTHORIZED, _)) => {
             ([(WWW_AUTHENTICATE, "Bearer")], refusal).into_response()
@@ -44,7 +49,7 @@ pub(super) async fn check(State(access): State<Arc<Access>>, request: Request, n
 }
 
 impl Access {
-    fn admit(&self, path: &str, headers: &HeaderMap) -> Result<(), Refusal> {
+    fn admit(&self, path: &str, headers: &HeaderMap, peer: Peer) -> Result<(), Refusal> {
         let header = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
         let host = header(HOST).unwrap_or_default();
         let has_token = self.token.as_ref().zip(header(AUTHORIZATION)).is_some_and(|(token, given)| token.is_in(given));
@@ -59,12 +64,14 @@ impl Access {
             return Err(Refusal::new(StatusCode::FORBIDDEN, format!("this API does not answer to {host:?}: {remedy}")));
         }
         if !has_token && self.token.is_some() && path != HEALTH {
-            let message =
-                "this cluster needs its bearer token: set OTTLA_HTTP_TOKEN to the one that it was started with";
+            let message = "this cluster needs its bearer token: set OTTLA_HTTP_TOKEN to the one that it was started with, \
+                or to the one in its console link or ready file";
             return Err(Refusal::new(StatusCode::UNAUTHORIZED, message));
         }
-        if self.is_secured && !self.on_loopback && self.token.is_none() && path != HEALTH {
-            let message = "this cluster is secured, and its API is not on loopback: start it with OTTLA_HTTP_TOKEN set";
+        // The caller chooses where the files are written.
+        if !has_token && !peer.is_loopback && path == SNAPSHOT {
+            let message = "a snapshot is written only for a caller on loopback, or one with a token: run `ottla snapshot` \
+                where Ottla runs, as with `docker exec`, or set OTTLA_HTTP_TOKEN on both sides";
             return Err(Refusal::new(StatusCode::FORBIDDEN, message));
         }
         Ok(())
@@ -85,6 +92,17 @@ impl Token {
         secret.bytes().all(|byte| byte.is_ascii_graphic()).then_some(Self(secret))
     }
 
+    /// 192 random bits, in characters that a URL can carry as they are.
+    pub fn generate() -> Self {
+        let mut bytes = [0; 24];
+        SystemRandom::new().fill(&mut bytes).expect("the operating system has random numbers");
+        Self(BASE64_URL_SAFE_NO_PAD.encode(bytes))
+    }
+
+    pub fn secret(&self) -> &str {
+        &self.0
+    }
+
     /// The value of an `Authorization` header.
     pub fn header(&self) -> String {
         format!("Bearer {}", self.0)
@@ -103,9 +121,8 @@ mod tests {
 
     /// Whether the API answers to `host` when it is bound to loopback, and when it is not.
     fn answers(host: &str) -> [bool; 2] {
-        [true, false].map(|on_loopback| {
-            Access { names: vec!["kafka.test".into()], token: None, on_loopback, is_secured: false }.answers_to(host)
-        })
+        [true, false]
+            .map(|on_loopback| Access { names: vec!["kafka.test".into()], token: None, on_loopback }.answers_to(host))
     }
 
     #[test]
@@ -123,19 +140,19 @@ mod tests {
     }
 
     #[test]
-    fn beyond_loopback_a_secured_cluster_gives_only_its_health_until_it_has_a_token() {
+    fn a_snapshot_needs_a_loopback_peer_or_a_token() {
         let headers = HeaderMap::from_iter(
             [(HOST, "localhost"), (AUTHORIZATION, "Bearer sesame")].map(|(name, value)| (name, value.parse().unwrap())),
         );
-        let admitted = |on_loopback, is_secured, token: Option<&str>| {
+        let admitted = |is_loopback, token: Option<&str>| {
             let token = token.and_then(|token| Token::new(token.to_owned()));
-            let access = Access { names: Vec::new(), token, on_loopback, is_secured };
-            [HEALTH, "/metrics", "/v1/brokers"].map(|path| access.admit(path, &headers).is_ok())
+            let access = Access { names: Vec::new(), token, on_loopback: false };
+            [SNAPSHOT, "/v1/brokers"]
+                .map(|path| access.admit(path, &headers, Peer { is_loopback, is_local: true }).is_ok())
         };
 
-        assert_eq!(admitted(false, true, None), [true, false, false]);
-        assert_eq!(admitted(false, true, Some("sesame")), [true; 3]);
-        assert_eq!([admitted(true, true, None), admitted(false, false, None)], [[true; 3]; 2]);
+        assert_eq!(admitted(false, None), [false, true]);
+        assert_eq!([admitted(true, None), admitted(false, Some("sesame"))], [[true; 2]; 2]);
     }
 
     #[test]

@@ -6,11 +6,13 @@ mod access;
 mod brokers;
 mod console;
 mod faults;
+mod identity;
 mod insights;
 mod listings;
 mod metrics;
 mod offsets;
 mod openapi;
+mod peer;
 mod records;
 mod route;
 mod search;
@@ -35,6 +37,8 @@ use self::access::Access;
 pub(crate) use self::access::Token;
 pub(crate) use self::brokers::{Health, Leadership};
 pub(crate) use self::console::PATH as CONSOLE;
+pub(crate) use self::identity::Identity;
+use self::peer::Peer;
 pub(crate) use self::route::Nothing;
 use self::route::Route;
 pub(crate) use self::upkeep::{Expired, Reset, Snapshot};
@@ -44,40 +48,56 @@ use crate::config::{Address, Settings};
 
 pub(crate) const DEFAULT_PORT: u16 = 9080;
 pub(crate) const HEALTH: &str = "/health";
+pub(crate) const SNAPSHOT: &str = "/v1/snapshot";
 const METRICS: &str = "/metrics";
 /// Room for a few of the largest records that a topic takes by default.
 const MAX_BODY_BYTES: usize = 16 * 1024 * 1024;
 
-/// A bound port that is not yet served.
+/// Bound ports that are not yet served.
 pub(crate) struct HttpServer {
-    listener: TcpListener,
+    listeners: Vec<TcpListener>,
+    url: String,
     access: Access,
 }
 
 impl HttpServer {
-    /// The hosts that the listeners advertise are names of this machine, so the API answers to them too.
-    pub fn bind(address: &Address, settings: &Settings, token: Option<Token>) -> io::Result<Self> {
-        let host = if address.host.is_empty() { "0.0.0.0" } else { &address.host };
-        let listener = TcpListener::bind((host, address.port))?;
-        listener.set_nonblocking(true)?;
-        let addresses = settings.listeners.iter().filter_map(|listener| listener.advertise.as_ref()).chain([address]);
-        let names = addresses.map(|address| address.host.to_ascii_lowercase()).collect();
-        let on_loopback = listener.local_addr()?.ip().is_loopback();
-        let access = Access { names, token, on_loopback, is_secured: settings.is_secured() };
-        Ok(Self { listener, access })
+    /// Binds each of `addresses`, of which the first gives the URL. The hosts that the listeners advertise are names of
+    /// this machine, so the API answers to them too.
+    pub fn bind(addresses: &[Address], settings: &Settings, token: Option<Token>) -> io::Result<Self> {
+        let bind = |address: &Address| {
+            let host = if address.host.is_empty() { "0.0.0.0" } else { &address.host };
+            let listener = TcpListener::bind((host, address.port))?;
+            listener.set_nonblocking(true).map(|()| listener)
+        };
+        let listeners: Vec<_> = addresses.iter().map(bind).collect::<io::Result<_>>()?;
+        let bound: Vec<_> = listeners.iter().map(TcpListener::local_addr).collect::<io::Result<_>>()?;
+        let named = settings.listeners.iter().filter_map(|listener| listener.advertise.as_ref()).chain(addresses);
+        let names = named.map(|address| address.host.to_ascii_lowercase()).collect();
+        let on_loopback = bound.iter().all(|address| address.ip().is_loopback());
+        Ok(Self {
+            listeners,
+            url: format!("http://{}", reachable(bound[0])),
+            access: Access { names, token, on_loopback },
+        })
     }
 
-    /// Serves for as long as `cluster` runs, and gives the URL at which this machine reaches it.
-    pub fn serve(self, cluster: &Running) -> io::Result<String> {
-        let url = format!("http://{}", reachable(self.listener.local_addr()?));
+    /// Where this machine reaches it.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// Serves for as long as `cluster` runs.
+    pub fn serve(self, cluster: &Running) -> io::Result<()> {
         let _runtime = cluster.runtime().enter();
-        let listener = tokio::net::TcpListener::from_std(self.listener)?;
-        let nodes = cluster.nodes.clone();
+        let (nodes, identity) = (cluster.nodes.clone(), Identity::of(cluster));
         // Most clusters never get a request.
-        let router = Arc::new(LazyLock::new(|| router(nodes, self.access)));
+        let router = Arc::new(LazyLock::new(|| router(nodes, self.access, identity)));
         let service = service_fn(move |request: Request| Router::clone(&router).oneshot(request));
-        tokio::spawn(axum::serve(listener, service.into_make_service()).into_future());
-        Ok(url)
+        for listener in self.listeners {
+            let service = service.clone().into_make_service_with_connect_info::<Peer>();
+            tokio::spawn(axum::serve(tokio::net::TcpListener::from_std(listener)?, service).into_future());
+        }
+        Ok(())
     }
 }
 
@@ -101,7 +121,7 @@ pub(crate) fn document() -> serde_json::Value {
     openapi::document(&routes())
 }
 
-fn router(nodes: Arc<Nodes>, access: Access) -> Router {
+fn router(nodes: Arc<Nodes>, access: Access, identity: Identity) -> Router {
     let table = routes().into_iter().fold(Router::new(), |router, route| router.route(route.path, route.handler));
     let has_token = access.token.is_some();
     let guarded = table
@@ -117,6 +137,7 @@ fn router(nodes: Arc<Nodes>, access: Access) -> Router {
         })
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .layer(middleware::from_fn_with_state(Arc::new(access), access::check))
+        .layer(middleware::from_fn_with_state(Arc::new(identity), identity::add_to_health))
         .with_state(nodes);
     console::surround(guarded, has_token)
 }

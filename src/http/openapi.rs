@@ -27,7 +27,7 @@ pub(super) fn document(routes: &[Route]) -> Value {
         "paths": paths,
         "components": {
             "schemas": generator.take_definitions(true),
-            "securitySchemes": {"token": {"type": "http", "scheme": "bearer", "description": "OTTLA_HTTP_TOKEN, if it was set"}},
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer", "description": "OTTLA_HTTP_TOKEN, or the token that a secured cluster made"}},
         },
     })
 }

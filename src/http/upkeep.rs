@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::route::{Nothing, Route};
-use super::{GroupPath, TopicPath};
+use super::{GroupPath, SNAPSHOT, TopicPath};
 use crate::cluster::{ControlError, Nodes};
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -57,7 +57,7 @@ pub(super) fn routes() -> Vec<Route> {
             "Rolls segments, and runs retention and compaction",
             clean,
         ),
-        Route::new(Method::POST, "/v1/snapshot", "Writes a consistent copy of everything", snapshot),
+        Route::new(Method::POST, SNAPSHOT, "Writes a consistent copy of everything", snapshot),
         Route::new(Method::POST, "/v1/reset", "Deletes topics, groups, transactions, faults and findings", reset),
     ]
 }

@@ -12,6 +12,8 @@ use std::time::Duration;
 
 pub(crate) use budget::Budget;
 pub(crate) use port::Port;
+#[cfg(feature = "cli")]
+pub(crate) use port::resolve_host;
 use tokio::net::TcpListener;
 
 use self::socket::Socket;

@@ -23,7 +23,7 @@ pub(crate) struct Port {
 impl Port {
     /// Binds an address, and its IPv6 twin where there is one: `localhost` may resolve to either.
     pub fn bind(address: &Address) -> io::Result<Self> {
-        let host = resolve(&address.host)?;
+        let host = resolve_host(&address.host)?;
         let mut attempts = if address.port == 0 { ATTEMPTS } else { 1 };
         loop {
             attempts -= 1;
@@ -86,7 +86,8 @@ impl Port {
     }
 }
 
-fn resolve(host: &str) -> io::Result<IpAddr> {
+/// The address that a listener with this host binds.
+pub(crate) fn resolve_host(host: &str) -> io::Result<IpAddr> {
     if host.is_empty() {
         return Ok(Ipv4Addr::UNSPECIFIED.into());
     }

@@ -75,7 +75,10 @@ fn the_ready_file_holds_the_addresses_while_the_cluster_serves() {
 
     let ready: Value = serde_json::from_slice(&fs::read(home.path("ready.json")).unwrap()).unwrap();
 
-    assert_eq!(ready, json!({ "bootstrap": server.bootstrap, "http": server.url, "pid": server.process.id() }));
+    assert_eq!(
+        ready,
+        json!({ "bootstrap": server.bootstrap, "http": server.url, "pid": server.process.id(), "token": null })
+    );
     server.stop();
     assert_eq!(home.entries(""), ["tmp"]);
 }

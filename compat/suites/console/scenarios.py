@@ -261,6 +261,17 @@ def check_the_token_is_asked_for_and_stays_out_of_urls() -> None:
         assert not [url for url in urls if "sesam" in url] and not page.context.cookies()
 
 
+def check_the_printed_link_signs_in_to_a_secured_cluster() -> None:
+    with cluster("--topic orders --sasl-user ann:secret") as kafka, browser(kafka) as page:
+        for first_page in ("about:blank", "/console"):
+            page.goto(first_page)
+            page.goto(kafka.console_link)
+            expect(page).to_have_url(f"{kafka.url}/console")
+            page.get_by_role("link", name="Topics").first.click()
+            expect(page.locator("tbody th")).to_have_text(["orders"])
+            page.evaluate("sessionStorage.clear()")
+
+
 def check_a_page_says_when_ottla_has_gone() -> None:
     with cluster() as kafka, browser(kafka) as page:
         page.goto("/console")

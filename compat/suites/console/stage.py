@@ -22,6 +22,7 @@ PATIENCE_MS = 120_000
 class Cluster:
     bootstrap: str
     url: str
+    console_link: str
     process: subprocess.Popen[str]
 
     def call(self, path: str, body: object = None) -> Any:
@@ -73,7 +74,7 @@ def cluster(options: str = "", token: str = "") -> Iterator[Cluster]:
                 said[label] = text.strip()
                 if label == "Console":
                     break
-            yield Cluster(said["Kafka"], said["HTTP"], process)
+            yield Cluster(said["Kafka"], said["HTTP"], said["Console"], process)
         finally:
             process.terminate()
 

@@ -10,14 +10,16 @@ mod user;
 mod volumes;
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 pub(super) use self::commands::evaluate_commands;
+pub(super) use self::network::http_hosts;
 pub(super) use self::scripts::Script;
 #[cfg(unix)]
 pub(super) use self::user::leave_root;
 use super::environment;
+use super::output::STDOUT;
 use crate::cluster::Running;
 use crate::config::{Address, ConfigError, DataDir, Options};
 use crate::controller::{ConfigResource, Image};
@@ -108,6 +110,5 @@ pub(super) fn announce(cluster: &Running) {
 }
 
 fn say(line: &str) {
-    // A closed stdout is no reason to stop serving.
-    let _ = writeln!(io::stdout(), "For wait strategies: {line}");
+    STDOUT.print(&format!("For wait strategies: {line}\n"));
 }

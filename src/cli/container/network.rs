@@ -1,11 +1,24 @@
-//! The addresses from which a published port's connections seem to come.
+//! The container's network: where the HTTP API binds, and where a published port's connections seem to come from.
 
+use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use super::Container;
+use crate::config::Listener;
+use crate::server::resolve_host;
 
 /// Docker Desktop forwards from the host's address in its virtual machine, which is in no table of the container's.
 const DOCKER_DESKTOP: IpAddr = IpAddr::V4(Ipv4Addr::new(192, 168, 65, 1));
+
+/// The addresses that the listeners bind, and loopback for the health check, which comes first. A host that does not
+/// resolve is left for its listener to report.
+pub(in crate::cli) fn http_hosts(listeners: &[Listener]) -> Vec<IpAddr> {
+    let bound = BTreeSet::from_iter(listeners.iter().filter_map(|listener| resolve_host(&listener.bind.host).ok()));
+    if bound.iter().any(IpAddr::is_unspecified) {
+        return vec![Ipv4Addr::UNSPECIFIED.into()];
+    }
+    [Ipv4Addr::LOCALHOST.into()].into_iter().chain(bound.into_iter().filter(|host| !host.is_loopback())).collect()
+}
 
 pub(super) fn forwarders(container: &Container) -> Vec<IpAddr> {
     // A pod's gateway forwards for other nodes, whose pods can reach this one and have a `localhost` of their own.
@@ -27,6 +40,25 @@ fn gateways(ipv4: &str, ipv6: &str) -> impl Iterator<Item = IpAddr> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::config::{Options, Settings};
+
+    #[test]
+    fn the_http_api_is_no_wider_than_the_listeners() {
+        for (listeners, wanted) in [
+            ("PLAINTEXT://localhost:1,SSL://[::1]:2", &["127.0.0.1"][..]),
+            ("PLAINTEXT://127.0.0.1:1,CONTROLLER://:2", &["127.0.0.1"]),
+            ("PLAINTEXT://172.18.0.2:1,SSL://172.18.0.2:2", &["127.0.0.1", "172.18.0.2"]),
+            ("PLAINTEXT://127.0.0.1:1,SSL://:2", &["0.0.0.0"]),
+            ("PLAINTEXT://[::]:1", &["0.0.0.0"]),
+        ] {
+            let set = [&format!("listeners={listeners}"), "controller.listener.names=CONTROLLER"];
+            let options = Options { set: set.iter().map(|it| it.parse().unwrap()).collect(), ..Options::default() };
+
+            let hosts = http_hosts(&Settings::resolve(&[options]).unwrap().listeners);
+
+            assert_eq!(Vec::from_iter(hosts.iter().map(IpAddr::to_string)), wanted, "{listeners}");
+        }
+    }
 
     #[test]
     fn only_routes_with_a_gateway_count() {

@@ -1,7 +1,7 @@
-//! Finds a running Ottla, and calls its HTTP API.
+//! Calls the HTTP API of a running Ottla.
 
 use std::fmt;
-use std::path::Path;
+use std::net::ToSocketAddrs;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -10,15 +10,16 @@ use serde::de::DeserializeOwned;
 use ureq::http::{Response, StatusCode};
 use ureq::{Agent, Body, RequestBuilder};
 
-use crate::cli::{Failure, environment, recorded_url, serve};
+use crate::cli::Failure;
 use crate::config::{Address, ConfigError, printable};
-use crate::http::{DEFAULT_PORT, Problem, Token};
+use crate::http::{DEFAULT_PORT, HEALTH, Identity, Problem, Token};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Longer than any operation waits on the other side, so that its own reason is the one reported.
-const TIMEOUT: Duration = Duration::from_secs(60);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(60);
 /// How late the answer to an operation with a time-out of its own may be.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
+const REMEDY: &str = "give its HTTP address, from its start-up message, with --url or OTTLA_URL";
 
 /// `http://HOST:PORT`, of which the scheme may be left out.
 #[derive(Clone)]
@@ -33,11 +34,21 @@ pub(super) struct Client {
 }
 
 impl Client {
-    pub fn at(url: Url) -> Result<Self, ConfigError> {
+    pub fn new(url: Url, token: Option<Token>) -> Self {
         // The token goes to that address alone: through no proxy, and after no redirect.
         let config = Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false);
         let agent = config.timeout_connect(Some(CONNECT_TIMEOUT)).build().into();
-        Ok(Self { url, token: environment::token()?, agent, timeout: TIMEOUT })
+        Self { url, token, agent, timeout: TIMEOUT }
+    }
+
+    pub fn has_token(&self) -> bool {
+        self.token.is_some()
+    }
+
+    /// Asks which cluster this is.
+    pub fn identity(&self) -> Result<Identity, Failure> {
+        let response = self.ask(HEALTH).map_err(|error| self.unanswered(error))?;
+        Ok(Identity::from_headers(response.headers()).unwrap_or_default())
     }
 
     /// For an operation that takes up to `time` on the other side.
@@ -71,18 +82,18 @@ impl Client {
     }
 
     pub fn read<T: DeserializeOwned>(&self, response: Result<Response<Body>, ureq::Error>) -> Result<T, Failure> {
-        const REMEDY: &str = "give its HTTP address, from its start-up message, with --url or OTTLA_URL";
-        let url = &self.url;
-        let fail = |message: String| Failure::new(printable(&message));
-        let mut response =
-            response.map_err(|error| fail(format!("no Ottla answers at {url} ({error}): start one, or {REMEDY}")))?;
-        let status = response.status();
-        let foreign = |_| fail(format!("what answers at {url} ({status}) is not Ottla: {REMEDY}"));
+        let mut response = response.map_err(|error| self.unanswered(error))?;
+        let (url, status) = (&self.url, response.status());
+        let foreign = |_| Failure::new(printable(&format!("what answers at {url} ({status}) is not Ottla: {REMEDY}")));
         if status.is_success() {
             return response.body_mut().read_json().map_err(foreign);
         }
         let problem = printable(&response.body_mut().read_json::<Problem>().map_err(foreign)?.error);
         Err(if status == StatusCode::BAD_REQUEST { Failure::misuse(problem) } else { Failure::new(problem) })
+    }
+
+    fn unanswered(&self, error: ureq::Error) -> Failure {
+        Failure::new(printable(&format!("no Ottla answers at {} ({error}): start one, or {REMEDY}", self.url)))
     }
 }
 
@@ -92,10 +103,11 @@ pub(super) fn segment(name: &str) -> impl fmt::Display {
 }
 
 impl Url {
-    /// From the flag, the variable, or the Ottla that is running on `./.ottla`.
-    pub fn named(flag: Option<Self>) -> Result<Option<Self>, ConfigError> {
-        let named = if flag.is_some() { flag } else { environment::variable("OTTLA_URL")? };
-        Ok(named.or_else(|| recorded_url::read(Path::new(serve::DATA_DIR))?.parse().ok()))
+    /// Whether `other` has one of this URL's socket addresses, as `127.0.0.1` has of `localhost`.
+    pub fn resolves_to(&self, other: &Self) -> bool {
+        let resolve =
+            |Self(address): &Self| (address.host.as_str(), address.port).to_socket_addrs().into_iter().flatten();
+        resolve(other).any(|wanted| resolve(self).any(|address| address == wanted))
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod broker;
 mod client;
+mod discovery;
 mod fault;
 mod wait;
 
@@ -13,11 +14,12 @@ use clap::{Args, Subcommand};
 use serde::Serialize;
 
 use self::client::{Client, Url, segment};
+use self::discovery::Target;
 use super::client::print;
 use super::{Failure, findings};
 use crate::config::{ConfigError, printable};
 use crate::fault::Span;
-use crate::http::{DEFAULT_TIMEOUT, Expired, HEALTH, Health, Nothing, Reset, Snapshot};
+use crate::http::{DEFAULT_TIMEOUT, Expired, HEALTH, Health, Nothing, Reset, SNAPSHOT, Snapshot};
 
 /// For work that takes as long as the data is large.
 const PATIENCE_WITH_DATA: Duration = Duration::from_secs(60 * 60);
@@ -97,7 +99,7 @@ pub(super) enum Expire {
 #[derive(Args)]
 pub(super) struct Common {
     /// The cluster's HTTP API [default: OTTLA_URL, then the Ottla running on ./.ottla, then (but for reset)
-    /// http://127.0.0.1:9080]
+    /// http://127.0.0.1:9080 if that cluster is ephemeral or was started in this directory]
     #[arg(long, global = true, display_order = AFTER_A_COMMANDS_OWN)]
     url: Option<Url>,
 
@@ -109,7 +111,7 @@ pub(super) struct Common {
 pub(super) fn control(command: Control) -> Result<ExitCode, Failure> {
     match command {
         Control::Health(common) => {
-            let client = common.client()?;
+            let client = common.target()?.unchecked();
             common.print(&client.get::<Health>(HEALTH)?, |_| format!("{} is serving", client.url))
         }
         Control::Wait { common, timeout, command } => wait::run(command, timeout, &common),
@@ -124,7 +126,7 @@ pub(super) fn control(command: Control) -> Result<ExitCode, Failure> {
         Control::Snapshot { common, directory } => {
             let directory =
                 std::path::absolute(directory).map_err(|error| ConfigError::new(format!("DIR: {error}")))?;
-            let answer = common.client()?.waiting(PATIENCE_WITH_DATA).post("/v1/snapshot", &Snapshot { directory })?;
+            let answer = common.client()?.waiting(PATIENCE_WITH_DATA).post(SNAPSHOT, &Snapshot { directory })?;
             common.print(&answer, |written: &Snapshot| printable(&format!("wrote {}", written.directory.display())))
         }
         Control::Reset { common, yes } => reset(yes, &common),
@@ -144,17 +146,25 @@ fn expire(command: Expire, common: &Common) -> Result<ExitCode, Failure> {
     })
 }
 
-/// The default address may be another project's cluster.
+/// Even an ephemeral cluster at the default address may be another project's, and in the middle of a test.
 fn reset(yes: bool, common: &Common) -> Result<ExitCode, Failure> {
-    let unnamed =
-        || ConfigError::new("no Ottla is running on ./.ottla, and reset does not guess: give --url or OTTLA_URL");
-    let client = Client::at(Url::named(common.url.clone())?.ok_or_else(unnamed)?)?.waiting(PATIENCE_WITH_DATA);
+    let target = common.target()?;
+    if matches!(target, Target::Guessed(_)) {
+        return Err(Failure::misuse(
+            "no Ottla is running on ./.ottla, and reset does not guess: give --url or OTTLA_URL",
+        ));
+    }
+    let client = target.connect(client::TIMEOUT)?.waiting(PATIENCE_WITH_DATA);
     common.print(&client.post::<Nothing>("/v1/reset", &Reset { yes })?, |_| format!("reset {}", client.url))
 }
 
 impl Common {
-    fn client(&self) -> Result<Client, ConfigError> {
-        Client::at(Url::named(self.url.clone())?.unwrap_or_default())
+    fn target(&self) -> Result<Target, ConfigError> {
+        Target::find(self.url.clone())
+    }
+
+    fn client(&self) -> Result<Client, Failure> {
+        self.target()?.connect(client::TIMEOUT)
     }
 
     fn print<T: Serialize>(&self, answer: &T, for_people: impl FnOnce(&T) -> String) -> Result<ExitCode, Failure> {

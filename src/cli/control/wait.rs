@@ -56,20 +56,28 @@ pub(super) fn run(command: Command, timeout: Span, common: &Common) -> Result<Ex
             (format!("groups/{}?caught_up=true&", segment(name)), format!("the group {name} has caught up"))
         }
     };
-    let answer =
-        common.client()?.waiting(timeout.0).get::<Nothing>(&format!("/v1/wait/{condition}timeout={timeout}"))?;
+    let answer = common
+        .target()?
+        .connect(timeout.0)?
+        .waiting(timeout.0)
+        .get::<Nothing>(&format!("/v1/wait/{condition}timeout={timeout}"))?;
     common.print(&answer, |_| printable(&outcome))
 }
 
-/// It looks for the cluster afresh each time, since one that is starting has yet to record its address.
+/// It looks for the cluster afresh each time, since one that is starting has yet to record its address. So it also waits
+/// on while another project's cluster has the default address.
 fn ready(timeout: Span, common: &Common) -> Result<ExitCode, Failure> {
     let deadline = Instant::now() + timeout.0;
+    let left = || deadline.saturating_duration_since(Instant::now());
     loop {
-        let left = deadline.saturating_duration_since(Instant::now());
-        let client = common.client()?.waiting(left);
-        match client.ask(&format!("/v1/wait/ready?timeout={}", Span(left))) {
-            Err(_) if Instant::now() < deadline => std::thread::sleep(RETRY_AFTER),
-            answer => return common.print(&client.read::<Nothing>(answer)?, |_| format!("{} is serving", client.url)),
+        let attempt = common.target()?.connect(left()).map(|client| {
+            let client = client.waiting(left());
+            (client.ask(&format!("/v1/wait/ready?timeout={}", Span(left()))), client)
+        });
+        if matches!(attempt, Ok((Ok(_), _))) || left().is_zero() {
+            let (answer, client) = attempt?;
+            return common.print(&client.read::<Nothing>(answer)?, |_| format!("{} is serving", client.url));
         }
+        std::thread::sleep(RETRY_AFTER);
     }
 }

@@ -20,6 +20,7 @@ let latestRequest = 0;
 let toastTimer = 0;
 let typingTimer = 0;
 
+takeTokenFromLink();
 // Before the first paint, so that neither the other theme nor a needless question flashes by.
 document.documentElement.dataset.theme = localStorage.getItem("theme") ?? "";
 document.documentElement.classList.toggle("signing-in", sessionStorage.getItem("token") !== null);
@@ -33,6 +34,8 @@ document.addEventListener("DOMContentLoaded", async () => {
   if (news) toast(news);
   stayLive();
 });
+// After a restart the new link differs from the open page only in its fragment, so the browser loads nothing by itself.
+window.addEventListener("hashchange", () => takeTokenFromLink() && location.reload());
 document.addEventListener("click", onClick);
 document.addEventListener("submit", onSubmit);
 document.addEventListener("input", onInput);
@@ -120,6 +123,18 @@ function identity(node) {
 }
 
 // Calling the API
+
+/**
+ * The start-up message's link has the token in its fragment, which no request carries. This moves it from the address bar
+ * to the tab's storage, and says whether there was one.
+ */
+function takeTokenFromLink() {
+  const token = /^#token=([\w-]+)$/.exec(location.hash)?.[1];
+  if (!token) return false;
+  sessionStorage.setItem("token", token);
+  history.replaceState(null, "", location.pathname + location.search);
+  return true;
+}
 
 /**
  * The token goes only into this header. A cookie would also go to every other server on this host.

@@ -76,7 +76,8 @@ impl Page {
             form #sign-in .card.sign-in {
                 h1 { "This cluster needs its token" }
                 p .muted {
-                    "It was started with " code { "OTTLA_HTTP_TOKEN" } ". This tab keeps the token until you close it."
+                    "Open the console link of its start-up message, or enter the " code { "OTTLA_HTTP_TOKEN" }
+                    " that it was started with. This tab keeps the token until you close it."
                 }
                 label .field { span { "Token" } input #token type="password" autocomplete="off" required autofocus; }
                 p .error role="alert" {}

@@ -3,6 +3,8 @@
 mod command;
 mod http;
 mod kafka;
+#[cfg(target_os = "linux")]
+mod namespace;
 mod process;
 
 use std::net::TcpStream;
@@ -11,6 +13,8 @@ use std::time::{Duration, Instant};
 pub use command::{FAILED, Home, MISUSE, assert_refused, done, outcome};
 pub use http::{api, ask, get, http};
 pub use kafka::{BROKER, TOPIC, brokers, call, exchange, metadata};
+#[cfg(target_os = "linux")]
+pub use namespace::{OUTER_ADDRESS, in_own_network};
 pub use process::{Process, Server, on_some_port};
 
 pub const FREE_PORT: &str = "127.0.0.1:0";

@@ -1,0 +1,66 @@
+//! Which cluster answers. It is told in a header of `/health`, which needs no token, so that a command can decide whether
+//! to act on an address that it guessed, and can find the token in the data directory.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use axum::extract::{ConnectInfo, Request, State};
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use axum::middleware::Next;
+use axum::response::Response;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Serialize};
+
+use super::{HEALTH, Peer};
+use crate::cluster::Running;
+
+/// Holds an [`Identity`] as JSON in Base64.
+const HEADER: &str = "ottla-identity";
+
+/// The default is what a command assumes of a server that tells nothing.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Identity {
+    pub is_ephemeral: bool,
+    /// Told only to peers on the same machine.
+    pub data_dir: Option<PathBuf>,
+    /// The directory that Ottla was started in. Told only to peers on the same machine.
+    pub working_dir: Option<PathBuf>,
+}
+
+impl Identity {
+    pub(super) fn of(cluster: &Running) -> Self {
+        // JSON cannot hold a path that is not UTF-8.
+        let utf8 = |path: std::io::Result<PathBuf>| path.ok().filter(|path| path.to_str().is_some());
+        Self {
+            is_ephemeral: !cluster.nodes.is_persistent,
+            data_dir: utf8(std::path::absolute(cluster.data_dir())),
+            working_dir: utf8(std::env::current_dir()),
+        }
+    }
+
+    pub fn from_headers(headers: &HeaderMap) -> Option<Self> {
+        serde_json::from_slice(&BASE64_STANDARD.decode(headers.get(HEADER)?).ok()?).ok()
+    }
+
+    fn to_header(&self) -> Option<HeaderValue> {
+        BASE64_STANDARD.encode(serde_json::to_vec(self).ok()?).try_into().ok()
+    }
+}
+
+/// A cluster whose brokers are all down tells it too. A request with a foreign `Host` or `Origin` is told nothing.
+pub(super) async fn add_to_health(
+    State(identity): State<Arc<Identity>>,
+    ConnectInfo(peer): ConnectInfo<Peer>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let is_health = request.uri().path() == HEALTH;
+    let mut response = next.run(request).await;
+    if is_health && response.status() != StatusCode::FORBIDDEN {
+        let without_paths = Identity { is_ephemeral: identity.is_ephemeral, ..Identity::default() };
+        if let Some(value) = if peer.is_local { &*identity } else { &without_paths }.to_header() {
+            response.headers_mut().insert(HEADER, value);
+        }
+    }
+    response
+}
