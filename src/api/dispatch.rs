@@ -1,6 +1,7 @@
 //! The one path that every request takes: authenticate, decode, authorize, apply faults, handle.
 
 use std::pin::pin;
+use std::time::Duration;
 
 use anyhow::{Context as _, bail, ensure};
 use bytes::{Buf, Bytes};
@@ -9,9 +10,12 @@ use kafka_protocol::messages::ApiKey;
 use super::context::Delivery;
 use super::handler::{AnyRequest, AnyResponse};
 use super::{Context, Needs, Row, Session, authentication, cluster, intake, table, witness};
-use crate::fault::{Blow, Sighting, api_name};
+use crate::fault::{Blow, DelayEnd, Sighting, api_name};
 use crate::security::sasl::Admission;
 use crate::wire::{Attachments, Frame, KafkaError, SIZE_PREFIX};
+
+/// How often a delayed request checks whether its client has left. It then takes effect, before a next test begins.
+const DELAYED_HANG_UP_CHECK: Duration = Duration::from_millis(25);
 
 /// Answers one frame, unless it wants no answer. An error says why its connection must be closed.
 pub(crate) async fn dispatch(session: &Session, frame: Bytes) -> anyhow::Result<Option<Frame>> {
@@ -66,7 +70,7 @@ async fn serve(
             loses_reply = Box::pin(apply_faults(key, &*request, &needs, &mut context)).await?;
         }
     }
-    let response = intake::wait_for(key, pin!(answer(&*request, &mut context)), session, &claim).await?;
+    let response = intake::wait_for(&*request, pin!(answer(&*request, &mut context)), session, &claim).await?;
     ensure!(!loses_reply, Injected("the reply is lost"));
 
     let traffic = &session.broker.fabric.traffic;
@@ -104,10 +108,9 @@ async fn apply_faults(
     let blows = broker.fabric.faults.strike(&sighting, &broker.host.random);
     for blow in &blows {
         if let Blow::Delay(delay) = blow {
-            let before = broker.image().first_epoch;
-            tokio::time::sleep(*delay).await;
             context.receipts.was_held_up = true;
-            if broker.image().first_epoch != before {
+            // Kafka handles a request that has arrived even if its client has left, so a hang-up only ends the delay.
+            if delay.wait(intake::hang_up(context.session, DELAYED_HANG_UP_CHECK)).await == DelayEnd::Reset {
                 return Err(Injected("a request from before the reset is dropped"));
             }
         }

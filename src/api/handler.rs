@@ -18,6 +18,11 @@ pub(super) trait Handler: Request<Response: Errors + Send> + Send + Sync + 'stat
 
     /// An error is answered through [`Handler::refuse`].
     fn handle(&self, context: &mut Context<'_>) -> impl Future<Output = Result<Self::Response, KafkaError>> + Send;
+
+    /// Whether the client waits for a response. If so, the request is dropped when it waits and its client has left.
+    fn expects_response(&self) -> bool {
+        true
+    }
 }
 
 /// A row of the API table.
@@ -58,6 +63,7 @@ pub(super) trait AnyRequest: Send + Sync {
     fn needs(&self, needs: &mut Needs<'_>);
     fn refuse(&self, context: &mut Context<'_>, error: &KafkaError) -> Box<dyn AnyResponse>;
     fn handle<'a>(&'a self, context: &'a mut Context<'_>) -> Handling<'a>;
+    fn expects_response(&self) -> bool;
 }
 
 type Handling<'a> = Pin<Box<dyn Future<Output = Result<Box<dyn AnyResponse>, KafkaError>> + Send + 'a>>;
@@ -73,6 +79,10 @@ impl<H: Handler> AnyRequest for H {
 
     fn handle<'a>(&'a self, context: &'a mut Context<'_>) -> Handling<'a> {
         Box::pin(async move { Ok(Box::new(Handler::handle(self, context).await?) as _) })
+    }
+
+    fn expects_response(&self) -> bool {
+        Handler::expects_response(self)
     }
 }
 

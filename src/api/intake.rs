@@ -22,8 +22,6 @@ const FIELD_BYTES: usize = 384;
 const FETCHED_PARTITION_BYTES: usize = 768;
 /// The requests that have fields of plain bytes, which may be longer than any string.
 const CARRY_BYTES: [ApiKey; 4] = [ApiKey::Produce, ApiKey::JoinGroup, ApiKey::SyncGroup, ApiKey::SaslAuthenticate];
-/// The requests that wait for as long as their client says, and that can be dropped while they do.
-const WAIT_AT_WILL: [ApiKey; 3] = [ApiKey::Fetch, ApiKey::JoinGroup, ApiKey::SyncGroup];
 /// How often a request that waits sees whether its client is still there. Most fetches end sooner.
 const HANG_UP_CHECK: Duration = Duration::from_secs(1);
 
@@ -65,23 +63,27 @@ fn field_bytes(key: i16, version: i16) -> usize {
 
 /// Waits for an answer, unless its memory is needed or nobody is left to hear it.
 pub(super) async fn wait_for<F: Future>(
-    key: i16,
+    request: &dyn AnyRequest,
     answer: Pin<&mut F>,
     session: &Session,
     claim: &Claim<'_>,
 ) -> anyhow::Result<F::Output> {
-    let hung_up = async {
-        loop {
-            tokio::time::sleep(HANG_UP_CHECK).await;
-            if !session.line.is_open() {
-                return io::Error::from(io::ErrorKind::ConnectionAborted);
-            }
-        }
-    };
     let answer = pin!(claim.hold_for(answer));
     tokio::select! {
         biased;
         answer = answer => answer,
-        error = hung_up, if WAIT_AT_WILL.iter().any(|api| *api as i16 == key) => Err(error.into()),
+        () = hang_up(session, HANG_UP_CHECK), if request.expects_response() => {
+            Err(io::Error::from(io::ErrorKind::ConnectionAborted).into())
+        }
+    }
+}
+
+/// Completes once the client has closed its connection, which it checks after each `interval`.
+pub(super) async fn hang_up(session: &Session, interval: Duration) {
+    loop {
+        tokio::time::sleep(interval).await;
+        if !session.line.is_open() {
+            return;
+        }
     }
 }

@@ -3,6 +3,7 @@
 //! The library, the HTTP API and the command line share [`Fault`]. It is checked once, when it becomes
 //! a rule, and dispatch then asks the [`Faults`] about each request.
 
+mod delay;
 mod duration;
 mod names;
 mod rule;
@@ -10,6 +11,7 @@ mod rules;
 
 use std::time::Duration;
 
+pub(crate) use delay::{Delay, DelayEnd};
 pub(crate) use duration::Span;
 #[cfg(feature = "http")]
 pub(crate) use names::known_errors;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use kafka_protocol::messages::ApiKey;
 
-use super::{Fault, names};
+use super::{Delay, Fault, names};
 use crate::config;
 use crate::wire::{BrokerId, ErrorCode};
 
@@ -32,7 +32,7 @@ pub(crate) enum Touch<'a> {
 /// What a fault does to one request.
 pub(crate) enum Blow {
     Error { code: ErrorCode, applied: bool, aim: Aim },
-    Delay(Duration),
+    Delay(Delay),
     Disconnect,
     LoseReply,
 }
@@ -75,10 +75,10 @@ impl Rule {
             && (fault.topic.is_none() && fault.partition.is_none() || request.touches.iter().any(on_topic))
     }
 
-    pub(super) fn blow(&self) -> Blow {
+    pub(super) fn blow(&self, delay: impl FnOnce(Duration) -> Delay) -> Blow {
         match (self.error, self.fault.delay) {
             (Some(code), _) => Blow::Error { code, applied: self.fault.applied, aim: self.aim.clone() },
-            (_, Some(delay)) => Blow::Delay(delay.0),
+            (_, Some(duration)) => Blow::Delay(delay(duration.0)),
             _ if self.fault.disconnect => Blow::Disconnect,
             _ => Blow::LoseReply,
         }

@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
 
-use super::{AddedFault, Blow, Rule, Sighting};
+use super::{AddedFault, Blow, Delay, Rule, Sighting};
 use crate::host::Random;
 
 /// Every request is compared with each fault, so a loop that adds them must not go unnoticed.
@@ -31,11 +32,13 @@ struct State {
     /// For how long a new topic stays unknown, and until when each of the recent ones does.
     new_topic_delay: Option<Duration>,
     hidden_topics: BTreeMap<Arc<str>, Instant>,
+    next_reset: CancellationToken,
 }
 
 struct Entry {
     rule: Rule,
     fired: u64,
+    cleared: CancellationToken,
 }
 
 impl Faults {
@@ -45,7 +48,7 @@ impl Faults {
                 return Err(format!("a cluster holds at most {MAX_FAULTS} faults: clear some first"));
             }
             state.last_id += 1;
-            Ok(state.added.entry(state.last_id).or_insert(Entry { rule, fired: 0 }).report(state.last_id))
+            Ok(state.added.entry(state.last_id).or_insert(Entry::new(rule)).report(state.last_id))
         })
     }
 
@@ -54,15 +57,26 @@ impl Faults {
         self.state.lock().added.iter().map(|(id, entry)| entry.report(*id)).collect()
     }
 
-    /// Removes one fault, or all, and gives what it removed.
+    /// Removes one fault, or all, and gives what it removed. The requests that they delay go on.
     pub fn clear(&self, only: Option<u64>) -> Vec<AddedFault> {
         let chosen = only.map_or(0..=u64::MAX, |id| id..=id);
-        self.edit(|state| state.added.extract_if(chosen, |_, _| true).map(|(id, entry)| entry.report(id)).collect())
+        self.edit(|state| {
+            let removed = state.added.extract_if(chosen, |_, _| true).inspect(|(_, entry)| entry.cleared.cancel());
+            removed.map(|(id, entry)| entry.report(id)).collect()
+        })
+    }
+
+    /// Removes every fault, and ends the requests that any fault delays.
+    pub fn reset(&self) {
+        self.edit(|state| {
+            state.added.clear();
+            std::mem::take(&mut state.next_reset).cancel();
+        });
     }
 
     /// Replaces the faults of `--chaos`.
     pub fn set_chaos(&self, rules: Vec<Rule>) {
-        self.edit(|state| state.chaos = rules.into_iter().map(|rule| Entry { rule, fired: 0 }).collect());
+        self.edit(|state| state.chaos = rules.into_iter().map(Entry::new).collect());
     }
 
     pub fn is_armed(&self) -> bool {
@@ -83,7 +97,9 @@ impl Faults {
                 };
                 if has_room && !entry.is_spent() && entry.rule.matches(request) && drawn() {
                     entry.fired += 1;
-                    blows.push(entry.rule.blow());
+                    let (cleared, reset) = (&entry.cleared, &state.next_reset);
+                    let delay = |duration| Delay { duration, cleared: cleared.clone(), reset: reset.clone() };
+                    blows.push(entry.rule.blow(delay));
                 }
             }
             blows
@@ -116,6 +132,10 @@ impl Faults {
 }
 
 impl Entry {
+    fn new(rule: Rule) -> Self {
+        Self { rule, fired: 0, cleared: CancellationToken::new() }
+    }
+
     fn is_spent(&self) -> bool {
         let fault = &self.rule.fault;
         !fault.always && fault.probability.is_none() && self.fired >= fault.times.unwrap_or(1)

@@ -72,6 +72,10 @@ impl Handler for ProduceRequest {
         let response = respond(self.acks, context, appended, deadline).await;
         Ok(deliver(self, context, response))
     }
+
+    fn expects_response(&self) -> bool {
+        self.acks != 0
+    }
 }
 
 type Named<'a> = (&'a TopicName, Uuid);
