@@ -6,17 +6,19 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use parking_lot::{Mutex, MutexGuard, RwLock};
+use parking_lot::{MutexGuard, RwLock};
 
 use super::activity::Activity;
 use super::attendance::Orphans;
+use super::locks::{HandoffMutex, HandoffRwLock};
 use super::off_reactor;
 use super::replicas::PartitionKey;
 use super::replication::{Copied, CopyRequest};
+use super::tasks::Panics;
 use super::traffic::Traffic;
 use super::transactions::{Answer, Enlistment, Marker, Outcomes};
 use crate::config::AuthorizerSettings;
-use crate::controller::{Changes, Draft, Image, Journal, Record, Registration};
+use crate::controller::{Changes, ConfigResource, Draft, Image, Journal, Record, Registration, Topic};
 use crate::fault::Faults;
 use crate::host::Host;
 use crate::insight::Insights;
@@ -24,11 +26,14 @@ use crate::limit::Limits;
 use crate::log::StorageError;
 use crate::wire::{BrokerId, ErrorCode, KafkaError, TopicPartition};
 
+/// Brokers adopt a change of this many partitions in about a millisecond.
+const LARGE_CHANGE: usize = 500;
+
 /// What a broker offers the controller and the other brokers.
 pub(crate) trait Peer: Send + Sync {
     /// Gets ready for a change that is not stored yet. An error calls it off.
     fn prepare(&self, image: &Image, records: &[Record]) -> Result<(), StorageError>;
-    /// Takes on new roles and configs. Readers of the image wait meanwhile, so it must be quick, and
+    /// Takes on new roles and configs. Readers of the image may wait meanwhile, so it must be quick, and
     /// must not ask the fabric for the image.
     fn adopt(&self, image: &Image, changes: &Changes);
     /// Does the slower work that a change brings. It must not make another change.
@@ -52,9 +57,11 @@ pub(crate) struct Fabric {
     pub activity: Activity,
     pub insights: Insights,
     pub orphans: Orphans,
+    /// The panics in the background tasks of all brokers.
+    pub task_panics: Arc<Panics>,
     /// Held for the whole of a change. No coordinator's or partition's lock may be held when taking it.
-    journal: Mutex<Journal>,
-    image: RwLock<Arc<Image>>,
+    journal: HandoffMutex<Journal>,
+    image: HandoffRwLock<Arc<Image>>,
     peers: RwLock<BTreeMap<BrokerId, Arc<dyn Peer>>>,
 }
 
@@ -84,8 +91,9 @@ impl Fabric {
             host,
             authorizer,
             limits: Limits::new(&image.defaults),
-            journal: Mutex::new(journal),
-            image: RwLock::new(Arc::new(image)),
+            task_panics: Arc::default(),
+            journal: HandoffMutex::new(journal),
+            image: HandoffRwLock::new(Arc::new(image)),
             peers: RwLock::default(),
             faults: Faults::default(),
             traffic: Traffic::default(),
@@ -101,7 +109,7 @@ impl Fabric {
 
     /// Runs a controller operation, and puts what it drafted into force. It fails only if that cannot be stored.
     pub fn change<T>(&self, operation: impl FnOnce(&mut Draft<'_>) -> T) -> Result<T, KafkaError> {
-        self.exclusive().change(operation)
+        off_reactor(|| self.exclusive().change(operation))
     }
 
     pub fn exclusive(&self) -> Exclusive<'_> {
@@ -120,21 +128,20 @@ impl Fabric {
         }
     }
 
-    /// Lets `recover` build a broker while the metadata stands still, and registers it.
+    /// Lets `build` finish a recovered broker while the metadata stands still, and registers it.
     pub(super) fn join<P: Peer + 'static>(
         &self,
         registration: Registration,
-        recover: impl FnOnce(&Image) -> anyhow::Result<Arc<P>>,
+        build: impl FnOnce(&Image) -> anyhow::Result<Arc<P>>,
     ) -> anyhow::Result<Arc<P>> {
         let (id, mut journal) = (registration.id, self.journal.lock());
-        let peer = recover(&self.image())?;
+        let peer = build(&self.image())?;
         self.commit(&mut journal, |draft| draft.register(registration))?;
-        let image = self.image.write();
+        let image = self.image();
         let everything = Changes { topics: image.topics().map(|topic| topic.id).collect(), ..Changes::default() };
         self.peers.write().insert(id, peer.clone());
         peer.adopt(&image, &everything);
-        drop(image);
-        peer.follow_up(&self.image(), &everything);
+        peer.follow_up(&image, &everything);
         self.activity.signal();
         Ok(peer)
     }
@@ -175,12 +182,7 @@ impl Fabric {
             }
         }
 
-        let mut changes = Changes::default();
-        let mut published = self.image.write();
-        let image = Arc::make_mut(&mut published);
-        records.into_iter().for_each(|record| image.apply(record, &mut changes));
-        peers.iter().for_each(|peer| peer.adopt(image, &changes));
-        drop(published);
+        let changes = self.publish(records, &peers);
         if !changes.topics.is_empty() || !changes.deleted.is_empty() {
             self.insights.topics_changed(changes.deleted.iter().map(|it| (it.id, &*it.name, it.partitions.len())));
         }
@@ -192,5 +194,41 @@ impl Fabric {
             off_reactor(|| journal.checkpoint(&image, now.wall_ms));
         }
         Ok(synced?)
+    }
+
+    /// Applies the records, has every broker adopt the result, and only then shows it to readers.
+    ///
+    /// A small change edits the image in place while readers wait. A large one edits a copy while they go on reading
+    /// the old image. A partition may then refuse what the old image promises, as on Kafka while a change spreads.
+    fn publish(&self, records: Vec<Record>, peers: &[Arc<dyn Peer>]) -> Changes {
+        let size: usize = records.iter().map(|record| partitions_touched(&self.image(), record).max(1)).sum();
+        let apply = |image: &mut Image| {
+            let mut changes = Changes::default();
+            records.into_iter().for_each(|record| image.apply(record, &mut changes));
+            peers.iter().for_each(|peer| peer.adopt(image, &changes));
+            changes
+        };
+        if size < LARGE_CHANGE {
+            return apply(Arc::make_mut(&mut self.image.write()));
+        }
+        let old = self.image();
+        let mut image = Image::clone(&old);
+        let changes = apply(&mut image);
+        *self.image.write() = Arc::new(image);
+        changes
+    }
+}
+
+/// How many partitions each broker has to look at when it adopts a record.
+fn partitions_touched(image: &Image, record: &Record) -> usize {
+    let size = |topic: &Topic| topic.partitions.len();
+    match record {
+        Record::CreateTopic { partitions, .. } => partitions.len(),
+        Record::AddPartitions { topic, partitions } => image.topic_by_id(*topic).map_or(0, size) + partitions.len(),
+        Record::DeleteTopic { id } => image.topic_by_id(*id).map_or(0, size),
+        Record::Configs { resource: ConfigResource::Topic(name), .. } => image.topic(name).map_or(0, size),
+        Record::Configs { resource: ConfigResource::Broker(_), .. } => image.topics().map(size).sum(),
+        Record::Partition { .. } => 1,
+        _ => 0,
     }
 }

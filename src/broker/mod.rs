@@ -16,6 +16,7 @@ mod fetch_session;
 mod folders;
 mod groups;
 mod leadership;
+mod locks;
 mod offsets;
 mod partition;
 mod produce;
@@ -47,6 +48,7 @@ pub(crate) use tasks::{Tasks, off_reactor};
 pub(crate) use transactions::{Marker, Outcomes, Permit, Writer};
 
 use self::fabric::Peer;
+use self::locks::HandoffMutex;
 use self::transactions::{Answer, Enlistment, Transactions};
 use crate::config::{BrokerConfig, Properties};
 use crate::controller::{Changes, Image, NewTopic, Record, Registration};
@@ -72,7 +74,7 @@ pub(crate) struct Broker {
     /// What clients last set through the BROKER_LOGGER resource.
     pub root_log_level: Mutex<&'static str>,
     config: watch::Sender<Arc<BrokerConfig>>,
-    producer_ids: Mutex<Range<i64>>,
+    producer_ids: HandoffMutex<Range<i64>>,
 }
 
 impl Broker {
@@ -85,10 +87,15 @@ impl Broker {
         fabric: &Arc<Fabric>,
     ) -> anyhow::Result<Arc<Self>> {
         let id = registration.id;
+        // Recovery may take long, so the metadata goes on changing meanwhile.
+        let image = fabric.image();
+        let fixed = Properties::clone(&image.fixed).into_iter().chain(own_properties).collect();
+        let config = image.broker_config(id, &fixed);
+        let replicas = Arc::new(Replicas::recover(id, dir, storage, fabric.clone(), &image, &config)?);
+        drop(image);
         let broker = fabric.join(registration, |image| {
-            let fixed = Properties::clone(&image.fixed).into_iter().chain(own_properties).collect();
+            replicas.remove_unassigned(image)?;
             let config = image.broker_config(id, &fixed);
-            let replicas = Arc::new(Replicas::recover(id, dir, storage, fabric.clone(), image, &config)?);
             let group_settings = Arc::new(group::Settings::from_config(&config));
             Ok(Arc::new(Self {
                 id,
@@ -103,12 +110,12 @@ impl Broker {
                     fabric.limits.fetch_session_partitions.clone(),
                 ),
                 attendance: Default::default(),
-                tasks: Tasks::default(),
+                tasks: Tasks::new(fabric.task_panics.clone()),
                 fetch_max_bytes: config.int("fetch.max.bytes") as usize,
                 fixed,
                 root_log_level: Mutex::new("INFO"),
                 config: watch::Sender::new(Arc::new(config)),
-                producer_ids: Mutex::new(0..0),
+                producer_ids: HandoffMutex::new(0..0),
             }))
         })?;
         broker.spawn(|broker| async move { broker.replicas.run_chores().await });

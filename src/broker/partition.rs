@@ -7,12 +7,13 @@ use std::cmp::Ordering;
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::MutexGuard;
 use smallvec::SmallVec;
 use tokio::sync::Notify;
 
 use super::chores::Chore;
 use super::leadership::Leadership;
+use super::locks::HandoffMutex;
 use super::replicas::{PartitionKey, Site};
 use crate::controller::PartitionState;
 use crate::partition::Replica;
@@ -23,8 +24,8 @@ pub(crate) struct Partition {
     pub(super) key: PartitionKey,
     pub(super) site: Arc<Site>,
     /// Held for a whole round of cleaning, and taken before `state`.
-    pub(super) cleaning: Mutex<()>,
-    state: Mutex<State>,
+    pub(super) cleaning: HandoffMutex<()>,
+    state: HandoffMutex<State>,
 }
 
 pub(crate) struct State {
@@ -57,7 +58,7 @@ struct Outline {
 impl Partition {
     pub(super) fn new(name: TopicPartition, key: PartitionKey, replica: Replica, site: Arc<Site>) -> Self {
         let state = State { replica, leader_epoch: LeaderEpoch(-1), role: Role::Follower(None), waiters: Vec::new() };
-        Self { name, key, site, cleaning: Mutex::default(), state: Mutex::new(state) }
+        Self { name, key, site, cleaning: HandoffMutex::default(), state: HandoffMutex::new(state) }
     }
 
     /// For reading. Whatever moves an offset or changes a role belongs in [`Partition::update`].

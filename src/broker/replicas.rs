@@ -11,12 +11,13 @@ use parking_lot::Mutex;
 
 use super::chores::Chore;
 use super::cleaning::Changed;
+use super::locks::HandoffMutex;
 use super::partition::{Partition, Role};
 use super::timers::Timers;
 use super::{Fabric, checkpoint};
 use crate::config::BrokerConfig;
 use crate::controller::{Changes, Image, Topic};
-use crate::log::Storage;
+use crate::log::{Storage, StorageError};
 use crate::partition::{Replica, ReplicaConfig};
 use crate::wire::{BrokerId, ErrorCode, TopicId, TopicPartition};
 
@@ -33,7 +34,7 @@ pub(crate) enum TopicRef {
 pub(crate) struct Replicas {
     pub(super) site: Arc<Site>,
     /// While set, this broker copies nothing. It is held during a copy, so setting it takes effect at once.
-    pub(super) stalled: Mutex<bool>,
+    pub(super) stalled: HandoffMutex<bool>,
     partitions: DashMap<PartitionKey, Arc<Partition>>,
     /// Those whose folders are yet to be removed.
     pub(super) retired: Mutex<Vec<TopicPartition>>,
@@ -153,10 +154,28 @@ impl Replicas {
         }
     }
 
-    /// Opens the replicas of a topic that is about to be created with records in it.
-    pub fn open_ahead(&self, topic: &Topic, config: &BrokerConfig) -> anyhow::Result<()> {
-        let mut held = topic.indexed().filter(|(index, _)| self.is_assigned(topic, *index));
-        held.try_for_each(|(index, _)| self.open(topic, TopicPartition::new(topic.name.clone(), index), config))
+    /// Removes the replicas that were deleted, or moved to other brokers, while this broker recovered.
+    pub(super) fn remove_unassigned(&self, image: &Image) -> Result<(), StorageError> {
+        for (id, index) in self.all().iter().map(|partition| partition.key) {
+            if !image.topic_by_id(id).is_some_and(|topic| self.is_assigned(topic, index)) {
+                self.retire((id, index), ErrorCode::NotLeaderOrFollower);
+            }
+        }
+        self.remove_retired()
+    }
+
+    /// Moves this broker's replicas of a topic that is about to be created out of `source`, and opens them.
+    pub fn import(&self, topic: &Topic, source: &Path, config: &BrokerConfig) -> anyhow::Result<()> {
+        for (index, _) in topic.indexed().filter(|(index, _)| self.is_assigned(topic, *index)) {
+            let name = TopicPartition::new(topic.name.clone(), index);
+            let (disk, from, to) = (self.storage.disk(), source.join(name.to_string()), self.folder(&name));
+            // A partition that was never written has no folder.
+            if disk.metadata(&from).is_ok() {
+                disk.rename(&from, &to).with_context(|| format!("cannot move {from:?} to {to:?}"))?;
+                self.open(topic, name, config)?;
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn close(&self) {

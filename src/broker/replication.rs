@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::chores::Chore;
 use super::fetch::Divergence;
+use super::off_reactor;
 use super::partition::{Partition, Role, State};
 use super::replicas::{PartitionKey, Replicas};
 use crate::controller::IsrChange;
@@ -121,9 +122,9 @@ impl Partition {
                     let own_end = replica.end_offset_for_epoch(divergence.epoch).map(|(_, end_offset)| end_offset);
                     let offset = divergence.end_offset.min(own_end.unwrap_or(replica.log_start_offset()));
                     self.report_truncation(offset, request.log_end_offset);
-                    replica.truncate_to(offset)?;
+                    off_reactor(|| replica.truncate_to(offset))?;
                 }
-                Copied::StartOver(offset) => replica.restart_at(offset)?,
+                Copied::StartOver(offset) => off_reactor(|| replica.restart_at(offset))?,
             }
             let before = (request.log_start_offset, request.log_end_offset);
             Ok((replica.log_start_offset(), replica.log_end_offset()) != before)

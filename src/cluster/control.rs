@@ -67,7 +67,11 @@ impl Nodes {
 
     /// Ends the broker as a killed process ends. Only its files remain.
     pub async fn crash_broker(&self, id: BrokerId) -> Result<(), ControlError> {
-        let mut node = self.node(id).await?;
+        self.crash_node(&mut *self.node(id).await?).await
+    }
+
+    pub(super) async fn crash_node(&self, node: &mut Node) -> Result<(), ControlError> {
+        let id = node.member.registration.id;
         if node.halt().await.is_some() {
             self.fabric.change(|draft| draft.fence(id, false))?;
             tracing::info!("broker {id} crashed");
@@ -92,18 +96,21 @@ impl Nodes {
 
     /// Starts the broker without waiting for it to catch up, and says whether it was down.
     pub(super) async fn revive(&self, id: BrokerId) -> Result<bool, ControlError> {
-        let mut node = self.node(id).await?;
+        self.start_node(&mut *self.node(id).await?)
+    }
+
+    pub(super) fn start_node(&self, node: &mut Node) -> Result<bool, ControlError> {
         if node.broker.is_some() {
             return Ok(false);
         }
         // Clients hear of the broker as it registers, and must not find its port closed then.
         let sockets = node.listen().map_err(ControlError::Failed)?;
-        if let Err(error) = self.recover(&mut node) {
+        if let Err(error) = self.recover(node) {
             node.close_ports();
             return Err(ControlError::Failed(error));
         }
-        self.serve(&node, sockets);
-        tracing::info!("broker {id} started");
+        self.serve(node, sockets);
+        tracing::info!("broker {} started", node.member.registration.id);
         Ok(true)
     }
 

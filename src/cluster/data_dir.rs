@@ -3,51 +3,77 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, bail, ensure};
-use tempfile::TempDir;
 
-use super::nodes::CONTROLLER_DIR;
+use super::ephemeral_dir;
+use super::files::{self, CONTROLLER_DIR, StagingDir};
 use crate::config::{DataDir, text_file};
+use crate::host::disk::OwnedDisk;
+use crate::host::{Disk, OsDisk};
 
 /// Holds the format version, and carries the lock.
-const MARKER: &str = "ottla.format";
+pub(super) const MARKER: &str = "ottla.format";
 pub(super) const FORMAT: u32 = 1;
 /// What an operating system or a repository leaves in a directory that is otherwise empty.
 const CLUTTER: [&str; 4] = ["lost+found", ".DS_Store", ".gitignore", ".gitkeep"];
 
-pub(super) enum OpenDataDir {
-    Ephemeral(TempDir),
-    Locked { path: PathBuf, marker: File },
+/// A data directory that this process has locked.
+pub(super) struct OpenDataDir {
+    path: PathBuf,
+    lock_file: Arc<File>,
+    lock_file_name: &'static str,
+    disk: Arc<OwnedDisk>,
+    lifetime: Lifetime,
+}
+
+enum Lifetime {
+    Persistent,
+    /// It is removed on drop. The thread removes the directories that killed processes left, so the start need not wait.
+    Ephemeral(Option<JoinHandle<()>>),
 }
 
 impl OpenDataDir {
     pub fn open(wanted: &DataDir) -> anyhow::Result<Self> {
         match wanted {
-            DataDir::Ephemeral => {
-                tempfile::Builder::new().prefix("ottla-").tempdir().map(Self::Ephemeral).map_err(|error| {
-                    anyhow::anyhow!("cannot make a temporary data directory: {error}. Set TMPDIR, or give --data-dir")
-                })
-            }
+            DataDir::Ephemeral => Self::ephemeral().map_err(|error| {
+                anyhow::anyhow!("cannot make a temporary data directory: {error}. Set TMPDIR, or give --data-dir")
+            }),
             DataDir::At(path) => Self::lock(std::path::absolute(path).context("the data directory has no name")?),
         }
     }
 
     pub fn path(&self) -> &Path {
-        match self {
-            Self::Ephemeral(dir) => dir.path(),
-            Self::Locked { path, .. } => path,
-        }
+        &self.path
+    }
+
+    /// The disk through which the cluster reaches its files.
+    pub fn disk(&self) -> Arc<dyn Disk> {
+        self.disk.clone()
     }
 
     pub fn is_ephemeral(&self) -> bool {
-        matches!(self, Self::Ephemeral(_))
+        matches!(self.lifetime, Lifetime::Ephemeral(_))
     }
 
     /// Whether a name that Ottla gave is found in capitals too.
     pub fn folds_case(&self) -> bool {
-        let ours = if self.is_ephemeral() { self.path().to_owned() } else { self.path().join(MARKER) };
-        ours.file_name().is_some_and(|name| ours.with_file_name(name.to_ascii_uppercase()).exists())
+        self.path.join(self.lock_file_name.to_ascii_uppercase()).exists()
+    }
+
+    fn new(path: PathBuf, lock_file: File, lock_file_name: &'static str, lifetime: Lifetime) -> Self {
+        let lock_file = Arc::new(lock_file);
+        let disk = Arc::new(OwnedDisk::new(lock_file.clone(), path.join(lock_file_name)));
+        Self { path, lock_file, lock_file_name, disk, lifetime }
+    }
+
+    fn ephemeral() -> std::io::Result<Self> {
+        let (dir, lock_file) = ephemeral_dir::create()?;
+        let own = dir.path().to_owned();
+        let cleaner = thread::Builder::new().spawn(move || ephemeral_dir::remove_abandoned(&own))?;
+        Ok(Self::new(dir.keep(), lock_file, ephemeral_dir::LOCK_FILE, Lifetime::Ephemeral(Some(cleaner))))
     }
 
     fn lock(path: PathBuf) -> anyhow::Result<Self> {
@@ -88,17 +114,36 @@ impl OpenDataDir {
         } else {
             check_format(&path, &format)?;
         }
-        Ok(Self::Locked { path, marker })
+        close_to_other_users(&path).map_err(unusable)?;
+        StagingDir::remove_leftovers(&OsDisk, &path);
+        Ok(Self::new(path, marker, MARKER, Lifetime::Persistent))
     }
 }
 
 impl Drop for OpenDataDir {
-    /// Closing would not do: a child process that is being spawned may hold a copy of the descriptor.
     fn drop(&mut self) {
-        if let Self::Locked { marker, .. } = self {
-            drop(marker.unlock());
+        if let Lifetime::Ephemeral(cleaner) = &mut self.lifetime {
+            drop(cleaner.take().map(JoinHandle::join));
+            // A directory with a format marker is another Ottla's, which was given this path after it was removed.
+            if !self.path.join(MARKER).exists() {
+                drop(fs::remove_dir_all(&self.path));
+            }
+        }
+        // Closing would not do: a child process that is being spawned may hold a copy of the descriptor.
+        drop(self.lock_file.unlock());
+    }
+}
+
+/// A mount point may belong to another user. Then the directories in it, which hold the records and keys, are closed.
+fn close_to_other_users(path: &Path) -> std::io::Result<()> {
+    if OsDisk.make_private(path).is_err() {
+        for dir in files::data_dirs(&OsDisk, path)?.iter().map(|name| path.join(name)) {
+            if let Err(error) = OsDisk.make_private(&dir) {
+                tracing::warn!("cannot close {dir:?} to other users: {error}");
+            }
         }
     }
+    Ok(())
 }
 
 fn check_format(path: &Path, written: &str) -> anyhow::Result<()> {

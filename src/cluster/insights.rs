@@ -32,11 +32,6 @@ impl Nodes {
         self.fabric.insights.rebalances(group)
     }
 
-    pub(super) async fn clear_findings(&self) {
-        let _no_review_under_way = self.fabric.insights.review.lock().await;
-        self.fabric.insights.clear();
-    }
-
     /// Brings findings to the log though nobody asks for them.
     pub(super) async fn follow_suspicions(self: Arc<Self>) {
         loop {

@@ -5,8 +5,12 @@ mod census;
 mod chaos;
 mod control;
 mod data_dir;
+mod declared_topics;
+mod ephemeral_dir;
 mod error;
 mod faults;
+mod files;
+mod health;
 mod hurry;
 mod insights;
 mod membership;
@@ -14,6 +18,7 @@ mod nodes;
 #[cfg(feature = "http")]
 mod records;
 mod reset;
+mod restore;
 #[cfg(feature = "http")]
 mod rewind;
 #[cfg(feature = "http")]
@@ -22,11 +27,13 @@ pub(crate) mod search;
 mod simulation;
 mod snapshot;
 mod survey;
+#[cfg(all(test, feature = "http"))]
+mod tests;
 #[cfg(feature = "http")]
 mod topics;
 mod wait;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Context;
@@ -67,8 +74,6 @@ pub(crate) struct Running {
     /// Taken only to shut it down.
     runtime: Option<Runtime>,
     data_dir: OpenDataDir,
-    /// The directories that were copied from a snapshot.
-    restored: Vec<PathBuf>,
 }
 
 impl Running {
@@ -77,13 +82,14 @@ impl Running {
         outside_any_runtime(|| {
             let data_dir = OpenDataDir::open(&settings.data_dir)?;
             let runtime = runtime().context("cannot start threads")?;
-            let restored = settings.restore.as_ref().map(|snapshot| snapshot::restore(snapshot, data_dir.path()));
-            let restored = restored.transpose()?.unwrap_or_default();
             let forwarders = settings.forwarders.as_slice().into();
-            let host = Host { forwarders, folds_case: data_dir.folds_case(), ..Host::system() };
-            let nodes = runtime.block_on(Nodes::start(&settings, data_dir.path(), host));
-            let nodes = nodes.inspect_err(|_| snapshot::take_back(&restored))?;
-            Ok(Self { nodes, handle: runtime.handle().clone(), runtime: Some(runtime), data_dir, restored })
+            let host = Host { disk: data_dir.disk(), forwarders, folds_case: data_dir.folds_case(), ..Host::system() };
+            let nodes = runtime.block_on(async {
+                let nodes = Nodes::start(&settings, data_dir.path(), host).await?;
+                nodes.tasks.spawn(nodes.clone().watch_data_dir());
+                anyhow::Ok(nodes)
+            })?;
+            Ok(Self { nodes, handle: runtime.handle().clone(), runtime: Some(runtime), data_dir })
         })
         .map_err(StartError)
     }
@@ -92,7 +98,7 @@ impl Running {
     #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub fn abandon(mut self) {
         self.stop();
-        snapshot::take_back(&self.restored);
+        self.nodes.undo_restore();
     }
 
     pub fn bootstrap_servers(&self) -> String {

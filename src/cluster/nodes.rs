@@ -9,8 +9,11 @@ use anyhow::Context;
 use tokio::net::TcpListener;
 use tokio::sync::Mutex;
 
+use super::declared_topics;
+use super::files::{self, CONTROLLER_DIR};
 use super::membership::{self, Member};
 use super::reset::Origin;
+use super::restore::{self, RestoredSnapshot};
 use crate::broker::{Broker, Fabric, Tasks, off_reactor};
 use crate::config::Settings;
 use crate::controller::{Image, Journal};
@@ -20,7 +23,6 @@ use crate::security::{Guards, ScramUser};
 use crate::server::{self, Budget};
 use crate::wire::BrokerId;
 
-pub(super) const CONTROLLER_DIR: &str = "controller";
 /// The log may keep a quarter of the descriptors open, up to this many.
 const MAX_OPEN_LOG_FILES: usize = 4096;
 /// Descriptors left for the runtime, the HTTP API, and files that are being rewritten.
@@ -39,6 +41,8 @@ pub(crate) struct Nodes {
     pub(super) tasks: Tasks,
     pub(super) dir: PathBuf,
     pub(super) origin: Origin,
+    /// Held for the whole of a snapshot, and taken before the nodes.
+    pub(super) snapshot_lock: Mutex<()>,
     /// Whether the data outlives the process.
     #[cfg(feature = "http")]
     pub is_persistent: bool,
@@ -53,6 +57,24 @@ pub(super) struct Node {
 
 impl Nodes {
     pub async fn start(settings: &Settings, dir: &Path, host: Host) -> anyhow::Result<Arc<Self>> {
+        let Some(snapshot) = &settings.restore else { return Self::open(settings, dir, host, None).await };
+        let restored = RestoredSnapshot::restore(&host, snapshot, dir)?;
+        Self::open(settings, dir, host.clone(), Some(restored)).await.inspect_err(|_| restore::undo(&*host.disk, dir))
+    }
+
+    /// Removes the copy of the snapshot, if the cluster started from one. The cluster must be shut down.
+    pub(super) fn undo_restore(&self) {
+        if self.origin.snapshot.is_some() {
+            restore::undo(&*self.fabric.host.disk, &self.dir);
+        }
+    }
+
+    async fn open(
+        settings: &Settings,
+        dir: &Path,
+        host: Host,
+        restored: Option<RestoredSnapshot>,
+    ) -> anyhow::Result<Arc<Self>> {
         let descriptors = platform::open_file_limit().map_or(usize::MAX, |limit| limit as usize);
         let log_files = (descriptors / 4).min(MAX_OPEN_LOG_FILES);
         let storage = Storage::new(host.disk.clone(), log_files);
@@ -66,7 +88,7 @@ impl Nodes {
         let addresses: Vec<_> = members.iter().filter_map(Member::bootstrap_address).map(|at| at.to_string()).collect();
         let nodes = members.into_iter().map(|member| {
             let id = member.registration.id;
-            (id, Mutex::new(Node { member, broker: None, dir: dir.join(format!("broker-{id}")) }))
+            (id, Mutex::new(Node { member, broker: None, dir: files::broker_dir(dir, id) }))
         });
         let this = Arc::new(Self {
             nodes: nodes.collect(),
@@ -76,8 +98,9 @@ impl Nodes {
             budget: Arc::new(Budget::new(&image.defaults, descriptors.saturating_sub(reserved))),
             origin: Origin {
                 topics: settings.topics.clone(),
-                snapshot: settings.restore.clone().map(|snapshot| (snapshot, image.topics().cloned().collect())),
+                snapshot: restored.map(|snapshot| (snapshot, image.clone())),
             },
+            snapshot_lock: Mutex::default(),
             dir: dir.to_owned(),
             #[cfg(feature = "http")]
             is_persistent: settings.data_dir != crate::config::DataDir::Ephemeral,
@@ -88,9 +111,10 @@ impl Nodes {
             this.shut_down(false).await;
             return Err(error);
         }
-        if let Err(error) = this.expire_saved_members().await {
-            tracing::warn!("the snapshot's group members stay until their sessions end: {error}");
+        if let Err(error) = this.finish_restore(&this.live_brokers().await).await {
+            tracing::warn!("{error}");
         }
+        this.tasks.spawn(this.clone().crash_panicked_brokers());
         this.tasks.spawn(this.clone().follow_suspicions());
         if let Some(seed) = settings.chaos {
             this.start_chaos(seed);
@@ -135,7 +159,7 @@ impl Nodes {
         for node in self.nodes.values() {
             self.recover(&mut *node.lock().await)?;
         }
-        self.origin.create_topics(&mut self.fabric.exclusive())?;
+        declared_topics::apply(&self.origin.topics, &mut self.fabric.exclusive())?;
         for node in self.nodes.values() {
             let mut node = node.lock().await;
             let sockets = node.listen()?;

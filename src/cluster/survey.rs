@@ -59,9 +59,14 @@ impl Nodes {
     }
 
     /// The groups that live brokers coordinate, by id.
+    #[cfg(feature = "http")]
     pub async fn groups(&self) -> BTreeMap<Arc<str>, Overview> {
+        self.groups_on(&self.live_brokers().await)
+    }
+
+    pub(super) fn groups_on(&self, brokers: &[Arc<Broker>]) -> BTreeMap<Arc<str>, Overview> {
         let (image, mut found) = (self.fabric.image(), BTreeMap::new());
-        for broker in self.live_brokers().await {
+        for broker in brokers {
             broker.groups.inspect_everywhere(|groups| {
                 found.extend(groups.group_ids().filter_map(|id| Some((id.clone(), groups.overview(&*image, id)?))));
             });

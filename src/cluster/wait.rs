@@ -48,7 +48,8 @@ impl Nodes {
 
     async fn check(&self, condition: &Awaited, tally: &mut Tally) -> Result<(), String> {
         match condition {
-            Awaited::Ready => self.is_serving().then_some(()).ok_or_else(|| "every broker is down".to_owned()),
+            Awaited::Ready if !self.is_serving() => Err("every broker is down".to_owned()),
+            Awaited::Ready => self.check_health().map_err(|error| error.to_string()),
             Awaited::Topic { name, records } => self.check_records(name, *records, tally).await,
             Awaited::Members { group, count } => match self.group(group).await {
                 Err(ControlError::Unknown(_)) if *count == 0 => Ok(()),

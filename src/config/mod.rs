@@ -52,7 +52,7 @@ pub(crate) use security::JAAS_FILE;
 pub(crate) use security::Protocol;
 pub(crate) use settings::{DataDir, Settings};
 pub(crate) use topic::{MAX_TOPIC_NAME_LENGTH, TopicConfig, check_topic_name, validate_topic};
-pub(crate) use topic_spec::TopicSpec;
+pub(crate) use topic_spec::{IfExists, TopicSpec};
 pub(crate) use value::Kind;
 
 use crate::wire::{ErrorCode, KafkaError};

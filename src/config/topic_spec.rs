@@ -12,6 +12,18 @@ pub(crate) struct TopicSpec {
     pub partitions: Option<i32>,
     pub replicas: Option<i16>,
     pub configs: Properties,
+    pub if_exists: IfExists,
+}
+
+/// What happens where the data directory has the topic already.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum IfExists {
+    /// It gets the partitions and the configs that are stated.
+    #[default]
+    Update,
+    /// It stays as it is, as with `kafka-topics --create --if-not-exists`.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
+    Keep,
 }
 
 impl TopicSpec {
@@ -38,6 +50,7 @@ impl FromStr for TopicSpec {
             partitions: count(field(), "partitions")?,
             replicas: count(field(), "replicas")?,
             configs: configs(field())?,
+            if_exists: IfExists::Update,
         })
     }
 }
@@ -75,6 +88,7 @@ mod tests {
 
         let configs =
             properties([("cleanup.policy", "compact,delete"), ("leader.replication.throttled.replicas", "0:1")]);
-        assert_eq!(spec, TopicSpec { name: "orders".to_owned(), partitions: None, replicas: Some(2), configs });
+        let if_exists = IfExists::Update;
+        assert_eq!(spec, TopicSpec { name: "orders".into(), partitions: None, replicas: Some(2), configs, if_exists });
     }
 }

@@ -1,7 +1,9 @@
 //! Calls that differ between operating systems.
 
-use std::fs::File;
+use std::fs::{self, File, Metadata};
 use std::io::{self, IoSlice};
+#[cfg(unix)]
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use tokio::net::TcpStream;
@@ -106,6 +108,41 @@ pub(super) fn write_at(file: &File, slices: &[IoSlice<'_>], position: u64) -> io
 #[cfg(windows)]
 pub(super) fn write_at(file: &File, slices: &[IoSlice<'_>], position: u64) -> io::Result<usize> {
     std::os::windows::fs::FileExt::seek_write(file, &slices[0], position)
+}
+
+/// Creates a directory and those above it, for this user alone. On Windows they inherit their parent's access.
+pub(super) fn create_private_dirs(path: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
+/// Takes from other users all access to a directory. On Windows it keeps the access that it inherited.
+pub(crate) fn make_private(dir: &Path) -> io::Result<()> {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::PermissionsExt;
+        fs::set_permissions(dir, fs::Permissions::from_mode(dir.metadata()?.permissions().mode() & !0o077))
+    }
+    #[cfg(not(unix))]
+    dir.metadata().map(drop)
+}
+
+/// Whether two names lead to one file. One of them must be open, or its number could have gone to the other.
+pub(super) fn is_same_file(one: &Metadata, other: &Metadata) -> bool {
+    #[cfg(unix)]
+    return (one.dev(), one.ino()) == (other.dev(), other.ino());
+    #[cfg(not(unix))]
+    return one.created().ok() == other.created().ok();
+}
+
+/// On Windows each user has a temporary directory of their own, so the owner is not compared.
+pub(crate) fn has_same_owner(one: &Metadata, other: &Metadata) -> bool {
+    #[cfg(unix)]
+    return one.uid() == other.uid();
+    #[cfg(not(unix))]
+    (one, other, true).2
 }
 
 /// The size of the file system that holds `path`, and how much of it this user can still fill.

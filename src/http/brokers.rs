@@ -49,7 +49,7 @@ pub(super) fn routes() -> Vec<Route> {
 }
 
 async fn health(nodes: Arc<Nodes>, _: Nothing, _: Nothing) -> Result<Health, ControlError> {
-    nodes.check_serving().map(|()| Health::Ok)
+    nodes.check_health().map(|()| Health::Ok)
 }
 
 async fn list(nodes: Arc<Nodes>, _: Nothing, _: Nothing) -> Result<Vec<BrokerStatus>, ControlError> {

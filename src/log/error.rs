@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use crate::host::disk::DataDirLost;
 use crate::wire::batch::Malformed;
 use crate::wire::{ErrorCode, KafkaError};
 
@@ -52,6 +53,7 @@ fn remedy(cause: &io::Error) -> &'static str {
         _ if cause.get_ref().is_some_and(|cause| cause.is::<Malformed>()) => {
             "fix the client that wrote the batch, and delete the topic or its records"
         }
+        _ if cause.get_ref().is_some_and(|cause| cause.is::<DataDirLost>()) => "restart Ottla",
         _ if is_out_of_descriptors(cause) => "raise the limit on open files (ulimit -n)",
         _ => "check the disk that holds the data directory",
     }

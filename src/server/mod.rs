@@ -33,7 +33,13 @@ pub(crate) fn serve(broker: &Arc<Broker>, guard: Arc<Guard>, socket: TcpListener
                     let seat = budget.seat(broker.id).await;
                     let (socket, line) = Socket::share(stream);
                     let session = Session::new(broker.clone(), guard.listener.clone(), client, local, line);
-                    broker.tasks.spawn(connection::serve(socket, session, guard.clone(), budget.clone(), seat));
+                    broker.tasks.spawn_isolated(connection::serve(
+                        socket,
+                        session,
+                        guard.clone(),
+                        budget.clone(),
+                        seat,
+                    ));
                 }
                 Err(error) => {
                     tracing::warn!("cannot accept a connection: {error}");

@@ -10,7 +10,7 @@ use ottla::{Cluster, Fault};
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::producer::Producer;
 
-use crate::support::{Connection, Controlled, PATIENCE, block_on, confirm, next, value_of};
+use crate::support::{Connection, Controlled, PATIENCE, confirm, next, value_of};
 
 const NOW: Duration = Duration::ZERO;
 
@@ -80,18 +80,36 @@ fn after_a_reset_a_stranger_is_told_that_a_kip_848_group_is_missing() {
 }
 
 #[test]
-fn a_request_that_is_delayed_across_a_reset_is_dropped() {
-    let kafka = Controlled::start(|builder| builder.topic("orders", 1));
-    kafka.add_fault(Fault::delay(Duration::from_secs(5)).api("Produce")).unwrap();
-    let (orders, producer) =
-        (kafka.topic("orders"), kafka.servers.producer(&[("retries", "0"), ("enable.idempotence", "false")]));
-    let delivery = producer.send_result(orders.partition(0).record().payload("late")).unwrap();
-    kafka.wait_for_the_fault();
+fn a_reset_is_refused_once_its_snapshot_was_saved_anew() {
+    let home = tempfile::tempdir().unwrap();
+    let (saved, original) = (home.path().join("saved"), Controlled::start(|builder| builder.topic("orders", 1)));
+    original.topic("orders").partition(0).produce(["a"]);
+    original.snapshot(&saved).unwrap();
+    let kafka = Controlled::start(|builder| builder.restore(&saved));
+    kafka.topic("orders").partition(0).produce(["b"]);
+    std::fs::remove_dir_all(&saved).unwrap();
+    kafka.snapshot(&saved).unwrap();
 
-    kafka.reset().unwrap();
+    let refusal = kafka.reset().unwrap_err().to_string();
 
-    assert!(block_on(delivery).unwrap().is_err());
-    assert!(kafka.wait_for_topic("orders", 1, NOW).is_err());
+    assert!(refusal.starts_with("nothing was reset") && refusal.contains("has changed"), "{refusal}");
+    assert_eq!(kafka.topic("orders").partition(0).consume(), ["a", "b"]);
+}
+
+#[test]
+fn the_records_of_a_snapshot_can_be_read_as_soon_as_a_reset_returns() {
+    let saved = tempfile::tempdir().unwrap();
+    let original =
+        Controlled::start(|builder| builder.brokers(3).set("default.replication.factor", 3).topic("orders", 1));
+    original.topic("orders").partition(0).produce(["a", "b"]);
+    original.snapshot(saved.path()).unwrap();
+    let kafka = Controlled::start(|builder| builder.restore(saved.path()));
+
+    for _ in 0..20 {
+        kafka.reset().unwrap();
+
+        kafka.wait_for_topic("orders", 2, NOW).unwrap();
+    }
 }
 
 #[test]

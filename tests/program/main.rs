@@ -6,6 +6,7 @@ mod changes;
 mod commands;
 mod console;
 mod control;
+mod data_dir;
 mod default_port;
 mod durability;
 mod faults;

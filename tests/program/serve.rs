@@ -51,7 +51,7 @@ fn a_data_directory_outlives_the_program() {
     let home = Home::new();
     home.serve("--data-dir some/where --topic orders:2").stop();
 
-    let server = home.serve("--data-dir some/where --topic orders:5");
+    let server = home.serve("--data-dir some/where");
 
     assert_eq!(server.topics(), ["orders:2:1"]);
     assert_eq!(home.entries(""), ["some", "tmp"]);

@@ -3,6 +3,8 @@
 //! A run has one thread, a clock that jumps, and a disk in memory, so its seed decides all of it.
 //! `SIMULATION_SEEDS=0..10000 cargo test --lib simulation` chooses the seeds.
 
+#[cfg(feature = "http")]
+mod controls;
 mod disk;
 mod faults;
 mod groups;

@@ -153,7 +153,7 @@ impl Writer {
 }
 
 /// A replica's records from `offset` to its high watermark, and where they end.
-fn visible(partition: &Partition, mut offset: Offset) -> (BTreeMap<Offset, String>, Offset) {
+pub fn visible(partition: &Partition, mut offset: Offset) -> (BTreeMap<Offset, String>, Offset) {
     let (replica, mut records) = (&mut partition.lock().replica, BTreeMap::new());
     while offset < replica.high_watermark() {
         let read = replica.read(offset, Limit { max_bytes: 1 << 20, at_least_one: true }, Isolation::HighWatermark);

@@ -52,6 +52,7 @@ impl World {
                 ("internal.segment.bytes", "400"),
                 ("unclean.leader.election.enable", &unclean.to_string()),
             ]),
+            ..TopicSpec::default()
         };
         let mut settings = Settings {
             sasl_users: Default::default(),
@@ -92,7 +93,7 @@ impl World {
     /// Kills the whole process, and starts it again on a disk that works.
     pub async fn restart(&mut self, loses_power: bool) {
         self.note(format!("restart, with a loss of power: {loses_power}"));
-        self.nodes.shut_down(false).await;
+        self.shut_down().await;
         self.disk.heal();
         if loses_power {
             self.disk.lose_power();
@@ -100,8 +101,23 @@ impl World {
         self.nodes = Nodes::start(&self.settings, Path::new(DIR), self.host.clone()).await.unwrap();
     }
 
-    pub async fn end(&self) -> Vec<String> {
+    /// Starts the process again on an empty data directory, with `--restore`.
+    pub async fn restore(&mut self, snapshot: &Path) {
+        self.note(format!("restore {snapshot:?}"));
+        self.shut_down().await;
+        self.host.disk.remove_dir_all(Path::new(DIR)).unwrap();
+        self.settings.restore = Some(snapshot.to_owned());
+        self.nodes = Nodes::start(&self.settings, Path::new(DIR), self.host.clone()).await.unwrap();
+    }
+
+    /// A panic in a broker's task only crashes that broker, which the run would take for one more fault.
+    async fn shut_down(&self) {
         self.nodes.shut_down(false).await;
+        assert_eq!(self.nodes.fabric.task_panics.count(), 0, "a background task panicked");
+    }
+
+    pub async fn end(&self) -> Vec<String> {
+        self.shut_down().await;
         self.trace.take()
     }
 

@@ -1,5 +1,5 @@
 use super::*;
-use crate::config::{Address, JAAS_FILE, Settings};
+use crate::config::{Address, IfExists, JAAS_FILE, Settings, TopicSpec};
 
 /// Takes `NAME=value` words, and what `--set` says.
 fn resolve(variables: &str, set: &[&str]) -> Result<(Settings, Vec<String>), ConfigError> {
@@ -111,7 +111,8 @@ fn a_host_and_a_port_describe_the_plaintext_listener() {
 #[test]
 fn topics_to_create_may_have_a_cleanup_policy_and_another_separator() {
     let topics = |variables: &str| settings(variables).topics;
-    let specs = |specs: &[&str]| specs.iter().map(|spec| spec.parse().unwrap()).collect::<Vec<_>>();
+    let kept = |spec: &&str| TopicSpec { if_exists: IfExists::Keep, ..spec.parse().unwrap() };
+    let specs = |specs: &[&str]| specs.iter().map(kept).collect::<Vec<_>>();
 
     assert_eq!(topics(&environment("wurstmeister")), specs(&["shop.orders.topic:1:1"]));
     assert_eq!(topics("KAFKA_CREATE_TOPICS=a:3:1:compact,b,"), specs(&["a:3:1:cleanup.policy=compact", "b"]));

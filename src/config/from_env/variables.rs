@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::Variables;
 use crate::config::merge::{is_for_security, is_foreign};
-use crate::config::{Assignment, BrokerConfig, ConfigError, Options, TopicSpec, broker, catalog};
+use crate::config::{Assignment, BrokerConfig, ConfigError, IfExists, Options, TopicSpec, broker, catalog};
 
 const PREFIX: &str = "KAFKA_";
 pub(super) const BITNAMI_PREFIX: &str = "KAFKA_CFG_";
@@ -114,6 +114,7 @@ fn topic(entry: &str) -> Result<TopicSpec, ConfigError> {
     let policy = fields.split_off(fields.len().min(3)).pop().filter(|policy| !policy.is_empty());
     let mut topic: TopicSpec = fields.join(":").parse().map_err(malformed)?;
     topic.configs.extend(policy.map(|policy| ("cleanup.policy".to_owned(), policy.to_owned())));
+    topic.if_exists = IfExists::Keep;
     topic.validate(&BrokerConfig::default())?;
     Ok(topic)
 }

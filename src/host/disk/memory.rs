@@ -10,13 +10,16 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
 
-use super::{Disk, DiskFile};
+use super::{Disk, DiskFile, Metadata};
 
 #[derive(Default)]
 pub(crate) struct MemoryDisk {
     names: Mutex<Names>,
     meter: Arc<Mutex<Meter>>,
+    before_open: Mutex<Option<OpenHook>>,
 }
+
+type OpenHook = Arc<dyn Fn(&Path) + Send + Sync>;
 
 #[derive(Default)]
 struct Names {
@@ -97,6 +100,11 @@ impl MemoryDisk {
         !failing.is_empty() && meter.changes > failing.start
     }
 
+    /// Calls `hook` before each existing file is opened. A hook that blocks makes the disk slow.
+    pub fn before_open(&self, hook: impl Fn(&Path) + Send + Sync + 'static) {
+        *self.before_open.lock() = Some(Arc::new(hook));
+    }
+
     pub fn changes(&self) -> u64 {
         self.meter.lock().changes
     }
@@ -129,7 +137,13 @@ impl Names {
 
 impl Disk for MemoryDisk {
     fn open(&self, path: &Path) -> io::Result<Arc<dyn DiskFile>> {
+        let hook = self.before_open.lock().clone();
+        hook.inspect(|hook| hook(path));
         Ok(self.names.lock().files.get(path).ok_or(ErrorKind::NotFound)?.clone())
+    }
+
+    fn open_read_only(&self, path: &Path) -> io::Result<Arc<dyn DiskFile>> {
+        self.open(path)
     }
 
     fn create(&self, path: &Path) -> io::Result<Arc<dyn DiskFile>> {
@@ -148,12 +162,32 @@ impl Disk for MemoryDisk {
         Ok(())
     }
 
+    fn make_private(&self, dir: &Path) -> io::Result<()> {
+        self.names.lock().require_dir(dir)
+    }
+
     fn list(&self, path: &Path) -> io::Result<Vec<String>> {
         let names = self.names.lock();
         names.require_dir(path)?;
         let children = names.files.keys().chain(&names.dirs).filter(|child| child.parent() == Some(path));
         let sorted: BTreeSet<_> = children.filter_map(|child| Some(child.file_name()?.to_str()?.to_owned())).collect();
         Ok(sorted.into_iter().collect())
+    }
+
+    fn metadata(&self, path: &Path) -> io::Result<Metadata> {
+        let names = self.names.lock();
+        match names.files.get(path) {
+            Some(file) => Ok(Metadata { is_dir: false, size: file.size()?, modified: file.modified()? }),
+            None => names.require_dir(path).map(|()| Metadata { is_dir: true, size: 0, modified: UNIX_EPOCH }),
+        }
+    }
+
+    fn link(&self, from: &Path, to: &Path) -> io::Result<()> {
+        self.meter.lock().change()?;
+        let mut names = self.names.lock();
+        let file = names.files.get(from).ok_or(ErrorKind::NotFound)?.clone();
+        names.files.insert(to.into(), file);
+        Ok(())
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {

@@ -3,6 +3,7 @@
 #[cfg(any(test, fuzzing))]
 mod memory;
 mod os;
+mod owned;
 
 use std::io::{self, IoSlice};
 use std::path::Path;
@@ -14,21 +15,44 @@ use bytes::Bytes;
 #[cfg(any(test, fuzzing))]
 pub(crate) use memory::MemoryDisk;
 pub(crate) use os::OsDisk;
+pub(crate) use owned::{DataDirLost, OwnedDisk};
 
 pub(crate) trait Disk: Send + Sync {
     /// Opens an existing file for reading and writing.
     fn open(&self, path: &Path) -> io::Result<Arc<dyn DiskFile>>;
+    fn open_read_only(&self, path: &Path) -> io::Result<Arc<dyn DiskFile>>;
     /// Creates an empty file, or empties the one that is there.
     fn create(&self, path: &Path) -> io::Result<Arc<dyn DiskFile>>;
+    /// Creates a directory and those above it, closed to other users.
     fn create_dir_all(&self, path: &Path) -> io::Result<()>;
+    /// Closes an existing directory to other users.
+    fn make_private(&self, dir: &Path) -> io::Result<()>;
     /// The names in a directory, sorted.
     fn list(&self, path: &Path) -> io::Result<Vec<String>>;
+    fn metadata(&self, path: &Path) -> io::Result<Metadata>;
+    /// Gives a file a second name, under which it outlives its removal or replacement.
+    fn link(&self, from: &Path, to: &Path) -> io::Result<()>;
     /// Moves a file or a directory. It replaces a file at `to` in one step.
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
     fn remove_file(&self, path: &Path) -> io::Result<()>;
     fn remove_dir_all(&self, path: &Path) -> io::Result<()>;
     /// Makes the names in a directory survive a loss of power.
     fn sync_dir(&self, path: &Path) -> io::Result<()>;
+
+    /// Fails once the data directory is no longer this cluster's. See [`OwnedDisk`].
+    fn check_owned(&self) -> Result<(), DataDirLost> {
+        Ok(())
+    }
+
+    /// Gives the data directory up for good, because a part of it is missing.
+    fn disown(&self, _missing: &Path) {}
+}
+
+#[derive(PartialEq)]
+pub(crate) struct Metadata {
+    pub is_dir: bool,
+    pub size: u64,
+    pub modified: SystemTime,
 }
 
 /// An open file. It stays readable after its name is removed or replaced.

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::{Disk, DiskFile};
+use super::{Disk, DiskFile, Metadata};
 use crate::host::platform;
 
 pub(crate) struct OsDisk;
@@ -16,12 +16,20 @@ impl Disk for OsDisk {
         Ok(Arc::new(File::options().read(true).write(true).open(path)?))
     }
 
+    fn open_read_only(&self, path: &Path) -> io::Result<Arc<dyn DiskFile>> {
+        Ok(Arc::new(File::open(path)?))
+    }
+
     fn create(&self, path: &Path) -> io::Result<Arc<dyn DiskFile>> {
         Ok(Arc::new(File::options().read(true).write(true).create(true).truncate(true).open(path)?))
     }
 
     fn create_dir_all(&self, path: &Path) -> io::Result<()> {
-        fs::create_dir_all(path)
+        platform::create_private_dirs(path)
+    }
+
+    fn make_private(&self, dir: &Path) -> io::Result<()> {
+        platform::make_private(dir)
     }
 
     fn list(&self, path: &Path) -> io::Result<Vec<String>> {
@@ -29,6 +37,16 @@ impl Disk for OsDisk {
         let mut names = names.collect::<io::Result<Vec<_>>>()?;
         names.sort();
         Ok(names)
+    }
+
+    fn metadata(&self, path: &Path) -> io::Result<Metadata> {
+        let metadata = fs::metadata(path)?;
+        Ok(Metadata { is_dir: metadata.is_dir(), size: metadata.len(), modified: metadata.modified()? })
+    }
+
+    fn link(&self, from: &Path, to: &Path) -> io::Result<()> {
+        // FAT, and the folders that some virtual machines share, have no hard links.
+        fs::hard_link(from, to).or_else(|_| fs::copy(from, to).map(drop))
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {

@@ -15,7 +15,7 @@ use super::{encoding, provider};
 use crate::config::Properties;
 
 /// Under the data directory.
-pub(crate) const LOCAL_DIR: &str = "tls";
+const LOCAL_DIR: &str = "tls";
 const THIS_MACHINE: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
 /// Every client has it, and its keys are the quickest to make.
 static CURVE: &rcgen::SignatureAlgorithm = &rcgen::PKCS_ECDSA_P256_SHA256;

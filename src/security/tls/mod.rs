@@ -13,7 +13,6 @@ use std::sync::Arc;
 
 #[cfg(feature = "cli")]
 pub(crate) use client::client_config;
-pub(crate) use local::LOCAL_DIR;
 pub(super) use local::LocalAuthority;
 use rustls::crypto::{CryptoProvider, ring};
 use rustls::pki_types::CertificateDer;

@@ -1,0 +1,81 @@
+//! Making the topics that `--topic` and `KAFKA_CREATE_TOPICS` declare, at a start and at each reset.
+
+use std::cmp::Ordering;
+
+use crate::broker::Exclusive;
+use crate::config::{Alteration, ConfigError, IfExists, Operation, TopicSpec};
+use crate::controller::{ConfigResource, Draft, Layout, NewTopic, Topic};
+use crate::wire::{ErrorCode, KafkaError};
+
+pub(super) fn apply(specs: &[TopicSpec], metadata: &mut Exclusive<'_>) -> anyhow::Result<()> {
+    for spec in specs {
+        let outcome = metadata.change(|draft| match (draft.image.topic(&spec.name), spec.if_exists) {
+            (None, _) => create(draft, spec),
+            (Some(topic), IfExists::Update) => {
+                add_partitions(draft, topic, spec);
+                set_configs(draft, topic, spec);
+                compare_replicas(topic, spec);
+                Ok(())
+            }
+            (Some(_), IfExists::Keep) => Ok(()),
+        })?;
+        if let Err(error) = outcome {
+            let remedy =
+                if error.code == ErrorCode::InvalidReplicationFactor { " Start more with --brokers." } else { "" };
+            anyhow::bail!(ConfigError::new(format!("cannot create the topic {:?}: {error}{remedy}", spec.name)));
+        }
+    }
+    Ok(())
+}
+
+fn create(draft: &mut Draft<'_>, spec: &TopicSpec) -> Result<(), KafkaError> {
+    let topic = NewTopic {
+        name: spec.name.clone(),
+        layout: Layout { partitions: spec.partitions, replication_factor: spec.replicas, assignments: Vec::new() },
+        configs: spec.configs.iter().map(|(name, value)| (name.clone(), Some(value.clone()))).collect(),
+    };
+    draft.create_topic(&topic).map(drop)
+}
+
+fn add_partitions(draft: &mut Draft<'_>, topic: &Topic, spec: &TopicSpec) {
+    let Some(wanted) = spec.partitions else { return };
+    let (name, current) = (&spec.name, topic.partitions.len() as i32);
+    let reason = match wanted.cmp(&current) {
+        Ordering::Equal => return,
+        Ordering::Less => "a topic cannot lose partitions. Delete it to start over".to_owned(),
+        // A key's partition in an internal topic depends on the count, so growing one would lose groups' offsets.
+        Ordering::Greater if crate::controller::is_internal(name) => "an internal topic cannot grow".to_owned(),
+        Ordering::Greater => match draft.add_partitions(name, wanted, None) {
+            Ok(()) => return tracing::info!("the topic {name:?} grows from {current} to {wanted} partitions"),
+            Err(error) => error.to_string(),
+        },
+    };
+    tracing::warn!("the topic {name:?} keeps its {current} partition(s), in place of {wanted}: {reason}");
+}
+
+/// Sets the configs that `spec` states. The topic's other configs stay.
+fn set_configs(draft: &mut Draft<'_>, topic: &Topic, spec: &TopicSpec) {
+    let changed: Vec<_> = spec.configs.iter().filter(|(key, value)| topic.configs.get(*key) != Some(value)).collect();
+    if changed.is_empty() {
+        return;
+    }
+    let edits = changed.iter().map(|(key, value)| ((*key).clone(), Operation::Set((*value).clone())));
+    let listed = changed.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(", ");
+    let (name, defaults) = (&spec.name, &draft.image.defaults);
+    match draft.alter_configs(ConfigResource::Topic(name.clone()), &Alteration::Edit(edits.collect()), defaults) {
+        Ok(()) => tracing::info!("the topic {name:?} now has {listed}"),
+        Err(error) => tracing::warn!("the topic {name:?} keeps its configs, in place of {listed}: {error}"),
+    }
+}
+
+fn compare_replicas(topic: &Topic, spec: &TopicSpec) {
+    let Some(wanted) = spec.replicas else { return };
+    let mut counts = topic.partitions.iter().map(|partition| partition.replicas.len());
+    if let Some(current) = counts.find(|count| *count != wanted as usize) {
+        tracing::warn!(
+            "the topic {:?} keeps its {current} replica(s), in place of {wanted}: reassign its partitions, or delete it \
+             to start over",
+            spec.name
+        );
+    }
+}

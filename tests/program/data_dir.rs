@@ -1,0 +1,170 @@
+//! The data directory: its removal under a running cluster, who may read it, kept topics, and killed runs' leftovers.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::support::{FREE_PORT, Home, Server, api, ask, done};
+
+fn write(server: &Server, topic: &str, value: &str) -> (u16, String) {
+    ask(server, &format!("POST /v1/topics/{topic}/records"), &json!({"records": [{"value": value}]}))
+}
+
+fn segment(home: &Home, topic: &str) -> Vec<u8> {
+    fs::read(home.path(&format!(".ottla/broker-1/{topic}-0/{:020}.log", 0))).unwrap()
+}
+
+fn access_of_others(path: impl AsRef<Path>) -> u32 {
+    path.as_ref().metadata().unwrap().permissions().mode() & 0o077
+}
+
+#[test]
+fn a_cluster_whose_data_was_removed_notices_by_itself_refuses_writes_and_snapshots_and_says_why() {
+    for removed in [".ottla", ".ottla/broker-1", ".ottla/controller"] {
+        let home = Home::new();
+        let server = home.serve("--topic orders");
+        assert_eq!(write(&server, "orders", "a").0, 200);
+
+        fs::remove_dir_all(home.path(removed)).unwrap();
+
+        server.wait_for_log("the data directory was removed");
+        let snapshot = ask(&server, "POST /v1/snapshot", &json!({"directory": home.path("saved")}));
+        let reset = ask(&server, "POST /v1/reset", &json!({"yes": true}));
+        for (status, answer) in
+            [write(&server, "orders", "b"), ask(&server, "GET /health", &Value::Null), snapshot, reset]
+        {
+            assert!(status == 503 && answer.contains("the data directory was removed"), "{status} {answer}");
+        }
+        server.stop();
+        assert!(!home.path(removed).exists() && !home.path("saved").exists());
+    }
+}
+
+#[test]
+fn a_cluster_never_touches_the_files_of_another_that_took_its_directory() {
+    let home = Home::new();
+    let first = home.serve("--topic orders");
+    fs::remove_dir_all(home.path(".ottla")).unwrap();
+    let second = home.serve("--topic orders");
+    assert_eq!(write(&second, "orders", "the second's").0, 200);
+    let (before, entries) = (segment(&home, "orders"), home.entries(".ottla/broker-1"));
+
+    assert_eq!(write(&first, "orders", "x").0, 503);
+    assert_ne!(ask(&first, "DELETE /v1/topics/orders", &Value::Null).0, 200);
+    first.stop();
+
+    assert_eq!((segment(&home, "orders"), home.entries(".ottla/broker-1")), (before, entries));
+    api(&second, "GET /health", Value::Null);
+}
+
+#[test]
+fn the_directory_of_a_broker_that_is_down_may_be_removed() {
+    let home = Home::new();
+    let server = home.serve("--brokers 2 --topic orders:1:2");
+    assert_eq!(write(&server, "orders", "a").0, 200);
+    done(&home, "broker crash 1");
+
+    fs::remove_dir_all(home.path(".ottla/broker-1")).unwrap();
+
+    done(&home, "health");
+    done(&home, "broker start 1");
+    assert!(!segment(&home, "orders").is_empty());
+}
+
+#[test]
+fn data_directories_and_snapshots_are_closed_to_other_users() {
+    let home = Home::new();
+    for open in ["kept", "empty"] {
+        fs::create_dir(home.path(open)).unwrap();
+        fs::set_permissions(home.path(open), Permissions::from_mode(0o777)).unwrap();
+    }
+
+    let _servers = ["", "--data-dir kept", "--ephemeral"].map(|options| home.serve(options));
+    done(&home, "snapshot new");
+    done(&home, "snapshot empty");
+
+    let ephemeral = format!("tmp/{}", home.entries("tmp")[0]);
+    for dir in [".ottla", ".ottla/broker-1", "kept", &ephemeral, "new", "empty", "empty/controller"] {
+        assert_eq!(access_of_others(home.path(dir)), 0, "{dir}");
+    }
+}
+
+#[test]
+fn a_snapshot_fills_an_empty_directory_in_place_as_a_mount_point_needs() {
+    use std::os::unix::fs::MetadataExt;
+    let home = Home::new();
+    let server = home.serve("--topic orders");
+    assert_eq!(write(&server, "orders", "a").0, 200);
+    fs::create_dir_all(home.path("mounted/lost+found")).unwrap();
+    let inode = || home.path("mounted").metadata().unwrap().ino();
+    let before = inode();
+
+    done(&home, "snapshot mounted");
+
+    assert_eq!(inode(), before);
+    assert_eq!(home.entries("mounted"), ["broker-1", "controller", "lost+found", "ottla.snapshot"]);
+    let restored = home.serve("--ephemeral --restore mounted");
+    api(&restored, "GET /v1/wait/topics/orders?records=1&timeout=0s", Value::Null);
+}
+
+#[test]
+fn a_kept_topic_gets_the_partitions_and_configs_that_are_declared() {
+    let home = Home::new();
+    home.serve("--topic orders:2:1:retention.ms=5000").stop();
+
+    let server = home.serve("--topic orders:12:1:cleanup.policy=compact");
+
+    assert_eq!(server.topics(), ["orders:12:1"]);
+    assert_eq!(["cleanup.policy", "retention.ms"].map(|name| server.topic_config("orders", name)), ["compact", "5000"]);
+    server.wait_for_log("the topic \"orders\" grows from 2 to 12 partitions");
+    server.wait_for_log("the topic \"orders\" now has cleanup.policy=compact");
+}
+
+#[test]
+fn what_cannot_be_changed_in_a_kept_topic_gets_a_warning() {
+    let home = Home::new();
+    home.serve("--brokers 2 --topic orders:4:1:max.compaction.lag.ms=10").stop();
+
+    let server = home.serve("--topic orders:2:2:min.compaction.lag.ms=20");
+
+    assert_eq!(server.topics(), ["orders:4:1"]);
+    for kept in ["4 partition(s), in place of 2", "1 replica(s), in place of 2", "configs, in place of min.compaction"]
+    {
+        server.wait_for_log(&format!("the topic \"orders\" keeps its {kept}"));
+    }
+}
+
+#[test]
+fn kafka_create_topics_leaves_a_kept_topic_alone() {
+    let home = Home::new();
+    home.serve("--topic orders:2").stop();
+    let mut command = home.ottla(&format!("--from-env --listen {FREE_PORT}"));
+
+    let server = Server::start(command.env("KAFKA_CREATE_TOPICS", "orders:12:1:compact"));
+
+    assert_eq!(server.topics(), ["orders:2:1"]);
+    assert_eq!(server.topic_config("orders", "cleanup.policy"), "delete");
+}
+
+#[test]
+fn a_run_removes_the_directory_of_a_killed_cluster_and_no_other() {
+    let home = Home::new();
+    let live = home.serve("--ephemeral");
+    home.serve("--data-dir tmp/ottla-mine").stop();
+    let mut kept = home.entries("tmp");
+    home.serve("--ephemeral").process.end_with(Signal::KILL);
+    let killed = home.entries("tmp").into_iter().find(|name| !kept.contains(name)).unwrap();
+    fs::create_dir(home.path("tmp/ottla-zz-copy")).unwrap();
+    fs::copy(home.path(&format!("tmp/{killed}/ottla.ephemeral")), home.path("tmp/ottla-zz-copy/ottla.ephemeral"))
+        .unwrap();
+    kept.push("ottla-zz-copy".to_owned());
+    kept.sort();
+
+    done(&home, "run -- true");
+
+    assert_eq!(home.entries("tmp"), kept);
+    api(&live, "GET /health", Value::Null);
+}
