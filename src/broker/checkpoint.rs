@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use super::Replicas;
+use super::transactions::MarkerEvidence;
 use crate::wire::{Offset, TopicId};
 
 const FILE: &str = "high-watermarks";
@@ -25,19 +26,21 @@ pub(super) fn save(replicas: &Replicas) {
     }
 }
 
+/// Gives each replica its saved high watermark, and the transaction markers that its log has lost.
 pub(super) fn restore(replicas: &Replicas) {
     let checkpoint: Checkpoint = replicas.storage.load(&replicas.dir().join(FILE));
-    for (topic, high_watermarks) in checkpoint {
-        for (index, high_watermark) in high_watermarks {
-            if let Some(partition) = replicas.get((topic, index)) {
-                let replica = &mut partition.lock().replica;
-                let (name, end) = (&partition.name, replica.log_end_offset());
-                if end < high_watermark {
-                    let (dir, last) = (replicas.dir(), high_watermark - 1);
-                    tracing::warn!("offsets {end} to {last} of {name} were committed, and are missing from {dir:?}");
-                }
-                replica.advance_high_watermark(high_watermark);
-            }
+    let mut evidence = MarkerEvidence::new(replicas);
+    for partition in replicas.written() {
+        let ((topic, index), replica) = (partition.key, &mut partition.lock().replica);
+        let high_watermark = checkpoint.get(&topic).and_then(|saved| saved.get(&index)).copied().unwrap_or(0);
+        let (name, end) = (&partition.name, replica.log_end_offset());
+        if end < high_watermark {
+            let (dir, last) = (replicas.dir(), high_watermark - 1);
+            tracing::warn!("offsets {end} to {last} of {name} were committed, and are missing from {dir:?}");
         }
+        if let Err(error) = replica.restore_markers(&mut evidence, end < high_watermark) {
+            tracing::error!("cannot restore the transaction markers of {name}: {error}");
+        }
+        replica.advance_high_watermark(high_watermark);
     }
 }

@@ -6,9 +6,11 @@
 
 mod draft;
 mod error;
+mod gaps;
 mod index;
 mod names;
 mod read;
+mod read_only;
 mod reader;
 mod recovery;
 mod removal;
@@ -32,6 +34,7 @@ use crate::wire::batch::Batch;
 use crate::wire::{LeaderEpoch, Offset};
 use error::During;
 pub(crate) use error::StorageError;
+pub(crate) use gaps::Gap;
 pub(crate) use read::{Limit, TimedOffset};
 pub(crate) use reader::Batches;
 pub(crate) use rewrite::{Rewrite, Rewritten, Verdict};
@@ -64,8 +67,13 @@ pub(crate) struct Log {
     rewrite: Weak<()>,
     /// Files that a merge has yet to remove, last first. Nothing else is removed before they are gone.
     leftovers: Vec<PathBuf>,
-    /// For each segment that opening scanned, the last offsets that it skips.
-    gaps: Vec<std::ops::Range<Offset>>,
+    /// For each segment that opening scanned, the last few runs of offsets that it skips.
+    skipped: Vec<std::ops::Range<Offset>>,
+    /// What the `gaps` file holds.
+    gaps: Vec<Gap>,
+    had_torn_tail: bool,
+    /// The newest snapshot and its offset, where opening removed it because the log no longer reaches it.
+    snapshot_past_end: Option<Box<(serde_json::Value, Offset)>>,
 }
 
 /// The two offsets that the batches do not tell.
@@ -92,7 +100,10 @@ impl Log {
             synced_offset: 0,
             rewrite: Weak::new(),
             leftovers: Vec::new(),
+            skipped: Vec::new(),
             gaps: Vec::new(),
+            had_torn_tail: false,
+            snapshot_past_end: None,
         }
     }
 

@@ -12,6 +12,7 @@ pub(super) enum Name {
     Index(Offset),
     Snapshot(Offset),
     Bounds,
+    Gaps,
     /// A file that is being written, and gets its real name when it is whole.
     Draft(u64),
     /// Says that once `draft` is gone, the segment at `base` stands for all segments before `end`.
@@ -20,7 +21,7 @@ pub(super) enum Name {
         end: Offset,
         draft: u64,
     },
-    /// Bytes that recovery took out of a segment. Nothing reads or removes them.
+    /// Bytes that recovery took out of a segment. Nothing removes them.
     Damaged {
         base: Offset,
         position: u64,
@@ -35,6 +36,7 @@ impl Name {
             Self::Index(base) => format!("{base:020}.idx"),
             Self::Snapshot(offset) => format!("{offset:020}.state"),
             Self::Bounds => "bounds".to_owned(),
+            Self::Gaps => "gaps".to_owned(),
             Self::Draft(number) => format!("{number}.draft"),
             Self::Merge { base, end, draft } => format!("{base:020}.{end:020}.{draft}.merge"),
             Self::Damaged { base, position, checksum } => format!("{base:020}.{position}.{checksum:08x}.damaged"),
@@ -49,6 +51,7 @@ impl Name {
             [base, "idx"] => Self::Index(offset(base)?),
             [at, "state"] => Self::Snapshot(offset(at)?),
             ["bounds"] => Self::Bounds,
+            ["gaps"] => Self::Gaps,
             [number, "draft"] => Self::Draft(number.parse().ok()?),
             [base, end, draft, "merge"] => {
                 Self::Merge { base: offset(base)?, end: offset(end)?, draft: draft.parse().ok()? }

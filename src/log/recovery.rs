@@ -1,6 +1,6 @@
 //! Opening a log: finishing what a crash interrupted, and checking the batches that no index vouches for.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,14 +13,16 @@ use super::index::Index;
 use super::names::Name;
 use super::reader::{Reader, SCAN_BYTES};
 use super::segment::{SegmentFiles, Summary};
-use super::{Log, Segment, Storage, StorageError, trailer};
+use super::{Gap, Log, Segment, Storage, StorageError, trailer};
 use crate::wire::Offset;
 use crate::wire::batch::{HEADER_BYTES, Header};
 
 /// No log gets this far, so a batch that claims to is damaged. It leaves room for arithmetic on offsets.
-const MAX_OFFSET: Offset = Offset::MAX / 2;
+pub(super) const MAX_OFFSET: Offset = Offset::MAX / 2;
 /// A whole batch that is damaged was torn only if it ends in this many zeros. A marker ends in seven of its own.
 const TORN_ZEROS: u64 = 8;
+/// How many runs of skipped offsets are noted for a segment. Compaction can leave millions.
+const MAX_SKIPPED_RUNS: usize = 16;
 
 impl Log {
     /// Opens the log in `dir`, which need not exist.
@@ -32,6 +34,9 @@ impl Log {
             Err(error) => return Err(error),
         };
         let (bases, indexed) = log.sort_out(&names)?;
+        if names.contains(&Name::Gaps) {
+            log.gaps = trailer::read(&log.storage.file(Name::Gaps.in_dir(&log.dir)))?.unwrap_or_default();
+        }
         log.segments.reserve_exact(bases.len());
         for (number, &base_offset) in bases.iter().enumerate() {
             let next_base = bases.get(number + 1).copied();
@@ -45,14 +50,14 @@ impl Log {
             log.load_bounds()?;
         }
         log.synced_offset = log.end_offset();
+        log.keep_snapshot_past_end()?;
         log.settle()?;
         Ok(log)
     }
 
     /// Logs the offsets that opening found missing, and that were neither deleted nor compacted.
     pub fn report_gaps(&self) {
-        let between = self.segments.array_windows().map(|[segment, next]| segment.summary.end_offset..next.base_offset);
-        for Range { start, end } in between.chain(self.gaps.iter().cloned()) {
+        for Range { start, end } in self.missing_offsets() {
             let (first, last) = (start.max(self.first_dirty_offset()), end - 1);
             if first <= last {
                 let path = self.segments.iter().rfind(|it| it.base_offset <= start).map(|it| it.files.log.path());
@@ -62,6 +67,13 @@ impl Log {
                 );
             }
         }
+    }
+
+    /// The runs of offsets that opening found missing, save those that compaction may have removed.
+    pub(super) fn missing_offsets(&self) -> Vec<Range<Offset>> {
+        let between = self.segments.array_windows().map(|[segment, next]| segment.summary.end_offset..next.base_offset);
+        let missing = between.chain(self.skipped.iter().cloned());
+        missing.filter(|missing| missing.start.max(self.bounds.clean_offset) < missing.end).collect()
     }
 
     /// Removes what is unfinished or replaced. It gives the segments' base offsets, and those that have an index.
@@ -116,13 +128,16 @@ impl Log {
         };
         let mut reader = Reader::new(&segment.files, reader.end(), SCAN_BYTES)?;
         let limit = next_base.unwrap_or(MAX_OFFSET);
-        let mut last_gap = None;
+        let mut last_skipped = VecDeque::new();
         while let Some(header) = sound_batch(&mut reader, segment.size(), segment.summary.end_offset..limit)? {
             let skipped = segment.summary.end_offset..header.base_offset();
-            last_gap = Some(skipped).filter(|skipped| segment.size() > 0 && !skipped.is_empty()).or(last_gap);
+            if !skipped.is_empty() && (segment.size() > 0 || !self.segments.is_empty()) {
+                last_skipped.truncate(MAX_SKIPPED_RUNS - 1);
+                last_skipped.push_front(skipped);
+            }
             segment.note(&header, self.index_interval);
         }
-        self.gaps.extend(last_gap);
+        self.skipped.extend(last_skipped);
         if segment.size() == reader.end() {
             return Ok(segment);
         }
@@ -131,17 +146,24 @@ impl Log {
             let (path, length) = (segment.files.log.path(), reader.end() - position);
             tracing::warn!("cut an unfinished write of {length} bytes off {path:?}, which now ends at offset {offset}");
             segment.files.log.cut(position)?;
+            self.had_torn_tail = true;
             return Ok(segment);
         }
-        self.salvage(&segment, &mut reader, limit)
+        self.salvage(&segment, &mut reader, next_base)
     }
 
     /// Rewrites a damaged segment with its sound batches, and moves the bytes between them to files of their own.
-    fn salvage(&self, sound_start: &Segment, reader: &mut Reader, limit: Offset) -> Result<Segment, StorageError> {
+    /// The offsets that this loses are recorded first, so that a crash cannot hide them from the next start.
+    fn salvage(
+        &mut self,
+        sound_start: &Segment,
+        reader: &mut Reader,
+        next_base: Option<Offset>,
+    ) -> Result<Segment, StorageError> {
         let mut draft = Draft::create(&self.storage, &self.dir, sound_start.base_offset)?;
         let mut position = 0;
         while position < reader.end() {
-            let offsets = draft.segment.summary.end_offset..limit;
+            let offsets = draft.segment.summary.end_offset..next_base.unwrap_or(MAX_OFFSET);
             let start = position;
             if let Some(header) = sound_batch(reader, start, offsets.clone())? {
                 position += header.size() as u64;
@@ -154,13 +176,22 @@ impl Log {
                     "{path:?} is damaged at offset {offset}: {length} bytes from byte {start} on cannot be read and \
                      are kept in {kept:?}"
                 );
+                let end = reader.peek(position)?.map(|next| next.base_offset()).or(next_base);
+                if end != Some(offset) {
+                    self.record_gap(Gap::new(offset, end, kept.file_name().map(|name| name.to_string_lossy().into())))?;
+                }
             }
         }
         draft.sync()?;
         draft.install(&self.dir)
     }
 
-    fn set_aside(&self, reader: &mut Reader, base: Offset, range: Range<u64>) -> Result<PathBuf, StorageError> {
+    pub(super) fn set_aside(
+        &self,
+        reader: &mut Reader,
+        base: Offset,
+        range: Range<u64>,
+    ) -> Result<PathBuf, StorageError> {
         // The checksum keeps later damage at the same position from replacing these bytes.
         let checksum = crc32_iscsi(reader.bytes(range.start, SCAN_BYTES)?);
         let file = self.storage.file(Name::Damaged { base, position: range.start, checksum }.in_dir(&self.dir));
@@ -192,7 +223,11 @@ fn load_index(
 }
 
 /// The header at `position`, if its batch is intact and lies within `offsets`.
-fn sound_batch(reader: &mut Reader, position: u64, offsets: Range<Offset>) -> Result<Option<Header>, StorageError> {
+pub(super) fn sound_batch(
+    reader: &mut Reader,
+    position: u64,
+    offsets: Range<Offset>,
+) -> Result<Option<Header>, StorageError> {
     let fits = |header: &Header| {
         offsets.start <= header.base_offset() && (header.base_offset()..offsets.end).contains(&header.last_offset())
     };
@@ -208,7 +243,11 @@ fn sound_batch(reader: &mut Reader, position: u64, offsets: Range<Offset>) -> Re
 }
 
 /// Where sound batches resume after the unsound bytes at `position`.
-fn next_sound_batch(reader: &mut Reader, position: u64, offsets: Range<Offset>) -> Result<Option<u64>, StorageError> {
+pub(super) fn next_sound_batch(
+    reader: &mut Reader,
+    position: u64,
+    offsets: Range<Offset>,
+) -> Result<Option<u64>, StorageError> {
     // A record's value may itself be a batch. Inside a batch that is only cut short, it must not pass for the next one.
     let cut_short = reader
         .peek(position)?

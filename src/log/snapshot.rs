@@ -49,7 +49,22 @@ impl Log {
         Ok((state, offset))
     }
 
-    pub(super) fn remove_snapshots(&mut self, is_unwanted: impl Fn(Offset) -> bool) -> Result<(), StorageError> {
+    /// The snapshot that opening found beyond the end of the log, and its offset. It knows of the lost batches.
+    pub fn snapshot_past_end<T: DeserializeOwned>(&mut self) -> Option<(T, Offset)> {
+        let (state, offset) = *self.snapshot_past_end.take()?;
+        Some((serde_json::from_value(state).ok()?, offset))
+    }
+
+    /// Reads the newest snapshot into memory if it lies beyond the end, before [`Self::settle`] removes it.
+    pub(super) fn keep_snapshot_past_end(&mut self) -> Result<(), StorageError> {
+        if let Some(&offset) = self.snapshots.iter().max().filter(|offset| **offset > self.end_offset()) {
+            let state = trailer::read(&self.storage.file(Name::Snapshot(offset).in_dir(&self.dir)))?;
+            self.snapshot_past_end = state.map(|state| Box::new((state, offset)));
+        }
+        Ok(())
+    }
+
+    pub fn remove_snapshots(&mut self, is_unwanted: impl Fn(Offset) -> bool) -> Result<(), StorageError> {
         while let Some(number) = self.snapshots.iter().position(|offset| is_unwanted(*offset)) {
             self.storage.remove(&Name::Snapshot(self.snapshots[number]).in_dir(&self.dir))?;
             self.snapshots.remove(number);

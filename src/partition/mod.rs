@@ -11,6 +11,7 @@ mod epochs;
 mod fetch;
 mod history;
 mod inspection;
+mod lost_markers;
 mod producer;
 mod removal;
 #[cfg(test)]
@@ -30,6 +31,7 @@ pub(crate) use config::{ReplicaConfig, TimestampType};
 pub(crate) use fetch::Fate;
 pub(crate) use fetch::Isolation;
 use history::History;
+pub(crate) use lost_markers::{Evidence, OpenTransaction, Outcome};
 pub(crate) use producer::Producer;
 
 pub(crate) struct Replica {
@@ -37,8 +39,9 @@ pub(crate) struct Replica {
     config: Arc<ReplicaConfig>,
     log: Log,
     history: History,
-    /// Set while `history` may know of batches that a truncation has removed.
+    /// Set while `history` may know of batches that a truncation has removed, or lack markers that were lost.
     is_history_stale: bool,
+    repair: Option<Box<lost_markers::Repair>>,
     high_watermark: Offset,
     /// When the replica was opened, or last began a segment.
     rolled_ms: i64,
@@ -64,7 +67,9 @@ impl Replica {
         if !config.compact {
             log.report_gaps();
         }
-        Ok(Self::with(log, history, name, config, now_ms))
+        let mut replica = Self::with(log, history, name, config, now_ms);
+        replica.require_repair_if_damaged();
+        Ok(replica)
     }
 
     /// The replica of a new partition. It touches no file before its first append.
@@ -87,6 +92,7 @@ impl Replica {
             log,
             history,
             is_history_stale: false,
+            repair: None,
             high_watermark,
             rolled_ms: now_ms,
             synced_ms: now_ms,
@@ -142,6 +148,7 @@ impl Replica {
     /// Notes that this replica leads from its end offset on.
     pub fn begin_epoch(&mut self, epoch: LeaderEpoch) {
         self.history.epochs.assign(epoch, self.log.end_offset());
+        self.repair_as_leader(epoch);
     }
 
     pub fn epoch_of(&self, offset: Offset) -> Option<LeaderEpoch> {

@@ -50,12 +50,13 @@ impl Replica {
         self.shorten(|log| log.restart_at(offset))
     }
 
-    /// Catches up with a truncation. If the disk does not allow that, every use of the history tries again first.
+    /// Catches up with a truncation or a repair. If the disk does not allow that, every use of the history tries again first.
     pub(super) fn refresh_history(&mut self) -> Result<(), StorageError> {
         if !self.is_history_stale {
             return Ok(());
         }
         self.log.settle()?;
+        self.continue_repair()?;
         let mut history = History::load(&mut self.log, i64::MAX, 0)?;
         // Compaction may have removed an epoch's first batches, so these are more exact than the loaded ones.
         if self.history.epochs.latest().is_some() {

@@ -8,6 +8,7 @@
 //! - A decision is announced again and again until then, so no announcement has to arrive.
 //! - Nothing is due while no transaction is open, save the expiry of ids.
 
+mod decisions;
 mod ending;
 mod enlisting;
 mod expiry;
@@ -21,6 +22,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub(crate) use decisions::{Decisions, Lookup};
 pub(crate) use ending::Decision;
 pub(crate) use state::{Producer, Protocol, State, Transaction};
 

@@ -4,6 +4,7 @@
 //! write belongs to a transaction (`verification`), and the coordinator sends it the marker that ends one (`markers`).
 //! The receiver works on a message in a task of its own, so its crash ends that work and is noticed at once.
 
+mod marker_evidence;
 mod markers;
 mod offsets;
 mod verification;
@@ -13,6 +14,7 @@ use std::time::Duration;
 
 use tokio::sync::oneshot;
 
+pub(super) use self::marker_evidence::MarkerEvidence;
 use self::markers::Attempts;
 pub(crate) use self::markers::Marker;
 pub(super) use self::verification::Verifications;
@@ -42,8 +44,7 @@ pub(crate) struct Transactions {
 impl Transactions {
     pub(super) fn new(replicas: Arc<Replicas>, config: &BrokerConfig) -> Self {
         let (settings, request_timeout) = (Settings::from_config(config), config.duration("request.timeout.ms"));
-        let new_machine =
-            move |limits: &Limits| transaction::Coordinator::new(settings, limits.transactional_ids.share());
+        let new_machine = move |limits: &Limits| transaction::Coordinator::new(settings, limits);
         let coordinator = Coordinator::new(TRANSACTIONS_TOPIC, replicas, request_timeout, new_machine);
         Self { coordinator, settings, request_timeout, attempts: Attempts::default() }
     }

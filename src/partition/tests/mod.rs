@@ -2,6 +2,7 @@
 
 mod admission;
 mod compaction;
+mod lost_markers;
 mod model;
 mod producers;
 mod removal;

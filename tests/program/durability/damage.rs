@@ -41,7 +41,7 @@ fn with_one_segment() -> Home {
 }
 
 /// A person takes longer to get to a file than the file system's clock takes to tick.
-fn edit(path: PathBuf, change: impl FnOnce(&mut Vec<u8>)) {
+pub fn edit(path: PathBuf, change: impl FnOnce(&mut Vec<u8>)) {
     let mut content = fs::read(&path).unwrap();
     change(&mut content);
     fs::write(&path, content).unwrap();
@@ -151,7 +151,7 @@ fn damage_in_the_middle_of_a_segment_is_reported_and_its_bytes_are_kept() {
 
     assert_logged(&server, &["ERROR", SEGMENT, "damaged at offset 12", ".damaged"]);
     assert_eq!(offsets(&server), Vec::from_iter((0..RECORDS).filter(|offset| *offset != 12)));
-    let kept = tree(&home.path(FOLDER)).into_iter().filter(|(path, _)| path.extension().unwrap() == "damaged");
+    let kept = tree(&home.path(FOLDER)).into_iter().filter(|(path, _)| path.extension() == Some("damaged".as_ref()));
     let kept: usize = kept.map(|(_, content)| content.len()).sum();
     assert_eq!(kept + fs::read(home.path(SEGMENT)).unwrap().len(), size);
 }

@@ -7,6 +7,7 @@ mod failing_disk;
 mod formats;
 mod history;
 mod kills;
+mod markers;
 mod requests;
 mod transactor;
 mod workloads;

@@ -1,0 +1,162 @@
+//! A start after transaction markers have been damaged.
+
+use std::fs;
+use std::ops::Range;
+use std::path::PathBuf;
+
+use super::client::Client;
+use super::damage::{edit, tree};
+use super::transactor::Transactor;
+use super::workloads::Workload;
+use crate::support::Home;
+
+const TOPICS: &str = "--topic ledger --topic balances:1:1:cleanup.policy=compact";
+const REPLICATED_TOPICS: &str = "--brokers 3 --topic ledger:1:3 --topic balances:1:3:cleanup.policy=compact";
+/// Transactions are numbered from 1. The first and the fourth abort.
+const FIRST_ABORT: usize = 0;
+const FIRST_COMMIT: usize = 1;
+const LAST_COMMIT: usize = 2;
+const LAST_ABORT: usize = 3;
+
+type Injury = fn(&mut Vec<u8>, Range<usize>);
+const FLIP_OUTCOME: Injury = |segment, marker| segment[marker.start + 69] ^= 1;
+const ZERO: Injury = |segment, marker| segment[marker].fill(0);
+const OVERWRITE: Injury = |segment, marker| segment[marker].fill(0xAA);
+const REMOVE: Injury = |segment, marker| drop(segment.drain(marker));
+
+/// A cluster that was stopped after some transactions.
+struct Stopped {
+    home: Home,
+    arguments: &'static str,
+    transactor: Transactor,
+}
+
+impl Stopped {
+    fn after(transactions: usize, arguments: &'static str, bumps_epochs: bool) -> Self {
+        let (home, mut transactor) = (Home::new(), Transactor::new("till", bumps_epochs));
+        let server = home.serve(arguments);
+        let mut client = Client::new(&server.bootstrap);
+        transactor.resume(&mut client, true);
+        (0..transactions * Transactor::STEPS).for_each(|_| transactor.step(&mut client).unwrap());
+        transactor.check(&mut client);
+        server.stop();
+        Self { home, arguments, transactor }
+    }
+
+    /// The segments whose paths contain `part`.
+    fn segments(&self, part: &str) -> Vec<PathBuf> {
+        let is_wanted = |path: &PathBuf| path.to_str().is_some_and(|it| it.contains(part) && it.ends_with(".log"));
+        let segments: Vec<_> = tree(&self.home.path(".ottla")).into_keys().filter(is_wanted).collect();
+        assert!(!segments.is_empty(), "no segment of {part}");
+        segments
+    }
+
+    fn injure(&self, part: &str, marker: usize, injury: Injury) {
+        for path in self.segments(part) {
+            edit(path, |segment| {
+                let bytes = markers(segment).remove(marker);
+                injury(segment, bytes);
+            });
+        }
+    }
+
+    fn remove_transaction_log(&self) {
+        self.segments("__transaction_state").iter().for_each(|it| fs::remove_dir_all(it.parent().unwrap()).unwrap());
+    }
+
+    /// Through two starts, consumers see the committed transactions and no others. It gives the first start's log.
+    fn assert_whole(&mut self) -> String {
+        let [first, second] = [(); 2].map(|()| {
+            let server = self.home.serve(self.arguments);
+            self.transactor.check(&mut Client::new(&server.bootstrap));
+            let log = server.process.log();
+            server.stop();
+            log
+        });
+        assert!(!second.contains("its marker"), "{second}");
+        first
+    }
+}
+
+/// Where a segment has its control batches.
+fn markers(segment: &[u8]) -> Vec<Range<usize>> {
+    let batch_at = |start: usize| {
+        let length = u32::from_be_bytes(*segment.get(start + 8..)?.first_chunk()?);
+        Some(start..start + 12 + length as usize)
+    };
+    let batches = std::iter::successors(batch_at(0), |batch| batch_at(batch.end));
+    batches.filter(|batch| segment[batch.start + 22] & 0x20 != 0).collect()
+}
+
+#[test]
+fn a_marker_with_a_flipped_outcome_is_restored_from_its_checksum() {
+    for (marker, bumps_epochs) in [(FIRST_ABORT, false), (LAST_COMMIT, true), (LAST_ABORT, true)] {
+        let mut cluster = Stopped::after(4, TOPICS, bumps_epochs);
+        cluster.remove_transaction_log();
+
+        for topic in ["ledger", "balances", "__consumer_offsets"] {
+            cluster.injure(topic, marker, FLIP_OUTCOME);
+        }
+
+        assert!(cluster.assert_whole().contains("according to its checksum"));
+    }
+}
+
+#[test]
+fn a_destroyed_marker_is_restored_from_the_transaction_log() {
+    for (marker, bumps_epochs) in [(FIRST_ABORT, false), (FIRST_ABORT, true), (LAST_COMMIT, true), (LAST_ABORT, true)] {
+        let mut cluster = Stopped::after(4, TOPICS, bumps_epochs);
+
+        cluster.injure("ledger", marker, REMOVE);
+        cluster.injure("balances", marker, ZERO);
+        cluster.injure("__consumer_offsets", marker, OVERWRITE);
+
+        assert!(cluster.assert_whole().contains("according to the transaction log"));
+    }
+}
+
+#[test]
+fn a_commit_marker_at_the_end_of_the_log_is_restored() {
+    for injury in [FLIP_OUTCOME, ZERO, OVERWRITE, REMOVE] {
+        let mut cluster = Stopped::after(2, TOPICS, true);
+
+        for topic in ["ledger", "balances", "__consumer_offsets"] {
+            cluster.injure(topic, FIRST_COMMIT, injury);
+        }
+
+        cluster.assert_whole();
+    }
+}
+
+#[test]
+fn a_destroyed_marker_is_restored_from_another_replica() {
+    for (broker, marker) in
+        [1, 2, 3].into_iter().flat_map(|id| [(id, FIRST_ABORT), (id, LAST_COMMIT), (id, LAST_ABORT)])
+    {
+        let mut cluster = Stopped::after(4, REPLICATED_TOPICS, false);
+        cluster.remove_transaction_log();
+
+        cluster.injure(&format!("broker-{broker}/ledger"), marker, OVERWRITE);
+
+        assert!(cluster.assert_whole().contains("according to another replica"));
+        let outcomes = |path: &PathBuf| {
+            let segment = fs::read(path).unwrap();
+            Vec::from_iter(markers(&segment).iter().take(LAST_ABORT).map(|marker| segment[marker.start + 69]))
+        };
+        assert_eq!(Vec::from_iter(cluster.segments("ledger").iter().map(outcomes)), [[0, 1, 1]; 3]);
+    }
+}
+
+#[test]
+fn a_transaction_whose_outcome_nothing_knows_is_aborted_and_its_offsets_are_named() {
+    for (marker, offsets) in [(FIRST_ABORT, "0 to 0"), (LAST_ABORT, "6 to 6")] {
+        let mut cluster = Stopped::after(4, TOPICS, false);
+        cluster.remove_transaction_log();
+
+        cluster.injure("ledger", marker, OVERWRITE);
+
+        let log = cluster.assert_whole();
+        let named = format!("offsets {offsets} of ledger-0");
+        assert!(log.lines().any(|line| line.contains(&named) && line.contains("treated as aborted")), "{log}");
+    }
+}
