@@ -15,14 +15,31 @@ use crate::wire::BrokerId;
 
 /// Kafka's default is no limit. This has room for one request of the largest size, beside many of the usual.
 const DEFAULT_REQUEST_BYTES: usize = 128 * 1024 * 1024;
+/// What large frames may take while they arrive at full speed.
+const ARRIVING_BYTES: usize = 8 * 1024 * 1024;
+/// What connections may keep in buffers for their next large frames.
+const KEPT_BYTES: usize = 16 * 1024 * 1024;
 
 pub(crate) struct Budget {
     /// For frames, from their arrival until they are answered.
     pub(super) requests: Pool,
     responses: Pool,
+    pub(super) buffers: Buffers,
     descriptors: Arc<Semaphore>,
     max_connections: usize,
     connections: Mutex<BTreeMap<BrokerId, Arc<Semaphore>>>,
+}
+
+/// Two budgets in bytes, which keep the buffers of many connections far below the pool for requests.
+pub(super) struct Buffers {
+    pub arriving: Semaphore,
+    pub kept: Semaphore,
+}
+
+impl Default for Buffers {
+    fn default() -> Self {
+        Self { arriving: Semaphore::new(ARRIVING_BYTES), kept: Semaphore::new(KEPT_BYTES) }
+    }
 }
 
 /// One connection's place at its broker and in the process.
@@ -35,6 +52,7 @@ impl Budget {
         Self {
             requests: Pool::new("queued.max.request.bytes", bytes.unwrap_or(DEFAULT_REQUEST_BYTES).max(largest)),
             responses: Pool::of(config, "ottla.max.unread.response.bytes"),
+            buffers: Buffers::default(),
             descriptors: Arc::new(Semaphore::new(descriptors.clamp(1, Semaphore::MAX_PERMITS))),
             max_connections: (config.int("max.connections") as usize).clamp(1, Semaphore::MAX_PERMITS),
             connections: Mutex::default(),

@@ -51,7 +51,7 @@ impl<'a> Connection<'a> {
             u64::try_from(config.int("connections.max.idle.ms")).map_or(Duration::MAX, Duration::from_millis);
         let max_frame = config.int("socket.request.max.bytes") as usize;
         Self {
-            inbound: Inbound::new(budget.requests.claim(), max_frame, max_idle),
+            inbound: Inbound::new(budget.requests.claim(), &budget.buffers, max_frame, max_idle),
             session,
             budget,
             max_frame,

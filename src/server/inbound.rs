@@ -1,7 +1,8 @@
 //! Cutting a connection's bytes into frames.
 //!
-//! The buffer grows with the bytes that have arrived, never to a size that was merely declared. It is
-//! reused from frame to frame, and given back once the client goes quiet or others need the memory.
+//! The buffer grows with the bytes that have arrived, never to a size that was merely declared. A connection that
+//! sends one large frame after another reuses its buffer, until it goes quiet or others need the memory. Any other
+//! gives it back as soon as the frame is served.
 
 use std::io;
 use std::pin::{Pin, pin};
@@ -10,8 +11,10 @@ use std::time::Duration;
 use anyhow::{bail, ensure};
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 use tokio::io::{AsyncRead, AsyncReadExt};
-use tokio::time::timeout;
+use tokio::sync::SemaphorePermit;
+use tokio::time::{Instant, timeout};
 
+use super::budget::Buffers;
 use crate::limit::{ALLOWANCE, Claim};
 use crate::wire::SIZE_PREFIX;
 
@@ -22,10 +25,19 @@ const READ_AHEAD: usize = 4 * 1024;
 const GROWTH: usize = 8;
 /// How long a quiet connection keeps a buffer that has grown.
 const KEEP_BUFFER_FOR: Duration = Duration::from_secs(1);
+/// How long a frame that is still arriving may keep others waiting. A client on this machine needs far less.
+const ARRIVAL_TIME: Duration = Duration::from_millis(20);
+/// The most that one buffer counts for in [`Buffers`], so that a few huge ones cannot lock out all others.
+const MAX_COUNTED_BYTES: usize = 1024 * 1024;
 
 pub(super) struct Inbound<'a> {
     buffer: Buffer,
     claim: Claim<'a>,
+    buffers: &'a Buffers,
+    /// Held while a buffer that has grown is kept for the next frame.
+    kept: Option<SemaphorePermit<'a>>,
+    /// When a grown buffer was last given back straight after its frame.
+    released_at: Option<Instant>,
     max_frame: usize,
     /// The property that `max_frame` comes from.
     limit: &'static str,
@@ -38,9 +50,9 @@ struct Buffer {
 }
 
 impl<'a> Inbound<'a> {
-    pub fn new(claim: Claim<'a>, max_frame: usize, max_idle: Duration) -> Self {
+    pub fn new(claim: Claim<'a>, buffers: &'a Buffers, max_frame: usize, max_idle: Duration) -> Self {
         let buffer = Buffer { bytes: BytesMut::new(), allocated: 0, max_idle };
-        Self { buffer, claim, max_frame, limit: "socket.request.max.bytes" }
+        Self { buffer, claim, buffers, kept: None, released_at: None, max_frame, limit: "socket.request.max.bytes" }
     }
 
     pub fn limit_frames(&mut self, max_frame: usize, property: &'static str) {
@@ -50,11 +62,12 @@ impl<'a> Inbound<'a> {
     /// None once the client has closed or reset the connection between frames, or left it idle for too long.
     pub async fn next_frame(&mut self, socket: &mut (impl AsyncRead + Unpin)) -> anyhow::Result<Option<Bytes>> {
         if self.buffer.allocated > 2 * READ_AHEAD
-            && (self.claim.pool().is_short()
+            && (!self.may_keep_buffer()
                 || timeout(KEEP_BUFFER_FOR, self.buffer.fill(socket, SIZE_PREFIX)).await.is_err())
         {
             self.buffer.reallocate(SIZE_PREFIX + READ_AHEAD);
             self.claim.release();
+            self.kept = None;
         }
         let has_begun = match self.claim.hold_for(pin!(self.buffer.fill(socket, SIZE_PREFIX))).await? {
             // Too common for an error, which takes a backtrace under `RUST_BACKTRACE`.
@@ -65,7 +78,12 @@ impl<'a> Inbound<'a> {
             return Ok(None);
         }
         let size = self.declared_size()?;
-        let is_whole = self.receive(socket, SIZE_PREFIX + size).await?;
+        let is_whole = if SIZE_PREFIX + size <= self.buffer.allocated.max(2 * READ_AHEAD) {
+            self.receive(socket, SIZE_PREFIX + size).await?
+        } else {
+            // Boxed, or every idle connection would have room for it.
+            Box::pin(self.receive_in_turn(socket, SIZE_PREFIX + size)).await?
+        };
         let bytes = &mut self.buffer.bytes;
         ensure!(is_whole, "the client stopped after {} of a frame's {size} bytes", bytes.len() - SIZE_PREFIX);
         bytes.advance(SIZE_PREFIX);
@@ -75,6 +93,33 @@ impl<'a> Inbound<'a> {
     /// Serves the last frame, unless that takes long and others need its memory.
     pub async fn hold_for<F: Future>(&self, serving: Pin<&mut F>) -> anyhow::Result<F::Output> {
         self.claim.hold_for(serving).await
+    }
+
+    /// Whether the buffer that has grown stays for the next frame. That takes two large frames in quick succession.
+    fn may_keep_buffer(&mut self) -> bool {
+        if self.claim.pool().is_short() {
+            return false;
+        }
+        let counted = self.buffer.allocated.min(MAX_COUNTED_BYTES);
+        if self.kept.as_ref().is_none_or(|kept| kept.num_permits() < counted) {
+            let is_busy =
+                self.kept.take().is_some() || self.released_at.is_some_and(|at| at.elapsed() < KEEP_BUFFER_FOR);
+            self.kept = is_busy.then(|| self.buffers.kept.try_acquire_many(counted as u32).ok()).flatten();
+            self.released_at = self.kept.is_none().then(Instant::now);
+        }
+        self.kept.is_some()
+    }
+
+    /// Receives a frame that needs a larger buffer. Only a few such frames are read at a time, and the others wait in
+    /// their sockets. One that is slow to arrive goes on without holding them up.
+    async fn receive_in_turn(&mut self, socket: &mut (impl AsyncRead + Unpin), size: usize) -> anyhow::Result<bool> {
+        let turn = self.buffers.arriving.acquire_many(size.min(MAX_COUNTED_BYTES) as u32).await;
+        let mut receiving = pin!(self.receive(socket, size));
+        if let Ok(outcome) = timeout(ARRIVAL_TIME, receiving.as_mut()).await {
+            return outcome;
+        }
+        drop(turn);
+        receiving.await
     }
 
     /// A frame that outgrows the allowance claims all its memory at once, so that no two wait for each other's.
@@ -150,7 +195,7 @@ mod tests {
     #[tokio::test]
     async fn pipelined_frames_of_every_size_come_out_whole_and_in_order() {
         let budget = Budget::new(&Default::default(), 1);
-        let mut inbound = Inbound::new(budget.requests.claim(), usize::MAX / 2, Duration::MAX);
+        let mut inbound = Inbound::new(budget.requests.claim(), &budget.buffers, usize::MAX / 2, Duration::MAX);
         let sizes = [0, 1, 4095, 4096, 4097, 1_000_000, 3, 70_000, 70_001, 5];
         let bodies = sizes.map(|size| (0..size).map(|index| (index % 251) as u8).collect::<Vec<_>>());
         let stream: Vec<_> = bodies.iter().flat_map(|body| framed(body)).collect();
@@ -164,10 +209,12 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_busy_connection_gives_up_its_buffer_for_one_that_waits() {
-        let pool = Pool::new("pool", 1_000_000);
-        let (mut inbound, mut waiter) = (Inbound::new(pool.claim(), usize::MAX / 2, Duration::MAX), pool.claim());
-        let stream = [framed(&[0; 300_000]), framed(&[0])].concat();
+        let (pool, buffers) = (Pool::new("pool", 1_000_000), Buffers::default());
+        let (mut inbound, mut waiter) =
+            (Inbound::new(pool.claim(), &buffers, usize::MAX / 2, Duration::MAX), pool.claim());
+        let stream = [framed(&[0; 300_000]), framed(&[0; 300_000]), framed(&[0])].concat();
         let mut socket = &stream[..];
+        inbound.next_frame(&mut socket).await.unwrap();
         inbound.next_frame(&mut socket).await.unwrap();
 
         let (waited, _) = tokio::join!(biased; waiter.wait_to_cover(1_000_000), inbound.next_frame(&mut socket));
@@ -175,10 +222,29 @@ mod tests {
         assert!(waited.is_ok());
     }
 
+    #[tokio::test(start_paused = true)]
+    async fn many_connections_keep_few_buffers_between_frames() {
+        for (large_frames, most_kept) in [(1, 0..1), (3, 1..100)] {
+            let budget = Budget::new(&Default::default(), 1);
+            let stream = [framed(&[0; 250_000]).repeat(large_frames), framed(&[0])].concat();
+            let mut connections = Vec::new();
+
+            for _ in 0..200 {
+                let mut inbound = Inbound::new(budget.requests.claim(), &budget.buffers, usize::MAX / 2, Duration::MAX);
+                let mut socket = &stream[..];
+                while inbound.next_frame(&mut socket).await.unwrap().unwrap().len() > 1 {}
+                connections.push(inbound);
+            }
+
+            let kept = connections.iter().filter(|inbound| inbound.buffer.allocated > 2 * READ_AHEAD).count();
+            assert!(most_kept.contains(&kept), "{kept} buffers are kept after {large_frames} frames");
+        }
+    }
+
     #[tokio::test]
     async fn a_reset_is_a_leaving_between_frames_and_a_lost_connection_within_one() {
         let budget = Budget::new(&Default::default(), 1);
-        let mut inbound = Inbound::new(budget.requests.claim(), 100, Duration::MAX);
+        let mut inbound = Inbound::new(budget.requests.claim(), &budget.buffers, 100, Duration::MAX);
         let frame = framed(b"whole");
 
         assert_eq!(inbound.next_frame(&mut Reset).await.unwrap(), None);
@@ -189,7 +255,7 @@ mod tests {
     #[tokio::test]
     async fn a_declared_size_is_not_allocated() {
         let budget = Budget::new(&Default::default(), 1);
-        let mut inbound = Inbound::new(budget.requests.claim(), 100_000_000, Duration::MAX);
+        let mut inbound = Inbound::new(budget.requests.claim(), &budget.buffers, 100_000_000, Duration::MAX);
         let stream = [&100_000_000u32.to_be_bytes()[..], &[0; 5000]].concat();
 
         let error = inbound.next_frame(&mut &stream[..]).await.unwrap_err();
