@@ -42,7 +42,9 @@ const EXPIRY: Round = Round {
     bit: 4,
     is_due: Replica::has_expired_producers,
     work: |partition| {
-        partition.lock().replica.expire_producers(partition.now_ms());
+        let mut state = partition.lock();
+        state.replica.expire_producers(partition.now_ms());
+        partition.count_producers(&mut state);
         Ok(())
     },
 };

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::transactions::Verifications;
 use crate::controller::PartitionState;
+use crate::limit::Share;
 use crate::wire::{BrokerId, LeaderEpoch, Offset};
 
 pub(super) struct Leadership {
@@ -16,6 +17,8 @@ pub(super) struct Leadership {
     pub isr: Vec<BrokerId>,
     pub followers: Vec<Follower>,
     pub verifications: Verifications,
+    /// Its part of `ottla.max.producers`, from its first write on.
+    pub producers: Option<Share>,
 }
 
 pub(super) struct Follower {
@@ -37,8 +40,17 @@ pub(super) struct Progress {
 
 impl Leadership {
     pub fn begin(since: LeaderEpoch, log_end_offset: Offset) -> Self {
-        let (isr, followers, verifications) = Default::default();
-        Self { since, start_offset: log_end_offset, partition_epoch: 0, min_isr: 1, isr, followers, verifications }
+        let (isr, followers, verifications, producers) = Default::default();
+        Self {
+            since,
+            start_offset: log_end_offset,
+            partition_epoch: 0,
+            min_isr: 1,
+            isr,
+            followers,
+            verifications,
+            producers,
+        }
     }
 
     pub fn adopt(&mut self, leader: BrokerId, state: &PartitionState, min_isr: usize, now: Instant) {

@@ -9,7 +9,7 @@ use super::partition::{Partition, State};
 use super::{Permit, off_reactor};
 use crate::insight;
 use crate::partition::{self, Admitted, Appended, Rejection, ReplicaConfig};
-use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, Offset, batch};
+use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, Offset, ProducerId, batch};
 
 /// Expanding more than this takes long enough that other connections would notice. Clients' defaults stay below it.
 const QUICK_EXPANSION: usize = 2 * 1024 * 1024;
@@ -66,7 +66,32 @@ impl Partition {
 
     /// Appends a client's batch. The permit counts only for a transactional one.
     pub fn append(&self, batch: Admitted, acks: Acks, permit: &Permit) -> Result<Written, KafkaError> {
-        self.append_with(acks, |state| permit.check_batch(state, batch)).inspect(|written| self.tell_growth(written))
+        let guard = |state: &mut State| {
+            batch.producer().map_or(Ok(()), |(id, _)| self.check_room_for_producer(state, id))?;
+            permit.check_batch(state, batch)
+        };
+        self.append_with(acks, guard).inspect(|written| self.tell_growth(written))
+    }
+
+    /// Refuses a producer that is new to this partition once the cluster remembers `ottla.max.producers`.
+    pub(super) fn check_room_for_producer(&self, state: &mut State, id: ProducerId) -> Result<(), ErrorCode> {
+        let producers = &self.site.fabric.limits.producers;
+        if producers.has_room_for(1)
+            || state.replica.knows_producer(id)
+            || state.leadership()?.verifications.contains(id)
+        {
+            return Ok(());
+        }
+        producers.share().check_room_for(1).map_err(|error| error.code)
+    }
+
+    /// Brings a leader's part of `ottla.max.producers` up to date.
+    pub(super) fn count_producers(&self, state: &mut State) {
+        let known = state.replica.producer_count();
+        if let Ok(leadership) = state.leadership() {
+            let share = leadership.producers.get_or_insert_with(|| self.site.fabric.limits.producers.share());
+            share.set(known + leadership.verifications.len());
+        }
     }
 
     fn tell_growth(&self, written: &Written) {
@@ -91,6 +116,7 @@ impl Partition {
             if let Some((id, epoch)) = transaction.filter(|_| !appended.duplicate) {
                 state.leadership()?.verifications.appended(id, epoch, is_marker);
             }
+            self.count_producers(state);
             let commit = Commit { leader_epoch: state.leader_epoch, end_offset: appended.last_offset + 1 };
             Ok::<_, KafkaError>(Written { appended, log_start_offset: state.replica.log_start_offset(), commit })
         })?;

@@ -22,8 +22,7 @@ impl Draft<'_> {
                 "Unable to perform excessively large batch operation.",
             ));
         }
-        self.records.extend(new.into_iter().cloned().map(Record::CreateAcl));
-        Ok(())
+        self.add_within_limit(new.into_iter().cloned().map(Record::CreateAcl))
     }
 
     /// Gives what each filter matched. An ACL that several match is given for each.

@@ -23,6 +23,7 @@ impl Image {
             fixed: _,
             defaults: _,
             partition_count: _,
+            counted_bytes: _,
             topic_ids: _,
             dotted: _,
         } = self.clone();

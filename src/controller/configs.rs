@@ -30,7 +30,7 @@ impl Draft<'_> {
             }
         }
         if configs != *current {
-            self.records.push(Record::Configs { resource, configs });
+            self.add_within_limit([Record::Configs { resource, configs }])?;
         }
         Ok(())
     }

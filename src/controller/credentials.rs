@@ -65,7 +65,10 @@ impl Draft<'_> {
                 Some(Err(_)) => {}
             }
         }
-        records.into_iter().map(|(user, record)| (user, record.map(|record| self.records.push(record)))).collect()
+        records
+            .into_iter()
+            .map(|(user, record)| (user, record.and_then(|record| self.add_within_limit([record]))))
+            .collect()
     }
 
     fn credential_record(&self, change: &CredentialChange<'_>) -> Result<Record, KafkaError> {

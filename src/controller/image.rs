@@ -39,6 +39,8 @@ pub(crate) struct Image {
     pub features: BTreeMap<String, i16>,
     pub(super) next_producer_id: ProducerId,
     pub(super) partition_count: usize,
+    /// What counts against `ottla.max.metadata.bytes`.
+    pub(super) counted_bytes: usize,
     pub(super) topics: BTreeMap<TopicId, Arc<Topic>>,
     pub(super) topic_ids: BTreeMap<Arc<str>, TopicId>,
     /// The topics with a dot in their name, by that name with underscores.
@@ -92,6 +94,7 @@ impl Image {
             features: BTreeMap::new(),
             next_producer_id: ProducerId(0),
             partition_count: 0,
+            counted_bytes: 0,
             topics: BTreeMap::new(),
             topic_ids: BTreeMap::new(),
             dotted: BTreeMap::new(),
@@ -168,6 +171,7 @@ impl Image {
 
     pub fn apply(&mut self, record: Record, changes: &mut Changes) {
         self.version += 1;
+        self.counted_bytes = self.counted_bytes.saturating_add_signed(self.growth(&record));
         match record {
             Record::Cluster { id } => (self.cluster_id, self.boots) = (id, 1),
             Record::Checkpoint { version, boots, brokers, records } => self.restore(version, boots, brokers, records),

@@ -17,6 +17,7 @@ mod placement;
 mod quotas;
 mod reassignment;
 mod record;
+mod size;
 mod topics;
 
 pub(crate) use credentials::{CredentialChange, Upsertion};
@@ -42,13 +43,22 @@ pub(crate) struct Draft<'a> {
     pub records: Vec<Record>,
     /// How many partitions those records add.
     added_partitions: usize,
+    /// How many bytes of configs, quotas, ACLs and users they add.
+    added_bytes: usize,
     /// See [`Host::folds_case`].
     folds_case: bool,
 }
 
 impl<'a> Draft<'a> {
     pub fn new(image: &'a Image, host: &'a Host) -> Self {
-        Self { image, random: &host.random, records: Vec::new(), added_partitions: 0, folds_case: host.folds_case }
+        Self {
+            image,
+            random: &host.random,
+            records: Vec::new(),
+            added_partitions: 0,
+            added_bytes: 0,
+            folds_case: host.folds_case,
+        }
     }
 
     /// Reserves producer ids that were never given out, and never will be again.

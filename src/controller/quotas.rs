@@ -36,7 +36,7 @@ impl Draft<'_> {
             }
         }
         if quotas != current {
-            self.records.push(Record::Quotas { entity: entity.clone(), quotas });
+            self.add_within_limit([Record::Quotas { entity: entity.clone(), quotas }])?;
         }
         Ok(())
     }

@@ -106,9 +106,9 @@ impl Draft<'_> {
         }
         let partitions =
             if topic.layout.assignments.is_empty() { self.place(&topic.layout) } else { self.assign(&topic.layout) }?;
-        self.added_partitions += partitions.len();
         let created = Topic { id: TopicId::random(self.random), name: topic.name.as_str().into(), configs, partitions };
-        self.records.push(created.clone().into());
+        self.add_within_limit([created.clone().into()])?;
+        self.added_partitions += created.partitions.len();
         Ok(created)
     }
 

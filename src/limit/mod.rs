@@ -20,6 +20,10 @@ pub(crate) struct Limits {
     pub group_members: Arc<Tally>,
     pub committed_offsets: Arc<Tally>,
     pub transactional_ids: Arc<Tally>,
+    /// The names, metadata and assignments that all of those hold.
+    pub coordinator_bytes: Arc<Tally>,
+    /// The producers that partitions' leaders remember.
+    pub producers: Arc<Tally>,
     pub fetch_session_partitions: Arc<Tally>,
     /// For requests in their decoded form, and for answers while they are made.
     pub working_memory: Pool,
@@ -44,6 +48,8 @@ impl Limits {
             group_members: tally("ottla.max.group.members", "members in all groups"),
             committed_offsets: tally("ottla.max.committed.offsets", "committed offsets"),
             transactional_ids: tally("ottla.max.transactional.ids", "transactional ids"),
+            coordinator_bytes: tally("ottla.max.coordinator.bytes", "bytes of groups, offsets and transactions"),
+            producers: tally("ottla.max.producers", "producers in all partitions"),
             fetch_session_partitions: tally("ottla.max.fetch.session.partitions", "partitions in fetch sessions"),
             working_memory: Pool::of(config, "ottla.max.working.bytes"),
             large_expansions: Semaphore::new(1),

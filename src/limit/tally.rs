@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::Limit;
-use crate::wire::KafkaError;
+use crate::wire::{ErrorCode, KafkaError};
 
 /// Holders that check at the same moment may pass the limit together, each by one request's worth.
 #[derive(Debug)]
@@ -41,6 +41,17 @@ impl Share {
             return Ok(());
         }
         self.tally.limit.check(usize::MAX).inspect_err(|error| tracing::warn!("refused a request: {error}"))
+    }
+
+    /// Refuses one thing, such as a group, that would take more than a quarter of the limit.
+    pub fn check_quarter(&self, thing: &str, size: usize) -> Result<(), KafkaError> {
+        let Limit { property, most, .. } = self.tally.limit;
+        if size <= most / 4 {
+            return Ok(());
+        }
+        let message = format!("One {thing} may take {} bytes, which is a quarter of {property}.", most / 4);
+        tracing::warn!("refused a request: {message}");
+        Err(KafkaError::new(ErrorCode::PolicyViolation, message))
     }
 
     pub fn set(&mut self, count: usize) {

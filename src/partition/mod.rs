@@ -165,6 +165,14 @@ impl Replica {
         self.history.producers.iter().map(|(id, producer)| (*id, producer))
     }
 
+    pub fn producer_count(&self) -> usize {
+        self.history.producers.len()
+    }
+
+    pub fn knows_producer(&self, id: ProducerId) -> bool {
+        self.history.producers.contains_key(&id)
+    }
+
     pub fn has_ongoing_transaction(&self, id: ProducerId, epoch: ProducerEpoch) -> bool {
         let producer = self.history.producers.get(&id);
         producer.is_some_and(|producer| producer.epoch == epoch && producer.transaction_start.is_some())

@@ -1,6 +1,6 @@
 //! Deciding a transaction, and completing it once its markers are written.
 
-use super::{Coordinator, Producer, Protocol, Refusal, State, Step, Transaction};
+use super::{Coordinator, Producer, Protocol, Refusal, State, Step, Transaction, partitions_bytes};
 use crate::wire::{ErrorCode, Offset, ProducerId, TopicPartition};
 
 /// The markers that a decided transaction still needs.
@@ -85,7 +85,7 @@ impl Coordinator {
         let Some(current) = self.transactions.get_mut(id).filter(|_| is_current) else { return };
         // No record says so: the next coordinator writes every marker again.
         for partition in &written.partitions {
-            current.partitions.remove(partition);
+            self.bytes.replace(partitions_bytes(&current.partitions.take(partition)), 0);
         }
         if current.partitions.is_empty() {
             let (producer, state) = (current.successor(), State::Complete { commit: written.commit });

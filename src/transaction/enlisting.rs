@@ -1,6 +1,6 @@
 //! Which partitions belong to a transaction.
 
-use super::{Coordinator, Producer, Protocol, State, Step};
+use super::{Coordinator, Producer, Protocol, State, Step, partitions_bytes};
 use crate::wire::{ErrorCode, TopicPartition};
 
 impl Coordinator {
@@ -20,6 +20,8 @@ impl Coordinator {
         if is_open && partitions.iter().all(|partition| current.partitions.contains(partition)) {
             return Ok(());
         }
+        let added = partitions.iter().filter(|partition| !current.partitions.contains(partition));
+        self.bytes.check_room_for(partitions_bytes(added)).map_err(|error| error.code)?;
         let mut next = current.clone();
         if !is_open {
             next.start_ms = Some(step.now.wall_ms);

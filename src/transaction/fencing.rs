@@ -20,7 +20,10 @@ impl Coordinator {
         }
         let fresh = || unused_id.map(Producer::first_of).ok_or(Refusal::NeedsProducerId);
         let Some(current) = self.get(id) else {
-            self.share.check_room_for(1).map_err(|error| error.code)?;
+            self.ids
+                .check_room_for(1)
+                .and_then(|()| self.bytes.check_room_for(id.len()))
+                .map_err(|error| error.code)?;
             let producer = fresh()?;
             self.write(step, id, Transaction::empty(producer, timeout_ms));
             return Ok(producer);

@@ -27,9 +27,9 @@ pub(crate) use ending::Decision;
 pub(crate) use state::{Producer, Protocol, State, Transaction};
 
 use crate::config::BrokerConfig;
-use crate::limit::Share;
+use crate::limit::{Limits, Share};
 use crate::machine::{self, Machine, Record};
-use crate::wire::{ErrorCode, Offset, ProducerId};
+use crate::wire::{ErrorCode, Offset, ProducerId, TopicPartition};
 
 type Step<'a> = machine::Step<'a, Coordinator>;
 
@@ -41,8 +41,9 @@ const FEATURE: &str = "transaction.version";
 pub(crate) struct Coordinator {
     settings: Settings,
     transactions: BTreeMap<Arc<str>, Transaction>,
-    /// What those count for against the cluster's limit.
-    share: Share,
+    /// What those count for against the cluster's limits.
+    ids: Share,
+    bytes: Share,
     /// The ids whose transaction lacks only its markers, with the offset of the record that decided it.
     decided: BTreeMap<Arc<str>, Offset>,
     ongoing: BTreeSet<Arc<str>>,
@@ -100,9 +101,20 @@ impl Settings {
 }
 
 impl Coordinator {
-    pub fn new(settings: Settings, share: Share) -> Self {
+    pub fn new(settings: Settings, limits: &Limits) -> Self {
+        let (ids, bytes) = (limits.transactional_ids.share(), limits.coordinator_bytes.share());
         let (transactions, decided, ongoing, next_reminder, next_timeout_check, next_expiry_check) = Default::default();
-        Self { settings, transactions, share, decided, ongoing, next_reminder, next_timeout_check, next_expiry_check }
+        Self {
+            settings,
+            transactions,
+            ids,
+            bytes,
+            decided,
+            ongoing,
+            next_reminder,
+            next_timeout_check,
+            next_expiry_check,
+        }
     }
 
     pub fn get(&self, id: &str) -> Option<&Transaction> {
@@ -129,8 +141,10 @@ impl Coordinator {
     }
 
     fn apply(&mut self, offset: Offset, id: &str, next: Option<Transaction>) {
+        let size = |transaction: &Transaction| id.len() + partitions_bytes(&transaction.partitions);
+        self.bytes.replace(self.get(id).map_or(0, size), next.as_ref().map_or(0, size));
         let id = self.transactions.remove_entry(id).map_or_else(|| id.into(), |(id, _)| id);
-        self.share.set(self.transactions.len() + usize::from(next.is_some()));
+        self.ids.set(self.transactions.len() + usize::from(next.is_some()));
         self.decided.remove(&id);
         self.ongoing.remove(&id);
         let Some(next) = next else { return };
@@ -162,6 +176,11 @@ impl Coordinator {
     fn announce_decisions(&self, step: &mut Step<'_>) {
         self.decided.keys().for_each(|id| step.announce(Event::Decided(id.clone())));
     }
+}
+
+/// About what these partitions of a transaction take in memory.
+fn partitions_bytes<'a>(partitions: impl IntoIterator<Item = &'a TopicPartition>) -> usize {
+    partitions.into_iter().map(|partition| 2 * size_of::<TopicPartition>() + partition.topic.len()).sum()
 }
 
 impl Machine for Coordinator {

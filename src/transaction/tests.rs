@@ -24,14 +24,14 @@ struct Bench {
     events: Vec<Event>,
 }
 
-fn share() -> Share {
-    crate::limit::Limits::new(&BrokerConfig::default()).transactional_ids.share()
+fn limits() -> Limits {
+    Limits::new(&BrokerConfig::default())
 }
 
 impl Bench {
     fn new() -> Self {
         Self {
-            coordinator: Coordinator::new(Settings::from_config(&BrokerConfig::default()), share()),
+            coordinator: Coordinator::new(Settings::from_config(&BrokerConfig::default()), &limits()),
             now: Now { wall_ms: 1_800_000_000_000, instant: Instant::now() },
             image: Image::new(Default::default()),
             log: Vec::new(),
@@ -69,7 +69,7 @@ impl Bench {
     }
 
     fn change_coordinator(&mut self) {
-        self.coordinator = Coordinator::new(self.coordinator.settings, share());
+        self.coordinator = Coordinator::new(self.coordinator.settings, &limits());
         (0..).zip(&self.log).for_each(|(offset, record)| self.coordinator.replay(offset, None, record).unwrap());
         self.step(Coordinator::loaded);
     }

@@ -7,6 +7,7 @@ use kafka_protocol::ResponseError::{
     PolicyViolation,
 };
 use kafka_protocol::messages::create_partitions_request::CreatePartitionsTopic;
+use kafka_protocol::messages::create_topics_request::CreatableTopicConfig;
 use kafka_protocol::messages::describe_producers_request::TopicRequest;
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use kafka_protocol::messages::{
@@ -164,6 +165,47 @@ fn a_known_producer_writes_when_new_ones_are_refused() {
     let codes = [1, 2, 3, 1, -1].map(|producer| client.produce("orders", 0..1, &batch(1, producer)));
 
     assert_eq!(codes, [0, 0, PolicyViolation.code(), 0, 0]);
+}
+
+#[test]
+fn the_producers_of_all_partitions_share_a_limit() {
+    let (_kafka, mut client) = limited("ottla.max.producers", 2);
+
+    let codes = [(0, 1), (1, 2), (2, 3), (0, 1), (2, -1)]
+        .map(|(index, producer)| client.produce("orders", index..index + 1, &batch(1, producer)));
+
+    assert_eq!(codes, [0, 0, PolicyViolation.code(), 0, 0]);
+}
+
+#[test]
+fn the_bytes_of_transactional_ids_are_limited() {
+    let (_kafka, mut client) = limited("ottla.max.coordinator.bytes", 50_000);
+    client.find_coordinator(1);
+    let request = InitProducerIdRequest::default().with_transaction_timeout_ms(1000);
+
+    let codes = ["a", "b", "c", "a"]
+        .map(|id| client.call(4, &request.clone().with_transactional_id(Some(text(&id.repeat(20_000))))).error_code);
+
+    assert_eq!(codes, [0, 0, PolicyViolation.code(), 0]);
+}
+
+#[test]
+fn the_bytes_of_configs_are_limited_until_some_are_removed() {
+    let (_kafka, mut client) = limited("ottla.max.metadata.bytes", 50_000);
+    let create = |client: &mut Connection, name| {
+        let replicas = CreatableTopicConfig::default()
+            .with_name(text("leader.replication.throttled.replicas"))
+            .with_value(Some(text(&Vec::from_iter((1000..4000).map(|index| format!("{index}:1"))).join(","))));
+        let mut request = creation([name], 1);
+        request.topics[0].configs.push(replicas);
+        client.call(7, &request).topics[0].error_code
+    };
+
+    assert_eq!(["a", "b", "c"].map(|name| create(&mut client, name)), [0, 0, PolicyViolation.code()]);
+    assert_eq!(client.create_topic("plain", 1), 0);
+
+    client.call(5, &DeleteTopicsRequest::default().with_topic_names(vec![text("a")]));
+    assert_eq!(create(&mut client, "c"), 0);
 }
 
 #[test]

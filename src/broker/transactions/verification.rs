@@ -78,6 +78,9 @@ impl Broker {
         if !partitions.is_empty() {
             let (count, transactional_id) = (partitions.len(), transactional_id.into());
             let answer = self.ask_coordinator(Enlistment { transactional_id, producer, protocol, partitions }).await;
+            if answer == Err(ErrorCode::InvalidProducerIdMapping) {
+                writes.iter().for_each(|(partition, _)| partition.forget_unknown(producer.id));
+            }
             let outcomes = answer.unwrap_or_else(|error| vec![Err(error); count]);
             for (permit, outcome) in permits.iter_mut().filter(|permit| is_new(permit)).zip(outcomes) {
                 *permit = outcome.and(permit.clone());
@@ -127,6 +130,7 @@ impl Partition {
         if state.replica.has_ongoing_transaction(producer.id, producer.epoch) {
             return Ok(Permit::WhileOpen);
         }
+        self.check_room_for_producer(&mut state, producer.id)?;
         let cutoff_ms = now_ms.saturating_sub(state.replica.config().producer_id_expiration_ms);
         let Verifications(pending) = &mut state.leadership()?.verifications;
         // Sweeping only at these sizes keeps the cost of many refused producers linear.
@@ -139,7 +143,18 @@ impl Partition {
         if epoch > verification.epoch || (epoch == verification.epoch && sequence < verification.lowest_sequence) {
             (verification.epoch, verification.lowest_sequence) = (epoch, sequence);
         }
-        Ok(Permit::UntilNextBatch(Arc::downgrade(&verification.permits)))
+        let permit = Permit::UntilNextBatch(Arc::downgrade(&verification.permits));
+        self.count_producers(&mut state);
+        Ok(permit)
+    }
+
+    /// Forgets a producer that its coordinator does not know, since no write or marker of it will follow.
+    fn forget_unknown(&self, producer: ProducerId) {
+        let mut state = self.lock();
+        if let Ok(leadership) = state.leadership() {
+            leadership.verifications.0.remove(&producer);
+        }
+        self.count_producers(&mut state);
     }
 }
 
@@ -174,6 +189,14 @@ impl Permit {
 }
 
 impl Verifications {
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn contains(&self, id: ProducerId) -> bool {
+        self.0.contains_key(&id)
+    }
+
     /// Takes note of a transactional batch or a marker.
     pub fn appended(&mut self, id: ProducerId, epoch: ProducerEpoch, is_marker: bool) {
         // Under the second protocol a marker already has the epoch of the next transaction, which may be waiting.

@@ -1,0 +1,80 @@
+//! The memory that configs, quotas, ACLs and users take, and the limit on it. Kafka limits neither their number nor
+//! their size.
+
+use std::collections::BTreeMap;
+
+use super::{ConfigResource, Draft, Image, QuotaEntity, Record};
+use crate::config::Properties;
+use crate::limit::Limit;
+use crate::security::Credential;
+use crate::security::acl::Acl;
+use crate::wire::KafkaError;
+
+/// About what a map takes with few entries in it.
+const MAP_BYTES: usize = 512;
+/// About what an entry takes beside its text.
+const ENTRY_BYTES: usize = 96;
+
+impl Draft<'_> {
+    /// Adds all of the records or, if they would pass `ottla.max.metadata.bytes`, none. What shrinks is never refused.
+    pub(super) fn add_within_limit(&mut self, records: impl IntoIterator<Item = Record>) -> Result<(), KafkaError> {
+        let records = Vec::from_iter(records);
+        let growth = records.iter().map(|record| self.image.growth(record)).sum::<isize>().max(0) as usize;
+        if growth > 0 {
+            Limit::of(&self.image.defaults, "ottla.max.metadata.bytes", "bytes of configs, quotas, ACLs and users")
+                .check(self.image.counted_bytes + self.added_bytes + growth)?;
+        }
+        self.added_bytes += growth;
+        self.records.extend(records);
+        Ok(())
+    }
+}
+
+impl Image {
+    /// By how much applying a record changes the bytes that are counted.
+    pub(super) fn growth(&self, record: &Record) -> isize {
+        let (before, after) = match record {
+            Record::CreateTopic { name, configs, .. } => (0, configs_bytes(name, configs)),
+            Record::DeleteTopic { id } => {
+                (self.topic_by_id(*id).map_or(0, |topic| configs_bytes(&topic.name, &topic.configs)), 0)
+            }
+            Record::Configs { resource, configs } => {
+                let name = match resource {
+                    ConfigResource::Topic(name) | ConfigResource::Group(name) | ConfigResource::ClientMetrics(name) => {
+                        name
+                    }
+                    ConfigResource::Broker(_) => "",
+                };
+                (configs_bytes(name, self.configs_of(resource)), configs_bytes(name, configs))
+            }
+            Record::Quotas { entity, quotas } => {
+                (self.quotas.get(entity).map_or(0, |held| quotas_bytes(entity, held)), quotas_bytes(entity, quotas))
+            }
+            Record::CreateAcl(acl) if !self.acls.contains(acl) => (0, acl_bytes(acl)),
+            Record::DeleteAcl(acl) if self.acls.contains(acl) => (acl_bytes(acl), 0),
+            Record::Credential { user, mechanism, credential } => {
+                let bytes = |credential: &Credential| {
+                    MAP_BYTES + user.len() + serde_json::to_vec(credential).map_or(0, |json| json.len())
+                };
+                (self.credential(user, *mechanism).map_or(0, bytes), credential.as_ref().map_or(0, bytes))
+            }
+            _ => (0, 0),
+        };
+        after as isize - before as isize
+    }
+}
+
+fn configs_bytes(name: &str, configs: &Properties) -> usize {
+    let entries: usize = configs.iter().map(|(key, value)| ENTRY_BYTES + key.len() + value.len()).sum();
+    if configs.is_empty() { 0 } else { name.len() + entries }
+}
+
+fn quotas_bytes(entity: &QuotaEntity, quotas: &BTreeMap<String, f64>) -> usize {
+    let names: usize = entity.values().flatten().map(String::len).sum();
+    if quotas.is_empty() { 0 } else { 2 * MAP_BYTES + names + quotas.len() * ENTRY_BYTES }
+}
+
+/// The resource's name is held twice.
+fn acl_bytes(Acl { pattern, entry }: &Acl) -> usize {
+    MAP_BYTES + 2 * pattern.name.len() + entry.principal.len() + entry.host.len()
+}
