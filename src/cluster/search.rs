@@ -20,6 +20,8 @@ use crate::wire::batch::{OwnedRecord, Record};
 
 /// What the records of a page may take, unless one alone is larger.
 pub(crate) const MAX_PAGE_BYTES: usize = 16 * 1024 * 1024;
+/// What a batch may expand to. A record in it is in memory twice while it is read.
+pub(crate) const MAX_EXPANDED_BYTES: usize = 128 * 1024 * 1024;
 /// What a page may look through: a fraction of a second's work.
 const MAX_SCANNED_BYTES: usize = 64 * 1024 * 1024;
 /// What is held at a time on the way to a page.
@@ -27,7 +29,7 @@ const MAX_WINDOW_BYTES: usize = 4 * 1024 * 1024;
 /// Offsets in the first window of a search for text, which few records are expected to have.
 const FIRST_SEARCHED_WIDTH: i64 = 4096;
 /// Added to each record's size, so that many small ones are not free.
-const RECORD_OVERHEAD: usize = 128;
+pub(crate) const RECORD_OVERHEAD: usize = 128;
 /// The cursor of more would not fit in a URL.
 const MAX_PARTITIONS: usize = 10_000;
 const MAX_TEXT_BYTES: usize = 1024;
@@ -283,7 +285,7 @@ impl Window {
     fn read(partition: &Partition, stretch: Range<Offset>, pattern: Option<&Regex>) -> Result<Self, ControlError> {
         let mut window = Self { matches: Vec::new(), reached: stretch.end, size: 0, cost: 0 };
         let read = partition.browse_uncommitted(stretch.clone(), |batch, transaction| {
-            batch.walk(|record| {
+            batch.expanding_to(MAX_EXPANDED_BYTES).walk(|record| {
                 let size = record.content_size() + RECORD_OVERHEAD;
                 window.cost += size;
                 if !(stretch.start..window.reached).contains(&record.offset) {

@@ -8,7 +8,9 @@ mod console;
 mod faults;
 mod identity;
 mod insights;
+mod json_body;
 mod listings;
+mod memory;
 mod metrics;
 mod offsets;
 mod openapi;
@@ -135,6 +137,7 @@ fn router(nodes: Arc<Nodes>, access: Access, identity: Identity) -> Router {
                 "use GET to read, and POST to change: /v1/openapi.json has each route's methods",
             )
         })
+        .layer(middleware::from_fn_with_state(memory::Memory::new(&nodes.fabric.image().defaults), memory::limit))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .layer(middleware::from_fn_with_state(Arc::new(access), access::check))
         .layer(middleware::from_fn_with_state(Arc::new(identity), identity::add_to_health))

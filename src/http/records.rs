@@ -6,21 +6,23 @@ use std::sync::Arc;
 
 use axum::http::Method;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_json::value::{RawValue, to_raw_value};
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::value::RawValue;
 
 use super::TopicPath;
 use super::route::Route;
 use crate::broker::off_reactor;
-use crate::cluster::search::MAX_PAGE_BYTES;
+use crate::cluster::search::{MAX_EXPANDED_BYTES, MAX_PAGE_BYTES, RECORD_OVERHEAD};
 use crate::cluster::{ControlError, Nodes};
-use crate::wire::batch::Builder;
-use crate::wire::batch::Codec;
+use crate::wire::batch::{Builder, Codec, OwnedRecord};
 use crate::wire::json::{NewRecord, Printed};
-use crate::wire::partition_of;
+use crate::wire::{TopicPartition, partition_of};
 
 const DEFAULT_LIMIT: usize = 100;
 const MAX_LIMIT: usize = 10_000;
+/// How many records one request may write. The smallest takes twenty times its JSON in memory.
+const MAX_WRITTEN: usize = 250_000;
 /// Records are sent on in batches of about this size, as a client would send them.
 const BATCH_BYTES: usize = 16 * 1024;
 
@@ -28,7 +30,7 @@ const BATCH_BYTES: usize = 16 * 1024;
 #[serde(deny_unknown_fields)]
 struct NewRecords {
     #[schemars(with = "Vec<Shape>")]
-    records: Vec<Box<RawValue>>,
+    records: Box<RawValue>,
 }
 
 #[derive(Clone, Default, Serialize, JsonSchema)]
@@ -56,8 +58,17 @@ struct Range {
 #[derive(Serialize, JsonSchema)]
 struct Page {
     #[schemars(with = "Vec<Shape>")]
-    records: Vec<Box<RawValue>>,
+    records: Vec<StoredRecord>,
     next_offset: i64,
+}
+
+/// A record that becomes JSON only as it is sent, since that can take six times its size.
+pub(super) struct StoredRecord(pub TopicPartition, pub OwnedRecord);
+
+impl Serialize for StoredRecord {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Printed::new(&self.0, &self.1.view()).serialize(serializer)
+    }
 }
 
 /// A record. Bytes that are not UTF-8 go in the fields that end in `_base64`.
@@ -95,7 +106,8 @@ async fn write(nodes: Arc<Nodes>, path: TopicPath, given: NewRecords) -> Result<
     let partitions =
         nodes.fabric.image().topic(&path.topic).ok_or_else(|| ControlError::no_topic(&path.topic))?.partitions.len();
     let mut by_partition = BTreeMap::<i32, Vec<_>>::new();
-    for (position, json) in given.records.iter().enumerate() {
+    let records = split(&given.records)?;
+    for (position, json) in records.iter().enumerate() {
         let invalid = |reason| ControlError::Invalid(format!("records[{position}]{reason}"));
         let record = NewRecord::from_json(json.get().as_bytes()).map_err(|reason| invalid(format!(": {reason}")))?;
         let chosen = || record.key.as_deref().map_or(position % partitions, |key| partition_of(key, partitions)) as i32;
@@ -112,7 +124,7 @@ async fn write(nodes: Arc<Nodes>, path: TopicPath, given: NewRecords) -> Result<
         .collect();
     let offsets =
         nodes.produce(&path.topic, batches.iter().map(|(index, (_, bytes))| (*index, bytes.clone())).collect()).await?;
-    let mut places = vec![Place::default(); given.records.len()];
+    let mut places = vec![Place::default(); records.len()];
     for ((partition, (positions, _)), base_offset) in batches.into_iter().zip(offsets) {
         positions
             .into_iter()
@@ -120,6 +132,15 @@ async fn write(nodes: Arc<Nodes>, path: TopicPath, given: NewRecords) -> Result<
             .for_each(|(position, offset)| places[position] = Place { partition, offset });
     }
     Ok(places)
+}
+
+/// The elements of `records`, which are counted before any takes memory.
+fn split(records: &RawValue) -> Result<Vec<&RawValue>, ControlError> {
+    let invalid = |error| ControlError::Invalid(format!("records: {error}"));
+    if serde_json::from_str::<Vec<IgnoredAny>>(records.get()).map_err(invalid)?.len() > MAX_WRITTEN {
+        return Err(ControlError::Invalid(format!("records: one request writes at most {MAX_WRITTEN}")));
+    }
+    serde_json::from_str(records.get()).map_err(invalid)
 }
 
 /// Batches, each with the positions that its records have in the request.
@@ -153,13 +174,12 @@ async fn read(nodes: Arc<Nodes>, path: PartitionPath, range: Range) -> Result<Pa
     let (mut records, mut bytes, mut first_left_out) = (Vec::new(), 0, None);
     let end = off_reactor(|| {
         partition.browse(range.offset, |batch| {
-            batch.for_each_record(|record| {
+            batch.expanding_to(MAX_EXPANDED_BYTES).for_each_record(|record| {
                 if records.len() >= limit || bytes >= MAX_PAGE_BYTES {
                     first_left_out.get_or_insert(record.offset);
                 } else if record.offset >= range.offset {
-                    let json = to_raw_value(&Printed::new(&partition.name, &record))?;
-                    bytes += json.get().len();
-                    records.push(json);
+                    bytes += record.content_size() + RECORD_OVERHEAD;
+                    records.push(StoredRecord(partition.name.clone(), OwnedRecord::of(&record)));
                 }
                 Ok(())
             })?;

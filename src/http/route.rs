@@ -5,7 +5,6 @@
 
 use std::sync::Arc;
 
-use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request, State};
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
@@ -15,10 +14,10 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
-use super::Refusal;
+use super::{Refusal, json_body};
 use crate::cluster::{ControlError, Nodes};
 
-const JSON: &str = "application/json";
+pub(super) const JSON: &str = "application/json";
 const BYTES: &str = "application/octet-stream";
 
 pub(super) struct Route {
@@ -56,7 +55,7 @@ impl Route {
             let work = handle(nodes, parameters, input);
             // A change gets a task of its own, since a handler is dropped, halfway, when its client goes away.
             let outcome = if changes { tokio::spawn(work).await } else { Ok(work.await) };
-            Ok::<_, Refusal>(Json(outcome.map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error))??))
+            json_body::respond(outcome.map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error))??)
         });
         let schemas =
             |generator: &mut _| [P::json_schema(generator), I::json_schema(generator), generator.subschema_for::<O>()];

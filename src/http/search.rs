@@ -5,9 +5,8 @@ use std::sync::Arc;
 use axum::http::Method;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::value::{RawValue, to_raw_value};
 
-use super::records::{Shape, check_limit};
+use super::records::{Shape, StoredRecord, check_limit};
 use super::route::{Nothing, Route};
 use super::{RecordPath, TopicPath};
 use crate::cluster::search::{Found, Origin, Search};
@@ -15,7 +14,6 @@ use crate::cluster::{ControlError, Mark, Nodes};
 use crate::partition::Fate;
 use crate::wire::TopicPartition;
 use crate::wire::batch::Record;
-use crate::wire::json::Printed;
 
 /// It has at most one of `offset`, `timestamp` and `cursor`.
 #[derive(Deserialize, JsonSchema)]
@@ -52,7 +50,7 @@ struct Matches {
 #[derive(Serialize, JsonSchema)]
 struct Match {
     #[schemars(with = "Shape")]
-    record: Box<RawValue>,
+    record: StoredRecord,
     /// Null outside a transaction.
     transaction: Option<Fate>,
 }
@@ -81,12 +79,12 @@ async fn search(nodes: Arc<Nodes>, path: TopicPath, wanted: Wanted) -> Result<Ma
     };
     let page =
         nodes.search(&path.topic, &Search { partition, from, backwards, contains, limit: check_limit(limit)? }).await?;
-    let matches = page.records.iter().map(|found| describe(&path.topic, found)).collect::<Result<_, _>>()?;
+    let matches = page.records.into_iter().map(|found| describe(&path.topic, found)).collect();
     Ok(Matches { matches, cursor: page.next.to_string(), remaining: page.remaining, offline_partitions: page.offline })
 }
 
 async fn record(nodes: Arc<Nodes>, path: RecordPath, _: Nothing) -> Result<Match, ControlError> {
-    describe(&path.topic, &nodes.record(&path.topic, path.partition, path.offset).await?)
+    Ok(describe(&path.topic, nodes.record(&path.topic, path.partition, path.offset).await?))
 }
 
 async fn key(nodes: Arc<Nodes>, path: RecordPath) -> Result<Vec<u8>, ControlError> {
@@ -108,7 +106,6 @@ async fn part(
     pick(found.record.view()).map(<[u8]>::to_vec).ok_or_else(null)
 }
 
-fn describe(topic: &str, found: &Found) -> Result<Match, ControlError> {
-    let record = to_raw_value(&Printed::new(&TopicPartition::new(topic, found.partition), &found.record.view()));
-    Ok(Match { record: record.map_err(|error| ControlError::Failed(error.into()))?, transaction: found.transaction })
+fn describe(topic: &str, Found { partition, record, transaction }: Found) -> Match {
+    Match { record: StoredRecord(TopicPartition::new(topic, partition), record), transaction }
 }

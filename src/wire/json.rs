@@ -4,6 +4,7 @@
 
 use std::sync::Arc;
 
+use base64::display::Base64Display;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::ser::{SerializeMap, Serializer};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -31,8 +32,14 @@ pub(crate) struct Printed<'a> {
     timestamp: Option<i64>,
     #[serde(flatten)]
     content: Pair<'a>,
-    headers: Vec<Pair<'a>>,
+    headers: Headers<'a>,
 }
+
+/// A record's headers, which may be millions.
+struct Headers<'a>(Record<'a>);
+
+/// Bytes that are encoded as they are written.
+struct Base64<'a>(&'a [u8]);
 
 /// A key and a value, of a record or of a header.
 struct Pair<'a>(Option<&'a [u8]>, Option<&'a [u8]>);
@@ -45,8 +52,20 @@ impl<'a> Printed<'a> {
             offset: record.offset,
             timestamp: Some(record.timestamp).filter(|time| *time >= 0),
             content: Pair(record.key, record.value),
-            headers: record.headers().map(|(name, value)| Pair(Some(name), value)).collect(),
+            headers: Headers(*record),
         }
+    }
+}
+
+impl Serialize for Headers<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.headers().map(|(name, value)| Pair(Some(name), value)))
+    }
+}
+
+impl Serialize for Base64<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&Base64Display::new(self.0, &BASE64_STANDARD))
     }
 }
 
@@ -56,9 +75,7 @@ impl Serialize for Pair<'_> {
         for (name, bytes) in [("key", self.0), ("value", self.1)] {
             match bytes.map(str::from_utf8).transpose() {
                 Ok(text) => fields.serialize_entry(name, &text)?,
-                Err(_) => {
-                    fields.serialize_entry(&format!("{name}_base64"), &bytes.map(|it| BASE64_STANDARD.encode(it)))?
-                }
+                Err(_) => fields.serialize_entry(&format!("{name}_base64"), &bytes.map(Base64))?,
             }
         }
         fields.end()

@@ -1,12 +1,13 @@
 //! The routes that write, read and search records.
 
+use std::io::{Read, Write};
 use std::time::Duration;
 
 use rdkafka::ClientConfig;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use serde_json::{Value, json};
 
-use crate::support::{Home, Server, api, ask, get};
+use crate::support::{Home, Server, api, ask, connect, get};
 
 fn write(server: &Server, records: impl IntoIterator<Item = Value>) -> Value {
     api(server, "POST /v1/topics/orders/records", json!({"records": Vec::from_iter(records)}))
@@ -170,4 +171,32 @@ fn a_bad_search_is_refused_with_its_cause() {
         let (status, answer) = ask(&server, &format!("GET /v1/topics/orders/{path}"), &Value::Null);
         assert!(status == wanted && answer.contains(cause), "{path}: {status} {answer}");
     }
+}
+
+#[test]
+fn a_large_page_that_its_client_leaves_unread_gives_way_to_the_next() {
+    let home = Home::new();
+    let server = home.serve("--topic orders --set ottla.max.http.bytes=4194304");
+    // Each zero takes six bytes of JSON, so the page is more than a socket's buffers take.
+    (0..4).for_each(|_| drop(write(&server, [json!({"value_base64": "AAAA".repeat(300_000)})])));
+    let (address, path) = (server.url().trim_start_matches("http://"), "/v1/topics/orders/partitions/0/records");
+    let mut stalled = connect(address);
+    write!(stalled, "GET {path} HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n\r\n").unwrap();
+    stalled.read_exact(&mut [0]).unwrap();
+
+    let whole = get(server.url(), path);
+
+    assert_eq!(whole.matches(r"\u0000").count(), 4 * 900_000);
+    assert!(whole.ends_with(r#""next_offset":4}"#));
+    assert!(std::io::copy(&mut stalled, &mut std::io::sink()).unwrap() < whole.len() as u64 - 1000);
+}
+
+#[test]
+fn a_write_of_too_many_records_is_refused() {
+    let home = Home::new();
+    let server = home.serve("--topic orders");
+
+    let (status, answer) = ask(&server, "POST /v1/topics/orders/records", &json!({"records": vec![0; 250_001]}));
+
+    assert!(status == 400 && answer.contains("at most 250000"), "{answer}");
 }
