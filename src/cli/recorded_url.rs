@@ -24,8 +24,8 @@ pub(super) fn write(data_dir: &Path, url: &str, token: Option<&Token>) -> io::Re
     let content = token.map_or_else(|| url.to_owned(), |token| format!("{url}\n{}", token.secret()));
     let path = data_dir.join(FILE);
     let draft = atomic_file::draft(&path, &content, Readers::Owner)?;
-    // Shared, since on Windows an exclusive lock would keep others from reading.
-    draft.as_file().lock_shared()?;
+    // On Windows an exclusive lock would keep others from reading.
+    if cfg!(windows) { draft.as_file().lock_shared() } else { draft.as_file().lock() }?;
     Ok(draft.persist(path)?)
 }
 
@@ -36,7 +36,9 @@ pub(super) fn read(data_dir: &Path) -> io::Result<Record> {
         return Err(ErrorKind::NotFound.into());
     }
     let file = File::open(path)?;
-    if !matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+    // Commands that run at once try a shared lock, so that none takes another's lock for the cluster's.
+    let attempt = if cfg!(windows) { file.try_lock() } else { file.try_lock_shared() };
+    if !matches!(attempt, Err(TryLockError::WouldBlock)) {
         return Err(ErrorKind::NotFound.into());
     }
     let content = io::read_to_string(file.take(MAX_BYTES))?;
@@ -59,5 +61,11 @@ mod tests {
 
         drop(record);
         assert_eq!(url(), None);
+
+        if cfg!(unix) {
+            let other_command = File::open(directory.path().join(FILE)).unwrap();
+            other_command.lock_shared().unwrap();
+            assert_eq!(url(), None);
+        }
     }
 }

@@ -58,7 +58,8 @@ pub(super) async fn add_to_health(
     let mut response = next.run(request).await;
     if is_health && response.status() != StatusCode::FORBIDDEN {
         let without_paths = Identity { is_ephemeral: identity.is_ephemeral, ..Identity::default() };
-        if let Some(value) = if peer.is_local { &*identity } else { &without_paths }.to_header() {
+        let header = if peer.is_local { identity.to_header() } else { without_paths.to_header() };
+        if let Some(value) = header {
             response.headers_mut().insert(HEADER, value);
         }
     }
