@@ -25,6 +25,8 @@ jobs:
           go-version: "1.26"
           cache: false
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
+      # Some tests run in a network namespace of their own.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
       - run: docker build --tag ottla .
       - run: cargo test --locked --test clients -- --ignored image

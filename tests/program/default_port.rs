@@ -17,6 +17,7 @@ fn in_image(home: &Home, arguments: &str) -> Command {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn commands_leave_another_projects_persistent_cluster_alone() {
     in_own_network(|| {
         let (theirs, ours) = (Home::new(), Home::new());
@@ -45,6 +46,7 @@ fn commands_leave_another_projects_persistent_cluster_alone() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn commands_find_a_secured_cluster_that_is_ephemeral_or_was_started_here() {
     in_own_network(|| {
         let (home, elsewhere) = (Home::new(), Home::new());
@@ -62,6 +64,7 @@ fn commands_find_a_secured_cluster_that_is_ephemeral_or_was_started_here() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn wait_ready_waits_for_this_directorys_cluster_while_another_has_the_port() {
     in_own_network(|| {
         let (theirs, ours) = (Home::new(), Home::new());
@@ -76,6 +79,7 @@ fn wait_ready_waits_for_this_directorys_cluster_while_another_has_the_port() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn in_the_image_the_health_check_and_commands_work_from_any_directory() {
     in_own_network(|| {
         let home = Home::new();
@@ -90,6 +94,7 @@ fn in_the_image_the_health_check_and_commands_work_from_any_directory() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn the_images_http_api_is_no_wider_than_its_listeners() {
     in_own_network(|| {
         // The last stands for any other interface.
@@ -120,6 +125,7 @@ fn the_image_exposes_only_kafkas_port() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_snapshot_is_written_only_for_a_loopback_peer_or_a_token() {
     in_own_network(|| {
         let outer = format!("http://{OUTER_ADDRESS}:9080");

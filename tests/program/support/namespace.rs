@@ -9,23 +9,19 @@ use std::process::Command;
 pub const OUTER_ADDRESS: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 1);
 const INSIDE: &str = "OTTLA_TEST_IN_NAMESPACE";
 
-/// Runs the calling test again in a new network namespace, and `body` only there. It skips the test where the system
-/// allows no user namespaces, as under Docker's default profile.
+/// Runs the calling test again in a new network namespace, and `body` only there. It fails where the system allows no
+/// user namespaces, as under Docker's default profile. So such tests are `#[ignore]`d, and `.ci/run` asks for them.
 pub fn in_own_network(body: impl FnOnce()) {
     if std::env::var_os(INSIDE).is_some() {
         return body();
     }
     let mut command = Command::new(std::env::current_exe().unwrap());
-    command.args(["--exact", std::thread::current().name().unwrap()]).env(INSIDE, "true");
+    command.args(["--ignored", "--exact", std::thread::current().name().unwrap()]).env(INSIDE, "true");
     // SAFETY: the closure makes only system calls, and neither allocates nor locks.
     unsafe { command.pre_exec(enter_namespace) };
-    match command.output() {
-        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => eprintln!("skipped: no network namespace"),
-        ended => {
-            let printed = String::from_utf8_lossy(&ended.unwrap().stdout).into_owned();
-            assert!(printed.contains("test result: ok. 1 passed"), "{printed}");
-        }
-    }
+    let output = command.output().expect("this test needs a system that allows user namespaces");
+    let printed = String::from_utf8_lossy(&output.stdout);
+    assert!(printed.contains("test result: ok. 1 passed"), "{printed}");
 }
 
 fn enter_namespace() -> io::Result<()> {
