@@ -32,6 +32,9 @@ pub(crate) trait Machine: Sized + Send + 'static {
     /// Applies a transaction marker, at load or when it is written.
     fn end_transaction(&mut self, producer: ProducerId, committed: bool);
 
+    /// Says how far the log is committed. It is called before each step and each inspection.
+    fn set_high_watermark(&mut self, _: Offset) {}
+
     /// Runs once, after the last replayed record.
     fn loaded(&mut self, step: &mut Step<'_, Self>);
 

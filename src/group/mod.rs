@@ -66,6 +66,8 @@ pub(crate) struct Coordinator {
     census: Census,
     deadlines: Deadlines,
     next_retention_check: Option<Instant>,
+    /// Of its partition.
+    high_watermark: Offset,
 }
 
 /// All that is kept under one group id.
@@ -93,7 +95,14 @@ pub(crate) struct Client {
 impl Coordinator {
     pub fn new(settings: Arc<Settings>, limits: &Limits) -> Self {
         let census = Census::new(limits);
-        Self { settings, groups: BTreeMap::new(), census, deadlines: Deadlines::default(), next_retention_check: None }
+        Self {
+            settings,
+            groups: BTreeMap::new(),
+            census,
+            deadlines: Deadlines::default(),
+            next_retention_check: None,
+            high_watermark: Offset::MAX,
+        }
     }
 
     /// Takes note of topics that were created or have grown, and of those that were deleted.
@@ -124,7 +133,8 @@ impl Coordinator {
     ) -> T {
         let (group_id, mut group) =
             self.groups.remove_entry(group_id).unwrap_or_else(|| (group_id.into(), Group::default()));
-        let mut scope = Scope { group_id: &group_id, step, settings: &self.settings, deadlines: &mut self.deadlines };
+        let (settings, deadlines, high_watermark) = (&*self.settings, &mut self.deadlines, self.high_watermark);
+        let mut scope = Scope { group_id: &group_id, step, settings, deadlines, high_watermark };
         let before = group.count();
         let outcome = operation(&mut group, &mut scope);
         self.census.replace(before, group.count());
@@ -135,9 +145,10 @@ impl Coordinator {
     }
 
     fn with_each_group(&mut self, step: &mut Step<'_>, mut operation: impl FnMut(&mut Group, &mut Scope<'_, '_>)) {
+        let (settings, deadlines, high_watermark) = (&*self.settings, &mut self.deadlines, self.high_watermark);
         self.groups.retain(|group_id, group| {
             let before = group.count();
-            operation(group, &mut Scope { group_id, step, settings: &self.settings, deadlines: &mut self.deadlines });
+            operation(group, &mut Scope { group_id, step, settings, deadlines, high_watermark });
             self.census.replace(before, group.count());
             step.allow_split();
             !group.is_vacant()
@@ -163,7 +174,7 @@ impl Machine for Coordinator {
                 if committed.is_some() {
                     group.membership.ensure_exists();
                 }
-                group.offsets.apply(offset, transaction, partition, committed);
+                group.offsets.apply(offset, transaction, partition, committed, self.high_watermark);
             }
             Change::Classic(stored) => group.membership.apply_classic(stored),
             Change::Consumer(change) => group.membership.apply_consumer(change),
@@ -178,9 +189,13 @@ impl Machine for Coordinator {
     fn end_transaction(&mut self, producer: ProducerId, committed: bool) {
         for group in self.groups.values_mut() {
             let before = group.count();
-            group.offsets.end_transaction(producer, committed);
+            group.offsets.end_transaction(producer, committed, self.high_watermark);
             self.census.replace(before, group.count());
         }
+    }
+
+    fn set_high_watermark(&mut self, high_watermark: Offset) {
+        self.high_watermark = high_watermark;
     }
 
     fn loaded(&mut self, step: &mut Step<'_>) {

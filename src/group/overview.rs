@@ -20,7 +20,7 @@ pub(crate) struct Overview {
     pub members: Vec<MemberOverview>,
     /// No rebalance is under way, and every member has been given its assignment.
     pub is_settled: bool,
-    /// Each partition that the group reads, with its committed offset.
+    /// Each partition that the group reads, with its committed offset. A commit counts once it is replicated.
     pub positions: BTreeMap<TopicPartition, Option<Offset>>,
 }
 
@@ -43,7 +43,7 @@ impl Coordinator {
             Membership::Consumer(it) => (it.state_name(), "consumer", it.is_settled(), consumer_members(it, catalog)),
         };
         let positions = group.partitions_read(catalog).into_iter().map(|partition| {
-            let offset = group.offsets.position(&partition, false).ok().flatten().map(|position| position.offset);
+            let offset = group.offsets.replicated_offset(&partition, self.high_watermark);
             (partition, offset)
         });
         Some(Overview { state, protocol, members, is_settled, positions: positions.collect() })

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::deadlines::{Awaited, Deadlines, Timer, millis};
 use super::event::{Event, Happening};
 use super::{Settings, Step};
+use crate::wire::Offset;
 
 /// The current step, and the timers, as one group sees them.
 pub(super) struct Scope<'a, 's> {
@@ -12,6 +13,7 @@ pub(super) struct Scope<'a, 's> {
     pub step: &'a mut Step<'s>,
     pub settings: &'a Settings,
     pub deadlines: &'a mut Deadlines,
+    pub high_watermark: Offset,
 }
 
 impl Scope<'_, '_> {

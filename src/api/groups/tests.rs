@@ -47,6 +47,21 @@ async fn offset_fetch_shows_what_is_committed_until_the_follower_resumes() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_overview_of_a_group_shows_no_uncommitted_offset() {
+    let (nodes, session) = start(&[]).await;
+    let positions = async || Vec::from_iter(nodes.group(LAGGING).await.unwrap().positions.into_values());
+    commit(&session, LAGGING, 7).await;
+    stall(&nodes, true).await;
+    commit(&session, LAGGING, 8).await;
+    commit(&session, LAGGING, 9).await;
+
+    assert_eq!(positions().await, [Some(7)]);
+
+    stall(&nodes, false).await;
+    assert_eq!(positions().await, [Some(9)]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_read_of_committed_state_takes_nothing_from_the_limits() {
     let (nodes, session) = start(&[("ottla.max.groups", "2")]).await;
     commit(&session, LAGGING, 7).await;

@@ -125,12 +125,14 @@ impl<M: Machine> Coordinator<M> {
 
     /// Looks at the shard that holds `key` as it stands, committed or not. None where it is not loaded here.
     pub fn inspect<T>(&self, key: &str, look: impl FnOnce(&M) -> T) -> Option<T> {
-        Some(look(&self.shard_for(key).ok()?.lock().as_ref()?.machine))
+        self.shard_for(key).ok()?.inspect(look)
     }
 
     pub fn inspect_everywhere(&self, mut look: impl FnMut(&M)) {
         let shards: Vec<_> = self.shards.lock().values().cloned().collect();
-        shards.iter().for_each(|shard| shard.lock().iter().for_each(|loaded| look(&loaded.machine)));
+        for shard in shards {
+            shard.inspect(&mut look);
+        }
     }
 
     /// The next event. The records of its step are appended, and may not be committed.
@@ -222,7 +224,9 @@ impl<M: Machine> Coordinator<M> {
         let mut slot = shard.lock();
         // The machine goes back only if all went well. Otherwise it may be ahead of its log.
         let outcome = slot.take().map_or_else(|| self.load(shard), Ok).and_then(|mut loaded| {
-            if loaded.snapshot.is_some() && shard.high_watermark() >= shard.end()?.end_offset {
+            let high_watermark = shard.high_watermark();
+            loaded.machine.set_high_watermark(high_watermark);
+            if loaded.snapshot.is_some() && high_watermark >= shard.end()?.end_offset {
                 loaded.snapshot = None;
             }
             self.catch_up(shard, &mut loaded)?;
@@ -279,6 +283,7 @@ impl<M: Machine> Coordinator<M> {
 
     fn load(&self, shard: &Shard<M>) -> Result<Loaded<M>, ErrorCode> {
         let mut machine = (self.new_machine)(&self.replicas.site.fabric.limits);
+        machine.set_high_watermark(shard.high_watermark());
         if shard.end()?.end_offset > 0 {
             replay(&shard.partition, &mut machine, 0, Isolation::LogEnd)?;
             // Answers will rest on these records, and their writer may have failed to sync them.
@@ -304,6 +309,13 @@ impl<M: Machine> Shard<M> {
     /// Locks the shard. A long wait moves off the reactor, so that other connections are served meanwhile.
     fn lock(&self) -> MutexGuard<'_, Option<Loaded<M>>> {
         self.loaded.try_lock_for(MAX_LOCK_WAIT).unwrap_or_else(|| off_reactor(|| self.loaded.lock()))
+    }
+
+    fn inspect<T>(&self, look: impl FnOnce(&M) -> T) -> Option<T> {
+        let mut slot = self.lock();
+        let machine = &mut slot.as_mut()?.machine;
+        machine.set_high_watermark(self.high_watermark());
+        Some(look(machine))
     }
 
     fn high_watermark(&self) -> Offset {

@@ -1,6 +1,6 @@
 //! One group's offsets: those in force, and those that wait for a transaction to end.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, btree_map};
 use std::sync::Arc;
 
 use crate::group::{Scope, records};
@@ -37,6 +37,8 @@ type Entries = BTreeMap<TopicPartition, Entry>;
 struct Entry {
     committed: Committed,
     record_offset: Offset,
+    /// The last earlier offset whose record was below the high watermark when this one replaced it.
+    replaced: Option<Offset>,
 }
 
 impl Offsets {
@@ -48,6 +50,15 @@ impl Offsets {
             return Err(ErrorCode::UnstableOffsetCommit);
         }
         Ok(self.committed.get(partition).map(|entry| &entry.committed.position))
+    }
+
+    /// Like [`Offsets::position`], but an earlier offset stands in for one whose record is not replicated yet.
+    pub(in crate::group) fn replicated_offset(
+        &self,
+        partition: &TopicPartition,
+        high_watermark: Offset,
+    ) -> Option<Offset> {
+        self.committed.get(partition)?.replicated_offset(high_watermark)
     }
 
     /// The partitions that have a position, by topic and number.
@@ -74,10 +85,11 @@ impl Offsets {
         transaction: Option<ProducerId>,
         partition: TopicPartition,
         committed: Option<Committed>,
+        high_watermark: Offset,
     ) {
         if let Some(committed) = committed {
             let entries = transaction.map_or(&mut self.committed, |producer| self.pending.entry(producer).or_default());
-            entries.insert(partition, Entry { committed, record_offset });
+            replace(entries, partition, Entry { committed, record_offset, replaced: None }, high_watermark);
         } else {
             self.committed.remove(&partition);
             self.pending.retain(|_, entries| {
@@ -87,10 +99,10 @@ impl Offsets {
         }
     }
 
-    pub(in crate::group) fn end_transaction(&mut self, producer: ProducerId, committed: bool) {
+    pub(in crate::group) fn end_transaction(&mut self, producer: ProducerId, committed: bool, high_watermark: Offset) {
         for (partition, entry) in self.pending.remove(&producer).filter(|_| committed).unwrap_or_default() {
             if self.committed.get(&partition).is_none_or(|current| current.record_offset < entry.record_offset) {
-                self.committed.insert(partition, entry);
+                replace(&mut self.committed, partition, entry, high_watermark);
             }
         }
     }
@@ -116,7 +128,7 @@ impl Offsets {
     pub(super) fn write(&mut self, scope: &mut Scope<'_, '_>, partition: TopicPartition, committed: Option<Committed>) {
         let record_offset = scope.step.append(records::offset::encode(scope.group_id, &partition, committed.as_ref()));
         let transaction = scope.step.effects.transaction.map(|(producer, _)| producer);
-        self.apply(record_offset, transaction, partition, committed);
+        self.apply(record_offset, transaction, partition, committed, scope.high_watermark);
     }
 
     /// The commits that no open transaction is about to replace.
@@ -127,5 +139,20 @@ impl Offsets {
 
     fn is_pending(&self, partition: &TopicPartition) -> bool {
         self.pending.values().any(|entries| entries.contains_key(partition))
+    }
+}
+
+impl Entry {
+    fn replicated_offset(&self, high_watermark: Offset) -> Option<Offset> {
+        if self.record_offset < high_watermark { Some(self.committed.position.offset) } else { self.replaced }
+    }
+}
+
+fn replace(entries: &mut Entries, partition: TopicPartition, entry: Entry, high_watermark: Offset) {
+    match entries.entry(partition) {
+        btree_map::Entry::Vacant(slot) => _ = slot.insert(Entry { replaced: None, ..entry }),
+        btree_map::Entry::Occupied(mut slot) => {
+            slot.insert(Entry { replaced: slot.get().replicated_offset(high_watermark), ..entry });
+        }
     }
 }
