@@ -60,6 +60,8 @@ pub(crate) enum Cause {
     Gone(Arc<str>, Departure),
     TopicsChanged,
     OverCapacity,
+    /// A new coordinator found the rebalance after a change of protocol unfinished.
+    Downgraded,
     Chaos,
 }
 
@@ -125,6 +127,7 @@ impl Display for Cause {
             Self::Gone(member_id, departure) => write!(formatter, "member {member_id:?} {departure}"),
             Self::TopicsChanged => formatter.write_str("its topics changed"),
             Self::Chaos => formatter.write_str("--chaos says so"),
+            Self::Downgraded => formatter.write_str("it changed to the classic protocol"),
             Self::OverCapacity => formatter.write_str("it has more members than group.max.size"),
         }
     }

@@ -98,7 +98,8 @@ impl ClassicGroup {
         group
     }
 
-    /// A stable group of the members that a consumer group leaves behind.
+    /// A stable group of the members that a consumer group leaves behind. If it must rebalance, it is stored without
+    /// a leader. Otherwise a failover would lose the rebalance, and nobody would get the departed member's partitions.
     pub fn adopt(
         scope: &mut Scope<'_, '_>,
         generation: i32,
@@ -108,12 +109,13 @@ impl ClassicGroup {
         let mut group = Self {
             generation,
             protocol_type: Some(embedded::PROTOCOL_TYPE.into()),
-            leader: members.first().map(|(member_id, _)| member_id.clone()),
+            leader: members.first().filter(|_| rebalance.is_none()).map(|(member_id, _)| member_id.clone()),
             members: members.into_iter().collect(),
             ..Self::default()
         };
         group.protocol = group.elect_protocol();
         group.store(scope);
+        group.leader = group.members.keys().next().cloned();
         group.resume(scope);
         if let Some(cause) = rebalance {
             group.rebalance(scope, cause);
@@ -140,12 +142,14 @@ impl ClassicGroup {
         self.topics = self.read_topics();
     }
 
-    /// Starts every member's session.
+    /// Starts every member's session, and the rebalance that the stored generation calls for.
     pub fn resume(&mut self, scope: &mut Scope<'_, '_>) {
         self.stored_before = scope.step.end_offset();
         self.members.iter().for_each(|(member_id, member)| member.renew_session(scope, member_id));
         if self.members.len() > scope.settings.group_max_size {
             self.rebalance(scope, Cause::OverCapacity);
+        } else if !self.members.is_empty() && self.leader.is_none() {
+            self.rebalance(scope, Cause::Downgraded);
         }
     }
 
