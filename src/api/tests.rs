@@ -109,6 +109,10 @@ async fn member_ids_are_given_and_groups_listed_while_nothing_can_be_committed()
     // Both names fall in partition 48, which broker 1 leads.
     let (older, newer) = ("0", "b");
     call(&session, join(older)).await;
+    // A listing waits a while for the commit, and shows the group only then.
+    while call(&session, ListGroupsRequest::default()).await.groups.is_empty() {
+        tokio::task::yield_now().await;
+    }
     nodes.set_stalled(BrokerId(2), true).await.unwrap();
 
     assert_eq!(call(&session, join(newer)).await.error_code, ErrorCode::MemberIdRequired.code());

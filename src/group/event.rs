@@ -60,7 +60,7 @@ pub(crate) enum Cause {
     Gone(Arc<str>, Departure),
     TopicsChanged,
     OverCapacity,
-    /// A new coordinator found the rebalance after a change of protocol unfinished.
+    /// It changed to the classic protocol, and its members do not all have their partitions.
     Downgraded,
     Chaos,
 }

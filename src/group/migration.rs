@@ -18,7 +18,7 @@ impl Membership {
     /// Makes this a consumer group, provided that it would then admit `newcomer`.
     pub fn upgrade(&mut self, scope: &mut Scope<'_, '_>, newcomer: &Heartbeat<'_>) -> Result<(), KafkaError> {
         let changes = match self {
-            Self::Classic(group) if !group.is_empty() => as_consumer_group(group, scope)?,
+            Self::Classic(group) if !group.is_empty() => as_consumer_group(group, scope, newcomer)?,
             _ => Vec::new(),
         };
         ConsumerGroup::from_iter(changes.clone()).admit(scope, newcomer)?;
@@ -57,7 +57,9 @@ impl Membership {
             group.reconcile(scope, &arrival.member_id, Some(&arrival.owned));
         }
         let joined = group.joined(&join, &arrival.member_id);
-        self.downgrade(scope, arrival.cause);
+        // Members that have not reached their targets would otherwise never be told of them.
+        let unfinished = (!group.is_settled()).then_some(Cause::Downgraded);
+        self.downgrade(scope, arrival.cause.or(unfinished));
         Ok(joined)
     }
 
@@ -77,7 +79,11 @@ fn can_downgrade(group: &ConsumerGroup, scope: &Scope<'_, '_>) -> bool {
 }
 
 /// The records of a consumer group in which each classic member is stable with what it has now.
-fn as_consumer_group(group: &ClassicGroup, scope: &Scope<'_, '_>) -> Result<Vec<ConsumerChange>, KafkaError> {
+fn as_consumer_group(
+    group: &ClassicGroup,
+    scope: &Scope<'_, '_>,
+    newcomer: &Heartbeat<'_>,
+) -> Result<Vec<ConsumerChange>, KafkaError> {
     if !scope.settings.group_consumer_migration_policy.upgrade {
         return Err(cannot_upgrade(scope, "online upgrade is disabled"));
     }
@@ -99,6 +105,10 @@ fn as_consumer_group(group: &ClassicGroup, scope: &Scope<'_, '_>) -> Result<Vec<
         ]);
     }
     let topics_hash = ConsumerGroup::from_iter(changes.clone()).hash_topics(catalog);
+    // A newcomer that takes over an instance id raises no epoch, which would lose a rebalance that is under way.
+    // A hash that does not match makes its heartbeat raise one.
+    let takes_over = newcomer.member.instance_id.is_some_and(|instance_id| group.holder_of(instance_id).is_some());
+    let topics_hash = if takes_over && !group.is_stable() { !topics_hash } else { topics_hash };
     changes.extend([ConsumerChange::Epoch(Some((epoch, topics_hash))), ConsumerChange::TargetEpoch(Some(epoch))]);
     Ok(changes)
 }

@@ -226,6 +226,10 @@ impl ClassicGroup {
         self.state == State::Empty
     }
 
+    pub fn is_stable(&self) -> bool {
+        self.state == State::Stable
+    }
+
     /// No rebalance is under way, and every member has asked for its assignment.
     pub fn is_settled(&self) -> bool {
         matches!(self.state, State::Empty | State::Stable) && !self.members.values().any(|member| member.owes_sync)
@@ -322,7 +326,7 @@ impl ClassicGroup {
     }
 
     /// The member that has an instance id.
-    fn holder_of(&self, instance_id: &str) -> Option<Arc<str>> {
+    pub fn holder_of(&self, instance_id: &str) -> Option<Arc<str>> {
         let holder = self.members.iter().find(|(_, member)| member.instance_id.as_deref() == Some(instance_id));
         holder.map(|(member_id, _)| member_id.clone())
     }

@@ -31,13 +31,21 @@ impl Connection {
     }
 
     /// The request runs among the broker's tasks, even if nobody awaits its response. A crash gives None.
-    pub fn send<R: Request>(&self, request: &R, version: i16) -> impl Future<Output = Option<R::Response>> + use<R> {
+    pub fn send<R: Request, F: FnOnce(&Broker) + Send + 'static>(
+        &self,
+        request: &R,
+        version: i16,
+        on_arrival: F,
+    ) -> impl Future<Output = Option<R::Response>> + use<R, F> {
         let header = RequestHeader::default().with_request_api_key(R::KEY).with_request_api_version(version);
         let (header, mut frame) = (header.with_client_id(Some(self.client_id.clone().into())), BytesMut::new());
         header.encode(&mut frame, R::header_version(version)).unwrap();
         request.encode(&mut frame, version).unwrap();
         let session = self.session.clone();
-        let answer = self.session.broker.answer(|_| async move { dispatch(&session, frame.freeze()).await });
+        let answer = self.session.broker.answer(|_| async move {
+            on_arrival(&session.broker);
+            dispatch(&session, frame.freeze()).await
+        });
         async move {
             let mut response = answer.await.ok()?.ok()??.bytes.freeze();
             let _size = response.get_i32();

@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
+use kafka_protocol::messages::ConsumerGroupHeartbeatRequest;
 use kafka_protocol::protocol::{Request, StrBytes};
 use tokio::time::{Instant, sleep};
 
@@ -47,6 +48,7 @@ pub struct Member {
 pub struct Sent {
     at: Instant,
     evictions: usize,
+    exemptions: usize,
 }
 
 impl Member {
@@ -144,19 +146,20 @@ impl Member {
     }
 
     pub fn before_heartbeat(&self) -> Sent {
-        Sent { at: Instant::now(), evictions: self.evictions.get() }
+        Sent { at: Instant::now(), evictions: self.evictions.get(), exemptions: self.owners.exemptions.count() }
     }
 
     /// Reads these partitions until the coordinator may evict it, as of a heartbeat that succeeded.
     pub fn renew_lease(&self, partitions: &Partitions, heartbeat: Sent) {
-        if heartbeat.evictions == self.evictions.get() {
+        if (heartbeat.evictions, heartbeat.exemptions) == (self.evictions.get(), self.owners.exemptions.count()) {
             self.owners.acquire(self.application, partitions, heartbeat.at + SESSION_TIMEOUT.min(REBALANCE_TIMEOUT));
         }
     }
 
-    /// Whoever runs `expire group` vouches that members without a connection have stopped reading.
+    /// Whoever runs `expire group` vouches that members without a connection have stopped reading. A member that has
+    /// no id yet may be the one that was evicted.
     pub fn cancel_lease_of(&self, member_id: &str) {
-        if *self.id.borrow() == member_id {
+        if [member_id, ""].contains(&self.id.borrow().as_str()) {
             self.evictions.update(|evictions| evictions + 1);
             self.release();
         }
@@ -176,11 +179,15 @@ impl Member {
 
     async fn exchange<R: Request>(&self, request: &R, version: i16) -> Option<R::Response> {
         if self.connection.borrow().is_none() {
-            let broker = self.world.nodes.broker(self.world.state(OFFSETS_TOPIC, 0).leader?).await?;
+            // A broker that is being stopped or started refuses the connection.
+            let leader = self.world.state(OFFSETS_TOPIC, 0).leader?;
+            let broker = self.world.nodes.nodes[&leader].try_lock().ok()?.broker.clone()?;
             let client_id = format!("app{}.{}", self.application, self.world.pick(usize::MAX));
             self.connection.replace(Some(Connection::open(broker, client_id)));
         }
-        let response = self.connection.borrow().as_ref()?.send(request, version);
+        let exemptions = (R::KEY == ConsumerGroupHeartbeatRequest::KEY).then(|| self.owners.exemptions.clone());
+        let on_arrival = move |broker: &Broker| exemptions.into_iter().for_each(|it| it.check_upgrade(broker));
+        let response = self.connection.borrow().as_ref()?.send(request, version, on_arrival);
         if self.loses_replies.get() && self.world.pick(REPLIES_PER_LOSS) == 0 {
             return None;
         }

@@ -25,7 +25,7 @@ use crate::controller::{ConfigResource, OFFSETS_TOPIC, Record};
 use crate::group::Overview;
 use crate::wire::TopicPartition;
 
-const SEEDS: u64 = 40;
+const SEEDS: u64 = 60;
 const STEPS: usize = 60;
 const GROUP: &str = "billing";
 const TOPICS: [&str; 2] = [LEDGER, TOPIC];

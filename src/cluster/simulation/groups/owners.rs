@@ -5,9 +5,12 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use tokio::time::Instant;
 
+use crate::broker::Broker;
 use crate::wire::TopicPartition;
 
 pub type Partitions = BTreeSet<TopicPartition>;
@@ -17,11 +20,20 @@ pub struct Owners {
     /// By application.
     leases: RefCell<BTreeMap<usize, Lease>>,
     changes: Cell<usize>,
+    pub exemptions: Exemptions,
 }
+
+/// Counts the one case in which Kafka itself lets a partition have two owners. Each voids the leases before it.
+///
+/// A downgrade records each member's target as its assignment. If an upgrade follows before the members have joined
+/// again, it takes those for what they own.
+#[derive(Clone, Default)]
+pub struct Exemptions(Arc<AtomicUsize>);
 
 struct Lease {
     partitions: Partitions,
     until: Instant,
+    exemptions: usize,
 }
 
 impl Owners {
@@ -37,7 +49,9 @@ impl Owners {
         if self.owned_by(application).as_ref() != Some(partitions) {
             self.changes.update(|changes| changes + 1);
         }
-        self.leases.borrow_mut().insert(application, Lease { partitions: partitions.clone(), until });
+        self.leases
+            .borrow_mut()
+            .insert(application, Lease { partitions: partitions.clone(), until, exemptions: self.exemptions.count() });
     }
 
     /// Gives up all but `kept`, and does not renew the lease.
@@ -54,11 +68,29 @@ impl Owners {
     /// None without a valid lease.
     pub fn owned_by(&self, application: usize) -> Option<Partitions> {
         let leases = self.leases.borrow();
-        leases.get(&application).filter(|lease| lease.until > Instant::now()).map(|lease| lease.partitions.clone())
+        leases
+            .get(&application)
+            .filter(|lease| lease.until > Instant::now() && lease.exemptions == self.exemptions.count())
+            .map(|lease| lease.partitions.clone())
     }
 
     /// How often an application got a lease that was not a plain renewal.
     pub fn changes(&self) -> usize {
         self.changes.get()
+    }
+}
+
+impl Exemptions {
+    /// Call it just before the broker handles a ConsumerGroupHeartbeat.
+    pub fn check_upgrade(&self, broker: &Broker) {
+        broker.groups.run_everywhere(|groups, _| {
+            if groups.list().iter().any(|group| group.state == "PreparingRebalance") {
+                self.0.fetch_add(1, Relaxed);
+            }
+        });
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.load(Relaxed)
     }
 }
