@@ -44,7 +44,7 @@ pub fn groups(table: &mut Table) -> Result<()> {
     tenfold(table, "groups", use_groups, |count| (count == 1000).then_some(16.0))
 }
 
-/// Each has written a record, and waits for one.
+/// Each has written a record, and waits for one. Then each sends one large request, all at once.
 pub fn connections(table: &mut Table) -> Result<()> {
     let run = Run::begin("-n 2048")?;
     ensure!(run.broker.connect().create_topic("orders", 2) == 0);
@@ -55,6 +55,14 @@ pub fn connections(table: &mut Table) -> Result<()> {
     }
     ensure!(run.broker.connect().is_served());
     table.at_most("1,000 connections", MEMORY, run.end()?.mib_above_idle, 32.0);
+
+    let run = Run::begin("-n 2048")?;
+    ensure!(run.broker.connect().create_topic("orders", 1) == 0);
+    let request = production(["orders"], 0..1, &batch(250_000, -1));
+    let mut clients = Vec::from_iter((0..1000).map(|_| run.broker.connect()));
+    clients.iter_mut().for_each(|client| client.send_request(PRODUCE_VERSION, &request));
+    ensure!(!clients.iter().any(|client| client.is_closed()));
+    table.at_most("1,000 connections that each send 250 kB", MEMORY, run.end()?.mib_above_idle, 32.0);
     Ok(())
 }
 

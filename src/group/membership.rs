@@ -43,20 +43,24 @@ pub(crate) struct Listing {
 impl Coordinator {
     /// JoinGroup. The request has passed [`Join::validate`].
     pub fn join(&mut self, step: &mut Step<'_>, group_id: &str, join: Join<'_>, ticket: Ticket) {
-        if join.member.member_id.is_empty()
-            && let Err(error) = self.check_room(group_id, 1, 0)
-        {
+        let room = if join.member.member_id.is_empty() { self.check_room(group_id, 1, 0) } else { Ok(()) };
+        if let Err(error) = room.and_then(|()| self.check_room_for_join(group_id, &join)) {
             return step.reply(ticket, Reply::Join(Err(error.code.into())));
         }
         self.with_group(step, group_id, |group, scope| {
             if let Err(refusal) = group.membership.join(scope, join, ticket) {
                 scope.step.reply(ticket, Reply::Join(Err(refusal)));
             }
+            group.measure_membership();
         });
     }
 
     /// SyncGroup.
     pub fn sync(&mut self, step: &mut Step<'_>, group_id: &str, sync: Sync<'_>, ticket: Ticket) {
+        if let Err(error) = self.check_room_for_sync(group_id, &sync) {
+            return step.reply(ticket, Reply::Sync(Err(error.code)));
+        }
+        let assigns = !sync.assignments.is_empty();
         self.with_group(step, group_id, |group, scope| {
             let accepted = match &mut group.membership {
                 Membership::Absent => Err(ErrorCode::UnknownMemberId),
@@ -65,6 +69,8 @@ impl Coordinator {
             };
             if let Err(code) = accepted {
                 scope.step.reply(ticket, Reply::Sync(Err(code)));
+            } else if assigns {
+                group.measure_membership();
             }
         });
     }
@@ -115,7 +121,14 @@ impl Coordinator {
         if heartbeat.is_joining() && !is_member() {
             self.check_room(group_id, 1, 0)?;
         }
-        self.with_group(step, group_id, |group, scope| group.membership.consumer_heartbeat(scope, heartbeat))
+        self.check_room_for_heartbeat(group_id, &heartbeat)?;
+        self.with_group(step, group_id, |group, scope| {
+            let reply = group.membership.consumer_heartbeat(scope, heartbeat);
+            if !scope.step.effects.records.is_empty() {
+                group.measure_membership();
+            }
+            reply
+        })
     }
 
     /// DescribeGroups.

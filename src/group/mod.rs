@@ -24,6 +24,7 @@ mod overview;
 mod records;
 mod scope;
 mod settings;
+mod size;
 #[cfg(test)]
 mod tests;
 
@@ -74,6 +75,8 @@ pub(crate) struct Coordinator {
 #[derive(Default)]
 struct Group {
     membership: Membership,
+    /// As of the last operation that may have added to it, or that changed the number of members.
+    membership_bytes: usize,
     offsets: Offsets,
 }
 
@@ -121,7 +124,8 @@ impl Coordinator {
 
     /// Whether the cluster's limits allow this group to exist, with so many more members and offsets.
     fn check_room(&self, group_id: &str, members: usize, offsets: usize) -> Result<(), KafkaError> {
-        self.census.check_room_for(Count { groups: usize::from(!self.groups.contains_key(group_id)), members, offsets })
+        let groups = usize::from(!self.groups.contains_key(group_id));
+        self.census.check_room_for(Count { groups, members, offsets, ..Count::default() })
     }
 
     /// Runs an operation on a group, which exists afterwards only if the operation left something in it.
@@ -135,9 +139,12 @@ impl Coordinator {
             self.groups.remove_entry(group_id).unwrap_or_else(|| (group_id.into(), Group::default()));
         let (settings, deadlines, high_watermark) = (&*self.settings, &mut self.deadlines, self.high_watermark);
         let mut scope = Scope { group_id: &group_id, step, settings, deadlines, high_watermark };
-        let before = group.count();
+        let before = group.count(&group_id);
         let outcome = operation(&mut group, &mut scope);
-        self.census.replace(before, group.count());
+        if group.count(&group_id).members != before.members {
+            group.measure_membership();
+        }
+        self.census.replace(before, group.count(&group_id));
         if !group.is_vacant() {
             self.groups.insert(group_id, group);
         }
@@ -147,9 +154,10 @@ impl Coordinator {
     fn with_each_group(&mut self, step: &mut Step<'_>, mut operation: impl FnMut(&mut Group, &mut Scope<'_, '_>)) {
         let (settings, deadlines, high_watermark) = (&*self.settings, &mut self.deadlines, self.high_watermark);
         self.groups.retain(|group_id, group| {
-            let before = group.count();
+            let before = group.count(group_id);
             operation(group, &mut Scope { group_id, step, settings, deadlines, high_watermark });
-            self.census.replace(before, group.count());
+            group.measure_membership();
+            self.census.replace(before, group.count(group_id));
             step.allow_split();
             !group.is_vacant()
         });
@@ -168,7 +176,7 @@ impl Machine for Coordinator {
     fn replay(&mut self, offset: Offset, transaction: Option<ProducerId>, record: &Record) -> anyhow::Result<()> {
         let Some((group_id, change)) = records::decode(record)? else { return Ok(()) };
         let group = self.groups.entry(group_id.clone()).or_default();
-        let before = group.count();
+        let before = group.count(&group_id);
         match change {
             Change::Offset(partition, committed) => {
                 if committed.is_some() {
@@ -179,7 +187,7 @@ impl Machine for Coordinator {
             Change::Classic(stored) => group.membership.apply_classic(stored),
             Change::Consumer(change) => group.membership.apply_consumer(change),
         }
-        self.census.replace(before, group.count());
+        self.census.replace(before, group.count(&group_id));
         if group.is_vacant() {
             self.groups.remove(&group_id);
         }
@@ -187,10 +195,10 @@ impl Machine for Coordinator {
     }
 
     fn end_transaction(&mut self, producer: ProducerId, committed: bool) {
-        for group in self.groups.values_mut() {
-            let before = group.count();
+        for (group_id, group) in &mut self.groups {
+            let before = group.count(group_id);
             group.offsets.end_transaction(producer, committed, self.high_watermark);
-            self.census.replace(before, group.count());
+            self.census.replace(before, group.count(group_id));
         }
     }
 

@@ -10,9 +10,11 @@ use kafka_protocol::messages::create_partitions_request::CreatePartitionsTopic;
 use kafka_protocol::messages::create_topics_request::CreatableTopicConfig;
 use kafka_protocol::messages::describe_producers_request::TopicRequest;
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
+use kafka_protocol::messages::sync_group_request::SyncGroupRequestAssignment;
 use kafka_protocol::messages::{
     ConsumerGroupDescribeRequest, ConsumerGroupHeartbeatRequest, CreatePartitionsRequest, DeleteGroupsRequest,
     DeleteTopicsRequest, DescribeGroupsRequest, DescribeProducersRequest, InitProducerIdRequest, MetadataRequest,
+    SyncGroupRequest,
 };
 use ottla::{Builder, Cluster};
 
@@ -135,6 +137,59 @@ fn members_of_both_protocols_and_promised_ids_count_as_members() {
 
     assert_eq!(client.call(1, &first_heartbeat("c", "ann").with_member_epoch(-1)).error_code, 0);
     assert_eq!(client.call(1, &first_heartbeat("c", "bob")).error_code, 0);
+}
+
+#[test]
+fn the_bytes_of_members_are_counted_until_the_members_leave() {
+    let (_kafka, mut client) = limited("ottla.max.coordinator.bytes", 100_000);
+    let metadata = |bytes| Bytes::from(vec![0; bytes]);
+    let subscribing =
+        first_heartbeat("modern", "ann").with_subscribed_topic_names(Some(vec![text(&"x".repeat(30_000))]));
+    assert_eq!(client.join("oversized", metadata(30_000)), GroupMaxSizeReached.code());
+    assert_eq!(client.call(1, &subscribing).error_code, 0);
+
+    let codes = ["a", "b", "c", "d"].map(|group| client.join(group, metadata(20_000)));
+
+    assert_eq!(codes, [0, 0, 0, GroupMaxSizeReached.code()]);
+    let refused = client.call(1, &subscribing.clone().with_member_id(text("bob")));
+    assert!(refused.error_message.unwrap().contains("ottla.max.coordinator.bytes"));
+    assert_eq!(client.call(1, &subscribing.with_member_epoch(-1)).error_code, 0);
+    assert_eq!(client.join("d", metadata(20_000)), 0);
+}
+
+#[test]
+fn assignments_past_the_limit_are_refused() {
+    let (_kafka, mut client) = limited("ottla.max.coordinator.bytes", 100_000);
+    let joined = client.call(3, &joining("a", Bytes::new()));
+    let sync = |bytes| {
+        let own = SyncGroupRequestAssignment::default().with_member_id(joined.member_id.clone());
+        SyncGroupRequest::default()
+            .with_group_id(text("a"))
+            .with_member_id(joined.member_id.clone())
+            .with_generation_id(joined.generation_id)
+            .with_assignments(vec![own.with_assignment(vec![0; bytes].into())])
+    };
+
+    assert_eq!([30_000, 20_000].map(|bytes| client.call(3, &sync(bytes)).error_code), [GroupMaxSizeReached.code(), 0]);
+}
+
+#[test]
+fn the_bytes_of_group_ids_and_offset_metadata_are_counted_through_a_restart() {
+    let (kafka, mut client) = limited("ottla.max.coordinator.bytes", 40_000);
+    let (long_id, metadata) = ("g".repeat(30_000), "x".repeat(4000));
+    assert_eq!([0, 1].map(|partition| client.commit(&long_id, "orders", partition, &metadata)), [0, 0]);
+    drop(client);
+    kafka.crash_broker(1).unwrap();
+    kafka.start_broker(1).unwrap();
+    let mut client = connect(&kafka);
+
+    assert_eq!(
+        [2, 0].map(|partition| client.commit(&long_id, "orders", partition, &metadata)),
+        [PolicyViolation.code(), 0]
+    );
+
+    client.call(2, &DeleteGroupsRequest::default().with_groups_names(vec![text(&long_id)]));
+    assert_eq!([0, 1, 2].map(|partition| client.commit("short", "orders", partition, &metadata)), [0; 3]);
 }
 
 #[test]

@@ -255,6 +255,10 @@ impl ClassicGroup {
         &self.members
     }
 
+    pub fn promised_ids(&self) -> &BTreeSet<Arc<str>> {
+        &self.promised_ids
+    }
+
     /// What a member sent for the protocol that the group chose.
     pub fn metadata_of(&self, member: &ClassicMember) -> Bytes {
         member.metadata(self.protocol.as_deref())

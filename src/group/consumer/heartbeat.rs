@@ -110,7 +110,13 @@ impl Heartbeat<'_> {
         self.rebalance_timeout_ms.is_some() && self.has_subscription() && self.owned.is_some()
     }
 
-    fn update(&self, known: Profile) -> Profile {
+    /// True of most heartbeats. It compares no subscription, so false says nothing.
+    pub(in crate::group) fn changes_nothing_of(&self, known: &Profile) -> bool {
+        let is_instance_known = self.member.instance_id.is_none_or(|id| known.instance_id.as_deref() == Some(id));
+        !self.has_subscription() && self.rack_id.is_none() && is_instance_known && self.client == known.client
+    }
+
+    pub(in crate::group) fn update(&self, known: Profile) -> Profile {
         let or_known = |sent: Option<&str>, known: Option<Arc<str>>| sent.map(Arc::from).or(known);
         Profile {
             instance_id: or_known(self.member.instance_id, known.instance_id),

@@ -217,6 +217,10 @@ impl ConsumerGroup {
         &self.members
     }
 
+    pub fn matches(&self) -> &BTreeMap<Arc<str>, Matches> {
+        &self.matches
+    }
+
     fn is_stable(&self) -> bool {
         self.epoch <= self.target_epoch && self.members.values().all(|member| member.has_reached(self.target_epoch))
     }

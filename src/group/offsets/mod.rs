@@ -38,7 +38,15 @@ impl Coordinator {
         check_storable([group_id])?;
         let known = self.groups.get(group_id).map_or(Offsets::NONE, |group| &group.offsets);
         let added = commit.positions.iter().filter(|(partition, _)| !known.has(partition)).count();
-        self.check_room(group_id, 0, added).map_err(|error| error.code)?;
+        let is_transactional = commit.transaction.is_some();
+        let growth = commit
+            .positions
+            .iter()
+            .map(|(partition, position)| known.growth(partition, position, is_transactional))
+            .sum();
+        self.check_room(group_id, 0, added)
+            .and_then(|()| self.check_growth(group_id, growth))
+            .map_err(|error| error.code)?;
         self.with_group(step, group_id, |group, scope| {
             group.membership.accept_commit(scope, &commit)?;
             scope.step.effects.transaction = commit.transaction;

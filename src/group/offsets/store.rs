@@ -30,6 +30,8 @@ pub(crate) struct Offsets {
     committed: Entries,
     /// No producer's entries are empty.
     pending: BTreeMap<ProducerId, Entries>,
+    /// Of the topic names and the metadata in all entries.
+    bytes: usize,
 }
 
 type Entries = BTreeMap<TopicPartition, Entry>;
@@ -42,7 +44,7 @@ struct Entry {
 }
 
 impl Offsets {
-    pub(super) const NONE: &Self = &Self { committed: BTreeMap::new(), pending: BTreeMap::new() };
+    pub(super) const NONE: &Self = &Self { committed: BTreeMap::new(), pending: BTreeMap::new(), bytes: 0 };
 
     /// With `require_stable`, a position that an open transaction may yet replace is withheld (KIP-447).
     pub fn position(&self, partition: &TopicPartition, require_stable: bool) -> Result<Option<&Position>, ErrorCode> {
@@ -74,6 +76,16 @@ impl Offsets {
         self.committed.len() + self.pending.values().map(Entries::len).sum::<usize>()
     }
 
+    pub(in crate::group) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// How many bytes a commit adds. A transaction's position is held beside the one in force.
+    pub(super) fn growth(&self, partition: &TopicPartition, position: &Position, is_transactional: bool) -> usize {
+        let replaced = self.committed.get(partition).filter(|_| !is_transactional);
+        position.bytes(partition).saturating_sub(replaced.map_or(0, |entry| entry.committed.position.bytes(partition)))
+    }
+
     pub(in crate::group) fn is_empty(&self) -> bool {
         self.committed.is_empty() && self.pending.is_empty()
     }
@@ -88,21 +100,28 @@ impl Offsets {
         high_watermark: Offset,
     ) {
         if let Some(committed) = committed {
+            self.bytes += committed.position.bytes(&partition);
             let entries = transaction.map_or(&mut self.committed, |producer| self.pending.entry(producer).or_default());
-            replace(entries, partition, Entry { committed, record_offset, replaced: None }, high_watermark);
+            self.bytes -=
+                replace(entries, partition, Entry { committed, record_offset, replaced: None }, high_watermark);
         } else {
-            self.committed.remove(&partition);
+            let bytes = |removed: Option<Entry>| removed.map_or(0, |entry| entry.committed.position.bytes(&partition));
+            self.bytes -= bytes(self.committed.remove(&partition));
             self.pending.retain(|_, entries| {
-                entries.remove(&partition);
+                self.bytes -= bytes(entries.remove(&partition));
                 !entries.is_empty()
             });
         }
     }
 
     pub(in crate::group) fn end_transaction(&mut self, producer: ProducerId, committed: bool, high_watermark: Offset) {
-        for (partition, entry) in self.pending.remove(&producer).filter(|_| committed).unwrap_or_default() {
-            if self.committed.get(&partition).is_none_or(|current| current.record_offset < entry.record_offset) {
-                replace(&mut self.committed, partition, entry, high_watermark);
+        for (partition, entry) in self.pending.remove(&producer).unwrap_or_default() {
+            if committed
+                && self.committed.get(&partition).is_none_or(|current| current.record_offset < entry.record_offset)
+            {
+                self.bytes -= replace(&mut self.committed, partition, entry, high_watermark);
+            } else {
+                self.bytes -= entry.committed.position.bytes(&partition);
             }
         }
     }
@@ -142,17 +161,28 @@ impl Offsets {
     }
 }
 
+impl Position {
+    fn bytes(&self, partition: &TopicPartition) -> usize {
+        partition.topic.len() + self.metadata.len()
+    }
+}
+
 impl Entry {
     fn replicated_offset(&self, high_watermark: Offset) -> Option<Offset> {
         if self.record_offset < high_watermark { Some(self.committed.position.offset) } else { self.replaced }
     }
 }
 
-fn replace(entries: &mut Entries, partition: TopicPartition, entry: Entry, high_watermark: Offset) {
+/// Gives the bytes of the entry that it has replaced.
+fn replace(entries: &mut Entries, partition: TopicPartition, entry: Entry, high_watermark: Offset) -> usize {
     match entries.entry(partition) {
-        btree_map::Entry::Vacant(slot) => _ = slot.insert(Entry { replaced: None, ..entry }),
+        btree_map::Entry::Vacant(slot) => {
+            slot.insert(Entry { replaced: None, ..entry });
+            0
+        }
         btree_map::Entry::Occupied(mut slot) => {
-            slot.insert(Entry { replaced: slot.get().replicated_offset(high_watermark), ..entry });
+            let replaced = slot.insert(Entry { replaced: slot.get().replicated_offset(high_watermark), ..entry });
+            replaced.committed.position.bytes(slot.key())
         }
     }
 }
