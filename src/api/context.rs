@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use kafka_protocol::protocol::{Encodable, StrBytes};
@@ -31,6 +32,7 @@ pub(crate) struct Session {
     /// Where the connection arrived.
     pub local: SocketAddr,
     pub line: Arc<Line>,
+    is_java_client: AtomicBool,
 }
 
 /// One request.
@@ -71,7 +73,17 @@ impl Session {
         local: SocketAddr,
         line: Arc<Line>,
     ) -> Self {
-        Self { broker, listener, principal: "User:ANONYMOUS".into(), sasl: None, client, local, line }
+        let (principal, is_java_client) = ("User:ANONYMOUS".into(), AtomicBool::new(false));
+        Self { broker, listener, principal, sasl: None, client, local, line, is_java_client }
+    }
+
+    /// Takes note of the software that the client names in ApiVersions.
+    pub(super) fn set_client_software(&self, name: &str) {
+        self.is_java_client.store(name == "apache-kafka-java", Relaxed);
+    }
+
+    pub(super) fn is_java_client(&self) -> bool {
+        self.is_java_client.load(Relaxed)
     }
 
     pub fn standing(&self) -> Option<Standing> {

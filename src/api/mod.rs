@@ -12,6 +12,7 @@ mod context;
 mod convert;
 mod dispatch;
 mod errors;
+mod evictions;
 mod groups;
 mod handler;
 mod intake;

@@ -76,6 +76,13 @@ impl Attendance {
         }
     }
 
+    /// An open connection on which the member has spoken. The result is dangling if there is none.
+    pub(super) fn connection_of(&self, member_id: &str) -> Weak<Line> {
+        let lines: Vec<_> = self.lines.lock().iter().filter_map(Weak::upgrade).collect();
+        let found = lines.iter().rfind(|line| line.members.lock().contains(member_id) && line.is_open());
+        found.map(Arc::downgrade).unwrap_or_default()
+    }
+
     pub fn connected_members(&self) -> MemberIds {
         let lines: Vec<_> = self.lines.lock().iter().filter_map(Weak::upgrade).collect();
         MemberIds(lines.iter().filter(|line| line.is_open()).flat_map(|line| line.members.lock().clone()).collect())

@@ -10,6 +10,8 @@ use parking_lot::{MutexGuard, RwLock};
 
 use super::activity::Activity;
 use super::attendance::Orphans;
+use super::crashes::CrashTimes;
+use super::evictions::Evictions;
 use super::locks::{HandoffMutex, HandoffRwLock};
 use super::off_reactor;
 use super::replicas::PartitionKey;
@@ -24,7 +26,7 @@ use crate::host::Host;
 use crate::insight::Insights;
 use crate::limit::Limits;
 use crate::log::StorageError;
-use crate::wire::{BrokerId, ErrorCode, KafkaError, TopicPartition};
+use crate::wire::{BrokerId, ErrorCode, KafkaError, Offset, TopicPartition};
 
 /// Brokers adopt a change of this many partitions in about a millisecond.
 const LARGE_CHANGE: usize = 500;
@@ -41,6 +43,8 @@ pub(crate) trait Peer: Send + Sync {
     /// The leader of a partition that this broker follows has news.
     fn nudge(&self, partition: PartitionKey);
     fn serve_follower(&self, request: &CopyRequest) -> Result<Copied, KafkaError>;
+    /// None where this broker has no replica of the partition.
+    fn log_end_offset(&self, partition: PartitionKey) -> Option<Offset>;
     /// Asks a transaction's coordinator whether it holds some partitions, or to add them.
     fn enlist(self: Arc<Self>, enlistment: Enlistment) -> Answer<Outcomes>;
     /// Has a partition's leader end a transaction there. The answer comes once the marker is replicated.
@@ -57,6 +61,8 @@ pub(crate) struct Fabric {
     pub activity: Activity,
     pub insights: Insights,
     pub orphans: Orphans,
+    pub evictions: Evictions,
+    pub(super) crash_times: CrashTimes,
     /// The panics in the background tasks of all brokers.
     pub task_panics: Arc<Panics>,
     /// Held for the whole of a change. No coordinator's or partition's lock may be held when taking it.
@@ -99,6 +105,8 @@ impl Fabric {
             traffic: Traffic::default(),
             activity: Activity::default(),
             orphans: Orphans::default(),
+            evictions: Evictions::default(),
+            crash_times: CrashTimes::default(),
         }
     }
 
@@ -152,6 +160,13 @@ impl Fabric {
         self.peers.write().remove(&broker);
     }
 
+    /// Where a partition's log ends on its leader. None where it has no leader.
+    pub fn log_end_offset(&self, partition: &TopicPartition) -> Option<Offset> {
+        let image = self.image();
+        let topic = image.topic(&partition.topic)?;
+        self.peer(topic.partition(partition.partition)?.leader?)?.log_end_offset((topic.id, partition.partition))
+    }
+
     pub(super) fn peer(&self, broker: BrokerId) -> Option<Arc<dyn Peer>> {
         self.peers.read().get(&broker).cloned()
     }
@@ -182,6 +197,7 @@ impl Fabric {
             }
         }
 
+        self.crash_times.note(&records, now.instant);
         let changes = self.publish(records, &peers);
         if !changes.topics.is_empty() || !changes.deleted.is_empty() {
             self.insights.topics_changed(changes.deleted.iter().map(|it| (it.id, &*it.name, it.partitions.len())));

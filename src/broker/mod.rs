@@ -10,6 +10,8 @@ mod checkpoint;
 mod chores;
 mod cleaning;
 mod coordinator;
+mod crashes;
+mod evictions;
 mod fabric;
 mod fetch;
 mod fetch_session;
@@ -37,6 +39,7 @@ use tokio::sync::watch;
 
 pub(crate) use attendance::Line;
 pub(crate) use coordinator::{Coordinator, partition_for};
+pub(crate) use evictions::Caller;
 pub(crate) use fabric::{Exclusive, Fabric};
 pub(crate) use fetch::{FetchParams, FetchedPartition, Fetcher, WantedPartition};
 pub(crate) use fetch_session::{FetchSessions, SessionRequest};
@@ -55,7 +58,7 @@ use crate::controller::{Changes, Image, NewTopic, Record, Registration};
 use crate::group;
 use crate::host::Host;
 use crate::log::{Storage, StorageError};
-use crate::wire::{BrokerId, ErrorCode, KafkaError, ProducerId, TopicPartition};
+use crate::wire::{BrokerId, ErrorCode, KafkaError, Offset, ProducerId, TopicPartition};
 
 pub(crate) struct Broker {
     pub id: BrokerId,
@@ -206,6 +209,10 @@ impl Peer for Broker {
 
     fn serve_follower(&self, request: &replication::CopyRequest) -> Result<replication::Copied, KafkaError> {
         self.replicas.serve_follower(request)
+    }
+
+    fn log_end_offset(&self, partition: replicas::PartitionKey) -> Option<Offset> {
+        Some(self.replicas.get(partition)?.lock().replica.log_end_offset())
     }
 
     fn enlist(self: Arc<Self>, enlistment: Enlistment) -> Answer<Outcomes> {

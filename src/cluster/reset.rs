@@ -58,6 +58,7 @@ impl Nodes {
         // Held to the end, so that no client makes a topic of its own in the place of one of the origin's.
         let mut metadata = self.fabric.exclusive();
         let members = self.groups_on(brokers).into_values().flat_map(|group| group.members);
+        self.fabric.evictions.evict_all(brokers, self.origin.snapshot.as_ref().map(|(_, saved)| saved));
         self.delete_topics(&mut metadata)?;
         self.fabric.faults.reset();
         // Those who joined a moment ago are known only by their connections.

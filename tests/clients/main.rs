@@ -7,6 +7,7 @@
 mod advertised;
 mod chaos;
 mod controls;
+mod crashed_brokers;
 mod crashes;
 mod delivery;
 mod embedding;
@@ -21,6 +22,7 @@ mod pauses;
 mod process;
 mod recipe;
 mod records;
+mod reset_consumers;
 mod resets;
 mod security;
 mod support;

@@ -21,6 +21,7 @@ impl Handler for ApiVersionsRequest {
         if context.version >= 3 && !(is_label(&self.client_software_name) && is_label(&self.client_software_version)) {
             return Err(ErrorCode::InvalidRequest.into());
         }
+        context.session.set_client_software(&self.client_software_name);
         if let Some(sasl) = &context.session.sasl {
             sasl.lock().tell_versions();
         }

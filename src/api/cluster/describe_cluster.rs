@@ -17,13 +17,13 @@ impl Handler for DescribeClusterRequest {
     async fn handle(&self, context: &mut Context<'_>) -> Result<DescribeClusterResponse, KafkaError> {
         check_endpoint_type(self.endpoint_type)?;
         let image = context.broker.image();
-        let brokers = image.brokers.values().filter(|broker| !broker.fenced || self.include_fenced_brokers).filter_map(
-            |broker| {
-                let node = context.node(&image, &broker.registration)?;
-                let described = DescribeClusterBroker::default().with_broker_id(node.id).with_is_fenced(broker.fenced);
-                Some(described.with_host(node.host).with_port(node.port).with_rack(node.rack))
-            },
-        );
+        let brokers = image.brokers.iter().filter_map(|(id, broker)| {
+            let is_fenced = !context.broker.fabric.is_listed(&image, *id);
+            let node =
+                context.node(&image, &broker.registration).filter(|_| !is_fenced || self.include_fenced_brokers)?;
+            let described = DescribeClusterBroker::default().with_broker_id(node.id).with_is_fenced(is_fenced);
+            Some(described.with_host(node.host).with_port(node.port).with_rack(node.rack))
+        });
         let operations = context.authorized_operations(self.include_cluster_authorized_operations, Resource::Cluster);
         Ok(DescribeClusterResponse::default()
             .with_cluster_id(text(&image.cluster_id))

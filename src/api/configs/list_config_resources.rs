@@ -29,14 +29,14 @@ impl Handler for ListConfigResourcesRequest {
         let listed = RESOURCE_TYPES.into_iter().filter(wanted).flat_map(|resource_type| {
             let listed =
                 move |name: String| Listed::default().with_resource_name(name.into()).with_resource_type(resource_type);
-            names(&image, resource_type).into_iter().map(listed)
+            names(context, &image, resource_type).into_iter().map(listed)
         });
         Ok(ListConfigResourcesResponse::default().with_config_resources(listed.collect()))
     }
 }
 
 /// Every topic and live broker is listed, and a group or a subscription only once it has a config.
-fn names(image: &Image, resource_type: i8) -> Vec<String> {
+fn names(context: &Context<'_>, image: &Image, resource_type: i8) -> Vec<String> {
     let configured = |resource: &ConfigResource| match (resource, resource_type) {
         (ConfigResource::Group(name), GROUP) | (ConfigResource::ClientMetrics(name), CLIENT_METRICS) => {
             Some(name.clone())
@@ -45,7 +45,9 @@ fn names(image: &Image, resource_type: i8) -> Vec<String> {
     };
     match resource_type {
         TOPIC => image.topics().map(|topic| topic.name.to_string()).collect(),
-        BROKER | BROKER_LOGGER => image.live_brokers().map(|broker| broker.id.to_string()).collect(),
+        BROKER | BROKER_LOGGER => {
+            context.broker.fabric.listed_brokers(image).map(|broker| broker.id.to_string()).collect()
+        }
         _ => image.configs.keys().filter_map(configured).collect(),
     }
 }

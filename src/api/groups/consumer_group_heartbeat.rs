@@ -5,7 +5,7 @@ use kafka_protocol::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeart
 
 use super::{attend_new_members, client, identity, require_consumer_protocol, run_with_linger};
 use crate::api::convert::text;
-use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::api::{Context, Handler, Needs, Operation, Resource, evictions};
 use crate::group::{Assignment, Heartbeat};
 use crate::wire::{ErrorCode, KafkaError, TopicId};
 
@@ -35,6 +35,11 @@ impl Handler for ConsumerGroupHeartbeatRequest {
         require_consumer_protocol(context.broker)?;
         let (group_id, heartbeat) = (self.group_id.as_str(), convert(self, context));
         heartbeat.validate(group_id, context.version >= 1, &context.broker.group_settings)?;
+        match self.member_epoch {
+            ..0 => evictions::note_leave(context, group_id, &self.member_id),
+            0 => _ = evictions::note_join(context, group_id, &self.member_id),
+            1.. => evictions::check_member(context, group_id, &self.member_id)?,
+        }
         let reply = run_with_linger(context.broker, group_id, |groups, step| {
             groups.consumer_heartbeat(step, group_id, heartbeat).inspect(|_| attend_new_members(context, step))
         })
@@ -46,6 +51,7 @@ impl Handler for ConsumerGroupHeartbeatRequest {
             }
             _ => error,
         })?;
+        evictions::note_assignment(context, group_id);
         Ok(ConsumerGroupHeartbeatResponse::default()
             .with_member_id(Some(text(&reply.member_id)))
             .with_member_epoch(reply.epoch)

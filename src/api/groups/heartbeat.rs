@@ -3,7 +3,7 @@
 use kafka_protocol::messages::{HeartbeatRequest, HeartbeatResponse};
 
 use super::{identity, named};
-use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::api::{Context, Handler, Needs, Operation, Resource, evictions};
 use crate::wire::KafkaError;
 
 impl Handler for HeartbeatRequest {
@@ -18,6 +18,7 @@ impl Handler for HeartbeatRequest {
     async fn handle(&self, context: &mut Context<'_>) -> Result<HeartbeatResponse, KafkaError> {
         context.attend(&self.member_id);
         let (group_id, member) = (named(&self.group_id)?, identity(&self.member_id, &self.group_instance_id));
+        evictions::check_member(context, group_id, &self.member_id)?;
         context
             .broker
             .groups

@@ -8,7 +8,7 @@ use kafka_protocol::protocol::StrBytes;
 
 use super::{attend_new_members, client, identity};
 use crate::api::convert::text;
-use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::api::{Context, Handler, Needs, Operation, Resource, evictions};
 use crate::group::{Join, JoinRefusal, Joined, Protocol, Reply};
 use crate::wire::{ErrorCode, KafkaError};
 
@@ -28,6 +28,11 @@ impl Handler for JoinGroupRequest {
             return Ok(refused(refusal, context.version));
         }
         let group_id = self.group_id.as_str();
+        if self.member_id.is_empty() {
+            evictions::join_together(context, group_id).await?;
+        } else {
+            evictions::check_member(context, group_id, &self.member_id)?;
+        }
         let reply = context.broker.groups.ask(group_id, |groups, step, ticket| {
             groups.join(step, group_id, join, ticket);
             attend_new_members(context, step);

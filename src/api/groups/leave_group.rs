@@ -5,7 +5,7 @@ use kafka_protocol::messages::{LeaveGroupRequest, LeaveGroupResponse};
 
 use super::{identity, named, run_with_linger};
 use crate::api::convert::code;
-use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::api::{Context, Handler, Needs, Operation, Resource, evictions};
 use crate::wire::KafkaError;
 
 impl Handler for LeaveGroupRequest {
@@ -19,11 +19,12 @@ impl Handler for LeaveGroupRequest {
 
     async fn handle(&self, context: &mut Context<'_>) -> Result<LeaveGroupResponse, KafkaError> {
         let (group_id, is_batch) = (named(&self.group_id)?, context.version >= 3);
-        let leavers = if is_batch {
+        let leavers: Vec<_> = if is_batch {
             self.members.iter().map(|member| identity(&member.member_id, &member.group_instance_id)).collect()
         } else {
             vec![identity(&self.member_id, &None)]
         };
+        leavers.iter().for_each(|leaver| evictions::note_leave(context, group_id, leaver.member_id));
         let outcomes =
             run_with_linger(context.broker, group_id, |groups, step| groups.leave(step, group_id, &leavers)).await?;
         if !is_batch {

@@ -6,7 +6,8 @@ use kafka_protocol::messages::offset_commit_response::{OffsetCommitResponseParti
 use kafka_protocol::messages::{OffsetCommitRequest, OffsetCommitResponse, TopicName};
 
 use super::{Screening, identity};
-use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::api::convert::code;
+use crate::api::{Context, Handler, Needs, Operation, Resource, evictions};
 use crate::group::{Commit, Position};
 use crate::wire::{KafkaError, LeaderEpoch};
 
@@ -28,18 +29,23 @@ impl Handler for OffsetCommitRequest {
         if !self.member_id.is_empty() {
             context.attend(&self.member_id);
         }
+        let group_id = self.group_id.as_str();
+        if evictions::is_evicted(context, group_id, &self.member_id, self.generation_id_or_member_epoch) {
+            return Ok(acknowledge_without_storing(self, context));
+        }
         let topics = self.topics.iter().map(|topic| (&topic.name, &topic.partitions));
         let screening = Screening::of(context, topics, |partition| partition.partition_index);
+        let mut positions: Vec<_> = screening.admitted().map(|(name, it)| (name, position(it))).collect();
+        let dropped = evictions::drop_stale_positions(context, group_id, &mut positions);
         let commit = Commit {
             member: identity(&self.member_id, &self.group_instance_id),
             generation: self.generation_id_or_member_epoch,
             knows_member_epochs: context.version >= 9,
             retention_ms: (self.retention_time_ms != -1).then_some(self.retention_time_ms),
             transaction: None,
-            positions: screening.admitted().map(|(name, partition)| (name, position(partition))).collect(),
+            positions,
         };
-        let group_id = self.group_id.as_str();
-        let outcomes = if commit.positions.is_empty() {
+        let mut outcomes = if commit.positions.is_empty() {
             Ok(Vec::new())
         } else {
             context
@@ -49,8 +55,19 @@ impl Handler for OffsetCommitRequest {
                 .await
                 .flatten()
         };
+        if let Ok(outcomes) = &mut outcomes {
+            dropped.into_iter().for_each(|index| outcomes.insert(index, Ok(())));
+        }
         Ok(response(screening.answer(outcomes)))
     }
+}
+
+/// Answers as if the commit had come just before the reset that evicted its member, when its topics still existed.
+fn acknowledge_without_storing(request: &OffsetCommitRequest, context: &Context<'_>) -> OffsetCommitResponse {
+    response(request.topics.iter().map(|topic| {
+        let indexes = topic.partitions.iter().map(|partition| partition.partition_index);
+        (topic.name.clone(), indexes.map(|index| (index, code(&context.admit_partition(&topic.name, index)))).collect())
+    }))
 }
 
 fn position(partition: &OffsetCommitRequestPartition) -> Position {

@@ -4,7 +4,7 @@ use kafka_protocol::messages::{SyncGroupRequest, SyncGroupResponse};
 
 use super::{identity, named};
 use crate::api::convert::text;
-use crate::api::{Context, Handler, Needs, Operation, Resource};
+use crate::api::{Context, Handler, Needs, Operation, Resource, evictions};
 use crate::group::{Reply, Sync};
 use crate::wire::{ErrorCode, KafkaError};
 
@@ -23,6 +23,7 @@ impl Handler for SyncGroupRequest {
         context.attend(&self.member_id);
         require_protocol(self, context.version)?;
         let group_id = named(&self.group_id)?;
+        evictions::check_member(context, group_id, &self.member_id)?;
         let sync = Sync {
             member: identity(&self.member_id, &self.group_instance_id),
             generation: self.generation_id,
@@ -34,6 +35,7 @@ impl Handler for SyncGroupRequest {
             context.broker.groups.ask(group_id, |groups, step, ticket| groups.sync(step, group_id, sync, ticket));
         let Reply::Sync(synced) = reply.await? else { return Err(ErrorCode::UnknownServerError.into()) };
         let synced = synced?;
+        evictions::note_assignment(context, group_id);
         Ok(SyncGroupResponse::default()
             .with_protocol_type(synced.protocol_type.as_deref().map(text))
             .with_protocol_name(synced.protocol.as_deref().map(text))

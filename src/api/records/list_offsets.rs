@@ -6,7 +6,7 @@ use kafka_protocol::messages::{ListOffsetsRequest, ListOffsetsResponse, TopicNam
 
 use super::isolation;
 use crate::api::convert::{by_topic, code, tally};
-use crate::api::{Context, Handler, Needs, Operation, witness};
+use crate::api::{Context, Handler, Needs, Operation, evictions, witness};
 use crate::broker::OffsetQuery;
 use crate::partition::{Isolation, TimedOffset};
 use crate::wire::{ErrorCode, KafkaError, LeaderEpoch};
@@ -46,6 +46,7 @@ impl Handler for ListOffsetsRequest {
             let partition = context.broker.replicas.find_by_name(&image, topic, wanted.partition_index)?;
             let believed = LeaderEpoch::from_wire(wanted.current_leader_epoch);
             let found = partition.find_offset(query, isolation, believed, self.replica_id != DEBUGGER)?;
+            let found = found.map(|found| evictions::adjust_listed_offset(context, &partition, query, found));
             Ok(found.inspect(|found| witness::listed_offset(context, &partition, query, found.offset)))
         }))
     }

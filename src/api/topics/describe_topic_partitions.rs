@@ -70,7 +70,8 @@ fn page(
             }
         };
         let mut rest = topic.indexed().skip(if name == first_topic { first_index as usize } else { 0 });
-        let page: Vec<_> = rest.by_ref().take(room).map(|(index, state)| partition(image, index, state)).collect();
+        let page: Vec<_> =
+            rest.by_ref().take(room).map(|(index, state)| partition(context, image, index, state)).collect();
         room -= page.len();
         response.topics.push(described.with_topic_id(topic.id.0).with_partitions(page));
         if let Some((next, _)) = rest.next() {
@@ -110,7 +111,13 @@ fn entry(name: &str) -> DescribeTopicPartitionsResponseTopic {
 }
 
 /// The lists of eligible leaders are empty and never null, which would crash the Java client.
-fn partition(image: &Image, index: i32, state: &PartitionState) -> DescribeTopicPartitionsResponsePartition {
+fn partition(
+    context: &Context<'_>,
+    image: &Image,
+    index: i32,
+    state: &PartitionState,
+) -> DescribeTopicPartitionsResponsePartition {
+    let offline = state.replicas.iter().filter(|broker| !context.broker.fabric.is_listed(image, **broker));
     DescribeTopicPartitionsResponsePartition::default()
         .with_partition_index(index)
         .with_leader_id(wire_broker(state.leader))
@@ -119,5 +126,5 @@ fn partition(image: &Image, index: i32, state: &PartitionState) -> DescribeTopic
         .with_isr_nodes(wire_brokers(&state.isr))
         .with_eligible_leader_replicas(Some(wire_brokers(&state.eligible)))
         .with_last_known_elr(Some(wire_brokers(&state.last_leader)))
-        .with_offline_replicas(wire_brokers(state.replicas.iter().filter(|broker| !image.is_up(**broker))))
+        .with_offline_replicas(wire_brokers(offline))
 }

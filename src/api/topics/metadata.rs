@@ -12,7 +12,7 @@ use kafka_protocol::messages::{MetadataRequest, MetadataResponse};
 use super::suggest_brokers;
 use crate::api::context::Delivery;
 use crate::api::convert::{text, topic_name, wire_broker, wire_brokers};
-use crate::api::{Context, Handler, Needs, Operation, Resource, witness};
+use crate::api::{Context, Handler, Needs, Operation, Resource, evictions, witness};
 use crate::config;
 use crate::controller::{self, Image, NewTopic, PartitionState, Topic};
 use crate::wire::{BrokerId, ErrorCode, KafkaError, TopicId};
@@ -50,6 +50,10 @@ impl Handler for MetadataRequest {
         if self.topics.as_ref().is_some_and(|asked| !asked.is_empty()) && topics.iter().any(|it| it.error_code == 0) {
             witness::referral(context);
         }
+        // Java's admin client never allows creation, and may share its client id with a consumer.
+        if self.allow_auto_topic_creation {
+            evictions::show_deletions(context, &mut topics);
+        }
         for topic in &mut topics {
             if let Some(name) = &topic.name
                 && topic.error_code != ErrorCode::TopicAuthorizationFailed.code()
@@ -59,7 +63,8 @@ impl Handler for MetadataRequest {
             }
         }
         let image = context.broker.image();
-        let brokers = image.live_brokers().filter_map(|broker| context.node(&image, broker)).map(|node| {
+        let listed = context.broker.fabric.listed_brokers(&image);
+        let brokers = listed.filter_map(|broker| context.node(&image, broker)).map(|node| {
             MetadataResponseBroker::default()
                 .with_node_id(node.id)
                 .with_host(node.host)
@@ -169,8 +174,9 @@ fn describe(context: &Context<'_>, image: &Image, topic: &Topic) -> MetadataResp
 }
 
 fn partition(context: &Context<'_>, image: &Image, state: &PartitionState) -> MetadataResponsePartition {
+    let is_alive = |broker: BrokerId| context.broker.fabric.is_listed(image, broker);
     // Version 0 cannot name a broker that is not in its list of live ones.
-    let listed = |broker: &&BrokerId| context.version > 0 || image.is_up(**broker);
+    let listed = |broker: &&BrokerId| context.version > 0 || is_alive(**broker);
     let replicas = wire_brokers(state.replicas.iter().filter(listed));
     let error = match state.leader {
         None => ErrorCode::LeaderNotAvailable.code(),
@@ -183,5 +189,5 @@ fn partition(context: &Context<'_>, image: &Image, state: &PartitionState) -> Me
         .with_leader_epoch(state.leader_epoch.0)
         .with_replica_nodes(replicas)
         .with_isr_nodes(wire_brokers(state.isr.iter().filter(listed)))
-        .with_offline_replicas(wire_brokers(state.replicas.iter().filter(|broker| !image.is_up(**broker))))
+        .with_offline_replicas(wire_brokers(state.replicas.iter().filter(|broker| !is_alive(**broker))))
 }

@@ -90,6 +90,7 @@ fn a_consumer_follows_its_leader_and_its_coordinator() {
     shell.cluster.lead(coordinator, "orders", 0).unwrap();
 
     shell.cluster.crash_broker(coordinator).unwrap();
+    assert_eq!(shell.text("groups --list"), "g\n");
     shell.feed("produce --topic orders", "after\n").text();
 
     assert_eq!(consumer.line().unwrap(), "after");

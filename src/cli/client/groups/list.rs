@@ -11,6 +11,8 @@ use crate::cli::client::error::{Error, Result, check};
 use crate::cli::client::java;
 use crate::cli::client::net::{CONSUMER_PROTOCOL, Session, To};
 use crate::cli::client::output::{Output, row, widest};
+use crate::controller::OFFSETS_TOPIC;
+use crate::wire::ErrorCode;
 
 const STATES: &[&str] =
     &["PreparingRebalance", "CompletingRebalance", "Stable", "Dead", "Empty", "Assigning", "Reconciling"];
@@ -52,7 +54,11 @@ pub(in crate::cli::client) fn listings(
     let mut groups = session.retrying(|session| {
         let mut groups = Vec::new();
         for broker in session.metadata(Some(&[]), false)?.brokers {
-            let response = session.call(To::Broker(broker.node_id.0), &ListGroupsRequest::default())?;
+            let response = match session.call(To::Broker(broker.node_id.0), &ListGroupsRequest::default()) {
+                // A crashed broker stays in the metadata for some seconds, perhaps after its groups have moved.
+                Err(Error::Unavailable(_)) if coordinates_nothing(session, broker.node_id.0)? => continue,
+                response => response?,
+            };
             check(response.error_code)?;
             groups.extend(response.groups);
         }
@@ -62,6 +68,15 @@ pub(in crate::cli::client) fn listings(
     let mut seen = BTreeSet::new();
     groups.retain(|group| is_wanted(group) && seen.insert(group.group_id.clone()));
     Ok(java::by_name(groups, |group| &group.group_id))
+}
+
+/// False where the client may not describe `__consumer_offsets`.
+fn coordinates_nothing(session: &mut Session, broker: i32) -> Result<bool> {
+    let topics = session.metadata(Some(&[OFFSETS_TOPIC]), false)?.topics;
+    Ok(topics.iter().all(|topic| {
+        let is_visible = [0, ErrorCode::UnknownTopicOrPartition.code()].contains(&topic.error_code);
+        is_visible && topic.partitions.iter().all(|partition| partition.leader_id.0 != broker)
+    }))
 }
 
 fn cells(group: &ListedGroup) -> [&str; 3] {

@@ -1,0 +1,69 @@
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::{Caller, EvictedGroup};
+use crate::broker::Line;
+use crate::group::{MemberOverview, Overview};
+use crate::wire::TopicPartition;
+
+const LATER: Duration = Duration::from_secs(30);
+
+/// A group that read `orders`, whose members are named by their position and share the client id `app`.
+fn evicted(connections: &[&Arc<Line>], may_reconnect: bool, now: Instant) -> EvictedGroup {
+    let member = |id: usize| MemberOverview { id: id.to_string().into(), client_id: "app".into(), partitions: vec![] };
+    let overview = Overview {
+        state: "Stable",
+        protocol: "classic",
+        members: (0..connections.len()).map(member).collect(),
+        is_settled: true,
+        positions: [(TopicPartition::new("orders", 0), None)].into(),
+    };
+    let mut group = EvictedGroup::default();
+    group.add(overview, |id| Arc::downgrade(connections[id.parse::<usize>().unwrap()]), may_reconnect, now);
+    group
+}
+
+fn caller<'a>(member_id: &'a str, connection: &'a Arc<Line>, now: Instant) -> Caller<'a> {
+    Caller { member_id, client_id: "app", connection, now }
+}
+
+#[test]
+fn fetches_are_held_until_every_member_is_back_in_a_stable_group() {
+    let (first, second, now) = (Line::new(|| true), Line::new(|| true), Instant::now());
+    let mut group = evicted(&[&first, &second], false, now);
+    assert!(!group.holds_fetch("other", "orders", now) && !group.holds_fetch("app", "other", now));
+
+    assert!(group.notify(caller("0", &first, now)) && group.join(caller("", &first, now), true));
+    assert!(group.awaits_joins(now) && !group.complete(1, now));
+    assert!(group.notify(caller("1", &second, now)) && group.join(caller("", &second, now), true));
+    assert!(!group.awaits_joins(now) && !group.complete(1, now));
+    assert!(group.holds_fetch("app", "orders", now));
+
+    assert!(group.complete(2, now));
+    assert!(!group.holds_fetch("app", "orders", now));
+}
+
+#[test]
+fn a_member_that_has_ended_or_left_or_stays_silent_holds_nobody_up() {
+    let (open, closed, now) = (Line::new(|| true), Line::new(|| false), Instant::now());
+    assert!(!evicted(&[&closed], false, now).holds_fetch("app", "orders", now));
+
+    for mut group in [evicted(&[&open], false, now), evicted(&[&closed], true, now)] {
+        assert!(group.holds_fetch("app", "orders", now) && !group.holds_fetch("app", "orders", now + LATER));
+        assert!(group.leave("0") && !group.holds_fetch("app", "orders", now));
+    }
+}
+
+#[test]
+fn a_member_is_followed_to_its_new_coordinator_and_a_newcomer_is_not_taken_for_it() {
+    let (old, new, now) = (Line::new(|| true), Line::new(|| true), Instant::now());
+    let mut group = evicted(&[&old], false, now);
+    assert!(!group.join(caller("", &new, now), true));
+
+    assert!(group.notify(caller("0", &old, now)) && group.join(caller("", &old, now), false));
+    drop(old);
+    assert!(!group.join(caller("", &new, now + LATER), true));
+    assert!(group.join(caller("", &new, now), true));
+
+    assert!(group.has_rejoined(&new, "orders") && !group.has_rejoined(&new, "other"));
+}

@@ -1,0 +1,212 @@
+//! A librdkafka consumer that lives through a reset gets each new record once. `compat/run resets` has Java's.
+
+use std::time::Duration;
+
+use rdkafka::Message;
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::producer::FutureProducer;
+use rdkafka::{Offset, TopicPartitionList};
+
+use crate::support::{Controlled, PATIENCE, eventually, next, value_of};
+
+type Settings<'a> = &'a [(&'a str, &'a str)];
+
+const PARTITIONS: i32 = 2;
+/// Long enough that a consumer fetches again before its heartbeat tells it of the reset.
+const CLASSIC: Settings<'_> = &[("heartbeat.interval.ms", "2000")];
+const KIP_848: Settings<'_> = &[("group.protocol", "consumer")];
+const LATEST: Settings<'_> = &[("auto.offset.reset", "latest")];
+
+#[test]
+fn a_classic_consumer_reads_each_record_once() {
+    Billing::start(&cluster(1), &[CLASSIC]).lives_through_resets();
+}
+
+#[test]
+fn a_kip_848_consumer_reads_each_record_once() {
+    Billing::start(&cluster(1), &[KIP_848]).lives_through_resets();
+}
+
+#[test]
+fn a_classic_consumer_that_starts_at_the_latest_offset_skips_nothing() {
+    Billing::start(&cluster(1), &[&[CLASSIC, LATEST].concat()]).lives_through_resets();
+}
+
+#[test]
+fn a_kip_848_consumer_that_starts_at_the_latest_offset_skips_nothing() {
+    Billing::start(&cluster(1), &[&[KIP_848, LATEST].concat()]).lives_through_resets();
+}
+
+#[test]
+fn classic_members_on_several_brokers_read_each_record_once() {
+    Billing::start(&cluster(3), &[CLASSIC, &[("heartbeat.interval.ms", "100")]]).lives_through_resets();
+}
+
+#[test]
+fn static_cooperative_members_read_each_record_once() {
+    let member =
+        |id| [CLASSIC, &[("partition.assignment.strategy", "cooperative-sticky"), ("group.instance.id", id)]].concat();
+    Billing::start(&cluster(1), &[&member("ann"), &member("bob")]).lives_through_resets();
+}
+
+#[test]
+fn static_kip_848_members_on_several_brokers_read_each_record_once() {
+    let member = |id| [KIP_848, &[("group.instance.id", id)]].concat();
+    Billing::start(&cluster(3), &[&member("ann"), &member("bob")]).lives_through_resets();
+}
+
+#[test]
+fn a_consumer_whose_broker_was_down_reads_each_record_once() {
+    let kafka = cluster(1);
+    let billing = Billing::start(&kafka, &[CLASSIC]);
+
+    kafka.crash_broker(1).unwrap();
+    kafka.reset().unwrap();
+
+    billing.reads_once(&[], &["a", "b"]);
+}
+
+#[test]
+fn a_consumer_that_learns_of_the_reset_before_it_has_taken_its_assignment_reads_each_record_once() {
+    let kafka = cluster(1);
+    let members = vec![kafka.servers.subscriber_with("orders", CLASSIC)];
+    let billing = Billing { kafka: &kafka, members, producer: kafka.servers.producer(&[]) };
+    kafka.wait_for_members("readers", 1, PATIENCE).unwrap();
+
+    kafka.reset().unwrap();
+    // Only the member's heartbeat can make this topic, as it is told of the reset.
+    kafka.wait_for_topic("__consumer_offsets", 0, PATIENCE).unwrap();
+
+    billing.reads_once(&[], &["a", "b"]);
+}
+
+#[test]
+fn resets_in_a_row_skip_nothing() {
+    let kafka = cluster(1);
+    let billing = Billing::start(&kafka, &[&[CLASSIC, LATEST].concat()]);
+
+    (0..3).for_each(|_| kafka.reset().unwrap());
+
+    billing.reads_once(&[], &["a", "b"]);
+}
+
+#[test]
+fn under_restore_a_consumer_goes_back_to_where_it_would_start_in_the_snapshot() {
+    let (saved, original) = (tempfile::tempdir().unwrap(), cluster(1));
+    (0..PARTITIONS).for_each(|index| original.topic("orders").partition(index).produce([format!("saved@{index}")]));
+    original.snapshot(saved.path()).unwrap();
+
+    for (settings, read_again) in [(CLASSIC.to_vec(), &["saved"][..]), ([CLASSIC, LATEST].concat(), &[])] {
+        let kafka = Controlled::start(|builder| builder.restore(saved.path()));
+        let billing = Billing::start(&kafka, &[&settings]);
+        kafka.reset().unwrap();
+        billing.reads_once(read_again, &["a", "b"]);
+        kafka.reset().unwrap();
+        billing.reads_once(read_again, &["c", "d", "e", "f"]);
+    }
+}
+
+#[test]
+fn a_commit_of_a_record_from_before_the_reset_succeeds_and_is_dropped() {
+    for protocol in [CLASSIC, KIP_848] {
+        let kafka = cluster(1);
+        let billing = Billing::start(&kafka, &[protocol]);
+        let (orders, consumer) = (kafka.topic("orders"), &billing.members[0]);
+        orders.partition(0).produce(["old"; 3]);
+        let [_, _, old] = [(); 3].map(|()| next(consumer));
+        let old_position = consumer.position().unwrap();
+
+        kafka.reset().unwrap();
+        // Before the consumer has rejoined.
+        consumer.commit_message(&old, CommitMode::Sync).unwrap();
+        billing.reads_once(&[], &["a"]);
+        // With no leader epoch, and past the end of the log.
+        consumer.commit_message(&old, CommitMode::Sync).unwrap();
+        billing.reads_once(&[], &["b"]);
+        // Within the log, and with an old leader epoch.
+        consumer.commit(&old_position, CommitMode::Sync).unwrap();
+
+        let observer: BaseConsumer = kafka.servers.config(&[("group.id", "readers")]).create().unwrap();
+        let mut partition = TopicPartitionList::new();
+        partition.add_partition("orders", old.partition());
+        assert_eq!(observer.committed_offsets(partition, PATIENCE).unwrap().elements()[0].offset(), Offset::Invalid);
+    }
+}
+
+/// Its KIP-848 heartbeats are as far apart as those of [`CLASSIC`].
+fn cluster(brokers: u8) -> Controlled {
+    Controlled::start(|builder| {
+        let builder = builder.brokers(brokers.into()).set("default.replication.factor", brokers);
+        builder.set("group.consumer.heartbeat.interval.ms", 2000).topic("orders", PARTITIONS)
+    })
+}
+
+/// A group that reads `orders` and commits nothing by itself, so that any rebalance after a read shows as a repeat.
+struct Billing<'a> {
+    kafka: &'a Controlled,
+    members: Vec<BaseConsumer>,
+    producer: FutureProducer,
+}
+
+impl<'a> Billing<'a> {
+    /// Returns once the group is stable, with a member for each of `members`.
+    fn start(kafka: &'a Controlled, members: &[Settings<'_>]) -> Self {
+        let member = |settings: &Settings<'_>| {
+            kafka.servers.subscriber_with("orders", &[settings, &[("fetch.error.backoff.ms", "10")][..]].concat())
+        };
+        let producer = kafka.servers.producer(&[]);
+        let billing = Self { kafka, members: members.iter().map(member).collect(), producer };
+        billing.poll_until(&mut Vec::new(), |_| billing.is_stable());
+        billing
+    }
+
+    /// Each round writes more than the last, so that a position from before its reset is in range.
+    fn lives_through_resets(&self) {
+        for labels in [&["a"][..], &["b", "c", "d"]] {
+            self.kafka.reset().unwrap();
+            self.reads_once(&[], labels);
+        }
+    }
+
+    /// Writes `labels` to each partition at once, and expects the group to read exactly `earlier` and those.
+    #[track_caller]
+    fn reads_once(&self, earlier: &[&str], labels: &[&str]) {
+        let mut read = Vec::new();
+        labels.iter().for_each(|label| self.send(label));
+        // A member that reads anything again does so before it reads what is written after it has rejoined.
+        self.poll_until(&mut read, |_| self.is_stable());
+        self.send("last");
+        self.poll_until(&mut read, |read| values("last").all(|last| read.contains(&last)));
+
+        let mut expected: Vec<_> = [earlier, labels, &["last"]].concat().into_iter().flat_map(values).collect();
+        expected.sort();
+        read.sort();
+        assert_eq!(read, expected);
+    }
+
+    fn send(&self, label: &str) {
+        let orders = self.kafka.topic("orders");
+        (0..).zip(values(label)).for_each(|(at, value)| orders.partition(at).produce_through(&self.producer, &value));
+    }
+
+    fn is_stable(&self) -> bool {
+        self.kafka.wait_for_members("readers", self.members.len(), Duration::ZERO).is_ok()
+    }
+
+    #[track_caller]
+    fn poll_until(&self, read: &mut Vec<String>, is_done: impl Fn(&[String]) -> bool) {
+        eventually(|| {
+            for member in &self.members {
+                // A lost connection is an error that mends itself.
+                let records = std::iter::from_fn(|| member.poll(Duration::ZERO)).flatten();
+                read.extend(records.map(|record| value_of(&record)));
+            }
+            is_done(read).then_some(()).ok_or(format!("the group has read {read:?}"))
+        });
+    }
+}
+
+/// A label's value for each partition.
+fn values(label: &str) -> impl Iterator<Item = String> {
+    (0..PARTITIONS).map(move |index| format!("{label}@{index}"))
+}
