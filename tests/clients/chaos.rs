@@ -17,7 +17,8 @@ const SEEDS: std::ops::Range<u64> = 0..20;
 const EXPOSURE: Duration = Duration::from_secs(8);
 /// Keeps twenty clusters at once from taking the whole machine.
 const PACE: Duration = Duration::from_millis(100);
-/// After a broker's crash, librdkafka may wait for a coordinator for ever. A life that is silent for this long is given up.
+/// After a coordinator's orderly stop, librdkafka may wait for it for ever, as it does on Kafka. A life that is silent for
+/// this long is given up.
 const WATCHDOG: Duration = Duration::from_secs(15);
 const QUICK: [(&str, &str); 4] = [
     ("enable.sparse.connections", "false"),

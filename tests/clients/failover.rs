@@ -175,22 +175,20 @@ fn an_idempotent_producer_and_a_group_come_through_100_rolling_crashes() {
     let mut seen = BTreeSet::new();
 
     for (crash, victim) in [1, 2, 3].into_iter().cycle().take(100).enumerate() {
-        let (first, end) = (crash * PER_CRASH, (crash + 1) * PER_CRASH);
-        let mut in_flight = (first..end - 3).map(send).collect::<Vec<_>>().into_iter();
+        let mut in_flight = (crash * PER_CRASH..(crash + 1) * PER_CRASH).map(send).collect::<Vec<_>>().into_iter();
         confirm(in_flight.next().unwrap());
         members.iter().for_each(commit);
         cluster.crash_broker(victim).unwrap();
         members.iter().for_each(|member| drain(member, &mut seen));
         cluster.start_broker(victim).unwrap();
         cluster.lead(victim, "numbers", victim - 1).unwrap();
-        // A member that has read a record from each new leader has no check of its position under way: see `STEADY`.
-        in_flight.chain((end - 3..end).map(send).collect::<Vec<_>>()).for_each(confirm);
-        eventually(|| {
-            members.iter().for_each(|member| drain(member, &mut seen));
-            seen.iter().copied().eq(0..end).then_some(()).ok_or(format!("the group has {} of {end}", seen.len()))
-        });
+        in_flight.for_each(confirm);
     }
 
+    eventually(|| {
+        members.iter().for_each(|member| drain(member, &mut seen));
+        seen.iter().copied().eq(0..100 * PER_CRASH).then_some(()).ok_or(format!("the group has read {}", seen.len()))
+    });
     eventually(|| {
         members.iter().for_each(|member| drain(member, &mut seen));
         members.iter().for_each(commit);

@@ -19,9 +19,6 @@ const INPUTS_PER_TRANSACTION: usize = 8;
 const MAX_CRASHES: usize = 10;
 /// Far more than the kills and the crashes can use up.
 const MAX_LIVES: usize = 60;
-/// After a broker's crash, librdkafka may wait for a group's coordinator for ever, whatever its time-out. A life that is
-/// silent for this long is given up, and its successor has to fence it.
-const WATCHDOG: Duration = Duration::from_secs(10);
 
 #[test]
 fn each_input_has_one_output_though_the_application_and_the_brokers_die() {
@@ -101,11 +98,11 @@ fn live(bootstrap: String, crash: &mpsc::Sender<()>) -> bool {
     let (pulse, pulses) = mpsc::channel();
     let life = thread::spawn(move || shout(bootstrap, Fate { steps_left: fastrand::usize(1..30), pulse }));
     loop {
-        match pulses.recv_timeout(WATCHDOG) {
+        match pulses.recv_timeout(2 * PATIENCE) {
             // Nobody listens once the crashes are used up.
             Ok(()) if fastrand::usize(..8) == 0 => crash.send(()).unwrap_or_default(),
             Ok(()) => {}
-            Err(RecvTimeoutError::Timeout) => return false,
+            Err(RecvTimeoutError::Timeout) => panic!("the application hangs"),
             Err(RecvTimeoutError::Disconnected) => {
                 return life.join().unwrap().inspect_err(|end| println!("{end}")).is_ok();
             }
@@ -178,7 +175,7 @@ struct Fate {
 }
 
 impl Fate {
-    /// Kills the application when its steps are used up, or when it has been given up.
+    /// Kills the application when its steps are used up, or when the test has ended.
     fn strike(&mut self) -> KafkaResult<()> {
         self.steps_left = self.steps_left.checked_sub(1).ok_or(KafkaError::Canceled)?;
         self.pulse.send(()).or(Err(KafkaError::Canceled))
