@@ -178,6 +178,11 @@ impl Replicas {
         Ok(())
     }
 
+    /// Restores the transaction markers that the imported replicas have lost. Call it once every broker has imported its own.
+    pub fn finish_import(&self) {
+        checkpoint::restore(self);
+    }
+
     pub(super) fn close(&self) {
         checkpoint::save(self);
         for partition in self.written() {

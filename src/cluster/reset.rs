@@ -101,6 +101,7 @@ impl Nodes {
                 broker.replicas.import(topic, &source, &config)?;
             }
         }
+        brokers.iter().for_each(|broker| broker.replicas.finish_import());
         metadata.change(|draft| draft.records.extend(topics.into_iter().map(Record::from)))?;
         Ok(metadata.change(|draft| draft.follow_configs())?)
     }

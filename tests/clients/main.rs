@@ -16,6 +16,7 @@ mod faults;
 mod findings;
 mod frames;
 mod groups;
+mod held_requests;
 mod image;
 mod limits;
 mod pauses;

@@ -14,11 +14,11 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::oneshot;
 
 use self::events::EventQueue;
 use self::reads::Snapshot;
+use super::locks::HandoffMutex;
 use super::partition::State;
 use super::produce::Commit;
 use super::timers::Timers;
@@ -31,8 +31,6 @@ use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, Offset, ProducerId, batch,
 
 /// The pause before timers run again on a shard that could not write, or that has a snapshot to drop.
 const RETRY_AFTER: Duration = Duration::from_secs(1);
-/// A shard's lock is held for longer than this only across slow work, such as a replay of its log.
-const MAX_LOCK_WAIT: Duration = Duration::from_millis(1);
 
 /// Makes an empty machine, whose contents count against the given limits.
 type NewMachine<M> = Box<dyn Fn(&Limits) -> M + Send + Sync>;
@@ -42,7 +40,7 @@ pub(crate) struct Coordinator<M: Machine> {
     replicas: Arc<Replicas>,
     new_machine: NewMachine<M>,
     commit_timeout: Duration,
-    shards: Mutex<BTreeMap<i32, Arc<Shard<M>>>>,
+    shards: HandoffMutex<BTreeMap<i32, Arc<Shard<M>>>>,
     timers: Timers<i32>,
     events: EventQueue<M::Event>,
 }
@@ -51,7 +49,7 @@ struct Shard<M: Machine> {
     partition: Arc<Partition>,
     /// The epoch since which this broker has led the partition.
     tenure: LeaderEpoch,
-    loaded: Mutex<Option<Loaded<M>>>,
+    loaded: HandoffMutex<Option<Loaded<M>>>,
 }
 
 struct Loaded<M: Machine> {
@@ -81,7 +79,7 @@ impl<M: Machine> Coordinator<M> {
         commit_timeout: Duration,
         new_machine: impl Fn(&Limits) -> M + Send + Sync + 'static,
     ) -> Self {
-        let (shards, timers, new_machine) = (Mutex::default(), Timers::default(), Box::new(new_machine));
+        let (shards, timers, new_machine) = (HandoffMutex::default(), Timers::default(), Box::new(new_machine));
         Self { topic, replicas, new_machine, commit_timeout, shards, timers, events: EventQueue::default() }
     }
 
@@ -188,7 +186,7 @@ impl<M: Machine> Coordinator<M> {
         let held: Vec<_> = self.shards.lock().values().cloned().collect();
         for shard in held.iter().filter(|shard| tenure_of(&shard.partition) != Ok(shard.tenure)) {
             self.shards.lock().retain(|_, other| !Arc::ptr_eq(other, shard));
-            shard.lock().take();
+            shard.loaded.lock().take();
         }
         let Some(topic) = topic else { return };
         for partition in topic.indexed().filter_map(|(index, _)| self.replicas.get((topic.id, index))) {
@@ -211,7 +209,7 @@ impl<M: Machine> Coordinator<M> {
         let (index, tenure) = (partition.name.partition, tenure_of(&partition)?);
         if !shards.get(&index).is_some_and(|shard| shard.tenure == tenure && Arc::ptr_eq(&shard.partition, &partition))
         {
-            shards.insert(index, Arc::new(Shard { partition, tenure, loaded: Mutex::new(None) }));
+            shards.insert(index, Arc::new(Shard { partition, tenure, loaded: HandoffMutex::new(None) }));
         }
         Ok(shards[&index].clone())
     }
@@ -221,7 +219,7 @@ impl<M: Machine> Coordinator<M> {
         shard: &Shard<M>,
         operation: impl FnOnce(&mut Loaded<M>, &mut Step<'_, M>) -> T,
     ) -> Result<Pending<T>, ErrorCode> {
-        let mut slot = shard.lock();
+        let mut slot = shard.loaded.lock();
         // The machine goes back only if all went well. Otherwise it may be ahead of its log.
         let outcome = slot.take().map_or_else(|| self.load(shard), Ok).and_then(|mut loaded| {
             let high_watermark = shard.high_watermark();
@@ -306,13 +304,8 @@ impl<M: Machine> Coordinator<M> {
 }
 
 impl<M: Machine> Shard<M> {
-    /// Locks the shard. A long wait moves off the reactor, so that other connections are served meanwhile.
-    fn lock(&self) -> MutexGuard<'_, Option<Loaded<M>>> {
-        self.loaded.try_lock_for(MAX_LOCK_WAIT).unwrap_or_else(|| off_reactor(|| self.loaded.lock()))
-    }
-
     fn inspect<T>(&self, look: impl FnOnce(&M) -> T) -> Option<T> {
-        let mut slot = self.lock();
+        let mut slot = self.loaded.lock();
         let machine = &mut slot.as_mut()?.machine;
         machine.set_high_watermark(self.high_watermark());
         Some(look(machine))
