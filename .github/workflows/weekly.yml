@@ -1,0 +1,50 @@
+# The checks that are too slow for each push.
+name: Weekly
+
+on:
+  schedule:
+    - cron: "17 3 * * 1"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+env:
+  RUSTUP_TOOLCHAIN: "1.95"
+
+jobs:
+  compat:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 180
+    # The suites install Debian's packages as root, and run in network namespaces.
+    container:
+      image: rust:1.95-bookworm
+      options: --privileged
+    steps:
+      - run: |
+          apt-get update
+          apt-get install --yes --no-install-recommends chromium iproute2 kcat libssl-dev libzstd-dev maven \
+            openjdk-17-jdk-headless python3-venv rapidjson-dev zlib1g-dev
+      - uses: actions/checkout@v5
+      - uses: actions/setup-go@v6
+        with:
+          go-version: "1.26"
+          cache: false
+      - uses: actions/setup-node@v5
+        with:
+          node-version: "20"
+      - run: compat/run all
+
+  fuzz:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - run: fuzz/run
+      - if: failure()
+        uses: actions/upload-artifact@v4
+        with:
+          name: fuzz-artifacts
+          path: fuzz/artifacts
