@@ -45,6 +45,10 @@ impl Line {
         !self.has_worked.swap(true, Relaxed)
     }
 
+    pub(super) fn members(&self) -> MemberIds {
+        self.members.lock().clone()
+    }
+
     pub fn is_open(&self) -> bool {
         (self.is_open)()
     }
@@ -108,8 +112,16 @@ impl MemberIds {
         self.0.contains(&stored_form(member_id))
     }
 
-    fn insert(&mut self, member_id: &str) {
+    pub(super) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(super) fn insert(&mut self, member_id: &str) {
         self.0.insert(stored_form(member_id));
+    }
+
+    pub(super) fn remove(&mut self, member_id: &str) {
+        self.0.remove(&stored_form(member_id));
     }
 }
 

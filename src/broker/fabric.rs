@@ -63,6 +63,8 @@ pub(crate) struct Fabric {
     pub orphans: Orphans,
     pub evictions: Evictions,
     pub(super) crash_times: CrashTimes,
+    /// A reset writes it while it replaces the topics, and Metadata reads it, so that no client sees them missing.
+    pub reset_lock: tokio::sync::RwLock<()>,
     /// The panics in the background tasks of all brokers.
     pub task_panics: Arc<Panics>,
     /// Held for the whole of a change. No coordinator's or partition's lock may be held when taking it.
@@ -97,6 +99,7 @@ impl Fabric {
             host,
             authorizer,
             limits: Limits::new(&image.defaults),
+            reset_lock: Default::default(),
             task_panics: Arc::default(),
             journal: HandoffMutex::new(journal),
             image: HandoffRwLock::new(Arc::new(image)),
@@ -122,6 +125,11 @@ impl Fabric {
 
     pub fn exclusive(&self) -> Exclusive<'_> {
         Exclusive { fabric: self, journal: self.journal.lock() }
+    }
+
+    /// The controller's active segment, if its file is lost.
+    pub fn missing_segment(&self) -> Option<std::path::PathBuf> {
+        self.journal.lock().missing_segment()
     }
 
     /// Sleeps until the metadata meets a condition.

@@ -131,6 +131,16 @@ impl Replicas {
         keys.into_iter().filter_map(|key| self.get(key)).collect()
     }
 
+    /// Looks for a lost segment in `count` of the written replicas. Successive rounds cover all of them.
+    pub fn missing_segment(&self, count: usize, round: usize) -> Option<PathBuf> {
+        let written = self.written();
+        let chunks: Vec<_> = written.chunks(count).collect();
+        chunks.get(round.checked_rem(chunks.len())?)?.iter().find_map(|partition| {
+            let state = partition.lock();
+            if state.is_retired() { None } else { state.replica.missing_segment() }
+        })
+    }
+
     pub fn dir(&self) -> &Path {
         &self.site.dir
     }

@@ -109,6 +109,7 @@ impl Nodes {
             node.close_ports();
             return Err(ControlError::Failed(error));
         }
+        self.fabric.evictions.note_broker_start(self.fabric.host.now().instant);
         self.serve(node, sockets);
         tracing::info!("broker {} started", node.member.registration.id);
         Ok(true)

@@ -18,7 +18,7 @@ use crate::host::{Disk, OsDisk};
 pub(super) const MARKER: &str = "ottla.format";
 pub(super) const FORMAT: u32 = 1;
 /// What an operating system or a repository leaves in a directory that is otherwise empty.
-const CLUTTER: [&str; 4] = ["lost+found", ".DS_Store", ".gitignore", ".gitkeep"];
+pub(super) const CLUTTER: [&str; 4] = ["lost+found", ".DS_Store", ".gitignore", ".gitkeep"];
 
 /// A data directory that this process has locked.
 pub(super) struct OpenDataDir {

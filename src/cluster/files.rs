@@ -4,13 +4,14 @@ use std::io::{self, ErrorKind, IoSlice};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::data_dir::CLUTTER;
 use crate::host::disk::Metadata;
 use crate::host::{Disk, Host};
 use crate::wire::BrokerId;
 
 pub(super) const CONTROLLER_DIR: &str = "controller";
 const BROKER_DIR_PREFIX: &str = "broker-";
-const STAGING_PREFIX: &str = ".ottla-unfinished-";
+pub(super) const STAGING_PREFIX: &str = ".ottla-unfinished-";
 /// How much of a file a copy holds in memory at a time.
 const COPY_CHUNK: u64 = 256 * 1024;
 
@@ -34,7 +35,8 @@ pub(super) fn data_files(disk: &dyn Disk, root: &Path) -> io::Result<Vec<(PathBu
     while let Some(path) = unvisited.pop() {
         match unless_missing(disk.metadata(&root.join(&path)))? {
             Some(metadata) if metadata.is_dir => {
-                unvisited.extend(disk.list(&root.join(&path))?.iter().map(|name| path.join(name)));
+                let names = disk.list(&root.join(&path))?;
+                unvisited.extend(names.iter().filter(|name| !CLUTTER.contains(&name.as_str())).map(|it| path.join(it)));
             }
             Some(metadata) => files.push((path, metadata)),
             None => {}
@@ -96,10 +98,10 @@ impl StagingDir {
         Ok(Self { disk: host.disk.clone(), path })
     }
 
-    /// Removes the staging directories that a killed process left in the data directory.
-    pub fn remove_leftovers(disk: &dyn Disk, data_dir: &Path) {
-        let names = disk.list(data_dir).unwrap_or_default();
-        names.iter().filter(|name| name.starts_with(STAGING_PREFIX)).for_each(|name| tidy(disk, &data_dir.join(name)));
+    /// Removes the staging directories that a killed process left in `parent`.
+    pub fn remove_leftovers(disk: &dyn Disk, parent: &Path) {
+        let names = disk.list(parent).unwrap_or_default();
+        names.iter().filter(|name| name.starts_with(STAGING_PREFIX)).for_each(|name| tidy(disk, &parent.join(name)));
     }
 }
 

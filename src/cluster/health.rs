@@ -10,6 +10,8 @@ use super::{ControlError, Nodes};
 
 /// Writes to open files are acknowledged for at most this long after the data directory was removed.
 const DATA_DIR_CHECK_INTERVAL: Duration = Duration::from_secs(1);
+/// How many of each broker's replicas one check looks at, so that an idle cluster's cost does not grow with them.
+const REPLICAS_PER_CHECK: usize = 100;
 
 impl Nodes {
     /// Succeeds while the cluster can do its work, and at least one broker is up.
@@ -41,11 +43,28 @@ impl Nodes {
         disk.check_owned().map_err(|lost| ControlError::Unavailable(format!("{lost}; restart Ottla")))
     }
 
+    /// Like [`Nodes::check_data_dir`], but also checks the active segments of the controller and of `count` replicas
+    /// of each broker. `round` chooses which.
+    pub(super) async fn check_segments(&self, count: usize, round: usize) -> Result<(), ControlError> {
+        self.check_data_dir()?;
+        let disk = &self.fabric.host.disk;
+        for node in self.nodes.values() {
+            let node = node.lock().await;
+            if let Some(path) = node.broker.as_ref().and_then(|broker| broker.replicas.missing_segment(count, round)) {
+                disk.disown(&path);
+            }
+        }
+        if let Some(path) = self.fabric.missing_segment() {
+            disk.disown(&path);
+        }
+        self.check_data_dir()
+    }
+
     /// Checks the data directory until it is lost. The disk logs the loss, and refuses every write from then on.
     pub(super) async fn watch_data_dir(self: Arc<Self>) {
-        loop {
+        for round in 0.. {
             tokio::time::sleep(DATA_DIR_CHECK_INTERVAL).await;
-            if self.check_data_dir().is_err() {
+            if self.check_segments(REPLICAS_PER_CHECK, round).await.is_err() {
                 return;
             }
         }

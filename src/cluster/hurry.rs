@@ -24,6 +24,7 @@ impl Nodes {
 
     /// Rolls the segments of each live replica of a topic, and runs retention and compaction on them.
     pub async fn clean(&self, name: &str) -> Result<(), ControlError> {
+        self.check_data_dir()?;
         let image = self.fabric.image();
         let topic = image.topic(name).ok_or_else(|| ControlError::no_topic(name))?;
         if let Some((index, _)) = topic.indexed().find(|(_, partition)| partition.leader.is_none()) {

@@ -47,8 +47,10 @@ impl Nodes {
             self.start_node(node)?;
         }
         let brokers: Vec<_> = nodes.iter().filter_map(|node| node.broker.clone()).collect();
+        let no_metadata_requests = self.fabric.reset_lock.write().await;
         off_reactor(|| self.replace_topics(&brokers, staged))
             .map_err(|error| ControlError::Failed(error.context("cannot reset the cluster")))?;
+        drop(no_metadata_requests);
         self.fabric.insights.clear();
         self.finish_restore(&brokers).await
     }

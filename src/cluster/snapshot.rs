@@ -34,7 +34,7 @@ impl Nodes {
         let target =
             std::path::absolute(target).map_err(|error| ControlError::Invalid(format!("directory: {error}")))?;
         let _one_at_a_time = self.snapshot_lock.lock().await;
-        self.check_data_dir()?;
+        self.check_segments(usize::MAX, 0).await?;
         self.check_target(&target)?;
         let nodes = self.all_nodes().await;
         let written = off_reactor(|| {
@@ -47,7 +47,7 @@ impl Nodes {
 
     fn check_target(&self, target: &Path) -> Result<(), ControlError> {
         let is_taken = match self.fabric.host.disk.list(target) {
-            Ok(names) => names.iter().any(|name| name != LOST_AND_FOUND),
+            Ok(names) => names.iter().any(|name| name != LOST_AND_FOUND && !name.starts_with(files::STAGING_PREFIX)),
             Err(_) => target.symlink_metadata().is_ok(),
         };
         if is_taken {
@@ -86,6 +86,7 @@ impl Nodes {
         let disk = &*self.fabric.host.disk;
         let exists = disk.metadata(target).is_ok();
         let parent = if exists { target } else { target.parent().ok_or(ErrorKind::InvalidInput)? };
+        StagingDir::remove_leftovers(disk, target);
         let draft = StagingDir::create_in(&self.fabric.host, parent)?;
         for (index, (path, size)) in links.files.iter().enumerate() {
             files::copy(disk, &links.dir.path.join(index.to_string()), &draft.path.join(path), *size, |_| {})?;

@@ -72,6 +72,11 @@ impl Journal {
         Ok(())
     }
 
+    /// See [`Log::missing_segment`].
+    pub fn missing_segment(&self) -> Option<PathBuf> {
+        self.log.missing_segment()
+    }
+
     /// Whether each change has to be followed by [`Self::sync`].
     pub fn needs_sync(&self) -> bool {
         self.needs_sync

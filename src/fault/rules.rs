@@ -13,6 +13,8 @@ use crate::host::Random;
 
 /// Every request is compared with each fault, so a loop that adds them must not go unnoticed.
 const MAX_FAULTS: usize = 10_000;
+/// What the client ids and group ids of all faults may add up to.
+const MAX_NAME_BYTES: usize = 4 * 1024 * 1024;
 /// Probabilities are drawn in steps of one in this many.
 const RESOLUTION: usize = 1 << 30;
 
@@ -46,6 +48,11 @@ impl Faults {
         self.edit(|state| {
             if state.added.len() >= MAX_FAULTS {
                 return Err(format!("a cluster holds at most {MAX_FAULTS} faults: clear some first"));
+            }
+            let rules = state.added.values().map(|entry| &entry.rule).chain([&rule]);
+            let names = rules.flat_map(|rule| [&rule.fault.client_id, &rule.fault.group]).flatten();
+            if names.map(|name| name.len()).sum::<usize>() > MAX_NAME_BYTES {
+                return Err(format!("the client ids and groups of all faults may take at most {MAX_NAME_BYTES} bytes"));
             }
             state.last_id += 1;
             Ok(state.added.entry(state.last_id).or_insert(Entry::new(rule)).report(state.last_id))

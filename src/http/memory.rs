@@ -5,6 +5,7 @@
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::{FromRequest, Request, State};
@@ -14,6 +15,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
 use tokio::sync::{Mutex, mpsc, oneshot};
+use tokio::time::timeout;
 
 use super::json_body::{self, CHUNK_BYTES};
 use super::{MAX_BODY_BYTES, Refusal};
@@ -22,16 +24,21 @@ use crate::limit::{ALLOWANCE, Claim, Pool};
 
 /// The memory that a byte of a request's body takes, as text and decoded.
 const MEMORY_PER_BODY_BYTE: usize = 8;
+/// How long a large read may wait behind other large reads.
+const MAX_QUEUE_TIME: Duration = Duration::from_secs(30);
 
 pub(super) struct Memory {
     pool: Pool,
-    /// Held from before a request reads records until its response has its memory.
+    /// Held while a request reads records.
     reading: Mutex<()>,
+    /// Held while a large response with records waits for its memory, so that only one waits outside the pool.
+    awaiting_memory: Mutex<()>,
 }
 
 impl Memory {
     pub fn new(config: &BrokerConfig) -> Arc<Self> {
-        Arc::new(Self { pool: Pool::of(config, "ottla.max.http.bytes"), reading: Mutex::default() })
+        let pool = Pool::of(config, "ottla.max.http.bytes");
+        Arc::new(Self { pool, reading: Mutex::default(), awaiting_memory: Mutex::default() })
     }
 
     /// A body that is larger than the pool is served too, as the only large one.
@@ -59,10 +66,29 @@ impl Memory {
         Ok(next.run(Request::from_parts(head, body.into())).await)
     }
 
+    /// Runs a GET that reads records. A small response never waits behind a large one. A large one that cannot be next
+    /// is dropped, and read again once it is.
+    async fn read_records(self: &Arc<Self>, request: Request, next: Next) -> Result<Response, Refusal> {
+        let head = request.into_parts().0;
+        let mut place = None;
+        loop {
+            let turn = self.reading.lock().await;
+            let response = next.clone().run(Request::from_parts(head.clone(), Body::empty())).await;
+            if length_of(&response) <= ALLOWANCE {
+                return Ok(response);
+            }
+            if let Some(_place) = place.or_else(|| self.awaiting_memory.try_lock().ok()) {
+                drop(turn);
+                return self.clone().deliver(response, true).await;
+            }
+            drop((response, turn));
+            place = Some(timeout(MAX_QUEUE_TIME, self.awaiting_memory.lock()).await.map_err(|_| self.no_room())?);
+        }
+    }
+
     /// Holds memory for a large response until its client has read it, or has stalled while others need it.
     async fn deliver(self: Arc<Self>, response: Response, may_wait: bool) -> Result<Response, Refusal> {
-        let declared = || response.headers().get(CONTENT_LENGTH)?.to_str().ok()?.parse().ok();
-        let length = response.body().size_hint().exact().or_else(declared).unwrap_or(0) as usize;
+        let length = length_of(&response);
         if length <= ALLOWANCE {
             return Ok(response);
         }
@@ -91,12 +117,19 @@ impl Memory {
 pub(super) async fn limit(State(memory): State<Arc<Memory>>, request: Request, next: Next) -> Response {
     let (is_get, path) = (matches!(*request.method(), Method::GET | Method::HEAD), request.uri().path());
     let reads_records = is_get && path.split('/').skip(4).any(|part| matches!(part, "records" | "search"));
-    let _turn = if reads_records { Some(memory.reading.lock().await) } else { None };
+    if reads_records {
+        return memory.read_records(request, next).await.into_response();
+    }
     match memory.handle(request, next).await {
         // The answer to a change waits for memory too, since the change has been made.
-        Ok(response) => memory.clone().deliver(response, reads_records || !is_get).await.into_response(),
+        Ok(response) => memory.deliver(response, !is_get).await.into_response(),
         Err(refusal) => refusal.into_response(),
     }
+}
+
+fn length_of(response: &Response) -> usize {
+    let declared = || response.headers().get(CONTENT_LENGTH)?.to_str().ok()?.parse().ok();
+    response.body().size_hint().exact().or_else(declared).unwrap_or(0) as usize
 }
 
 /// Sends copies of small pieces, so that no buffer of the connection's keeps the whole body alive.

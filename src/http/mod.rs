@@ -4,6 +4,7 @@
 
 mod access;
 mod brokers;
+mod connections;
 mod console;
 mod faults;
 mod identity;
@@ -30,10 +31,10 @@ use axum::extract::{DefaultBodyLimit, Request};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use axum::{Json, Router, ServiceExt as _, middleware};
+use axum::{Json, Router, middleware};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tower::{ServiceExt as _, service_fn};
+use tower::ServiceExt as _;
 
 use self::access::Access;
 pub(crate) use self::access::Token;
@@ -94,10 +95,9 @@ impl HttpServer {
         let (nodes, identity) = (cluster.nodes.clone(), Identity::of(cluster));
         // Most clusters never get a request.
         let router = Arc::new(LazyLock::new(|| router(nodes, self.access, identity)));
-        let service = service_fn(move |request: Request| Router::clone(&router).oneshot(request));
+        let respond = move |request: Request| Router::clone(&router).oneshot(request);
         for listener in self.listeners {
-            let service = service.clone().into_make_service_with_connect_info::<Peer>();
-            tokio::spawn(axum::serve(tokio::net::TcpListener::from_std(listener)?, service).into_future());
+            tokio::spawn(connections::serve(tokio::net::TcpListener::from_std(listener)?, respond.clone()));
         }
         Ok(())
     }

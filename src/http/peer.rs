@@ -1,8 +1,8 @@
 //! Where a connection to the HTTP API comes from.
 
-use axum::extract::connect_info::Connected;
-use axum::serve::IncomingStream;
-use tokio::net::TcpListener;
+use std::net::IpAddr;
+
+use tokio::net::TcpStream;
 
 #[derive(Clone, Copy)]
 pub(super) struct Peer {
@@ -11,10 +11,9 @@ pub(super) struct Peer {
     pub is_local: bool,
 }
 
-impl Connected<IncomingStream<'_, TcpListener>> for Peer {
-    fn connect_info(stream: IncomingStream<'_, TcpListener>) -> Self {
-        let remote = stream.remote_addr().ip();
+impl Peer {
+    pub fn of(stream: &TcpStream, remote: IpAddr) -> Self {
         let is_loopback = remote.to_canonical().is_loopback();
-        Self { is_loopback, is_local: is_loopback || stream.io().local_addr().is_ok_and(|local| local.ip() == remote) }
+        Self { is_loopback, is_local: is_loopback || stream.local_addr().is_ok_and(|local| local.ip() == remote) }
     }
 }

@@ -134,6 +134,17 @@ impl Log {
         self.segments.iter().map(Segment::size).sum()
     }
 
+    /// The active segment's path, if its file was removed or replaced by a shorter one, so that appends are lost.
+    pub fn missing_segment(&self) -> Option<PathBuf> {
+        let active = self.segments.last()?;
+        let path = active.files.log.path();
+        let is_missing = match self.storage.disk().metadata(path) {
+            Ok(found) => found.size < active.size(),
+            Err(error) => error.kind() == std::io::ErrorKind::NotFound,
+        };
+        is_missing.then(|| path.to_owned())
+    }
+
     /// Appends a batch that starts at or after the end offset, in one write. `now_ms` ages records without a timestamp.
     pub fn append(&mut self, batch: Batch<'_>, now_ms: i64) -> Result<(), StorageError> {
         debug_assert!(batch.base_offset() >= self.end_offset());

@@ -120,6 +120,11 @@ impl Replica {
         self.log.size()
     }
 
+    /// See [`Log::missing_segment`].
+    pub fn missing_segment(&self) -> Option<PathBuf> {
+        self.log.missing_segment()
+    }
+
     pub fn log_start_offset(&self) -> Offset {
         self.log.start_offset()
     }

@@ -16,6 +16,7 @@ use super::inbound::Inbound;
 use super::socket::{Socket, Transport};
 use super::tls;
 use crate::api::{self, Injected, Session};
+use crate::broker::{Broker, Line};
 use crate::security::Guard;
 use crate::security::sasl::{Authentication, Standing};
 use crate::security::tls::Tls;
@@ -33,8 +34,21 @@ struct Connection<'a> {
     max_idle: Duration,
 }
 
+/// Reports the end of a connection while its socket is still open, also when a crash cancels its task.
+struct Closing {
+    broker: Arc<Broker>,
+    line: Arc<Line>,
+}
+
+impl Drop for Closing {
+    fn drop(&mut self) {
+        self.broker.fabric.evictions.note_closing(&self.line, self.broker.host.now().instant);
+    }
+}
+
 pub(super) async fn serve(mut socket: Socket, session: Session, guard: Arc<Guard>, budget: Arc<Budget>, _seat: Seat) {
     let client = session.client;
+    let _closing = Closing { broker: session.broker.clone(), line: session.line.clone() };
     match Connection::new(session, &budget).run(&mut socket, &guard).await {
         Ok(()) => {}
         // Clients drop their connections all the time.

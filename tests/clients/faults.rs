@@ -121,3 +121,13 @@ fn a_fault_that_is_malformed_or_can_never_match_is_refused() {
     }
     assert_eq!(kafka.faults(), []);
 }
+
+#[test]
+fn the_names_in_all_faults_are_limited_in_bytes() {
+    let kafka = Controlled::start(|builder| builder);
+    let add = || kafka.add_fault(Fault::disconnect().client_id("a".repeat(32_000)));
+
+    let refusal = (0..200).find_map(|_| add().err()).unwrap();
+
+    assert!(refusal.to_string().contains("at most 4194304 bytes"), "{refusal}");
+}

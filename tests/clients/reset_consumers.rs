@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use ottla::Fault;
 use rdkafka::Message;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::producer::FutureProducer;
@@ -64,6 +65,21 @@ fn a_consumer_whose_broker_was_down_reads_each_record_once() {
     kafka.reset().unwrap();
 
     billing.reads_once(&[], &["a", "b"]);
+}
+
+#[test]
+fn a_consumer_that_is_cut_off_after_the_reset_reads_each_record_once() {
+    let restart = |kafka: &Controlled| kafka.crash_broker(1).and_then(|()| kafka.start_broker(1)).unwrap();
+    let disconnect = |kafka: &Controlled| _ = kafka.add_fault(Fault::disconnect().api("Heartbeat")).unwrap();
+    for cut_off in [restart, disconnect] {
+        let kafka = cluster(1);
+        let billing = Billing::start(&kafka, &[CLASSIC]);
+        kafka.reset().unwrap();
+
+        cut_off(&kafka);
+
+        billing.reads_once(&[], &["a", "b"]);
+    }
 }
 
 #[test]

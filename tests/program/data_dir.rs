@@ -23,7 +23,7 @@ fn access_of_others(path: impl AsRef<Path>) -> u32 {
 
 #[test]
 fn a_cluster_whose_data_was_removed_notices_by_itself_refuses_writes_and_snapshots_and_says_why() {
-    for removed in [".ottla", ".ottla/broker-1", ".ottla/controller"] {
+    for removed in [".ottla", ".ottla/broker-1", ".ottla/controller", ".ottla/broker-1/orders-0"] {
         let home = Home::new();
         let server = home.serve("--topic orders");
         assert_eq!(write(&server, "orders", "a").0, 200);
@@ -99,6 +99,7 @@ fn a_snapshot_fills_an_empty_directory_in_place_as_a_mount_point_needs() {
     let server = home.serve("--topic orders");
     assert_eq!(write(&server, "orders", "a").0, 200);
     fs::create_dir_all(home.path("mounted/lost+found")).unwrap();
+    fs::create_dir_all(home.path("mounted/.ottla-unfinished-by-a-kill/controller")).unwrap();
     let inode = || home.path("mounted").metadata().unwrap().ino();
     let before = inode();
 
@@ -108,6 +109,8 @@ fn a_snapshot_fills_an_empty_directory_in_place_as_a_mount_point_needs() {
     assert_eq!(home.entries("mounted"), ["broker-1", "controller", "lost+found", "ottla.snapshot"]);
     let restored = home.serve("--ephemeral --restore mounted");
     api(&restored, "GET /v1/wait/topics/orders?records=1&timeout=0s", Value::Null);
+    fs::write(home.path("mounted/broker-1/.DS_Store"), "Finder was here").unwrap();
+    api(&restored, "POST /v1/reset", Value::Null);
 }
 
 #[test]
@@ -167,4 +170,18 @@ fn a_run_removes_the_directory_of_a_killed_cluster_and_no_other() {
 
     assert_eq!(home.entries("tmp"), kept);
     api(&live, "GET /health", Value::Null);
+}
+
+#[test]
+fn a_snapshot_is_refused_at_once_where_a_segment_was_removed() {
+    for folder in ["broker-1/orders-0", "controller"] {
+        let home = Home::new();
+        let server = home.serve("--topic orders");
+        assert_eq!(write(&server, "orders", "a").0, 200);
+        fs::remove_file(home.path(&format!(".ottla/{folder}/{:020}.log", 0))).unwrap();
+
+        let (status, answer) = ask(&server, "POST /v1/snapshot", &json!({"directory": home.path("saved")}));
+
+        assert!(status == 503 && answer.contains(folder), "{status} {answer}");
+    }
 }

@@ -149,3 +149,22 @@ fn the_manual_has_every_route_of_the_openapi_document() {
     }
     assert_eq!(document["components"]["schemas"]["Fault"]["properties"]["lose_reply"]["type"], "boolean");
 }
+
+#[test]
+fn headers_that_outgrow_a_connections_buffer_are_refused() {
+    use std::io::{Read, Write};
+    let home = Home::new();
+    let server = home.serve("--ephemeral");
+    let mut socket = crate::support::connect(server.url().strip_prefix("http://").unwrap());
+    let mut answer = [0; 12];
+
+    // The server may close before it has read all, and its answer is then lost.
+    let outcome = socket
+        .write_all(
+            format!("GET /health HTTP/1.1\r\nHost: localhost\r\nCookie: {}\r\n\r\n", "a".repeat(100_000)).as_bytes(),
+        )
+        .and_then(|()| socket.read_exact(&mut answer));
+
+    assert!(outcome.is_err() || &answer == b"HTTP/1.1 431", "{answer:?}");
+    assert!(crate::support::get(server.url(), "/health").starts_with("HTTP/1.1 200 "));
+}

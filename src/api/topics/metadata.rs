@@ -34,6 +34,7 @@ impl Handler for MetadataRequest {
     }
 
     async fn handle(&self, context: &mut Context<'_>) -> Result<MetadataResponse, KafkaError> {
+        let _no_reset = context.broker.fabric.reset_lock.read().await;
         let mut topics = match self.topics.as_deref() {
             None if context.version == 0 => {
                 context.delivery = Delivery::Close("the list of topics is null".to_owned());

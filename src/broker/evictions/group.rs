@@ -66,7 +66,7 @@ impl EvictedGroup {
         &mut self,
         group: Overview,
         connection_of: impl Fn(&str) -> Weak<Line>,
-        may_reconnect: bool,
+        may_reconnect: impl Fn(&str) -> bool,
         now: Instant,
     ) {
         self.topics.extend(group.positions.into_keys().map(|partition| partition.topic));
@@ -78,10 +78,10 @@ impl EvictedGroup {
         }
         for (connection, member) in members {
             self.members.push(Member {
+                may_reconnect: may_reconnect(&member.id),
                 id: member.id,
                 client_id: member.client_id,
                 connection,
-                may_reconnect,
                 state: MemberState::Unaware,
                 since: now,
                 needs_deletion_notice: group.protocol == "classic",
@@ -104,6 +104,18 @@ impl EvictedGroup {
         }
         *room -= self.members.len();
         !self.members.is_empty()
+    }
+
+    /// Goes on waiting for the members on a connection that Ottla is closing.
+    pub(super) fn expect_reconnection(&mut self, connection: &Arc<Line>, now: Instant) {
+        for member in self.members.iter_mut().filter(|member| member.is_on(connection) && member.is_awaited(now)) {
+            (member.may_reconnect, member.since) = (true, now);
+        }
+    }
+
+    pub(super) fn renew_reconnections(&mut self, now: Instant) {
+        let is_away = |member: &&mut Member| member.may_reconnect && member.is_evicted() && !member.is_connected();
+        self.members.iter_mut().filter(is_away).for_each(|member| member.since = now);
     }
 
     /// Returns true if the caller is evicted, and notes that it is being told so.

@@ -24,13 +24,16 @@ pub(crate) use group::{Caller, EvictedGroup};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::{Broker, partition_for};
+use super::attendance::MemberIds;
+use super::{Broker, Line, partition_for};
 use crate::controller::{Image, OFFSETS_TOPIC, PartitionState};
 use crate::host::Host;
 use crate::wire::TopicPartition;
 
 /// How many members of earlier resets are remembered. A client that never rejoins would otherwise add one at each reset.
 const MAX_EARLIER_MEMBERS: usize = 1_000;
+/// Past this, the members whose connections Ottla closed earlier are forgotten.
+const MAX_CUT_OFF: usize = 10_000;
 /// Time-outs and closed connections wake nobody, so a waiting request looks again this often.
 const RECHECK_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -47,6 +50,8 @@ struct State {
     groups: BTreeMap<Arc<str>, EvictedGroup>,
     /// The topics that the last reset filled from a snapshot. All others started empty.
     restored_topics: BTreeSet<Arc<str>>,
+    /// The members whose last connection was closed by Ottla, as by a fault or a crash, and not by their client.
+    cut_off: MemberIds,
 }
 
 impl Evictions {
@@ -54,12 +59,11 @@ impl Evictions {
     pub fn evict_all(&self, brokers: &[Arc<Broker>], snapshot: Option<&Image>) {
         let Some(fabric) = brokers.first().map(|broker| &broker.fabric) else { return };
         let (image, now) = (fabric.image(), fabric.host.now().instant);
-        let has_faults = fabric.faults.is_armed() || !fabric.faults.list().is_empty();
         let mut found = Vec::new();
         for broker in brokers {
             broker.groups.inspect_everywhere(|groups| {
                 let overviews = groups.group_ids().filter_map(|id| Some((id.clone(), groups.overview(&*image, id)?)));
-                found.extend(overviews.filter(|(_, group)| !group.members.is_empty()).map(|group| (broker, group)));
+                found.extend(overviews.filter(|(_, group)| !group.members.is_empty()));
             });
         }
 
@@ -67,12 +71,42 @@ impl Evictions {
         let mut room = MAX_EARLIER_MEMBERS;
         state.groups.retain(|_, group| group.carry_over(now, &mut room));
         state.restored_topics = snapshot.iter().flat_map(|it| it.topics()).map(|topic| topic.name.clone()).collect();
-        for (broker, (id, overview)) in found {
-            // A member with no connection has ended, unless a fault or a change of coordinator may have cut it off.
-            let has_moved = offsets_partition(&image, &id).is_some_and(|it| it.leader_epoch > image.first_epoch);
-            let connection_of = |member_id: &str| broker.attendance.connection_of(member_id);
-            state.groups.entry(id).or_default().add(overview, connection_of, has_faults || has_moved, now);
+        let cut_off = std::mem::take(&mut state.cut_off);
+        // After a change of coordinator, a member may still be connected to the old one.
+        let connection_of = |member_id: &str| {
+            let mut connections = brokers.iter().map(|broker| broker.attendance.connection_of(member_id));
+            connections.find(|connection| connection.strong_count() > 0).unwrap_or_default()
+        };
+        for (id, overview) in found {
+            // A member with no connection has ended, unless Ottla cut it off.
+            state.groups.entry(id).or_default().add(overview, connection_of, |member| cut_off.contains(member), now);
         }
+        self.may_hold_fetches.store(!state.groups.is_empty(), SeqCst);
+    }
+
+    /// Notes who ended a connection, just before its socket closes. A member that Ottla cut off will reconnect.
+    pub fn note_closing(&self, connection: &Arc<Line>, now: Instant) {
+        let members = connection.members();
+        if members.len() == 0 {
+            return;
+        }
+        let is_cut_off = connection.is_open();
+        let mut state = self.state.lock();
+        if !is_cut_off {
+            return members.into_iter().for_each(|member_id| state.cut_off.remove(&member_id));
+        }
+        if state.cut_off.len() > MAX_CUT_OFF {
+            state.cut_off = MemberIds::default();
+        }
+        members.into_iter().for_each(|member_id| state.cut_off.insert(&member_id));
+        state.groups.values_mut().for_each(|group| group.expect_reconnection(connection, now));
+        self.may_hold_fetches.store(!state.groups.is_empty(), SeqCst);
+    }
+
+    /// Gives the members that were cut off their time to reconnect anew, since their broker may have been down so far.
+    pub fn note_broker_start(&self, now: Instant) {
+        let mut state = self.state.lock();
+        state.groups.values_mut().for_each(|group| group.renew_reconnections(now));
         self.may_hold_fetches.store(!state.groups.is_empty(), SeqCst);
     }
 

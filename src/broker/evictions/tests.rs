@@ -19,7 +19,7 @@ fn evicted(connections: &[&Arc<Line>], may_reconnect: bool, now: Instant) -> Evi
         positions: [(TopicPartition::new("orders", 0), None)].into(),
     };
     let mut group = EvictedGroup::default();
-    group.add(overview, |id| Arc::downgrade(connections[id.parse::<usize>().unwrap()]), may_reconnect, now);
+    group.add(overview, |id| Arc::downgrade(connections[id.parse::<usize>().unwrap()]), |_| may_reconnect, now);
     group
 }
 

@@ -167,12 +167,15 @@ impl Reader<'_> {
     }
 
     /// Whether to make `user` with the password `bitnami`: where `KAFKA_CFG_*` describes the listeners, or where nothing
-    /// else gives SASL a user. Compose files for the other images often carry a stray variable of Bitnami's.
+    /// else gives SASL a user. Compose files for the other images often carry a stray variable of Bitnami's. It is never
+    /// made beside the users of Ottla's own options.
     fn wants_default_user(&self) -> bool {
+        if self.sources.iter().any(|source| !source.sasl_users.is_empty() || !source.add_scram.is_empty()) {
+            return false;
+        }
         let mut listeners = LISTENER_PROPERTIES.into_iter().filter_map(|name| strongest(self.sources, name));
         let gives_users = |source: &Options| {
-            let has_jaas = source.set.iter().any(|it| it.name == JAAS_FILE || it.name.ends_with(".sasl.jaas.config"));
-            has_jaas || !source.sasl_users.is_empty()
+            source.set.iter().any(|it| it.name == JAAS_FILE || it.name.ends_with(".sasl.jaas.config"))
         };
         listeners.any(|assignment| assignment.origin.starts_with(BITNAMI_PREFIX))
             || !(self.sources.iter().any(gives_users) || self.found.set.iter().any(|it| it.origin == JAVA_OPTIONS))
