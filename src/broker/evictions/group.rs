@@ -78,7 +78,7 @@ impl EvictedGroup {
         }
         for (connection, member) in members {
             self.members.push(Member {
-                may_reconnect: may_reconnect(&member.id),
+                may_reconnect: connection.upgrade().is_some_and(|it| it.is_open()) || may_reconnect(&member.id),
                 id: member.id,
                 client_id: member.client_id,
                 connection,
@@ -106,9 +106,11 @@ impl EvictedGroup {
         !self.members.is_empty()
     }
 
-    /// Goes on waiting for the members on a connection that Ottla is closing.
+    /// Goes on waiting for the members on a connection that is closing. A client closes it too when it is told
+    /// NOT_COORDINATOR, so only a leave shows that a member has ended.
     pub(super) fn expect_reconnection(&mut self, connection: &Arc<Line>, now: Instant) {
-        for member in self.members.iter_mut().filter(|member| member.is_on(connection) && member.is_awaited(now)) {
+        let is_due = |member: &Member| member.state != MemberState::Rejoined && now < member.since + HEARTBEAT_TIMEOUT;
+        for member in self.members.iter_mut().filter(|member| member.is_on(connection) && is_due(member)) {
             (member.may_reconnect, member.since) = (true, now);
         }
     }

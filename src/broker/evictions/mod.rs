@@ -92,13 +92,12 @@ impl Evictions {
         }
         let is_cut_off = connection.is_open();
         let mut state = self.state.lock();
-        if !is_cut_off {
-            return members.into_iter().for_each(|member_id| state.cut_off.remove(&member_id));
-        }
         if state.cut_off.len() > MAX_CUT_OFF {
             state.cut_off = MemberIds::default();
         }
-        members.into_iter().for_each(|member_id| state.cut_off.insert(&member_id));
+        for member_id in members {
+            if is_cut_off { state.cut_off.insert(&member_id) } else { state.cut_off.remove(&member_id) }
+        }
         state.groups.values_mut().for_each(|group| group.expect_reconnection(connection, now));
         self.may_hold_fetches.store(!state.groups.is_empty(), SeqCst);
     }

@@ -67,3 +67,16 @@ fn a_member_is_followed_to_its_new_coordinator_and_a_newcomer_is_not_taken_for_i
 
     assert!(group.has_rejoined(&new, "orders") && !group.has_rejoined(&new, "other"));
 }
+
+#[test]
+fn a_member_that_was_connected_at_the_reset_is_awaited_after_its_connection_closes() {
+    let (connection, now) = (Line::new(|| true), Instant::now());
+    let mut group = evicted(&[&connection], false, now);
+    let closed_at = now + Duration::from_secs(10);
+
+    group.expect_reconnection(&connection, closed_at);
+    drop(connection);
+
+    assert!(group.holds_fetch("app", "orders", closed_at + Duration::from_secs(1)));
+    assert!(!group.holds_fetch("app", "orders", closed_at + LATER));
+}
