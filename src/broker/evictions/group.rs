@@ -132,7 +132,11 @@ impl EvictedGroup {
     /// Returns true if an evicted member looks up offsets, and so is about to read, whatever it was told.
     /// librdkafka ignores UNKNOWN_MEMBER_ID while an assignment waits for the application, and acts on the next one.
     pub fn note_offset_fetch(&mut self, caller: Caller<'_>) -> bool {
-        let member = self.members.iter_mut().find(|member| member.is_evicted() && member.is_on(caller.connection));
+        let is_caller = |member: &&mut Member| {
+            (member.is_evicted() && member.is_on(caller.connection))
+                || (!member.is_connected() && member.may_have_reconnected_as(caller))
+        };
+        let member = self.members.iter_mut().find(is_caller);
         member.map(|member| member.advance(MemberState::Unaware, caller)).is_some()
     }
 
@@ -142,14 +146,9 @@ impl EvictedGroup {
             self.members.iter().position(|member| member.is_evicted() && is_caller(member))
         };
         // A classic member joins with no id, and on a new connection if its coordinator has moved.
-        let has_reconnected = |member: &Member| {
-            member.state == MemberState::Notified
-                && *member.client_id == *caller.client_id
-                && member.is_awaited(caller.now)
-        };
         let found = find(&|member| *member.id == *caller.member_id)
             .or_else(|| find(&|member| member.is_on(caller.connection)))
-            .or_else(|| find(&has_reconnected));
+            .or_else(|| find(&|member| member.may_have_reconnected_as(caller)));
         let Some(member) = found.map(|index| &mut self.members[index]) else { return false };
         member.advance(if is_at_coordinator { MemberState::Joining } else { MemberState::Notified }, caller);
         member.may_reconnect = !is_at_coordinator;
@@ -247,6 +246,11 @@ impl Member {
     fn is_evicted_as(&self, caller: Caller<'_>) -> bool {
         self.is_evicted()
             && (*self.id == *caller.member_id || (caller.member_id.is_empty() && self.is_on(caller.connection)))
+    }
+
+    /// A member that was told of its eviction names no member id on a new connection, so its client id must do.
+    fn may_have_reconnected_as(&self, caller: Caller<'_>) -> bool {
+        self.state == MemberState::Notified && *self.client_id == *caller.client_id && self.is_awaited(caller.now)
     }
 
     /// Whether it is believed to be running, and its next step is not overdue.
