@@ -57,6 +57,10 @@ impl Tasks {
         });
     }
 
+    pub fn is_cancelled(&self) -> bool {
+        self.cancellation.is_cancelled()
+    }
+
     pub fn has_panicked(&self) -> bool {
         self.has_panicked.load(SeqCst)
     }

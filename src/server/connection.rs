@@ -42,7 +42,8 @@ struct Closing {
 
 impl Drop for Closing {
     fn drop(&mut self) {
-        self.broker.fabric.evictions.note_closing(&self.line, self.broker.host.now().instant);
+        let Self { broker, line } = self;
+        broker.fabric.evictions.note_closing(line, broker.tasks.is_cancelled(), broker.host.now().instant);
     }
 }
 

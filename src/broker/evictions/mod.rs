@@ -85,12 +85,13 @@ impl Evictions {
     }
 
     /// Notes who ended a connection, just before its socket closes. A member that Ottla cut off will reconnect.
-    pub fn note_closing(&self, connection: &Arc<Line>, now: Instant) {
+    pub fn note_closing(&self, connection: &Arc<Line>, is_broker_halting: bool, now: Instant) {
         let members = connection.members();
         if members.len() == 0 {
             return;
         }
-        let is_cut_off = connection.is_open();
+        // A client may close one connection as soon as it loses another to the halting broker.
+        let is_cut_off = is_broker_halting || connection.is_open();
         let mut state = self.state.lock();
         if state.cut_off.len() > MAX_CUT_OFF {
             state.cut_off = MemberIds::default();
