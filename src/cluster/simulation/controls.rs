@@ -13,7 +13,7 @@ use tokio::task::{JoinSet, LocalSet};
 
 use super::records::visible;
 use super::world::{PARTITIONS, TOPIC, World};
-use super::{faults, for_each_seed};
+use super::{faults, for_each_seed, simulate};
 use crate::cluster::ControlError;
 use crate::wire::batch::testing::Sample;
 
@@ -42,6 +42,14 @@ struct Write {
 #[test]
 fn resets_and_snapshots_are_whole_or_refused_whatever_races_with_them() {
     for_each_seed(SEEDS, async |seed| LocalSet::new().run_until(run(seed)).await);
+}
+
+/// In these seeds a broker goes down after a reset has started it, and before the reset holds every broker's lock.
+#[test]
+fn a_broker_that_goes_down_during_a_reset_leaves_no_topic_empty() {
+    for seed in [180, 503] {
+        simulate(LocalSet::new().run_until(run(seed)));
+    }
 }
 
 async fn run(seed: u64) {
