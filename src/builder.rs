@@ -25,6 +25,7 @@ pub struct Builder {
     options: StartupOptions,
     listen: Option<String>,
     advertise: Option<String>,
+    kafka_version: Option<String>,
     users: Vec<(String, String)>,
 }
 
@@ -103,6 +104,19 @@ impl Builder {
         self
     }
 
+    /// Answers as this release of Kafka: `"3.9"`, `"4.1"` or `"4.4"`.
+    pub fn kafka_version(mut self, version: impl Into<String>) -> Self {
+        self.kafka_version = Some(version.into());
+        self
+    }
+
+    /// Keeps Kafka's own timing, and loses every race that Kafka sometimes loses. A test that is flaky on Kafka then
+    /// fails every time.
+    pub fn strict(mut self) -> Self {
+        self.options.strict = true;
+        self
+    }
+
     /// Injects a random schedule of the faults that happen in a real cluster and that a correct application survives.
     /// The same seed gives the same schedule.
     pub fn chaos(mut self, seed: u64) -> Self {
@@ -122,6 +136,10 @@ impl Builder {
     fn run(mut self) -> Result<ClusterRuntime, Cause> {
         self.options.listen = self.listen.as_deref().map(str::parse).transpose()?;
         self.options.advertise = self.advertise.as_deref().map(str::parse).transpose()?;
+        if let Some(text) = self.kafka_version {
+            let unknown = |error| ConfigError::new(format!("invalid Kafka version {text:?}: {error}"));
+            self.options.kafka_version = Some(text.parse().map_err(unknown)?);
+        }
         for (name, password) in self.users {
             if name.contains(':') {
                 return Err(

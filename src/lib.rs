@@ -66,6 +66,7 @@ mod log;
 mod observe;
 #[cfg(feature = "http")]
 mod records;
+mod release;
 mod replica;
 mod replica_manager;
 mod security;

@@ -10,6 +10,7 @@ use super::control::Control;
 use super::findings::FindingKinds;
 use super::tools::Tool;
 use crate::config::{Address, ConfigError, DataDir, PropertySetting, StartupOptions, TopicSpec};
+use crate::release::KafkaVersion;
 
 const ENVIRONMENT_HELP: &str = "Each option has a variable, as OTTLA_DATA_DIR for --data-dir; a repeatable one takes a value \
     on each line. OTTLA_LOG sets the log level: off, error, warn, info, debug or trace. OTTLA_HTTP_TOKEN \
@@ -108,6 +109,14 @@ pub(super) struct ServeFlags {
     #[arg(long, value_name = "DIR")]
     pub restore: Option<PathBuf>,
 
+    /// The release of Kafka to answer as: 3.9, 4.1 or 4.4 [default: 4.1]
+    #[arg(long, value_name = "X.Y")]
+    pub kafka_version: Option<KafkaVersion>,
+
+    /// Keep Kafka's own timing, and lose every race that Kafka sometimes loses
+    #[arg(long)]
+    pub strict: bool,
+
     /// Run a repeatable schedule of the faults that a real cluster produces
     #[arg(long, value_name = "SEED")]
     pub chaos: Option<u64>,
@@ -140,6 +149,8 @@ impl ServeFlags {
             topics: self.topic,
             set: self.set,
             restore: self.restore,
+            kafka_version: self.kafka_version,
+            strict: self.strict,
             chaos: self.chaos,
             sasl_users: self.sasl_user,
             add_scram: self.add_scram,

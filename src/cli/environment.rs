@@ -28,6 +28,8 @@ pub(super) fn flags() -> Result<ServeFlags, ConfigError> {
         add_scram: repeated("OTTLA_ADD_SCRAM")?,
         tls: variable("OTTLA_TLS")?.is_some_and(|Switch(on)| on),
         restore: path("OTTLA_RESTORE"),
+        kafka_version: variable("OTTLA_KAFKA_VERSION")?,
+        strict: variable("OTTLA_STRICT")?.is_some_and(|Switch(on)| on),
         chaos: variable("OTTLA_CHAOS")?,
         fail_on: repeated("OTTLA_FAIL_ON")?,
         http: variable("OTTLA_HTTP")?,

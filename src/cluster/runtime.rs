@@ -10,7 +10,7 @@ use super::data_dir::OpenDataDir;
 use super::lifecycle::Shutdown;
 use super::state::ClusterState;
 use crate::config::ClusterSettings;
-use crate::host::{DescriptorBudget, Host};
+use crate::host::Host;
 
 /// More threads would cost memory and start-up time, and one machine's clients cannot keep them busy.
 const MAX_WORKER_THREADS: usize = 8;
@@ -40,17 +40,12 @@ impl ClusterRuntime {
     /// Starts a cluster. Returns once clients can connect and the topics declared in `settings` exist.
     pub fn start(settings: ClusterSettings) -> Result<Self, StartError> {
         outside_any_runtime(|| {
-            let descriptors = DescriptorBudget::shared();
+            // This raises a low limit on open files, so it comes before any file is opened.
+            let system = Host::system();
             let data_dir = OpenDataDir::open(&settings.data_dir)?;
             let runtime = build_runtime().context("cannot start threads")?;
             let forwarders = settings.forwarders.as_slice().into();
-            let host = Host {
-                disk: data_dir.disk(),
-                descriptors,
-                forwarders,
-                is_case_insensitive: data_dir.folds_case(),
-                ..Host::system()
-            };
+            let host = Host { disk: data_dir.disk(), forwarders, is_case_insensitive: data_dir.folds_case(), ..system };
             let state = runtime.block_on(async {
                 let state = ClusterState::start(&settings, data_dir.path(), host).await?;
                 state.lifecycle.tasks.spawn(state.lifecycle.clone().watch_data_dir());

@@ -7,6 +7,7 @@ use std::str::FromStr;
 use java_properties::{LineContent, PropertiesIter};
 
 use super::{Address, ConfigError, DataDir, TopicSpec};
+use crate::release::KafkaVersion;
 
 /// The options from one source: the defaults, a file, the environment, the flags or the builder. Within one source,
 /// `listen` and `advertise` override the properties `listeners` and `advertised.listeners`.
@@ -21,6 +22,8 @@ pub(crate) struct StartupOptions {
     pub topics: Vec<TopicSpec>,
     pub set: Vec<PropertySetting>,
     pub restore: Option<PathBuf>,
+    pub kafka_version: Option<KafkaVersion>,
+    pub strict: bool,
     pub chaos: Option<u64>,
     /// Each is `NAME:PASSWORD`.
     pub sasl_users: Vec<String>,

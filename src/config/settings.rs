@@ -11,6 +11,7 @@ use super::{
     AuthorizerSettings, BrokerConfig, ConfigError, ListenerConfig, Properties, StartupOptions, TopicSpec, broker_keys,
     group, listeners, merge, security,
 };
+use crate::release::KafkaVersion;
 use crate::wire::BrokerId;
 
 /// The limit exists because all brokers share one process, with its ports and open files.
@@ -36,6 +37,10 @@ pub(crate) struct ClusterSettings {
     pub topics: Vec<TopicSpec>,
     /// The directory of a snapshot to start from.
     pub restore: Option<PathBuf>,
+    /// The release of Kafka to answer as.
+    pub kafka_version: KafkaVersion,
+    /// Whether to keep Kafka's timing and lose its races, for `--strict`.
+    pub strict: bool,
     /// The seed for `--chaos`.
     pub chaos: Option<u64>,
     /// The password of each `--sasl-user`, by name. These users can log in with PLAIN and both SCRAM mechanisms.
@@ -76,6 +81,8 @@ impl ClusterSettings {
             authorizer: AuthorizerSettings::resolve(&properties)?,
             topics: merge_topics(sources, &config)?,
             restore: sources.iter().rev().find_map(|source| source.restore.clone()),
+            kafka_version: sources.iter().rev().find_map(|source| source.kafka_version).unwrap_or_default(),
+            strict: sources.iter().any(|source| source.strict),
             chaos: sources.iter().rev().find_map(|source| source.chaos),
             sasl_users: security::users(sources)?,
             add_scram: sources.iter().flat_map(scram_specs).collect(),

@@ -33,13 +33,13 @@ pub(crate) struct Host {
 }
 
 impl Host {
-    /// The real machine, for a cluster that has the process to itself.
+    /// The real machine. All the hosts of a process share its descriptors.
     pub fn system() -> Self {
         Self {
             clock: Arc::new(SystemClock),
             random: Arc::new(Random::from_entropy()),
             disk: Arc::new(OsDisk),
-            descriptors: Arc::new(DescriptorBudget::of_whole_limit()),
+            descriptors: DescriptorBudget::shared(),
             forwarders: Arc::default(),
             is_case_insensitive: false,
         }
@@ -50,7 +50,14 @@ impl Host {
     #[cfg(any(test, fuzzing))]
     pub fn simulated(seed: u64, disk: Arc<disk::MemoryDisk>) -> Self {
         let clock = Arc::new(clock::SimulatedClock(tokio::time::Instant::now()));
-        Self { clock, random: Arc::new(Random::from_seed(seed)), disk, ..Self::system() }
+        Self {
+            clock,
+            random: Arc::new(Random::from_seed(seed)),
+            disk,
+            descriptors: Arc::new(DescriptorBudget::of_whole_limit()),
+            forwarders: Arc::default(),
+            is_case_insensitive: false,
+        }
     }
 
     pub fn now(&self) -> Now {

@@ -90,6 +90,8 @@ impl World {
             cluster_id: None,
             forwarders: Vec::new(),
             restore: None,
+            kafka_version: Default::default(),
+            strict: false,
             chaos: None,
             topics: vec![topic(TOPIC, unclean), topic(LEDGER, false)],
         };
