@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::definition::{ConfigDefinition, UpdateMode};
 use super::key::{BrokerKey, KeyType};
 use super::value::{ConfigType, Value};
-use super::{ConfigEntry, ConfigSource, ConfigSynonym, Properties, broker_keys, catalog};
+use super::{ConfigEntry, ConfigSource, ConfigSynonym, Properties, broker_keys, catalog, strict};
 
 /// Ottla's default KIP-848 heartbeat interval. A rebalance takes a few heartbeats, so a short interval makes it finish
 /// quickly.
@@ -67,6 +67,10 @@ impl BrokerConfig {
         const INTERVAL: BrokerKey<i32> = broker_keys::GROUP_CONSUMER_HEARTBEAT_INTERVAL_MS;
         let short = HEARTBEAT_INTERVAL_MS.min(self.parse(broker_keys::GROUP_CONSUMER_MAX_HEARTBEAT_INTERVAL_MS));
         self.preset("process.roles", "broker,controller");
+        // The rest shortens Kafka's waits.
+        if strict::is_set_in(&self.static_config) {
+            return;
+        }
         self.preset(broker_keys::GROUP_INITIAL_REBALANCE_DELAY_MS.name, 0);
         self.preset(MINIMUM.name, short.min(self.parse(INTERVAL)));
         self.preset(INTERVAL.name, short.max(self.parse(MINIMUM)));
@@ -123,6 +127,7 @@ impl BrokerConfig {
     pub fn describe(&self) -> Vec<ConfigEntry> {
         let listed = catalog::BROKER.iter().filter(|definition| !definition.internal).map(|definition| definition.name);
         let set = self.layers().into_iter().flat_map(|(_, layer)| layer.keys().map(String::as_str));
+        let set = set.filter(|name| !strict::PROPERTIES.contains(name));
         let describe = |name| {
             let value = match catalog::broker(name).filter(|definition| !definition.internal) {
                 Some(definition) => definition.value(self.text(name)).map(|value| value.to_string()),

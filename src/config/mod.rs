@@ -34,6 +34,7 @@ mod merge;
 mod options;
 mod security;
 mod settings;
+mod strict;
 pub(crate) mod text_file;
 mod topic;
 mod topic_spec;

@@ -9,7 +9,7 @@ use super::group::Bounded;
 use super::key::{BrokerKey, KeyType};
 use super::{
     AuthorizerSettings, BrokerConfig, ConfigError, ListenerConfig, Properties, StartupOptions, TopicSpec, broker_keys,
-    group, listeners, merge, security,
+    group, listeners, merge, security, strict,
 };
 use crate::release::KafkaVersion;
 use crate::wire::BrokerId;
@@ -68,7 +68,8 @@ pub(crate) enum DataDir {
 impl ClusterSettings {
     /// Merges and validates `sources`, weakest first. A setting that is suspicious but harmless is logged as a warning.
     pub fn resolve(sources: &[StartupOptions]) -> Result<Self, ConfigError> {
-        let properties = merge::properties(sources)?;
+        let mut properties = merge::properties(sources)?;
+        strict::add_properties(sources, &mut properties);
         let config = BrokerConfig::from_static(&properties);
         check_consistency(&config)?;
         let mut settings = Self {
@@ -82,7 +83,7 @@ impl ClusterSettings {
             topics: merge_topics(sources, &config)?,
             restore: sources.iter().rev().find_map(|source| source.restore.clone()),
             kafka_version: sources.iter().rev().find_map(|source| source.kafka_version).unwrap_or_default(),
-            strict: sources.iter().any(|source| source.strict),
+            strict: config.is_strict(),
             chaos: sources.iter().rev().find_map(|source| source.chaos),
             sasl_users: security::users(sources)?,
             add_scram: sources.iter().flat_map(scram_specs).collect(),

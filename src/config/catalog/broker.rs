@@ -207,6 +207,9 @@ config_table! {
     long("ottla.max.transactional.ids").default("100000").at_least(1).internal() => OTTLA_MAX_TRANSACTIONAL_IDS: usize,
     long("ottla.max.unread.response.bytes").default("134217728").at_least(1048576).internal() => OTTLA_MAX_UNREAD_RESPONSE_BYTES: usize,
     long("ottla.max.working.bytes").default("134217728").at_least(1048576).internal() => OTTLA_MAX_WORKING_BYTES: usize,
+    long("ottla.placement.seed").internal() => OTTLA_PLACEMENT_SEED: Option<i64>,
+    int("ottla.propagation.delay.ms").default("0").between(0, 3_600_000).internal() => OTTLA_PROPAGATION_DELAY_MS: Duration,
+    boolean("ottla.strict").default("false").internal() => OTTLA_STRICT: bool,
     class("principal.builder.class").default("org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder").per_broker(),
     list("process.roles").one_of(&["broker", "controller"]),
     int("producer.id.expiration.check.interval.ms").default("600000").at_least(1).internal() => PRODUCER_ID_EXPIRATION_CHECK_INTERVAL_MS: Duration,
@@ -364,7 +367,7 @@ config_table! {
     boolean("transaction.two.phase.commit.enable").default("false"),
     int("transactional.id.expiration.ms").default("604800000").at_least(1) => TRANSACTIONAL_ID_EXPIRATION_MS: i64,
     boolean("unclean.leader.election.enable").default("false").cluster_wide() => UNCLEAN_LEADER_ELECTION_ENABLE: bool,
-    long("unclean.leader.election.interval.ms").default("300000").at_least(1).internal(),
+    long("unclean.leader.election.interval.ms").default("300000").at_least(1).internal() => UNCLEAN_LEADER_ELECTION_INTERVAL_MS: Duration,
     boolean("unstable.api.versions.enable").default("false").internal(),
     boolean("unstable.feature.versions.enable").default("false").internal(),
 }
