@@ -104,8 +104,7 @@ impl Log {
             Ok(segment) => {
                 self.pending_deletions.push(merge);
                 for obsolete in self.segments.splice(replaced, [segment]).skip(1) {
-                    let files = [&obsolete.files.log, &obsolete.files.index.file];
-                    self.pending_deletions.extend(files.map(|file| file.path().to_owned()));
+                    self.pending_deletions.extend(obsolete.paths().into_iter().rev());
                 }
                 Ok(())
             }

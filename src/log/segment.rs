@@ -191,8 +191,15 @@ impl LogSegment {
     /// Deletes both files. The index goes first, so that it can never be mistaken for the index of a later segment with
     /// the same base offset.
     pub(super) fn remove_files(&self) -> Result<(), StorageError> {
-        self.files.index.file.remove()?;
-        self.files.log.remove()
+        self.paths().iter().try_for_each(|path| self.files.log.storage().remove(path))
+    }
+
+    /// The files that the segment may have, in the order in which to delete them. A failed replacement can leave a
+    /// `.replaced` file. If that outlived the log file, recovery would bring the segment back.
+    pub(super) fn paths(&self) -> [PathBuf; 3] {
+        let log = self.files.log.path();
+        let replaced = LogFileName::Replaced(self.base_offset).in_dir(log.parent().unwrap_or(log));
+        [self.files.index.file.path().to_owned(), replaced, log.to_owned()]
     }
 
     /// The file position of the first batch that ends at or after `offset`, or the segment's size if there is none. It

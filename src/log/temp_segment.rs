@@ -55,7 +55,7 @@ impl TempSegment {
     }
 
     /// Atomically replaces the segment that has the same base offset, and returns the new segment. After an error the
-    /// old segment is still in place.
+    /// old segment is still in place, or the next start puts it back.
     pub fn swap_in(&mut self, dir: &Path) -> Result<LogSegment, StorageError> {
         let temp_files = self.segment.files.clone();
         let storage = temp_files.log.storage();

@@ -304,6 +304,81 @@ fn where_an_open_file_cannot_be_replaced_a_failure_at_any_step_leaves_the_old_se
     }
 }
 
+/// Merges the oldest `count` segments into one, and keeps every batch.
+fn merge_oldest(log: &mut Log, count: usize) -> Result<(), StorageError> {
+    let rewrite = log.start_rewrite(count).unwrap();
+    let rewritten = rewrite.write(rewrite.end_offset(), u64::MAX, |_| Ok(BatchRetention::Retain))?;
+    log.replace_segments(rewritten)
+}
+
+#[test]
+fn where_an_open_file_cannot_be_replaced_a_merge_that_fails_at_any_step_loses_nothing() {
+    for failures in [1, 2, u64::MAX] {
+        for successes in 0.. {
+            let (disk, mut log) = log_with_batches(0);
+            for _ in 0..3 {
+                log.append_at_end(TestBatch::of(["a"]).build()).unwrap();
+                log.roll().unwrap();
+            }
+            disk.refuse_to_replace();
+            disk.fail_after(successes, failures);
+
+            let outcome = merge_oldest(&mut log, 3);
+            let has_failed = disk.stop_failing();
+
+            assert_eq!(scanned_base_offsets(&open(&disk)), [0, 1, 2], "after {successes} operations");
+            assert_eq!([".replaced", ".draft", ".merge", ".damaged"].map(|it| disk.find(it).len()), [0; 4]);
+            if !has_failed {
+                outcome.unwrap();
+                break;
+            }
+        }
+    }
+}
+
+/// Returns a log with the batches 0, 1 and 2, each in a segment of its own. The replacement of segment 1 has failed to
+/// delete its old version.
+fn log_with_a_leftover_replaced_file() -> (Arc<MemoryDisk>, Log) {
+    (0..100)
+        .find_map(|successes| {
+            let (disk, mut log) = log_with_batches(0);
+            log.append_at_end(TestBatch::of(["a"]).build()).unwrap();
+            log.roll().unwrap();
+            log.append_at_end(TestBatch::of(["b"]).build()).unwrap();
+            log.append_at_end(TestBatch::of(["truncated"]).build()).unwrap();
+            disk.refuse_to_replace();
+            disk.fail_after(successes, 2);
+            let outcome = log.truncate_to(2);
+            disk.stop_failing();
+            (outcome.is_ok() && !disk.find(".replaced").is_empty()).then(|| {
+                log.roll().unwrap();
+                log.append_at_end(TestBatch::of(["c"]).build()).unwrap();
+                log.roll().unwrap();
+                (disk, log)
+            })
+        })
+        .unwrap()
+}
+
+#[test]
+fn a_leftover_replaced_file_does_not_bring_back_a_segment_that_was_merged_or_deleted() {
+    type Removal = fn(&mut Log) -> Result<(), StorageError>;
+    let cases: [(Removal, &[Offset]); 3] = [
+        (|log| merge_oldest(log, 3), &[0, 1, 2]),
+        (|log| log.delete_oldest_segments(2), &[2]),
+        (|log| log.truncate_to(0), &[]),
+    ];
+    for (remove, expected) in cases {
+        let (disk, mut log) = log_with_a_leftover_replaced_file();
+
+        remove(&mut log).unwrap();
+
+        let reopened = open(&disk);
+        assert_eq!((scanned_base_offsets(&reopened), disk.find(".damaged")), (expected.to_vec(), vec![]));
+        assert_eq!(reopened.end_offset(), log.end_offset());
+    }
+}
+
 #[test]
 fn open_files_are_bounded_and_close_with_their_logs() {
     let disk = Arc::<MemoryDisk>::default();
