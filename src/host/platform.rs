@@ -166,24 +166,30 @@ pub(crate) fn open_file_limit() -> Option<u64> {
 /// Raises the soft limit on open files to the hard limit. Only the program does this, since it owns its process.
 pub(crate) fn raise_open_file_limit() {
     #[cfg(unix)]
-    set_open_file_limit(|limit| limit.maximum.unwrap_or(OPEN_MAX));
+    raise_open_file_limit_towards(u64::MAX);
 }
 
 /// Raises a soft limit on open files that is below `OPEN_MAX`, as far as the hard limit allows. macOS starts a process
 /// with 256, which the clusters and clients of a few parallel tests use up.
 pub(super) fn raise_low_open_file_limit() {
     #[cfg(unix)]
-    if open_file_limit().is_some_and(|current| current < OPEN_MAX) {
-        set_open_file_limit(|limit| limit.maximum.map_or(OPEN_MAX, |maximum| maximum.min(OPEN_MAX)));
-    }
+    raise_open_file_limit_towards(OPEN_MAX);
 }
 
 #[cfg(unix)]
-fn set_open_file_limit(choose: impl FnOnce(&Rlimit) -> u64) {
-    let limit = getrlimit(Resource::Nofile);
-    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: Some(choose(&limit)), ..limit }) {
+fn raise_open_file_limit_towards(wanted: u64) {
+    if let Some(raised) = raised_limit(getrlimit(Resource::Nofile), wanted)
+        && let Err(error) = setrlimit(Resource::Nofile, raised)
+    {
         tracing::debug!("cannot raise the limit on open files: {error}");
     }
+}
+
+/// Returns the limit that is closest to `wanted` and sure to be allowed, or None if the current one is no lower.
+#[cfg(unix)]
+fn raised_limit(limit: Rlimit, wanted: u64) -> Option<Rlimit> {
+    let allowed = wanted.min(limit.maximum.unwrap_or(OPEN_MAX));
+    (limit.current? < allowed).then_some(Rlimit { current: Some(allowed), ..limit })
 }
 
 #[cfg(test)]
@@ -213,6 +219,19 @@ mod tests {
         let mut received = Vec::new();
         receiver.read_to_end(&mut received).await.unwrap();
         assert_eq!(received, content[7..900_008].repeat(2));
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn the_limit_on_open_files_is_raised_and_never_lowered() {
+        let raised = |current, maximum, wanted| raised_limit(Rlimit { current, maximum }, wanted)?.current;
+
+        assert_eq!(raised(Some(1024), Some(524_288), u64::MAX), Some(524_288));
+        assert_eq!(raised(Some(1024), Some(524_288), OPEN_MAX), Some(OPEN_MAX));
+        assert_eq!(raised(Some(1024), Some(4096), OPEN_MAX), Some(4096));
+        assert_eq!(raised(Some(256), None, u64::MAX), Some(OPEN_MAX));
+        assert_eq!(raised(Some(65_536), None, u64::MAX), None);
+        assert_eq!(raised(None, None, u64::MAX), None);
     }
 
     #[cfg(target_os = "linux")]
