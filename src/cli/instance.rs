@@ -158,6 +158,7 @@ fn bind_http(
 /// free ports, and the default one is left to a cluster that people will look for there.
 fn avoids_default_port(settings: &ClusterSettings) -> bool {
     let brokers = settings.brokers.unwrap_or(1);
-    let mut ports = settings.listeners.iter().map(|listener| listener.bind.port);
-    ports.any(|port| port == 0 || DEFAULT_PORT.checked_sub(port).is_some_and(|above| usize::from(above) < brokers))
+    let mut ports =
+        settings.listeners.iter().flat_map(|listener| (0..brokers).map(|position| listener.bind_port(position)));
+    ports.any(|port| port == 0 || port == DEFAULT_PORT)
 }

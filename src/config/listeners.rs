@@ -14,6 +14,43 @@ pub(crate) struct ListenerConfig {
     /// The address that clients are told to connect to. If it or its host is missing, a client is told the address on
     /// which its connection arrived. Port 0 means the bound port.
     pub advertise: Option<Address>,
+    /// The port that each broker binds, from `ottla.broker.ports`. If it is empty, they are consecutive.
+    broker_ports: Vec<u16>,
+}
+
+impl ListenerConfig {
+    /// Returns the port that the broker at this position binds, where 0 means a free one. The position must be below a
+    /// count that has passed [`check_ports`].
+    pub fn bind_port(&self, position: usize) -> u16 {
+        self.broker_ports.get(position).copied().unwrap_or_else(|| consecutive_port(&self.bind, position))
+    }
+
+    /// Returns the port that the broker at this position advertises, or None if that is the port that it has bound.
+    pub fn advertised_port(&self, position: usize) -> Option<u16> {
+        self.advertise.as_ref().map(|address| consecutive_port(address, position)).filter(|port| *port != 0)
+    }
+
+    /// Applies `ottla.broker.ports`. If the first broker advertises the port that it binds, so does each of them.
+    fn set_broker_ports(&mut self, list: &str) -> Result<(), ConfigError> {
+        let invalid = |problem| ConfigError::new(problem).with_context(broker_keys::OTTLA_BROKER_PORTS.name);
+        for item in items(list) {
+            let port = item.parse().map_err(|_| invalid(format!("{item:?} is not a port: write 0 to 65535")))?;
+            if port != 0 && self.broker_ports.contains(&port) {
+                return Err(invalid(format!("{port} appears twice: give each broker a port of its own")));
+            }
+            self.broker_ports.push(port);
+        }
+        let Some(&first) = self.broker_ports.first() else { return Ok(()) };
+        if let Some(advertise) = self.advertise.as_mut().filter(|it| [self.bind.port, first].contains(&it.port)) {
+            advertise.port = 0;
+        }
+        self.bind.port = first;
+        Ok(())
+    }
+}
+
+fn consecutive_port(first: &Address, position: usize) -> u16 {
+    if first.port == 0 { 0 } else { first.port + position as u16 }
 }
 
 /// Returns the client listeners that `sources`, weakest first, configure. `config` holds their merged properties.
@@ -33,6 +70,7 @@ pub(super) fn resolve(sources: &[StartupOptions], config: &BrokerConfig) -> Resu
     if let Some(advertise) = strongest(sources, "advertised.listeners", |source| &source.advertise) {
         first.advertise = Some(check_advertisable(advertise)?);
     }
+    first.set_broker_ports(config.get(broker_keys::OTTLA_BROKER_PORTS).unwrap_or_default())?;
     Ok(listeners)
 }
 
@@ -60,6 +98,7 @@ pub(super) fn from_properties(config: &BrokerConfig) -> Result<Vec<ListenerConfi
             protocol,
             bind,
             advertise: advertise.map(check_advertisable).transpose()?,
+            broker_ports: Vec::new(),
         });
     }
     match advertised.first() {
@@ -120,10 +159,21 @@ pub(super) fn endpoints(list: &str) -> Result<Vec<(String, Address)>, ConfigErro
     items(list).map(endpoint).collect()
 }
 
-/// Checks that every listener has room for `brokers` consecutive ports, without overlapping another listener.
+/// Checks that every listener has a port for each of `brokers`, without overlapping another listener.
 pub(super) fn check_ports(listeners: &[ListenerConfig], brokers: usize) -> Result<(), ConfigError> {
-    for (index, ListenerConfig { name, bind, advertise, .. }) in listeners.iter().enumerate() {
-        let highest = advertise.iter().fold(bind.port, |port, address| port.max(address.port));
+    let fixed_ports = |listener: &ListenerConfig| -> BTreeSet<u16> {
+        (0..brokers).map(|position| listener.bind_port(position)).filter(|port| *port != 0).collect()
+    };
+    for (index, listener) in listeners.iter().enumerate() {
+        let ListenerConfig { name, bind, advertise, broker_ports, .. } = listener;
+        if ![0, brokers].contains(&broker_ports.len()) {
+            return Err(ConfigError::new(format!(
+                "ottla.broker.ports has {} port(s) for {brokers} broker(s): give one for each, or change --brokers",
+                broker_ports.len()
+            )));
+        }
+        let consecutive = advertise.iter().chain(broker_ports.is_empty().then_some(bind));
+        let highest = consecutive.map(|address| address.port).max().unwrap_or(0);
         if usize::from(highest) + brokers - 1 > usize::from(u16::MAX) {
             return Err(ConfigError::new(format!(
                 "listener {name} leaves no room for {brokers} brokers from port {highest} up: choose a lower port"
@@ -131,8 +181,7 @@ pub(super) fn check_ports(listeners: &[ListenerConfig], brokers: usize) -> Resul
         }
         let overlaps = |other: &&ListenerConfig| {
             let shares_host = other.bind.host == bind.host || other.bind.is_wildcard() || bind.is_wildcard();
-            let fixed = bind.port != 0 && other.bind.port != 0;
-            shares_host && fixed && usize::from(other.bind.port.abs_diff(bind.port)) < brokers
+            shares_host && !fixed_ports(listener).is_disjoint(&fixed_ports(other))
         };
         if let Some(other) = listeners[..index].iter().find(overlaps) {
             return Err(ConfigError::new(format!(
@@ -143,4 +192,47 @@ pub(super) fn check_ports(listeners: &[ListenerConfig], brokers: usize) -> Resul
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::ClusterSettings;
+
+    /// Returns the port that each of three brokers binds for its first listener, and the one that it advertises.
+    fn ports_of_three(properties: &[&str]) -> Result<Vec<(u16, Option<u16>)>, ConfigError> {
+        let set = properties.iter().map(|text| text.parse().unwrap()).collect();
+        let settings = ClusterSettings::resolve(&[StartupOptions { brokers: Some(3), set, ..Default::default() }])?;
+        let listener = &settings.listeners[0];
+        Ok((0..3).map(|position| (listener.bind_port(position), listener.advertised_port(position))).collect())
+    }
+
+    #[test]
+    fn brokers_have_consecutive_ports_unless_each_is_given_its_own() {
+        let [listeners, advertised] = ["listeners=PLAINTEXT://:9092", "advertised.listeners=PLAINTEXT://kafka:9092"];
+        let own = "ottla.broker.ports=65535, 0, 9000";
+
+        let consecutive = [(9092, Some(9092)), (9093, Some(9093)), (9094, Some(9094))];
+        assert_eq!(ports_of_three(&[listeners, advertised]).unwrap(), consecutive);
+        assert_eq!(ports_of_three(&[listeners, advertised, own]).unwrap(), [(65535, None), (0, None), (9000, None)]);
+        assert_eq!(
+            ports_of_three(&[listeners, "advertised.listeners=PLAINTEXT://kafka:80", own]).unwrap(),
+            [(65535, Some(80)), (0, Some(81)), (9000, Some(82))]
+        );
+    }
+
+    #[test]
+    fn broker_ports_that_cannot_be_bound_are_refused() {
+        let listeners = "listeners=PLAINTEXT://:9092,OTHER://:7000";
+        let protocols = "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,OTHER:PLAINTEXT";
+        for (ports, problem) in [
+            ("9092,9095", "2 port(s) for 3 broker(s)"),
+            ("9092,9095,9092", "9092 appears twice"),
+            ("9092,9095,65536", "\"65536\" is not a port"),
+            ("9092,9095,7002", "overlap"),
+        ] {
+            let error = ports_of_three(&[listeners, protocols, &format!("ottla.broker.ports={ports}")]).unwrap_err();
+            assert!(error.to_string().contains(problem), "{error}");
+        }
+    }
 }

@@ -90,13 +90,12 @@ fn bind_broker(settings: &ClusterSettings, position: usize, rack: Option<&str>) 
         registration: BrokerRegistration { id, rack: rack.map(str::to_owned), endpoints: Vec::new() },
         ports: Vec::new(),
     };
-    let shifted = |address: &Address| (address.port != 0).then(|| address.port + position as u16);
-    for ListenerConfig { name, bind, advertise, .. } in &settings.listeners {
-        let port = self::bind(&Address { host: bind.host.clone(), port: shifted(bind).unwrap_or(0) })?;
+    for listener @ ListenerConfig { name, advertise, .. } in &settings.listeners {
+        let port = bind(&Address { host: listener.bind.host.clone(), port: listener.bind_port(position) })?;
         identity.registration.endpoints.push(Endpoint {
             listener: name.clone(),
             host: advertise.as_ref().map(|address| address.host.clone()).filter(|host| !host.is_empty()),
-            port: advertise.as_ref().and_then(shifted).unwrap_or(port.address().port()),
+            port: listener.advertised_port(position).unwrap_or(port.address().port()),
         });
         identity.ports.push((name.as_str().into(), port));
     }

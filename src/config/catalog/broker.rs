@@ -192,6 +192,7 @@ config_table! {
     int("offsets.topic.num.partitions").default("50").at_least(1) => OFFSETS_TOPIC_NUM_PARTITIONS: usize,
     short("offsets.topic.replication.factor").default("3").at_least(1) => OFFSETS_TOPIC_REPLICATION_FACTOR: i64,
     int("offsets.topic.segment.bytes").default("104857600").at_least(1) => OFFSETS_TOPIC_SEGMENT_BYTES: i64,
+    string("ottla.broker.ports").internal() => OTTLA_BROKER_PORTS: Option<String>,
     long("ottla.max.committed.offsets").default("1000000").at_least(1).internal() => OTTLA_MAX_COMMITTED_OFFSETS: usize,
     long("ottla.max.coordinator.bytes").default("67108864").at_least(1024).internal() => OTTLA_MAX_COORDINATOR_BYTES: usize,
     int("ottla.max.expanded.batch.bytes").default("268435456").at_least(1).internal() => OTTLA_MAX_EXPANDED_BATCH_BYTES: usize,
