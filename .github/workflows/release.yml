@@ -1,5 +1,5 @@
-# Builds and tests all that is shipped. A pushed tag also publishes it, and a run by hand publishes nothing.
-# docs/releasing.md lists the secrets.
+# Builds and tests all that is shipped. A pushed tag also publishes it, wherever the owner has allowed that with a
+# secret or a variable, as docs/releasing.md lists them. A run by hand publishes nothing.
 name: Release
 
 on:
@@ -149,6 +149,7 @@ jobs:
     runs-on: ${{ matrix.runner }}
     env:
       ARCHITECTURE: ${{ matrix.architecture }}
+      PUSHES: ${{ github.event_name == 'push' && vars.PUBLISH_ON_GITHUB == 'true' }}
     steps:
       - uses: actions/checkout@v7
       - run: docker build --tag ottla --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" .
@@ -157,20 +158,20 @@ jobs:
           docker run --detach --name kafka ottla
           docker exec kafka ottla wait ready
           docker exec kafka ls /usr/share/doc/ottla/{LICENSE,NOTICE}
-      - if: github.event_name == 'push'
+      - if: env.PUSHES == 'true'
         uses: docker/login-action@v4
         with:
           registry: ghcr.io
           username: ${{ github.actor }}
           password: ${{ github.token }}
-      - if: github.event_name == 'push'
+      - if: env.PUSHES == 'true'
         run: |
           image=ghcr.io/${GITHUB_REPOSITORY,,}:$GITHUB_REF_NAME-$ARCHITECTURE
           docker tag ottla "$image"
           docker push "$image"
 
   release:
-    if: github.event_name == 'push'
+    if: github.event_name == 'push' && vars.PUBLISH_ON_GITHUB == 'true'
     needs: image
     runs-on: ubuntu-24.04
     permissions:
@@ -212,7 +213,8 @@ jobs:
           gh release create "$GITHUB_REF_NAME" "${flags[@]}" ottla-* SHA256SUMS
 
   publish:
-    needs: release
+    if: github.event_name == 'push'
+    needs: image
     strategy:
       fail-fast: false
       matrix:
