@@ -1,13 +1,14 @@
 //! Kafka's wire formats: decoding requests with bounded memory, encoding responses for zero-copy sends, record batches,
 //! ids and error codes.
 //!
-//! The request and response types themselves come from the `kafka-protocol` crate.
+//! The request and response types themselves come from the `kafka-protocol` crate, and [`messages`] adds what it lacks.
 
 pub(crate) mod batch;
 mod bounded_decode;
 mod error;
 mod frame;
 mod ids;
+pub(crate) mod messages;
 mod producer;
 pub(crate) mod schema;
 mod varint;

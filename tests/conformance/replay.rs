@@ -3,13 +3,12 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
-use kafka_protocol::messages::ApiKey;
 use libtest_mimic::Trial;
 use ottla::Cluster;
 
 use crate::catalog::{self, ROOT, Scenario};
 use crate::harness::connection::Connection;
-use crate::harness::layout::Api;
+use crate::harness::layout::{Api, api_name};
 use crate::harness::target::start_ottla;
 use crate::harness::value::Value;
 
@@ -80,8 +79,8 @@ fn every_advertised_version_is_recorded() -> Result<()> {
     let mut missing = Vec::new();
     for advertised in answer.at("api_keys")?.items() {
         let number = |field| anyhow::Ok(advertised.at(field)?.int()? as i16);
-        let name = format!("{:?}", ApiKey::try_from(number("api_key")?).ok().context("an unknown API key")?);
-        let first = number("min_version")?.max(*Api::named(&name)?.request.versions.start());
+        let name = api_name(number("api_key")?).context("an unknown API key")?;
+        let first = number("min_version")?.max(*Api::named(name)?.versions_in_crate()?.start());
         let versions = (first..=number("max_version")?).map(|version| format!("{name} v{version}"));
         missing.extend(versions.filter(|version| !answered.contains(version)));
     }

@@ -11,7 +11,7 @@ use fastrand::Rng;
 
 use super::grammar::Grammar;
 use super::pair::Pair;
-use crate::harness::names::error_name;
+use crate::harness::layout::error_name;
 use crate::harness::session::Session;
 use crate::harness::value::Value;
 

@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use bytes::Buf;
 use kafka_protocol::ResponseError;
-use kafka_protocol::messages::ApiKey;
 
 use super::codec::{Codec, read_varint};
 use super::layout::Api;
@@ -60,7 +59,7 @@ impl Connection {
     /// encoded in the nearest one.
     pub fn send(&mut self, api: Api, version: i16, body: &Value, trailing: &[u8]) -> Result<bool> {
         self.last_correlation_id += 1;
-        let mut frame = [api.key as i16, version].map(i16::to_be_bytes).concat();
+        let mut frame = [api.key, version].map(i16::to_be_bytes).concat();
         frame.extend(self.last_correlation_id.to_be_bytes());
         match &self.client_id {
             Value::Bytes(id) => frame.extend([&(id.len() as i16).to_be_bytes(), &id[..]].concat()),
@@ -146,11 +145,12 @@ impl Connection {
 
 fn decode(&Sent { api, version, correlation_id, .. }: &Sent, mut frame: &[u8]) -> Result<Value> {
     ensure!(frame.try_get_i32()? == correlation_id, "its correlation id is not {correlation_id}");
-    if api.key.response_header_version(version) > 0 {
+    // The response to ApiVersions keeps the oldest header, so that every client can read it.
+    if api.is_flexible(version) && api.name != "ApiVersions" {
         ensure!(read_varint(&mut frame)? == 0, "its header has tagged fields");
     }
     let refused =
-        api.key == ApiKey::ApiVersions && frame.starts_with(&ResponseError::UnsupportedVersion.code().to_be_bytes());
+        api.name == "ApiVersions" && frame.starts_with(&ResponseError::UnsupportedVersion.code().to_be_bytes());
     let answer = codec(api, if refused { 0 } else { version }).read_struct(api.response, &mut frame)?;
     ensure!(frame.is_empty(), "{} bytes are left over", frame.len());
     Ok(answer)
@@ -158,7 +158,7 @@ fn decode(&Sent { api, version, correlation_id, .. }: &Sent, mut frame: &[u8]) -
 
 fn codec(api: Api, version: i16) -> Codec {
     let version = version.clamp(*api.request.versions.start(), *api.request.versions.end());
-    Codec { version, flexible: api.key.request_header_version(version) >= 2 }
+    Codec { version, flexible: api.is_flexible(version) }
 }
 
 fn is_timeout(kind: ErrorKind) -> bool {

@@ -2,7 +2,8 @@
 //!
 //! `kafka-protocol` has no reflection, but its generated source states each field's type, versions, default and tag in
 //! a fixed form. Parsing that source lets scenarios be data without a second copy of Kafka's schemas. The crate's
-//! version is pinned, and recording verifies the layouts, because every byte from Kafka must be accounted for.
+//! version is pinned, and recording verifies the layouts, because every byte from Kafka must be accounted for. What
+//! the crate lacks is added by [`super::declared`].
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -11,12 +12,16 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
+use kafka_protocol::ResponseError;
 use kafka_protocol::messages::ApiKey;
 use parking_lot::Mutex;
 
+use super::declared::{self, DeclaredApi};
 use super::value::Value;
 
 pub struct Layout {
+    pub name: String,
+    /// Those of all releases of Kafka that Ottla answers as.
     pub versions: RangeInclusive<i16>,
     pub fields: Vec<Field>,
 }
@@ -44,39 +49,94 @@ pub enum Kind {
 
 #[derive(Clone, Copy)]
 pub struct Api {
-    pub key: ApiKey,
+    pub key: i16,
+    pub name: &'static str,
     pub request: &'static Layout,
     pub response: &'static Layout,
+    first_flexible_version: i16,
 }
+
+static API_NAMES: LazyLock<BTreeMap<i16, String>> = LazyLock::new(|| {
+    let declared = declared::names("APIS").into_iter().map(|(key, name)| (key, name.to_owned()));
+    ApiKey::iter().map(|key| (key as i16, format!("{key:?}"))).chain(declared).collect()
+});
 
 impl Api {
     pub fn named(name: &str) -> Result<Self> {
-        static KEYS: LazyLock<BTreeMap<String, ApiKey>> =
-            LazyLock::new(|| ApiKey::iter().map(|key| (format!("{key:?}"), key)).collect());
-        let key = *KEYS.get(name).with_context(|| format!("there is no API named {name}"))?;
-        Ok(Self { key, request: message(&format!("{name}Request"))?, response: message(&format!("{name}Response"))? })
+        static READ: Mutex<BTreeMap<&str, Api>> = Mutex::new(BTreeMap::new());
+
+        if let Some(api) = READ.lock().get(name) {
+            return Ok(*api);
+        }
+        let found = API_NAMES.iter().find(|(_, known)| *known == name);
+        let (&key, name) = found.with_context(|| format!("there is no API named {name}"))?;
+        let request = message(&format!("{name}Request"))?;
+        let response = message(&format!("{name}Response"))?;
+        let first_flexible_version = match DeclaredApi::named(name) {
+            Some(api) => Some(api.first_flexible_version),
+            None => request
+                .versions
+                .clone()
+                .find(|version| ApiKey::try_from(key).is_ok_and(|key| key.request_header_version(*version) >= 2)),
+        };
+        let api =
+            Self { key, name, request, response, first_flexible_version: first_flexible_version.unwrap_or(i16::MAX) };
+        READ.lock().insert(name, api);
+        Ok(api)
     }
+
+    /// Whether this version has varints for lengths, and tagged fields, also in its headers (KIP-482).
+    pub fn is_flexible(self, version: i16) -> bool {
+        version >= self.first_flexible_version
+    }
+
+    /// The request's versions in `kafka-protocol`, which are those of Kafka 4.1.
+    pub fn versions_in_crate(self) -> Result<RangeInclusive<i16>> {
+        Ok(message_in_crate(&self.request.name)?.versions)
+    }
+}
+
+pub fn api_name(key: i16) -> Option<&'static str> {
+    API_NAMES.get(&key).map(String::as_str)
+}
+
+/// Returns a name such as `NOT_LEADER_OR_FOLLOWER`.
+pub fn error_name(code: i64) -> String {
+    static DECLARED: LazyLock<Vec<(i16, &str)>> = LazyLock::new(|| declared::names("ERRORS"));
+
+    let name = match DECLARED.iter().find(|(known, _)| i64::from(*known) == code) {
+        Some((_, name)) => (*name).to_owned(),
+        None => ResponseError::try_from_code(code as i16).map_or("None".to_owned(), |error| format!("{error:?}")),
+    };
+    snake_case(&name).to_uppercase()
 }
 
 /// The layout of a message such as `FetchRequest` or `ConsumerProtocolAssignment`.
 pub fn message(name: &str) -> Result<&'static Layout> {
     static READ: Mutex<BTreeMap<String, &'static Layout>> = Mutex::new(BTreeMap::new());
-    static MESSAGES_DIR: LazyLock<PathBuf> = LazyLock::new(|| messages_dir().expect("the source of kafka-protocol"));
 
     let mut read = READ.lock();
     if !read.contains_key(name) {
-        let file = MESSAGES_DIR.join(snake_case(name)).with_extension("rs");
-        let source = std::fs::read_to_string(&file).with_context(|| format!("reading {}", file.display()))?;
-        let layout =
-            read_struct(&source, name).with_context(|| format!("no layout of {name} in {}", file.display()))?;
+        let layout = match DeclaredApi::named(name.trim_end_matches("Request").trim_end_matches("Response")) {
+            Some(api) => api.message(name, || message_in_crate(name))?,
+            None => message_in_crate(name)?,
+        };
         read.insert(name.to_owned(), Box::leak(Box::new(layout)));
     }
     Ok(read[name])
 }
 
-pub fn snake_case(name: &str) -> String {
+fn snake_case(name: &str) -> String {
     let words = name.chars().flat_map(|letter| [letter.is_uppercase().then_some('_'), Some(letter)]).flatten();
     words.skip(1).collect::<String>().to_lowercase()
+}
+
+fn message_in_crate(name: &str) -> Result<Layout> {
+    static MESSAGES_DIR: LazyLock<PathBuf> = LazyLock::new(|| messages_dir().expect("the source of kafka-protocol"));
+
+    let file = MESSAGES_DIR.join(snake_case(name)).with_extension("rs");
+    let source = std::fs::read_to_string(&file).with_context(|| format!("reading {}", file.display()))?;
+    read_struct(&source, name).with_context(|| format!("no layout of {name} in {}", file.display()))
 }
 
 fn messages_dir() -> Result<PathBuf> {
@@ -99,7 +159,7 @@ fn read_struct(source: &str, name: &str) -> Option<Layout> {
         let (name, rust_type) = between(text, "pub ", ",")?.split_once(": ")?;
         Some(Field {
             name: name.trim_start_matches('_').to_owned(),
-            kind: read_kind(source, rust_type)?,
+            kind: read_kind(rust_type, &|nested| read_struct(source, nested))?,
             versions: read_versions(text),
             nullable: rust_type.starts_with("Option<"),
             tag: (0..10).find(|tag| assigned_by_tag(decoder, *tag) == Some(name)),
@@ -107,14 +167,14 @@ fn read_struct(source: &str, name: &str) -> Option<Layout> {
         })
     });
     let versions = read_versions(before.rsplit_once("/// Valid versions: ")?.1);
-    Some(Layout { versions, fields: fields.collect::<Option<_>>()? })
+    Some(Layout { name: name.to_owned(), versions, fields: fields.collect::<Option<_>>()? })
 }
 
-fn read_kind(source: &str, rust_type: &str) -> Option<Kind> {
+pub(super) fn read_kind(rust_type: &str, struct_named: &dyn Fn(&str) -> Option<Layout>) -> Option<Kind> {
     let int = |bytes| Kind::Int { bytes, signed: true };
     Some(match rust_type.trim_end_matches('>').split_once('<') {
-        Some(("Vec", item)) => Kind::List(Box::new(read_kind(source, item)?)),
-        Some((_, optional)) => read_kind(source, optional)?,
+        Some(("Vec", item)) => Kind::List(Box::new(read_kind(item, struct_named)?)),
+        Some((_, optional)) => read_kind(optional, struct_named)?,
         None => match rust_type.trim_end_matches('>').trim_start_matches("super::") {
             "bool" => Kind::Bool,
             "i8" => int(1),
@@ -126,7 +186,7 @@ fn read_kind(source: &str, rust_type: &str) -> Option<Kind> {
             "Uuid" => Kind::Uuid,
             "StrBytes" | "TopicName" | "GroupId" | "TransactionalId" => Kind::String,
             "Bytes" => Kind::Bytes,
-            name => Kind::Struct(read_struct(source, name)?),
+            name => Kind::Struct(struct_named(name)?),
         },
     })
 }

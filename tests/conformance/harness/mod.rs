@@ -9,6 +9,7 @@ pub mod batch;
 mod broker_threads;
 pub mod codec;
 pub mod connection;
+mod declared;
 pub mod expression;
 pub mod kafka;
 pub mod layout;

@@ -10,12 +10,10 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use kafka_protocol::ResponseError;
-use kafka_protocol::messages::ApiKey;
 use regex::bytes::{Captures, Regex};
 use uuid::Uuid;
 
-use super::layout::snake_case;
+use super::layout::{api_name, error_name};
 use super::value::Value;
 
 /// `now(0)` is this long before the scenario's start, so that it never equals a reading of the broker's clock.
@@ -86,7 +84,7 @@ impl Names {
     }
 
     /// Remembers the ids in a response.
-    pub fn learn(&mut self, api: ApiKey, response: &Value) {
+    pub fn learn(&mut self, api: &str, response: &Value) {
         for topic in response.get("topics").map_or(&[][..], Value::items) {
             if let (Some(Value::Bytes(name)), Some(Value::Uuid(id))) = (topic.get("name"), topic.get("topic_id"))
                 && !id.is_nil()
@@ -95,10 +93,8 @@ impl Names {
             }
         }
         match (api, response.get("producer_id"), response.get("member_id")) {
-            (ApiKey::InitProducerId, Some(id @ Value::Int(0..)), _) => drop(self.number("producer", id)),
-            (ApiKey::ConsumerGroupHeartbeat | ApiKey::JoinGroup, _, Some(id @ Value::Bytes(text)))
-                if is_base64_uuid(text) =>
-            {
+            ("InitProducerId", Some(id @ Value::Int(0..)), _) => drop(self.number("producer", id)),
+            ("ConsumerGroupHeartbeat" | "JoinGroup", _, Some(id @ Value::Bytes(text))) if is_base64_uuid(text) => {
                 let name = self.number("member", id);
                 self.aliases.push((text.clone(), format!("<{name}>")));
             }
@@ -116,9 +112,9 @@ impl Names {
     fn rename_field(&mut self, field: &str, value: &mut Value) {
         let name = match (field, &*value) {
             (_, Value::Int(code)) if field.ends_with("error_code") => error_name(*code),
-            ("api_key", Value::Int(key)) => match ApiKey::try_from(*key as i16) {
-                Ok(api) => format!("{api:?}"),
-                Err(()) => return,
+            ("api_key", Value::Int(key)) => match api_name(*key as i16) {
+                Some(name) => name.to_owned(),
+                None => return,
             },
             ("producer_id", Value::Int(_)) => self.producer(value),
             ("session_id", Value::Int(id)) if *id != 0 => self.number("session", value),
@@ -213,11 +209,6 @@ impl Names {
 
 pub fn prefix(scenario: &str) -> String {
     format!("{:08x}-", crc32c::crc32c(scenario.as_bytes()))
-}
-
-pub fn error_name(code: i64) -> String {
-    ResponseError::try_from_code(code as i16)
-        .map_or("NONE".to_owned(), |error| snake_case(&format!("{error:?}")).to_uppercase())
 }
 
 fn is_base64_uuid(text: &[u8]) -> bool {

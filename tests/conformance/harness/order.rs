@@ -1,46 +1,43 @@
 //! Sorts the lists whose order in Kafka depends on a hash map, a shuffle or a race between threads. Every other list is
 //! compared in the order in which it arrived.
 
-use kafka_protocol::messages::ApiKey;
-
 use super::names::Names;
 use super::value::Value;
 
 /// The names of the unordered lists in an API's response, at any depth.
-fn unordered(api: ApiKey) -> &'static [&'static str] {
-    use ApiKey::*;
+fn unordered(api: &str) -> &'static [&'static str] {
     match api {
-        Produce => &["responses", "partition_responses"],
-        ListOffsets | DeleteRecords | DescribeLogDirs => &["topics", "partitions"],
-        Metadata => &["brokers", "topics", "partitions", "isr_nodes"],
-        DescribeTopicPartitions => &["isr_nodes", "eligible_leader_replicas"],
-        ListPartitionReassignments => &["topics", "partitions"],
-        DescribeCluster => &["brokers"],
-        ApiVersions => &["supported_features", "finalized_features"],
-        CreateTopics => &["topics"],
-        DeleteTopics => &["responses"],
-        CreatePartitions | UpdateFeatures | DeleteGroups => &["results"],
-        AlterReplicaLogDirs => &["results", "partitions"],
-        DescribeProducers => &["active_producers"],
-        JoinGroup => &["members"],
-        DescribeGroups => &["groups", "members"],
-        ListGroups => &["groups"],
-        OffsetFetch => &["topics", "partitions"],
-        ConsumerGroupHeartbeat => &["topic_partitions", "partitions"],
-        ConsumerGroupDescribe => &["groups", "members", "subscribed_topic_names", "topic_partitions", "partitions"],
-        AddPartitionsToTxn => {
+        "Produce" => &["responses", "partition_responses"],
+        "ListOffsets" | "DeleteRecords" | "DescribeLogDirs" => &["topics", "partitions"],
+        "Metadata" => &["brokers", "topics", "partitions", "isr_nodes"],
+        "DescribeTopicPartitions" => &["isr_nodes", "eligible_leader_replicas"],
+        "ListPartitionReassignments" => &["topics", "partitions"],
+        "DescribeCluster" => &["brokers"],
+        "ApiVersions" => &["supported_features", "finalized_features"],
+        "CreateTopics" => &["topics"],
+        "DeleteTopics" => &["responses"],
+        "CreatePartitions" | "UpdateFeatures" | "DeleteGroups" => &["results"],
+        "AlterReplicaLogDirs" => &["results", "partitions"],
+        "DescribeProducers" => &["active_producers"],
+        "JoinGroup" => &["members"],
+        "DescribeGroups" => &["groups", "members"],
+        "ListGroups" => &["groups"],
+        "OffsetFetch" => &["topics", "partitions"],
+        "ConsumerGroupHeartbeat" => &["topic_partitions", "partitions"],
+        "ConsumerGroupDescribe" => &["groups", "members", "subscribed_topic_names", "topic_partitions", "partitions"],
+        "AddPartitionsToTxn" => {
             &["results_by_transaction", "topic_results", "results_by_topic_v3_and_below", "results_by_partition"]
         }
-        WriteTxnMarkers => &["markers", "topics", "partitions"],
-        DescribeTransactions => &["topics", "partitions"],
-        ListTransactions => &["transaction_states", "unknown_state_filters"],
-        DescribeAcls => &["resources", "acls"],
-        DeleteAcls => &["matching_acls"],
-        DescribeConfigs => &["configs"],
-        ListConfigResources => &["config_resources"],
-        DescribeClientQuotas => &["entries", "entity", "values"],
-        AlterClientQuotas => &["entries", "entity"],
-        DescribeUserScramCredentials | AlterUserScramCredentials => &["results", "credential_infos"],
+        "WriteTxnMarkers" => &["markers", "topics", "partitions"],
+        "DescribeTransactions" => &["topics", "partitions"],
+        "ListTransactions" => &["transaction_states", "unknown_state_filters"],
+        "DescribeAcls" => &["resources", "acls"],
+        "DeleteAcls" => &["matching_acls"],
+        "DescribeConfigs" => &["configs"],
+        "ListConfigResources" => &["config_resources"],
+        "DescribeClientQuotas" => &["entries", "entity", "values"],
+        "AlterClientQuotas" => &["entries", "entity"],
+        "DescribeUserScramCredentials" | "AlterUserScramCredentials" => &["results", "credential_infos"],
         _ => &[],
     }
 }
@@ -58,7 +55,7 @@ const KEYS: &[&str] = &[
     "client_id",
 ];
 
-pub fn sort(api: ApiKey, response: &mut Value, names: &Names) {
+pub fn sort(api: &str, response: &mut Value, names: &Names) {
     response.each_field(&mut |field, value| match value {
         Value::List(items) if items.len() > 1 && unordered(api).contains(&field) => {
             items.sort_by_cached_key(|item| key(item, names.clone()));

@@ -1,7 +1,5 @@
 //! Normalizes a response into the form in which it is recorded and compared.
 
-use kafka_protocol::messages::ApiKey;
-
 use super::codec::Codec;
 use super::names::Names;
 use super::value::Value;
@@ -9,11 +7,11 @@ use super::{batch, layout, order};
 
 /// Decodes record sets, removes other scenarios' items, and sorts unordered lists. Ids stay unchanged, so that later
 /// steps can use them.
-pub fn normalize(api: ApiKey, response: &mut Value, names: &mut Names) {
+pub fn normalize(api: &str, response: &mut Value, names: &mut Names) {
     response.each_field(&mut |field, value| match value {
         Value::Bytes(bytes) if field == "records" => *value = batch::read_all(bytes),
         // The length of the metadata log depends on everything that the cluster has done.
-        Value::Int(1..) if api == ApiKey::DescribeQuorum && matches!(field, "high_watermark" | "log_end_offset") => {
+        Value::Int(1..) if api == "DescribeQuorum" && matches!(field, "high_watermark" | "log_end_offset") => {
             *value = Value::word("some");
         }
         Value::List(items) => items.retain(|item| !belongs_to_another_scenario(item, names)),

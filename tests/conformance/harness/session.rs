@@ -7,8 +7,8 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::connection::{Connection, RESPONSE_TIMEOUT, Reply};
 use super::expression::{Scope, Variables, is_in_name};
-use super::layout::Api;
-use super::names::{Names, error_name};
+use super::layout::{Api, error_name};
+use super::names::Names;
 use super::response;
 use super::secured;
 use super::syntax::{self, Line, Step, Term};
@@ -102,7 +102,7 @@ impl<'a> Session<'a> {
             let range = word.split_once("..").and_then(|(first, last)| Some(first.parse().ok()?..=last.parse().ok()?));
             let numbers: Vec<i64> = match (range, Api::named(word)) {
                 (Some(range), _) => range.collect(),
-                (_, Ok(api)) => api.request.versions.clone().map(i64::from).collect(),
+                (_, Ok(api)) => api.versions_in_crate()?.map(i64::from).collect(),
                 _ => Vec::new(),
             };
             let mut values: Vec<_> = numbers.iter().map(|number| (Value::Int(*number), number.to_string())).collect();
@@ -249,10 +249,10 @@ impl<'a> Session<'a> {
                 return Ok(self.note(Value::word(CLOSED)));
             }
         };
-        response::normalize(sent.api.key, &mut answer, &mut self.names);
-        let label = format!("{:?} v{} ", sent.api.key, sent.version);
+        response::normalize(sent.api.name, &mut answer, &mut self.names);
+        let label = format!("{} v{} ", sent.api.name, sent.version);
         response::to_recorded_form(&answer, only, &mut self.names).print(&label, 1, &mut self.trace);
-        if target::takes_effect_later(sent.api.key) {
+        if target::takes_effect_later(sent.api.name) {
             self.target.settle()?;
         }
         Ok(answer)

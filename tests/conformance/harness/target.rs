@@ -1,7 +1,6 @@
 //! A cluster that scenarios run on: Apache Kafka, or Ottla.
 
 use anyhow::Result;
-use kafka_protocol::messages::ApiKey;
 use ottla::Cluster;
 
 use super::{broker_threads, secured};
@@ -73,22 +72,21 @@ impl Target for Cluster {
 }
 
 /// Whether Kafka responds to this API before its brokers have applied the change.
-pub fn takes_effect_later(api: ApiKey) -> bool {
-    use ApiKey::*;
+pub fn takes_effect_later(api: &str) -> bool {
     matches!(
         api,
-        CreateTopics
-            | DeleteTopics
-            | CreatePartitions
-            | AlterConfigs
-            | IncrementalAlterConfigs
-            | AlterClientQuotas
-            | AlterUserScramCredentials
-            | CreateAcls
-            | DeleteAcls
-            | ElectLeaders
-            | AlterPartitionReassignments
-            | UnregisterBroker
-            | UpdateFeatures
+        "CreateTopics"
+            | "DeleteTopics"
+            | "CreatePartitions"
+            | "AlterConfigs"
+            | "IncrementalAlterConfigs"
+            | "AlterClientQuotas"
+            | "AlterUserScramCredentials"
+            | "CreateAcls"
+            | "DeleteAcls"
+            | "ElectLeaders"
+            | "AlterPartitionReassignments"
+            | "UnregisterBroker"
+            | "UpdateFeatures"
     )
 }
