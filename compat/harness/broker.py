@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.checks import PATIENCE_SECONDS, Command, Miss, run, running
-from harness.peers import COMPAT, KAFKA, kafka_tool
+from harness.peers import COMPAT, KAFKA, RELEASES, kafka_tool
 
 # Kafka's authorizer, set to allow access to any resource that has no ACL.
 AUTHORIZER = {
@@ -29,6 +29,8 @@ class Broker:
     scratch: Path
     # Ottla's HTTP API. Kafka has none.
     url: str | None
+    # The release of Kafka that it is, or answers as, such as "4.1".
+    release: str
 
     @property
     def count(self) -> int:
@@ -54,11 +56,16 @@ def ottla_binary() -> Path:
 
 @contextmanager
 def started(
-    kafka: bool, count: int, settings: Mapping[str, str], scratch: Path, listener: str = ""
+    kafka: bool,
+    count: int,
+    settings: Mapping[str, str],
+    scratch: Path,
+    listener: str = "",
+    release: str = RELEASES[0],
 ) -> Iterator[Broker]:
     """Yields a new cluster, and raises Miss if it exits or panics meanwhile."""
     data, ready, log = scratch / "data", scratch / "ready.json", scratch / "broker.log"
-    command = [*serve_command(kafka, data), "--ready-file", ready]
+    command = [*serve_command(kafka, release, data), "--ready-file", ready]
     if listener:
         command += [f"--listener={listener}" if kafka else f"--set=listeners={listener}://:0"]
     command += [f"--set={key}={value}" for key, value in settings.items()]
@@ -66,7 +73,7 @@ def started(
         command += ["--brokers", str(count)]
     with log.open("w") as output, running(command, stdout=output, stderr=output) as process:
         addresses = wait_until_ready(process, ready, log)
-        yield Broker(addresses["bootstrap"], data, scratch, addresses.get("http"))
+        yield Broker(addresses["bootstrap"], data, scratch, addresses.get("http"), release)
         if process.poll() is not None or "panicked at" in log.read_text():
             raise Miss(f"the broker died or panicked: see {log}")
 
@@ -81,7 +88,8 @@ def wait_until_ready(process: subprocess.Popen[str], ready: Path, log: Path) -> 
     return dict(json.loads(ready.read_text()))
 
 
-def serve_command(kafka: bool, data: Path) -> Command:
+def serve_command(kafka: bool, release: str, data: Path) -> Command:
     if kafka:
-        return [KAFKA, "start", "--dir", data]
-    return [ottla_binary(), "serve", "--listen", "127.0.0.1:0", "--data-dir", data]
+        return [KAFKA, "--version", release, "start", "--dir", data]
+    options: Command = ["--kafka-version", release, "--listen", "127.0.0.1:0", "--data-dir", data]
+    return [ottla_binary(), "serve", *options]

@@ -42,7 +42,7 @@ def record(
     with ThreadPoolExecutor(at_once) as pool:
         proven = {name for name, needs in zip(times, pool.map(needs_a_broker, times)) if needs}
     names = proven | (listed(file) - set(times))
-    file.parent.mkdir(exist_ok=True)
+    file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(HEADER + "".join(f"{name}\n" for name in sorted(names)))
     print(f"{file} lists {len(names)} tests")
     return times

@@ -18,6 +18,8 @@ from harness.checks import Command
 COMPAT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("OTTLA_COMPAT_CACHE", COMPAT / ".cache")).resolve()
 KAFKA = COMPAT / "kafka"
+# The releases of Kafka that Ottla answers as. The first is the default.
+RELEASES = ["4.1", "4.4", "3.9"]
 CONFLUENT_KAFKA = "confluent-kafka==2.16.2"
 
 

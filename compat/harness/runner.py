@@ -19,7 +19,7 @@ from types import ModuleType
 from harness import listing
 from harness.broker import Broker, ottla_binary, started
 from harness.checks import Check, Miss, expect, kill_all
-from harness.peers import COMPAT, install_kafka
+from harness.peers import COMPAT, RELEASES, install_kafka
 from harness.report import run_checks
 
 SUITES = COMPAT / "suites"
@@ -36,7 +36,7 @@ def main() -> int:
             subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
             return 0 if run_suite(options.isolated, options) else 1
         if options.kafka:
-            install_kafka()
+            install_kafka("--version", options.kafka_version)
         else:
             os.environ["OTTLA_BIN"] = str(ottla_binary())
         missed = [name for name in options.suites if not install_and_run(name)]
@@ -58,6 +58,7 @@ def parse_arguments() -> argparse.Namespace:
     option = parser.add_argument
     option("suites", nargs="+", choices=[*names, "all"], metavar="SUITE", help="or: all")
     option("--kafka", action="store_true", help="run against Apache Kafka, not Ottla")
+    option("--kafka-version", choices=RELEASES, default=RELEASES[0], help="of Kafka, or of Ottla")
     option("--brokers", type=int, default=1, metavar="N")
     option("--only", nargs="+", default=["*"], metavar="CHECK", help="names or glob patterns")
     option("--at-once", type=int, metavar="N", help="how many checks run side by side")
@@ -92,11 +93,12 @@ def install_and_run(name: str) -> bool:
 
 def run_suite(name: str, options: argparse.Namespace) -> bool:
     suite = load(name)
-    title = f"{name} on {'Kafka' if options.kafka else 'Ottla'}"
+    title = f"{name} on {'Kafka' if options.kafka else 'Ottla as'} {options.kafka_version}"
     print(f"== {title}", flush=True)
     scratch = Path(tempfile.mkdtemp(prefix=f"ottla-compat-{name}-"))
     properties, listener = settings(suite, options), getattr(suite, "LISTENER", "")
-    with started(options.kafka, options.brokers, properties, scratch, listener) as broker:
+    release = options.kafka_version
+    with started(options.kafka, options.brokers, properties, scratch, listener, release) as broker:
         times = run_on(broker, name, options)
         if getattr(suite, "HEALTHY", False) and not options.kafka:
             provoked = getattr(suite, "PROVOKED", [])
@@ -125,7 +127,7 @@ def run_on(broker: Broker, name: str, options: argparse.Namespace) -> dict[str, 
     at_once = options.at_once or getattr(suite, "AT_ONCE", 1)
     if not hasattr(suite, "outside_tests"):
         return run_checks(choose(suite.checks(broker), options), at_once, broker.scratch)
-    folder = SUITES / name.split("-")[0] / "passing"
+    folder = SUITES / name.split("-")[0] / "passing" / broker.release
     lists = [folder / f"{name}.{count}.txt" for count in range(1, options.brokers + 1)]
     tests = {test.name: test for test in suite.outside_tests(broker, OUTSIDE_TEST_LIMIT_SECONDS)}
     if options.record:

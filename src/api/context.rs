@@ -15,6 +15,7 @@ use crate::broker::{Broker, ConnectionHandle};
 use crate::controller::{BrokerRegistration, MetadataImage, MetadataTransaction};
 use crate::event::{ConnectionInfo, NonIdempotentBatch};
 use crate::limit::Reservation;
+use crate::release::KafkaVersion;
 use crate::security::sasl::{AuthenticationStatus, SaslServerAuthenticator};
 use crate::wire::{BrokerId, ErrorCode, KafkaError, ZeroCopyRanges};
 
@@ -149,6 +150,11 @@ impl<'a> RequestContext<'a> {
             denials: Denials::default(),
             response_memory: session.broker.services.limits.working_memory.new_reservation(),
         }
+    }
+
+    /// Returns the release of Kafka to answer as.
+    pub fn kafka_version(&self) -> KafkaVersion {
+        self.broker.services.kafka_version
     }
 
     /// Returns the error for the items on a resource, if the authorizer or a fault has failed them. The handler must

@@ -11,6 +11,7 @@ use kafka_protocol::protocol::{Message, Request, VersionRange};
 
 use super::{RequestContext, RequiredAcls};
 use crate::fault::FaultFilter;
+use crate::release::KafkaVersion;
 use crate::wire::{self, KafkaError, MessageStats, ResponseFrame, ZeroCopyRanges};
 
 /// The worst-case memory per decoded field, which is that of an array element with one field.
@@ -18,12 +19,8 @@ const DEFAULT_MEMORY_PER_FIELD: usize = 384;
 
 /// One Kafka API, implemented on its request type.
 pub(super) trait Handler: Request<Response: Send> + Send + Sync + 'static {
-    /// The versions that are served. Each handler states them, so that upgrading `kafka-protocol` does not advertise
-    /// new ones.
+    /// The versions that the handler serves. A client can use those of them that the chosen release has.
     const VERSIONS: RangeInclusive<i16>;
-
-    /// The lowest version that ApiVersions advertises.
-    const MIN_ADVERTISED_VERSION: i16 = *<Self as Handler>::VERSIONS.start();
 
     /// Whether the request has fields of type `bytes` or `records`. If not, no field may exceed a string's maximum length.
     const HAS_BYTE_FIELDS: bool = false;
@@ -68,8 +65,7 @@ pub(super) trait Handler: Request<Response: Send> + Send + Sync + 'static {
 /// An entry in the API table: what one [`Handler`] states about itself, without its types.
 pub(super) struct ApiEntry {
     pub key: i16,
-    pub versions: VersionRange,
-    pub min_advertised_version: i16,
+    handled_versions: VersionRange,
     pub has_byte_fields: bool,
     pub is_bootstrap_api: bool,
     pub fault_filters: &'static [FaultFilter],
@@ -93,8 +89,7 @@ impl ApiEntry {
         assert!(decodable.min <= versions.min && versions.max <= decodable.max, "a served version cannot be decoded");
         Self {
             key: H::KEY,
-            versions,
-            min_advertised_version: H::MIN_ADVERTISED_VERSION,
+            handled_versions: versions,
             has_byte_fields: H::HAS_BYTE_FIELDS,
             is_bootstrap_api: H::IS_BOOTSTRAP_API,
             fault_filters: H::FAULT_FILTERS,
@@ -110,6 +105,12 @@ impl ApiEntry {
             #[cfg(test)]
             decode_error_codes: super::samples::decode_error_codes::<H>,
         }
+    }
+
+    /// Returns the versions that a client can use: those that the release has and the handler serves.
+    pub fn versions(&self, kafka_version: KafkaVersion) -> RangeInclusive<i16> {
+        let (min, max) = kafka_version.api_versions(self.key).into_inner();
+        min.max(self.handled_versions.min)..=max.min(self.handled_versions.max)
     }
 }
 

@@ -19,8 +19,7 @@ pub(crate) const NAME: &str = "a";
 
 /// Returns a sample request for each version of each API.
 pub(crate) fn all_requests(topic: TopicId) -> impl Iterator<Item = Bytes> {
-    super::table::entries()
-        .flat_map(move |api| (api.versions.min..=api.versions.max).map(move |it| (api.sample)(it, topic)))
+    super::table::entries().flat_map(move |api| api.versions(Default::default()).map(move |it| (api.sample)(it, topic)))
 }
 
 pub(super) fn sample_request<H: Handler>(version: i16, topic: TopicId) -> Bytes {

@@ -72,7 +72,7 @@ async fn every_api_answers_an_injected_error_at_every_version() {
     let topic = sample_topic(&session);
     for api in table::entries() {
         cluster.admin.faults.add(Fault::error("POLICY_VIOLATION").api(api_name(api.key)).always()).unwrap();
-        for version in api.versions.min..=api.versions.max {
+        for version in api.versions(cluster.services.kafka_version) {
             let response = dispatch(&session, (api.sample)(version, topic)).await.into_result().unwrap().unwrap();
             if !(api.decode_error_codes)(response.bytes.freeze(), version).contains(&ErrorCode::PolicyViolation.code())
             {
@@ -91,7 +91,8 @@ async fn a_fault_that_is_accepted_for_a_topic_or_a_partition_can_fire() {
     for api in table::entries() {
         // Later versions of AddPartitionsToTxn are for brokers, and the samples of earlier Fetch versions have a
         // replica id.
-        let version = if api_name(api.key) == "Fetch" { api.versions.max } else { api.versions.min };
+        let (min, max) = api.versions(cluster.services.kafka_version).into_inner();
+        let version = if api_name(api.key) == "Fetch" { max } else { min };
         let fault = || Fault::disconnect().api(api_name(api.key));
         for fault in [fault().topic(samples::NAME), fault().partition(1)] {
             if cluster.admin.faults.add(fault.clone()).is_ok() {

@@ -10,6 +10,7 @@ use super::{BrokerRegistration, ConfigResource, Endpoint, MetadataRecord, Partit
 use crate::config::{
     Address, BrokerConfig, GroupKey, GroupOverrides, Properties, TopicOverrides, broker_keys, topic_keys,
 };
+use crate::release::KafkaVersion;
 use crate::security::acl::AclCache;
 use crate::security::{ScramCredential, ScramMechanism};
 use crate::wire::{BrokerId, LeaderEpoch, ProducerId, TopicId};
@@ -20,6 +21,8 @@ static NO_PROPERTIES: Properties = Properties::new();
 pub(crate) struct MetadataImage {
     /// Empty until the first record is applied.
     pub cluster_id: String,
+    /// The release that this process answers as. It is not stored.
+    pub(super) kafka_version: KafkaVersion,
     /// The number of records applied, which serves as the metadata offset.
     pub version: i64,
     /// How many times the process has started on this data directory.
@@ -87,8 +90,9 @@ pub(crate) struct MetadataDelta {
 }
 
 impl MetadataImage {
-    pub fn new(static_config: Properties) -> Self {
+    pub fn new(kafka_version: KafkaVersion, static_config: Properties) -> Self {
         Self {
+            kafka_version,
             cluster_id: String::new(),
             version: 0,
             boot_count: 0,
@@ -110,6 +114,10 @@ impl MetadataImage {
             topic_ids: BTreeMap::new(),
             dotted_topic_names: BTreeMap::new(),
         }
+    }
+
+    pub fn kafka_version(&self) -> KafkaVersion {
+        self.kafka_version
     }
 
     pub fn topic(&self, name: &str) -> Option<&TopicImage> {

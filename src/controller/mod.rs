@@ -31,7 +31,7 @@ mod topics;
 pub(crate) use brokers::ShutdownKind;
 pub(crate) use credentials::{CredentialChange, CredentialUpsertion};
 pub(crate) use election::{Election, IsrChange};
-pub(crate) use features::{FEATURES, UpgradeType};
+pub(crate) use features::UpgradeType;
 pub(crate) use image::{MetadataDelta, MetadataImage, TopicImage};
 pub(crate) use metadata_log::MetadataLog;
 pub(crate) use quotas::{NameFilter, QuotaFilter};

@@ -103,7 +103,7 @@ mod tests {
     use crate::controller::{BrokerRegistration, MetadataDelta, MetadataRecord};
 
     fn cluster(racks: &[Option<&str>]) -> MetadataImage {
-        let mut image = MetadataImage::new(Default::default());
+        let mut image = MetadataImage::new(Default::default(), Default::default());
         for (id, rack) in (1..).zip(racks) {
             let broker = BrokerRegistration { id: BrokerId(id), rack: rack.map(str::to_owned), endpoints: Vec::new() };
             image.apply(MetadataRecord::RegisterBroker(broker), &mut MetadataDelta::default());

@@ -114,7 +114,7 @@ mod tests {
 
     /// The replicas, and those being added and removed, after some moves of a partition that begins on broker 1.
     fn after(moves: &[Option<&[i32]>]) -> [Vec<i32>; 3] {
-        let mut image = MetadataImage::new(Default::default());
+        let mut image = MetadataImage::new(Default::default(), Default::default());
         let host = Host::system();
         let mut change = |operation: &dyn Fn(&mut MetadataTransaction<'_>)| {
             let mut transaction = MetadataTransaction::new(&image, &host);

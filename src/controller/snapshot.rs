@@ -21,6 +21,7 @@ impl MetadataImage {
             features,
             next_producer_id,
             topics: _,
+            kafka_version: _,
             static_config: _,
             broker_defaults: _,
             group_overrides: _,
@@ -58,7 +59,7 @@ impl MetadataImage {
         brokers: Vec<RegisteredBroker>,
         records: Vec<MetadataRecord>,
     ) {
-        *self = Self::new((*self.static_config).clone());
+        *self = Self::new(self.kafka_version, (*self.static_config).clone());
         records.into_iter().for_each(|record| self.apply(record, &mut MetadataDelta::default()));
         self.version = version;
         self.boot_count = boots;

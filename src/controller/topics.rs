@@ -328,7 +328,7 @@ mod tests {
 
     #[test]
     fn names_that_differ_only_in_case_collide_only_where_their_folders_would() {
-        let mut image = MetadataImage::new(Properties::new());
+        let mut image = MetadataImage::new(Default::default(), Properties::new());
         let broker = BrokerRegistration { id: BrokerId(1), rack: None, endpoints: Vec::new() };
         image.apply(MetadataRecord::RegisterBroker(broker), &mut MetadataDelta::default());
         let create = |image: &MetadataImage, is_case_insensitive, names: &[&str]| {

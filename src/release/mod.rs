@@ -1,4 +1,11 @@
 //! The releases of Apache Kafka that Ottla can answer as.
+//!
+//! A release is data: the versions of its APIs, its features, and the named [`switches`] that it has. Its configs are in
+//! `config::catalog`.
+
+mod apis;
+pub(crate) mod features;
+pub(crate) mod switches;
 
 use std::fmt;
 use std::str::FromStr;

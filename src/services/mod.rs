@@ -9,10 +9,12 @@ use crate::event::{Event, EventBus};
 use crate::fault::FaultInjector;
 use crate::host::Host;
 use crate::limit::Limits;
+use crate::release::KafkaVersion;
 use crate::task::{ChangeNotifier, PanicMonitor};
 
 pub(crate) struct Services {
     pub host: Host,
+    pub kafka_version: KafkaVersion,
     /// None if no authorizer is configured, in which case every request is allowed.
     pub authorizer: Option<AuthorizerSettings>,
     pub faults: FaultInjector,
@@ -25,9 +27,15 @@ pub(crate) struct Services {
 }
 
 impl Services {
-    pub fn new(host: Host, limits: Limits, authorizer: Option<AuthorizerSettings>) -> Self {
+    pub fn new(
+        host: Host,
+        kafka_version: KafkaVersion,
+        limits: Limits,
+        authorizer: Option<AuthorizerSettings>,
+    ) -> Self {
         Self {
             host,
+            kafka_version,
             authorizer,
             limits,
             faults: FaultInjector::default(),

@@ -86,7 +86,7 @@ class Mode:
             env = {
                 "TESTS": test.number,
                 "CI": "true",
-                "TEST_KAFKA_VERSION": "4.1.0",
+                "TEST_KAFKA_VERSION": f"{broker.release}.0",
                 "TEST_SCENARIO": self.scenario,
                 "TEST_CONSUMER_GROUP_PROTOCOL": self.group_protocol,
                 "RDKAFKA_TEST_CONF": str(home / "test.conf"),

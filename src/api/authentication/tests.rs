@@ -70,7 +70,7 @@ async fn nothing_but_api_versions_and_the_sasl_exchange_is_served_before_authent
 
     for (stage, (frames, served)) in stages.iter().enumerate() {
         for entry in table::entries().filter(|entry| served.iter().all(|api| *api as i16 != entry.key)) {
-            for version in entry.versions.min..=entry.versions.max {
+            for version in entry.versions(cluster.services.kafka_version) {
                 let session = session_after(&cluster, frames).await;
                 let response = dispatch(&session, (entry.sample)(version, topic)).await.into_result().unwrap();
 

@@ -40,7 +40,7 @@ async fn a_user_without_an_acl_is_denied_by_every_api_and_changes_nothing() {
 
     let mut undenied = BTreeSet::new();
     for entry in table::entries().filter(|entry| !api_name(entry.key).starts_with("Sasl")) {
-        for version in entry.versions.min..=entry.versions.max {
+        for version in entry.versions(session.broker.services.kafka_version) {
             let response = dispatch(&session, (entry.sample)(version, topic)).await.into_result().unwrap().unwrap();
             let codes = (entry.decode_error_codes)(response.bytes.freeze(), version);
             // These versions respond with an empty list of directories, and have no field for the error.

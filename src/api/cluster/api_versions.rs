@@ -7,7 +7,7 @@ use kafka_protocol::messages::api_versions_response::{ApiVersion, FinalizedFeatu
 use kafka_protocol::messages::{ApiVersionsRequest, ApiVersionsResponse};
 
 use crate::api::{ApiEntry, Handler, RequestContext, RequiredAcls, table};
-use crate::controller::FEATURES;
+use crate::release::KafkaVersion;
 use crate::wire::{ErrorCode, KafkaError};
 
 impl Handler for ApiVersionsRequest {
@@ -16,9 +16,9 @@ impl Handler for ApiVersionsRequest {
 
     fn required_acls(&self, _: &mut RequiredAcls<'_>) {}
 
-    fn error_response(&self, _: &mut RequestContext<'_>, error: &KafkaError) -> ApiVersionsResponse {
+    fn error_response(&self, context: &mut RequestContext<'_>, error: &KafkaError) -> ApiVersionsResponse {
         match error.code {
-            ErrorCode::UnsupportedVersion => unsupported_version(),
+            ErrorCode::UnsupportedVersion => unsupported_version(context.kafka_version()),
             other => ApiVersionsResponse::default().with_error_code(other.code()),
         }
     }
@@ -34,16 +34,18 @@ impl Handler for ApiVersionsRequest {
         if let Some(sasl) = &context.session.sasl {
             sasl.lock().on_api_versions_response();
         }
-        let mut apis: Vec<_> = table::entries().map(advertised_versions).collect();
-        apis.sort_by_key(|api| api.api_key);
+        let kafka_version = context.kafka_version();
+        let served = kafka_version.apis().filter_map(|(key, _)| table::find(key));
+        let apis = served.map(|entry| advertised_versions(kafka_version, entry)).collect();
+        let features = || kafka_version.features().iter().filter(|feature| feature.max > 0);
         let image = context.broker.image();
-        let supported = FEATURES.iter().filter(|feature| context.version >= 4 || feature.min > 0).map(|feature| {
+        let supported = features().filter(|feature| context.version >= 4 || feature.min > 0).map(|feature| {
             SupportedFeatureKey::default()
                 .with_name(feature.name.into())
                 .with_min_version(feature.min)
                 .with_max_version(feature.max)
         });
-        let finalized = FEATURES.iter().map(|feature| (feature.name, image.feature_level(feature.name)));
+        let finalized = features().map(|feature| (feature.name, image.feature_level(feature.name)));
         let finalized = finalized.filter(|(_, level)| *level > 0).map(|(name, level)| {
             FinalizedFeatureKey::default()
                 .with_name(name.into())
@@ -64,17 +66,18 @@ impl Handler for ApiVersionsRequest {
 
 /// Builds the response to an ApiVersions request that is too new. It lists the versions that the client can retry with
 /// (KIP-511).
-pub(in crate::api) fn unsupported_version() -> ApiVersionsResponse {
+pub(in crate::api) fn unsupported_version(kafka_version: KafkaVersion) -> ApiVersionsResponse {
     ApiVersionsResponse::default()
         .with_error_code(ErrorCode::UnsupportedVersion.code())
-        .with_api_keys(vec![advertised_versions(&ApiEntry::of::<ApiVersionsRequest>())])
+        .with_api_keys(vec![advertised_versions(kafka_version, &ApiEntry::of::<ApiVersionsRequest>())])
 }
 
-fn advertised_versions(api_entry: &ApiEntry) -> ApiVersion {
+fn advertised_versions(kafka_version: KafkaVersion, api_entry: &ApiEntry) -> ApiVersion {
+    let (min, max) = api_entry.versions(kafka_version).into_inner();
     ApiVersion::default()
         .with_api_key(api_entry.key)
-        .with_min_version(api_entry.min_advertised_version)
-        .with_max_version(api_entry.versions.max)
+        .with_min_version(kafka_version.lowest_advertised_version(api_entry.key, min))
+        .with_max_version(max)
 }
 
 /// Returns whether a client's software name or version is valid: letters and digits, with dashes and dots only inside.

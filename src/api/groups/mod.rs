@@ -24,6 +24,8 @@ use crate::broker::Broker;
 use crate::config::broker_keys;
 use crate::coordinator::group::{ClientInfo, GroupCoordinatorShard, GroupEventKind, MemberIdentity};
 use crate::coordinator::shard::OperationContext;
+use crate::release::features::GROUP_VERSION;
+use crate::release::switches::groups::CONSUMER_PROTOCOL_IS_A_FEATURE;
 use crate::security::acl::host_address;
 use crate::wire::ErrorCode;
 
@@ -77,7 +79,8 @@ async fn run_with_linger<T>(
 
 /// Fails with UNSUPPORTED_VERSION unless both the config and `group.version` enable the consumer protocol (KIP-848).
 fn require_consumer_protocol(broker: &Broker) -> Result<(), ErrorCode> {
+    let needs_feature = broker.services.kafka_version.has(CONSUMER_PROTOCOL_IS_A_FEATURE);
     let enabled = broker.group_coordinator_config.is_consumer_protocol_enabled()
-        && broker.image().feature_level("group.version") >= 1;
+        && (!needs_feature || broker.image().feature_level(GROUP_VERSION) >= 1);
     enabled.then_some(()).ok_or(ErrorCode::UnsupportedVersion)
 }

@@ -9,11 +9,13 @@ use std::sync::OnceLock;
 use anyhow::Context as _;
 use bytes::{Buf, Bytes};
 use kafka_protocol::messages::{ApiKey, ApiVersionsRequest, RequestHeader};
+use kafka_protocol::protocol::VersionRange;
 
 use crate::api::handler::{AnyRequest, AnyResponse, ResponseTo};
 use crate::api::{ApiEntry, ClientSession, RequiredAcls, cluster};
 use crate::event::{CloseReason, VersionedApi};
 use crate::limit::Reservation;
+use crate::release::KafkaVersion;
 use crate::wire::{self, schema::MAX_STRING_BYTES};
 
 /// The API key, the version and the correlation id, with which every version of the request header starts.
@@ -58,11 +60,16 @@ pub(super) fn read_header_start(mut frame: &[u8]) -> Result<(VersionedApi, i32),
 }
 
 /// Only ApiVersions responds to a version that it does not support (KIP-511). Any other API closes the connection.
-pub(super) fn unsupported_version(entry: &ApiEntry, api: VersionedApi) -> Result<Box<dyn AnyResponse>, CloseReason> {
+pub(super) fn unsupported_version(
+    kafka_version: KafkaVersion,
+    entry: &ApiEntry,
+    api: VersionedApi,
+) -> Result<Box<dyn AnyResponse>, CloseReason> {
     if api.key == API_VERSIONS_V0.key {
-        Ok(Box::new(ResponseTo::<ApiVersionsRequest>(cluster::unsupported_version())))
+        Ok(Box::new(ResponseTo::<ApiVersionsRequest>(cluster::unsupported_version(kafka_version))))
     } else {
-        Err(CloseReason::UnsupportedVersion(api, entry.versions))
+        let (min, max) = entry.versions(kafka_version).into_inner();
+        Err(CloseReason::UnsupportedVersion(api, VersionRange { min, max }))
     }
 }
 

@@ -61,8 +61,9 @@ async fn run_steps(in_flight: &mut InFlightRequest<'_>, frame: &Bytes) -> Result
     in_flight.api = Some(api);
     let entry = table::find(api.key).ok_or(CloseReason::UnsupportedApi(api.key))?;
     in_flight.emit_received(api);
-    if !(entry.versions.min..=entry.versions.max).contains(&api.version) {
-        let response = in_flight.response.insert(decode::unsupported_version(entry, api)?);
+    let kafka_version = session.broker.services.kafka_version;
+    if !entry.versions(kafka_version).contains(&api.version) {
+        let response = in_flight.response.insert(decode::unsupported_version(kafka_version, entry, api)?);
         return handle::send(&**response, decode::API_VERSIONS_V0, correlation_id, Default::default());
     }
     let request = &*in_flight.request.insert(decode::decode(session, entry, api, frame).await?);

@@ -27,8 +27,6 @@ use crate::wire::{ErrorCode, KafkaError, TopicId};
 impl Handler for ProduceRequest {
     const VERSIONS: RangeInclusive<i16> = 3..=13;
     const FAULT_FILTERS: &[FaultFilter] = &[FaultFilter::Topic, FaultFilter::Partition];
-    /// Older librdkafka turns compression off unless Produce is advertised from version 0 (KAFKA-18659).
-    const MIN_ADVERTISED_VERSION: i16 = 0;
     const HAS_BYTE_FIELDS: bool = true;
 
     fn required_acls(&self, acls: &mut RequiredAcls<'_>) {

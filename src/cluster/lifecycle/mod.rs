@@ -70,7 +70,7 @@ impl BrokerLifecycle {
     /// Replays the metadata log and binds the ports. Every broker is still down.
     pub(super) fn open(settings: &ClusterSettings, dir: &Path, host: Host) -> anyhow::Result<Self> {
         let storage = Storage::with_cache(host.disk.clone(), host.descriptors.log_files.clone());
-        let mut image = MetadataImage::new(settings.properties.clone());
+        let mut image = MetadataImage::new(settings.kafka_version, settings.properties.clone());
         let metadata_log = MetadataLog::open(dir.join(CONTROLLER_DIR), storage.clone(), &mut image)?;
         let identities = identity::bind_brokers(settings, &image)?;
         let listener_security =
@@ -83,8 +83,12 @@ impl BrokerLifecycle {
             let id = identity.registration.id;
             (id, Mutex::new(BrokerSlot { identity, broker: None, dir: files::broker_dir(dir, id) }))
         });
-        let services =
-            Arc::new(Services::new(host.clone(), Limits::new(&image.broker_defaults), settings.authorizer.clone()));
+        let services = Arc::new(Services::new(
+            host.clone(),
+            settings.kafka_version,
+            Limits::new(&image.broker_defaults),
+            settings.authorizer.clone(),
+        ));
         let observers = Observers::subscribe(&services.events, host.clock.clone());
         Ok(Self {
             slots: slots.collect(),

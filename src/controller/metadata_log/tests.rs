@@ -16,7 +16,7 @@ struct Controller {
 
 impl Controller {
     fn open(disk: Arc<MemoryDisk>) -> Self {
-        let mut image = MetadataImage::new(Properties::new());
+        let mut image = MetadataImage::new(Default::default(), Properties::new());
         let metadata_log =
             MetadataLog::open("/data/controller".into(), Storage::new(disk.clone(), 2), &mut image).unwrap();
         Self { host: Host::simulated(1, disk.clone()), disk, metadata_log, image }

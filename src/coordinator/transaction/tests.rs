@@ -36,7 +36,7 @@ impl TestShard {
                 &limits(),
             ),
             now: Now { wall_ms: 1_800_000_000_000, instant: Instant::now() },
-            image: MetadataImage::new(Default::default()),
+            image: MetadataImage::new(Default::default(), Default::default()),
             log: Vec::new(),
             largest_batch: 0,
             events: Vec::new(),

@@ -1,0 +1,16 @@
+//! Named differences in behaviour. Code asks [`KafkaVersion::has`] about one of them, and never compares releases.
+
+pub(crate) mod cluster;
+pub(crate) mod groups;
+
+use super::KafkaVersion;
+
+/// A behaviour that only some releases have.
+#[derive(Clone, Copy)]
+pub(crate) struct Switch(&'static [KafkaVersion]);
+
+impl KafkaVersion {
+    pub fn has(self, switch: Switch) -> bool {
+        switch.0.contains(&self)
+    }
+}
