@@ -1,6 +1,5 @@
-//! The scenario files and their recordings. `scenarios/X.txt` is recorded in `recordings/X.txt`.
+//! The scenario files.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,6 +9,7 @@ use crate::harness::names;
 use crate::harness::session::{Definitions, Session};
 use crate::harness::syntax::{self, Line};
 use crate::harness::target::{Setup, Target};
+use crate::release::KafkaVersion;
 
 pub const ROOT: &str = "tests/conformance";
 /// A file with this name holds definitions for the scenarios in its directory and its subdirectories.
@@ -20,6 +20,8 @@ pub struct Scenario {
     pub file: String,
     pub title: String,
     pub setup: Setup,
+    /// The releases that it runs on.
+    pub releases: Vec<KafkaVersion>,
     /// Whether the scenario needs a fresh cluster to itself.
     pub needs_own_cluster: bool,
     steps: Vec<Line>,
@@ -90,6 +92,7 @@ pub fn scenarios(file: &str) -> Result<Vec<Scenario>> {
             file: file.to_owned(),
             title: title.to_owned(),
             setup: Setup { brokers: 1, is_secured: false, properties: Vec::new() },
+            releases: KafkaVersion::ALL.into(),
             needs_own_cluster: false,
             steps: Vec::new(),
             definitions: definitions.clone(),
@@ -108,6 +111,8 @@ fn add_line(scenario: &mut Scenario, line: &Line) -> Result<()> {
         scenario.setup.properties.push((key.to_owned(), value.to_owned()));
     } else if let Some(count) = line.after("brokers") {
         scenario.setup.brokers = count.parse()?;
+    } else if let Some(list) = line.after("releases") {
+        scenario.releases = releases(list)?;
     } else if line.text == "secured" {
         scenario.setup.is_secured = true;
     } else if line.text == "alone" {
@@ -134,25 +139,15 @@ pub fn definitions(file: &str) -> Result<Definitions> {
     Ok(definitions)
 }
 
-/// Returns Kafka's recorded traces for a file, by scenario title. It is empty if the file has not been recorded.
-pub fn recording(file: &str) -> Result<BTreeMap<String, String>> {
-    let path = path("recordings", file);
-    let text = if path.exists() { std::fs::read_to_string(path)?.replace("\r\n", "\n") } else { String::new() };
-    let sections = text.split("\n=== ").skip(1).filter_map(|section| section.split_once('\n'));
-    Ok(sections.map(|(title, trace)| (title.to_owned(), trace.to_owned())).collect())
-}
-
-pub fn write_recording(file: &str, traces: &[(&str, &str)]) -> Result<()> {
-    let path = path("recordings", file);
-    std::fs::create_dir_all(path.parent().context("no directory")?)?;
-    let sections: String = traces.iter().map(|(title, trace)| format!("\n=== {title}\n{trace}")).collect();
-    Ok(std::fs::write(path, format!("Recorded from Apache Kafka. Do not edit: see docs/conformance.md.\n{sections}"))?)
+/// Parses a list such as `4.1 4.4`.
+pub fn releases(list: &str) -> Result<Vec<KafkaVersion>> {
+    list.split(' ').map(|release| Ok(release.parse()?)).collect()
 }
 
 fn read_lines(path: &Path) -> Result<Vec<Line>> {
     syntax::lines(&std::fs::read_to_string(path)?).with_context(|| path.display().to_string())
 }
 
-fn path(tree: &str, file: &str) -> PathBuf {
+pub fn path(tree: &str, file: &str) -> PathBuf {
     Path::new(ROOT).join(tree).join(format!("{file}.txt"))
 }

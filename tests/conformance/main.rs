@@ -5,6 +5,11 @@ mod catalog;
 mod generator;
 mod harness;
 mod record;
+mod recording;
+/// Ottla's table of releases says which versions a scenario sends. Kafka's recorded answers to ApiVersions check that table.
+#[path = "../../src/release/mod.rs"]
+#[allow(dead_code)]
+mod release;
 mod replay;
 
 use std::process::ExitCode;
@@ -17,7 +22,9 @@ const REPLAYS_AT_ONCE: usize = 8;
 fn main() -> Result<ExitCode> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match arguments.split_first() {
-        Some((flag, filters)) if flag == "--record" => record::record(filters).map(|()| ExitCode::SUCCESS),
+        Some((flag, _)) if flag == "--record" => {
+            record::record(&clap::Parser::parse_from(&arguments)).map(|()| ExitCode::SUCCESS)
+        }
         Some((flag, _)) if flag == "--generate" => generator::generate(&clap::Parser::parse_from(&arguments)),
         _ => {
             let mut arguments = libtest_mimic::Arguments::from_args();

@@ -8,53 +8,90 @@ use parking_lot::Mutex;
 use crate::catalog::{self, Scenario};
 use crate::harness::kafka::Kafka;
 use crate::harness::target::Setup;
+use crate::recording::Recording;
+use crate::release::KafkaVersion;
 
 const KAFKAS_AT_ONCE: usize = 2;
 const SCENARIOS_AT_ONCE: usize = 12;
 
-/// Records each file whose name contains one of `filters`, or every file. A file with a failed scenario is not written.
-pub fn record(filters: &[String]) -> Result<()> {
-    let mut files = catalog::files("scenarios")?;
-    files.retain(|file| filters.is_empty() || filters.iter().any(|filter| file.contains(filter)));
-    ensure!(!files.is_empty(), "no scenario file matches {filters:?}");
-    let scenarios = files.iter().map(|file| catalog::scenarios(file)).collect::<Result<Vec<_>>>()?;
-    let traces = run_all(scenarios.iter().flatten());
+#[derive(clap::Parser)]
+#[command(name = "--record", about = "Records Kafka's responses to the scenarios")]
+pub struct Options {
+    /// Record the scenarios whose `FILE: TITLE` contains one of these. The default is all
+    filters: Vec<String>,
+    /// The releases to record from. The default is all
+    #[arg(long, value_name = "RELEASE", value_delimiter = ',')]
+    kafka_version: Vec<KafkaVersion>,
+    /// Leave out what has a recording from that release
+    #[arg(long)]
+    missing: bool,
+}
 
-    let mut failed = Vec::new();
-    for (file, scenarios) in files.iter().zip(&scenarios) {
-        let sections = scenarios.iter().map(|scenario| Some((&*scenario.title, &**traces.get(&scenario.name())?)));
-        match sections.collect::<Option<Vec<_>>>() {
-            Some(sections) => catalog::write_recording(file, &sections)?,
-            None => failed.push(file),
+/// Each trace is stored as soon as its scenario has ended. A scenario that fails keeps the recording that it had.
+pub fn record(options: &Options) -> Result<()> {
+    let mut scenarios = Vec::new();
+    for file in catalog::files("scenarios")? {
+        let recording = Recording::read(&file)?;
+        for scenario in catalog::scenarios(&file)?.into_iter().filter(|scenario| options.selects(scenario)) {
+            let mut releases = scenario.releases.clone();
+            releases.retain(|release| options.kafka_version.is_empty() || options.kafka_version.contains(release));
+            releases.retain(|release| !options.missing || recording.trace(&scenario.title, *release).is_none());
+            scenarios.push((scenario, releases));
         }
     }
-    println!("Recorded {} of {} files.", files.len() - failed.len(), files.len());
-    ensure!(failed.is_empty(), "not recorded: {failed:?}");
+    ensure!(!scenarios.is_empty(), "no scenario matches {:?}", options.filters);
+    let runs =
+        scenarios.iter().flat_map(|(scenario, releases)| releases.iter().map(move |release| (scenario, *release)));
+    let count = runs.clone().count();
+    let failed = run_all(runs);
+    println!("Recorded {} of {count} traces.", count - failed.len());
+    ensure!(failed.is_empty(), "not recorded:\n{}", failed.join("\n"));
     Ok(())
 }
 
-/// Runs the scenarios, sharing one Kafka among those with the same setup. Returns the traces of those that completed.
-fn run_all<'a>(scenarios: impl Iterator<Item = &'a Scenario>) -> BTreeMap<String, String> {
-    let mut sharing = BTreeMap::<_, Vec<_>>::new();
-    for scenario in scenarios {
-        sharing
-            .entry((&scenario.setup, scenario.needs_own_cluster.then(|| scenario.name())))
-            .or_default()
-            .push(scenario);
+impl Options {
+    fn selects(&self, scenario: &Scenario) -> bool {
+        self.filters.is_empty() || self.filters.iter().any(|filter| scenario.name().contains(filter))
     }
-    let traces = Mutex::new(BTreeMap::new());
-    in_parallel(KAFKAS_AT_ONCE, sharing.into_iter(), |((setup, _), scenarios)| match start(setup, &scenarios) {
-        Ok(kafka) => in_parallel(SCENARIOS_AT_ONCE, scenarios.into_iter(), |scenario| match scenario.run(&kafka) {
-            Ok(trace) => drop(traces.lock().insert(scenario.name(), trace)),
-            Err(error) => eprintln!("=== {}\n{error:#}\n", scenario.name()),
-        }),
-        Err(error) => eprintln!("{error:#}"),
-    });
-    traces.into_inner()
 }
 
-fn start(setup: &Setup, scenarios: &[&Scenario]) -> Result<Kafka> {
-    Kafka::start(&setup.serving(&scenarios.iter().map(|scenario| scenario.prefix()).collect::<Vec<_>>()))
+/// Runs the scenarios, sharing one Kafka among those with the same release and setup. Returns the names of those that failed.
+fn run_all<'a>(runs: impl Iterator<Item = (&'a Scenario, KafkaVersion)>) -> Vec<String> {
+    let mut sharing = BTreeMap::<_, (_, Vec<_>)>::new();
+    for (scenario, release) in runs {
+        let key = (scenario.needs_own_cluster.then(|| scenario.name()), &scenario.setup, release.name());
+        sharing.entry(key).or_insert((release, Vec::new())).1.push(scenario);
+    }
+    let failed = Mutex::new(Vec::new());
+    let fail = |release, scenario: &Scenario, error: &anyhow::Error| {
+        let name = format!("{release} {}", scenario.name());
+        eprintln!("=== {name}\n{error:#}\n");
+        failed.lock().push(name);
+    };
+    in_parallel(KAFKAS_AT_ONCE, sharing.into_iter(), |((_, setup, _), (release, scenarios))| {
+        match start(release, setup, &scenarios) {
+            Ok(kafka) => in_parallel(SCENARIOS_AT_ONCE, scenarios.into_iter(), |scenario| {
+                if let Err(error) = scenario.run(&kafka).and_then(|trace| store(release, scenario, &trace)) {
+                    fail(release, scenario, &error);
+                }
+            }),
+            Err(error) => scenarios.iter().for_each(|scenario| fail(release, scenario, &error)),
+        }
+    });
+    failed.into_inner()
+}
+
+fn start(release: KafkaVersion, setup: &Setup, scenarios: &[&Scenario]) -> Result<Kafka> {
+    Kafka::start(release, &setup.serving(&scenarios.iter().map(|scenario| scenario.prefix()).collect::<Vec<_>>()))
+}
+
+fn store(release: KafkaVersion, scenario: &Scenario, trace: &str) -> Result<()> {
+    // Other threads, and a recorder of another release, may be storing a trace in the same file.
+    let lock = std::fs::File::open(catalog::path("scenarios", &scenario.file))?;
+    lock.lock()?;
+    let mut recording = Recording::read(&scenario.file)?;
+    recording.insert(&scenario.title, release, trace);
+    recording.write(&scenario.file)
 }
 
 pub fn in_parallel<T>(threads: usize, work: impl Iterator<Item = T> + Send, run: impl Fn(T) + Sync) {

@@ -1,6 +1,7 @@
 //! Replays each scenario on a fresh Ottla, and compares its trace with Kafka's recording.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use libtest_mimic::Trial;
@@ -8,20 +9,32 @@ use ottla::Cluster;
 
 use crate::catalog::{self, ROOT, Scenario};
 use crate::harness::connection::Connection;
-use crate::harness::layout::{Api, api_name};
-use crate::harness::target::start_ottla;
+use crate::harness::layout::api_name;
+use crate::harness::target::Ottla;
 use crate::harness::value::Value;
+use crate::recording::Recording;
+use crate::release::KafkaVersion;
 
+/// The releases whose trials run without `--include-ignored`.
+const REPLAYED_BY_DEFAULT: &[KafkaVersion] = &[KafkaVersion::V4_1];
+
+/// The name of a trial starts with its release.
 pub fn trials() -> Result<Vec<Trial>> {
-    let mut trials = vec![
-        trial("every recording has its scenario".into(), every_recording_has_its_scenario),
-        trial("every advertised version is in a recording".into(), every_advertised_version_is_recorded),
-    ];
+    let mut trials = vec![trial("every recording has its scenario".into(), every_recording_has_its_scenario)];
+    for release in KafkaVersion::ALL {
+        let name = format!("{release} every advertised version is in a recording");
+        let trial = trial(name, move || every_advertised_version_is_recorded(release));
+        trials.push(trial.with_ignored_flag(!REPLAYED_BY_DEFAULT.contains(&release)));
+    }
     for file in catalog::files("scenarios")? {
-        let mut recording = catalog::recording(&file)?;
-        for scenario in catalog::scenarios(&file)? {
-            let recorded = recording.remove(&scenario.title);
-            trials.push(trial(scenario.name(), move || replay(&scenario, recorded)));
+        let recording = Recording::read(&file)?;
+        for scenario in catalog::scenarios(&file)?.into_iter().map(Arc::new) {
+            for &release in &scenario.releases {
+                let (scenario, recorded) = (scenario.clone(), recording.trace(&scenario.title, release));
+                let trial =
+                    trial(format!("{release} {}", scenario.name()), move || replay(release, &scenario, recorded));
+                trials.push(trial.with_ignored_flag(!REPLAYED_BY_DEFAULT.contains(&release)));
+            }
         }
     }
     Ok(trials)
@@ -31,10 +44,10 @@ fn trial(name: String, test: impl FnOnce() -> Result<()> + Send + 'static) -> Tr
     Trial::test(name, || test().map_err(|error| format!("{error:#}").into()))
 }
 
-fn replay(scenario: &Scenario, recorded: Option<String>) -> Result<()> {
-    let how = format!("cargo test --test conformance -- --record {}", scenario.file);
+fn replay(release: KafkaVersion, scenario: &Scenario, recorded: Option<String>) -> Result<()> {
+    let how = format!("cargo test --test conformance -- --record --missing {}", scenario.file);
     let recorded = without_absent_apis(&recorded.with_context(|| format!("not recorded yet: {how}"))?)?;
-    let trace = scenario.run(&start_ottla(&scenario.setup.serving(&[scenario.prefix()]))?)?;
+    let trace = scenario.run(&Ottla::start(release, &scenario.setup.serving(&[scenario.prefix()]))?)?;
     ensure!(trace == recorded, "{}", difference(&recorded, &trace));
     Ok(())
 }
@@ -58,29 +71,32 @@ fn every_recording_has_its_scenario() -> Result<()> {
     for file in catalog::files("recordings")? {
         ensure!(files.contains(&file), "recordings/{file}.txt has no scenario file");
         let scenarios = catalog::scenarios(&file)?;
-        for title in catalog::recording(&file)?.keys() {
-            ensure!(scenarios.iter().any(|scenario| scenario.title == *title), "{file} has no scenario {title:?}");
+        for (title, release) in Recording::read(&file)?.contents() {
+            let exists =
+                scenarios.iter().any(|scenario| scenario.title == title && scenario.releases.contains(&release));
+            ensure!(exists, "{file} has no scenario {title:?} for {release}");
         }
     }
     Ok(())
 }
 
-/// Produce is advertised from version 0, but versions 0 to 2 no longer exist. So only versions that exist need a
-/// recording.
-fn every_advertised_version_is_recorded() -> Result<()> {
+/// Kafka 4 advertises Produce from version 0, but refuses versions 0 to 2. So only accepted versions need a recording.
+fn every_advertised_version_is_recorded(release: KafkaVersion) -> Result<()> {
     let mut answered = BTreeSet::new();
     for file in catalog::files("recordings")? {
-        for trace in catalog::recording(&file)?.values() {
+        let recording = Recording::read(&file)?;
+        for trace in catalog::scenarios(&file)?.iter().filter_map(|scenario| recording.trace(&scenario.title, release))
+        {
             answered.extend(trace.lines().filter_map(|line| Some(line.split_once(" {")?.0.trim().to_owned())));
         }
     }
-    let ottla = Cluster::builder().start()?;
+    let ottla = Cluster::builder().kafka_version(release.name()).start()?;
     let answer = Connection::open(&ottla.bootstrap_servers(), Value::Null)?.call("ApiVersions", 0, &Value::of([]))?;
     let mut missing = Vec::new();
     for advertised in answer.at("api_keys")?.items() {
         let number = |field| anyhow::Ok(advertised.at(field)?.int()? as i16);
         let name = api_name(number("api_key")?).context("an unknown API key")?;
-        let first = number("min_version")?.max(*Api::named(name)?.versions_in_crate()?.start());
+        let first = number("min_version")?.max(*release.api_versions(number("api_key")?).start());
         let versions = (first..=number("max_version")?).map(|version| format!("{name} v{version}"));
         missing.extend(versions.filter(|version| !answered.contains(version)));
     }

@@ -20,8 +20,9 @@ use self::pair::{Halt, Pace, Pair};
 use crate::catalog::{self, ROOT};
 use crate::harness::kafka::Kafka;
 use crate::harness::session::Definitions;
-use crate::harness::target::{Setup, Target, start_ottla};
+use crate::harness::target::{Ottla, Setup, Target};
 use crate::record;
+use crate::release::KafkaVersion;
 
 /// Both clusters are replaced after this many sequences, which is cheaper than deleting the sequences' topics and
 /// groups.
@@ -49,6 +50,9 @@ const PROPERTIES: [(&str, &str); 11] = [
 #[derive(clap::Parser)]
 #[command(name = "compat/generate", about = "Compares Ottla with Kafka on random sequences of requests")]
 pub struct Options {
+    /// The release of Kafka to compare with
+    #[arg(long, value_name = "RELEASE", default_value_t)]
+    kafka_version: KafkaVersion,
     /// The first seed
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -99,8 +103,8 @@ pub fn generate(options: &Options) -> Result<ExitCode> {
 
     let seeds: Vec<u64> = (options.seed..).take(options.count.try_into()?).collect();
     for seeds in seeds.chunks(SEQUENCES_PER_CLUSTER).take_while(|_| goes_on()) {
-        let kafka = Kafka::start(&setup)?;
-        let ottla = start_ottla(&setup)?;
+        let kafka = Kafka::start(options.kafka_version, &setup)?;
+        let ottla = Ottla::start(options.kafka_version, &setup)?;
         let targets: [&dyn Target; 2] = [&kafka, &ottla];
         targets.iter().try_for_each(|target| catalog::prepare(*target, &setup, false))?;
         let run = Run { options, grammar: &grammar, definitions: &definitions, targets, counts: &counts };

@@ -13,6 +13,7 @@ use super::codec::{Codec, read_varint};
 use super::layout::Api;
 use super::socket_queues;
 use super::value::Value;
+use super::version::Version;
 
 /// The timeout for a response that is expected. Only a failing scenario waits this long.
 pub const RESPONSE_TIMEOUT: Duration = Duration::from_secs(40);
@@ -27,7 +28,7 @@ pub struct Connection {
 
 pub struct Sent {
     pub api: Api,
-    pub version: i16,
+    pub version: Version,
     correlation_id: i32,
     group_id: Option<Value>,
     /// How many bytes had been written to the connection by the end of this request.
@@ -50,22 +51,22 @@ impl Connection {
     }
 
     pub fn call(&mut self, api: &str, version: i16, body: &Value) -> Result<Value> {
-        self.send(Api::named(api)?, version, body, &[])?;
+        self.send(Api::named(api)?, Version::exactly(version), body, &[])?;
         let Reply::Response(_, answer) = self.receive(RESPONSE_TIMEOUT)? else { anyhow::bail!("{api} got no answer") };
         Ok(answer)
     }
 
     /// Sends a request, and returns whether a response is expected. For a version that does not exist, the body is
     /// encoded in the nearest one.
-    pub fn send(&mut self, api: Api, version: i16, body: &Value, trailing: &[u8]) -> Result<bool> {
+    pub fn send(&mut self, api: Api, version: Version, body: &Value, trailing: &[u8]) -> Result<bool> {
         self.last_correlation_id += 1;
-        let mut frame = [api.key, version].map(i16::to_be_bytes).concat();
+        let mut frame = [api.key, version.sent].map(i16::to_be_bytes).concat();
         frame.extend(self.last_correlation_id.to_be_bytes());
         match &self.client_id {
             Value::Bytes(id) => frame.extend([&(id.len() as i16).to_be_bytes(), &id[..]].concat()),
             _ => frame.extend((-1i16).to_be_bytes()),
         }
-        let codec = codec(api, version);
+        let codec = codec(api, version.sent);
         frame.extend(codec.flexible.then_some(0));
         codec.write_struct(api.request, body, &mut frame)?;
         frame.extend(trailing);
@@ -144,6 +145,7 @@ impl Connection {
 }
 
 fn decode(&Sent { api, version, correlation_id, .. }: &Sent, mut frame: &[u8]) -> Result<Value> {
+    let version = version.sent;
     ensure!(frame.try_get_i32()? == correlation_id, "its correlation id is not {correlation_id}");
     // The response to ApiVersions keeps the oldest header, so that every client can read it.
     if api.is_flexible(version) && api.name != "ApiVersions" {

@@ -12,12 +12,15 @@ use super::layout;
 use super::names::Names;
 use super::syntax::{Expression, Term};
 use super::value::{Fields, Value};
+use crate::release::KafkaVersion;
+use crate::release::switches::groups::CONSUMER_GROUPS_START_AT_EPOCH_1;
 
 pub type Variables = BTreeMap<String, Value>;
 
 pub struct Scope<'a> {
     pub variables: &'a Variables,
     pub names: &'a mut Names,
+    pub release: KafkaVersion,
 }
 
 impl Scope<'_> {
@@ -109,6 +112,9 @@ impl Scope<'_> {
             ("now", [offset]) => Value::Int(self.names.now(offset.int()?)),
             ("id", [topic]) => Value::Uuid(self.names.topic_id(&topic.bytes()?)),
             ("uuid", [number]) => Value::Uuid(Uuid::from_u128(number.int()? as u128)),
+            ("epoch", [changes]) => {
+                Value::Int(changes.int()? + i64::from(self.release.has(CONSUMER_GROUPS_START_AT_EPOCH_1)))
+            }
             ("add", numbers) => Value::Int(numbers.iter().map(Value::int).sum::<Result<_>>()?),
             ("fill", [length]) => Value::Bytes(vec![b'x'; length.int()?.try_into()?]),
             ("concat", parts) => Value::Bytes(parts.iter().map(Value::bytes).collect::<Result<Vec<_>>>()?.concat()),

@@ -12,6 +12,7 @@ use super::connection::{Connection, RESPONSE_TIMEOUT};
 use super::secured;
 use super::target::{Setup, Target};
 use super::value::Value;
+use crate::release::KafkaVersion;
 
 /// For each broker, the controller writes a no-op record at this interval. [`settle`] waits for those records.
 const METADATA_TICK_MS: u64 = 50;
@@ -19,6 +20,7 @@ const METADATA_TICK_MS: u64 = 50;
 /// A running Kafka cluster. It stops when dropped, or when this process exits.
 pub struct Kafka {
     control: Mutex<Control>,
+    release: KafkaVersion,
     bootstrap: String,
     is_secured: bool,
     stopped: Mutex<BTreeSet<i32>>,
@@ -33,9 +35,9 @@ struct Control {
 }
 
 impl Kafka {
-    pub fn start(setup: &Setup) -> Result<Self> {
+    pub fn start(release: KafkaVersion, setup: &Setup) -> Result<Self> {
         let mut command = Command::new("compat/kafka");
-        command.args(["control", &format!("--brokers={}", setup.brokers)]);
+        command.args(["--version", release.name(), "control", &format!("--brokers={}", setup.brokers)]);
         command.arg(format!("--set=metadata.max.idle.interval.ms={}", METADATA_TICK_MS * setup.brokers as u64));
         command.args(setup.is_secured.then(|| format!("--listener={}", secured::LISTENER)));
         command.args(setup.properties.iter().map(|(key, value)| format!("--set={key}={value}")));
@@ -44,6 +46,7 @@ impl Kafka {
         let descriptions = BufReader::new(process.stdout.take().context("no output")?).lines();
         let mut control = Control { process, descriptions };
         Ok(Self {
+            release,
             bootstrap: control.wait_until_ready()?,
             is_secured: setup.is_secured,
             control: control.into(),
@@ -69,6 +72,10 @@ impl Kafka {
 }
 
 impl Target for Kafka {
+    fn release(&self) -> KafkaVersion {
+        self.release
+    }
+
     fn bootstrap(&self) -> String {
         self.bootstrap.clone()
     }

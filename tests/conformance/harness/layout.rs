@@ -89,11 +89,6 @@ impl Api {
     pub fn is_flexible(self, version: i16) -> bool {
         version >= self.first_flexible_version
     }
-
-    /// The request's versions in `kafka-protocol`, which are those of Kafka 4.1.
-    pub fn versions_in_crate(self) -> Result<RangeInclusive<i16>> {
-        Ok(message_in_crate(&self.request.name)?.versions)
-    }
 }
 
 pub fn api_name(key: i16) -> Option<&'static str> {

@@ -22,3 +22,4 @@ mod socket_queues;
 pub mod syntax;
 pub mod target;
 pub mod value;
+mod version;

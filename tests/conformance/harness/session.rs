@@ -14,6 +14,7 @@ use super::secured;
 use super::syntax::{self, Line, Step, Term};
 use super::target::{self, Target};
 use super::value::{Fields, Value};
+use super::version::Version;
 
 const CLOSED: &str = "closed";
 const SILENCE: &str = "no reply yet";
@@ -73,10 +74,14 @@ impl<'a> Session<'a> {
     }
 
     fn run_lines(&mut self, lines: &[Line], inherited: &Inherited, loop_variables: &[(&str, &str)]) -> Result<Value> {
-        lines.iter().try_fold(Value::Null, |_, line| {
-            let result = match line.after("for") {
-                Some(header) => self.run_loop(header, &line.children, inherited, loop_variables),
-                None => {
+        lines.iter().try_fold(Value::Null, |last, line| {
+            let result = match (line.after("for"), line.after("on")) {
+                (Some(header), _) => self.run_loop(header, &line.children, inherited, loop_variables),
+                (_, Some(releases)) => match crate::catalog::releases(releases)?.contains(&self.target.release()) {
+                    true => self.run_lines(&line.children, inherited, loop_variables),
+                    false => Ok(last),
+                },
+                (None, None) => {
                     if !inherited.is_nested {
                         self.trace += &format!("> {}\n", with_values(&line.text, loop_variables));
                     }
@@ -87,7 +92,7 @@ impl<'a> Session<'a> {
         })
     }
 
-    /// `for NAME in ITEMS`, where an item may be a range, or an API for each of its versions.
+    /// `for NAME in ITEMS`, where an item may be a range, or an API for each of its versions in the release.
     fn run_loop(
         &mut self,
         header: &str,
@@ -100,15 +105,12 @@ impl<'a> Session<'a> {
         for term in syntax::terms(items)? {
             let word = term.word().unwrap_or_default();
             let range = word.split_once("..").and_then(|(first, last)| Some(first.parse().ok()?..=last.parse().ok()?));
-            let numbers: Vec<i64> = match (range, Api::named(word)) {
-                (Some(range), _) => range.collect(),
-                (_, Ok(api)) => api.versions_in_crate()?.map(i64::from).collect(),
-                _ => Vec::new(),
+            let number = |number: i64| (Value::Int(number), number.to_string());
+            let values: Vec<_> = match (range, Api::named(word)) {
+                (Some(range), _) => range.map(number).collect(),
+                (_, Ok(api)) => self.target.release().api_versions(api.key).map(i64::from).map(number).collect(),
+                _ => vec![(self.scope().evaluate(&term.expression)?, term.text)],
             };
-            let mut values: Vec<_> = numbers.iter().map(|number| (Value::Int(*number), number.to_string())).collect();
-            if values.is_empty() {
-                values.push((self.scope().evaluate(&term.expression)?, term.text));
-            }
             for (value, text) in values {
                 self.variables.insert(name.to_owned(), value);
                 last = self.run_lines(body, inherited, &[outer, &[(name, &text)]].concat())?;
@@ -177,8 +179,7 @@ impl<'a> Session<'a> {
             ("start_broker", [id]) => self.target.start_broker(id.int()?.try_into()?)?,
             (api, [version, trailing @ ..]) => {
                 let api = Api::named(api)?;
-                let version = version.string()?;
-                let version = version.strip_prefix('v').context("a version such as v3 follows the API")?.parse()?;
+                let version = Version::parse(&version.string()?, api, self.target.release())?;
                 let trailing = trailing.iter().map(Value::bytes).collect::<Result<Vec<_>>>()?.concat();
                 let answer_is_due = self.connection(name)?.send(api, version, &Value::Struct(named), &trailing)?;
                 if answer_is_due && !inherited.send_only {
@@ -250,7 +251,7 @@ impl<'a> Session<'a> {
             }
         };
         response::normalize(sent.api.name, &mut answer, &mut self.names);
-        let label = format!("{} v{} ", sent.api.name, sent.version);
+        let label = format!("{} v{} ", sent.api.name, sent.version.named);
         response::to_recorded_form(&answer, only, &mut self.names).print(&label, 1, &mut self.trace);
         if target::takes_effect_later(sent.api.name) {
             self.target.settle()?;
@@ -288,7 +289,7 @@ impl<'a> Session<'a> {
     }
 
     fn scope(&mut self) -> Scope<'_> {
-        Scope { variables: &self.variables, names: &mut self.names }
+        Scope { variables: &self.variables, names: &mut self.names, release: self.target.release() }
     }
 }
 

@@ -4,6 +4,7 @@ use anyhow::Result;
 use ottla::Cluster;
 
 use super::{broker_threads, secured};
+use crate::release::KafkaVersion;
 
 /// The cluster configuration that a scenario requires.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,6 +23,8 @@ impl Setup {
 }
 
 pub trait Target: Sync {
+    fn release(&self) -> KafkaVersion;
+
     /// The brokers' addresses, in the order of their ids.
     fn bootstrap(&self) -> String;
 
@@ -45,17 +48,29 @@ pub trait Target: Sync {
     fn start_broker(&self, id: i32) -> Result<()>;
 }
 
-pub fn start_ottla(setup: &Setup) -> Result<Cluster> {
-    let mut builder = Cluster::builder().brokers(setup.brokers);
-    if setup.is_secured {
-        builder = builder.set("listeners", format!("{}://127.0.0.1:0", secured::LISTENER));
-    }
-    Ok(setup.properties.iter().fold(builder, |builder, (key, value)| builder.set(key, value)).start()?)
+pub struct Ottla {
+    cluster: Cluster,
+    release: KafkaVersion,
 }
 
-impl Target for Cluster {
+impl Ottla {
+    pub fn start(release: KafkaVersion, setup: &Setup) -> Result<Self> {
+        let mut builder = Cluster::builder().kafka_version(release.name()).brokers(setup.brokers);
+        if setup.is_secured {
+            builder = builder.set("listeners", format!("{}://127.0.0.1:0", secured::LISTENER));
+        }
+        let cluster = setup.properties.iter().fold(builder, |builder, (key, value)| builder.set(key, value)).start()?;
+        Ok(Self { cluster, release })
+    }
+}
+
+impl Target for Ottla {
+    fn release(&self) -> KafkaVersion {
+        self.release
+    }
+
     fn bootstrap(&self) -> String {
-        self.bootstrap_servers()
+        self.cluster.bootstrap_servers()
     }
 
     fn wait_until_idle(&self) -> Result<()> {
@@ -63,11 +78,11 @@ impl Target for Cluster {
     }
 
     fn stop_broker(&self, id: i32) -> Result<()> {
-        Ok(Cluster::stop_broker(self, id)?)
+        Ok(self.cluster.stop_broker(id)?)
     }
 
     fn start_broker(&self, id: i32) -> Result<()> {
-        Ok(Cluster::start_broker(self, id)?)
+        Ok(self.cluster.start_broker(id)?)
     }
 }
 
