@@ -12,14 +12,16 @@ use uuid::Uuid;
 
 use super::Handler;
 use crate::fault::api_name;
+use crate::release::KafkaVersion;
 use crate::wire::TopicId;
+use crate::wire::messages::Extended;
 
 /// The value of every string in a sample.
 pub(crate) const NAME: &str = "a";
 
-/// Returns a sample request for each version of each API.
-pub(crate) fn all_requests(topic: TopicId) -> impl Iterator<Item = Bytes> {
-    super::table::entries().flat_map(move |api| api.versions(Default::default()).map(move |it| (api.sample)(it, topic)))
+/// Returns a sample request for each version of each API that a release has.
+pub(crate) fn all_requests(release: KafkaVersion, topic: TopicId) -> impl Iterator<Item = Bytes> {
+    super::table::entries().flat_map(move |api| api.versions(release).map(move |it| (api.sample)(it, topic)))
 }
 
 pub(super) fn sample_request<H: Handler>(version: i16, topic: TopicId) -> Bytes {
@@ -31,15 +33,16 @@ pub(super) fn sample_request<H: Handler>(version: i16, topic: TopicId) -> Bytes 
 }
 
 /// Fixes the samples that would be rejected for an unknown fetch session, or for having both a topic name and a topic
-/// id.
+/// id. A fetch becomes a consumer's.
 fn make_valid(request: &mut dyn Any) {
-    if let Some(fetch) = request.downcast_mut::<FetchRequest>() {
+    if let Some(fetch) = request.downcast_mut::<Extended<FetchRequest>>() {
+        fetch.replica_id = (-1).into();
         fetch.session_id = 0;
         fetch.session_epoch = -1;
         fetch.forgotten_topics_data.clear();
     } else if let Some(metadata) = request.downcast_mut::<MetadataRequest>() {
         metadata.topics.iter_mut().flatten().for_each(|topic| topic.topic_id = Uuid::nil());
-    } else if let Some(deletion) = request.downcast_mut::<DeleteTopicsRequest>() {
+    } else if let Some(deletion) = request.downcast_mut::<Extended<DeleteTopicsRequest>>() {
         deletion.topics.iter_mut().for_each(|topic| topic.name = None);
     }
 }

@@ -2,30 +2,29 @@
 //!
 //! To add an API, implement [`super::Handler`] for its request in a file of its own, and add one line here.
 
-use kafka_protocol::messages;
-
 use super::ApiEntry;
 use crate::fault::ServedApi;
+use crate::wire::messages::{self, Extended};
 
 /// It is searched in order, so the busiest APIs come first.
 const APIS: &[ApiEntry] = &[
     // Records
-    ApiEntry::of::<messages::ProduceRequest>(),
-    ApiEntry::of::<messages::FetchRequest>(),
+    ApiEntry::of::<Extended<messages::ProduceRequest>>(),
+    ApiEntry::of::<Extended<messages::FetchRequest>>(),
     ApiEntry::of::<messages::ListOffsetsRequest>(),
-    ApiEntry::of::<messages::OffsetForLeaderEpochRequest>(),
+    ApiEntry::of::<Extended<messages::OffsetForLeaderEpochRequest>>(),
     ApiEntry::of::<messages::DeleteRecordsRequest>(),
     ApiEntry::of::<messages::DescribeProducersRequest>(),
     // Groups and their offsets
     ApiEntry::of::<messages::OffsetCommitRequest>(),
-    ApiEntry::of::<messages::OffsetFetchRequest>(),
+    ApiEntry::of::<Extended<messages::OffsetFetchRequest>>(),
     ApiEntry::of::<messages::JoinGroupRequest>(),
     ApiEntry::of::<messages::HeartbeatRequest>(),
     ApiEntry::of::<messages::LeaveGroupRequest>(),
     ApiEntry::of::<messages::SyncGroupRequest>(),
     ApiEntry::of::<messages::DescribeGroupsRequest>(),
     ApiEntry::of::<messages::ListGroupsRequest>(),
-    ApiEntry::of::<messages::DeleteGroupsRequest>(),
+    ApiEntry::of::<Extended<messages::DeleteGroupsRequest>>(),
     ApiEntry::of::<messages::OffsetDeleteRequest>(),
     ApiEntry::of::<messages::ConsumerGroupHeartbeatRequest>(),
     ApiEntry::of::<messages::ConsumerGroupDescribeRequest>(),
@@ -36,11 +35,12 @@ const APIS: &[ApiEntry] = &[
     ApiEntry::of::<messages::DescribeQuorumRequest>(),
     ApiEntry::of::<messages::UpdateFeaturesRequest>(),
     ApiEntry::of::<messages::UnregisterBrokerRequest>(),
+    ApiEntry::of::<messages::UnregisterControllerRequest>(),
     // Topics
     ApiEntry::of::<messages::MetadataRequest>(),
     ApiEntry::of::<messages::DescribeTopicPartitionsRequest>(),
-    ApiEntry::of::<messages::CreateTopicsRequest>(),
-    ApiEntry::of::<messages::DeleteTopicsRequest>(),
+    ApiEntry::of::<Extended<messages::CreateTopicsRequest>>(),
+    ApiEntry::of::<Extended<messages::DeleteTopicsRequest>>(),
     ApiEntry::of::<messages::CreatePartitionsRequest>(),
     // Transactions
     ApiEntry::of::<messages::InitProducerIdRequest>(),
@@ -52,22 +52,22 @@ const APIS: &[ApiEntry] = &[
     ApiEntry::of::<messages::DescribeTransactionsRequest>(),
     ApiEntry::of::<messages::ListTransactionsRequest>(),
     // Configs and client quotas
-    ApiEntry::of::<messages::DescribeConfigsRequest>(),
+    ApiEntry::of::<Extended<messages::DescribeConfigsRequest>>(),
     ApiEntry::of::<messages::AlterConfigsRequest>(),
     ApiEntry::of::<messages::IncrementalAlterConfigsRequest>(),
     ApiEntry::of::<messages::ListConfigResourcesRequest>(),
     ApiEntry::of::<messages::DescribeClientQuotasRequest>(),
     ApiEntry::of::<messages::AlterClientQuotasRequest>(),
     // Replicas
-    ApiEntry::of::<messages::DescribeLogDirsRequest>(),
-    ApiEntry::of::<messages::AlterReplicaLogDirsRequest>(),
+    ApiEntry::of::<Extended<messages::DescribeLogDirsRequest>>(),
+    ApiEntry::of::<Extended<messages::AlterReplicaLogDirsRequest>>(),
     ApiEntry::of::<messages::ElectLeadersRequest>(),
     ApiEntry::of::<messages::AlterPartitionReassignmentsRequest>(),
     ApiEntry::of::<messages::ListPartitionReassignmentsRequest>(),
     // ACLs
-    ApiEntry::of::<messages::DescribeAclsRequest>(),
-    ApiEntry::of::<messages::CreateAclsRequest>(),
-    ApiEntry::of::<messages::DeleteAclsRequest>(),
+    ApiEntry::of::<Extended<messages::DescribeAclsRequest>>(),
+    ApiEntry::of::<Extended<messages::CreateAclsRequest>>(),
+    ApiEntry::of::<Extended<messages::DeleteAclsRequest>>(),
     // Authentication
     ApiEntry::of::<messages::SaslHandshakeRequest>(),
     ApiEntry::of::<messages::SaslAuthenticateRequest>(),
@@ -75,6 +75,7 @@ const APIS: &[ApiEntry] = &[
     ApiEntry::of::<messages::AlterUserScramCredentialsRequest>(),
 ];
 
+#[cfg(any(test, fuzzing))]
 pub(super) fn entries() -> impl Iterator<Item = &'static ApiEntry> {
     APIS.iter()
 }

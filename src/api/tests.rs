@@ -1,5 +1,6 @@
 //! Requests through the whole pipeline: with injected faults, with stalled followers, and under unusual configs.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,6 +21,7 @@ use crate::controller::{METADATA_TOPIC, MetadataRecord, OFFSETS_TOPIC};
 use crate::fault::{Fault, api_name};
 use crate::host::Host;
 use crate::host::disk::MemoryDisk;
+use crate::release::KafkaVersion;
 use crate::wire::{BrokerId, ErrorCode, TopicId};
 
 async fn start() -> (Arc<ClusterState>, ClientSession) {
@@ -27,7 +29,15 @@ async fn start() -> (Arc<ClusterState>, ClientSession) {
 }
 
 pub(super) async fn start_with(authorizer: Option<AuthorizerSettings>) -> (Arc<ClusterState>, ClientSession) {
-    start_from(ClusterSettings { authorizer, ..ClusterSettings::resolve(&[StartupOptions::default()]).unwrap() }).await
+    start_as(KafkaVersion::default(), authorizer).await
+}
+
+pub(super) async fn start_as(
+    release: KafkaVersion,
+    authorizer: Option<AuthorizerSettings>,
+) -> (Arc<ClusterState>, ClientSession) {
+    let options = StartupOptions { kafka_version: Some(release), ..StartupOptions::default() };
+    start_from(ClusterSettings { authorizer, ..ClusterSettings::resolve(&[options]).unwrap() }).await
 }
 
 async fn start_from(settings: ClusterSettings) -> (Arc<ClusterState>, ClientSession) {
@@ -65,41 +75,48 @@ async fn a_refused_item_has_no_effect_and_leaves_the_others_alone() {
     assert_eq!(Vec::from_iter(session.broker.image().topics().map(|topic| &*topic.name)), ["open"]);
 }
 
+#[test]
+fn a_served_api_has_every_version_of_every_release() {
+    for (api, release) in table::entries().flat_map(|api| KafkaVersion::ALL.map(|release| (api, release))) {
+        assert!(api.versions(release).eq(release.api_versions(api.key)), "{} of {release}", api_name(api.key));
+    }
+}
+
 #[tokio::test]
 async fn every_api_answers_an_injected_error_at_every_version() {
-    let (cluster, session) = start().await;
-    let mut without_error = Vec::new();
-    let topic = sample_topic(&session);
-    for api in table::entries() {
-        cluster.admin.faults.add(Fault::error("POLICY_VIOLATION").api(api_name(api.key)).always()).unwrap();
-        for version in api.versions(cluster.services.kafka_version) {
-            let response = dispatch(&session, (api.sample)(version, topic)).await.into_result().unwrap().unwrap();
-            if !(api.decode_error_codes)(response.bytes.freeze(), version).contains(&ErrorCode::PolicyViolation.code())
-            {
-                without_error.push(format!("{} v{version}", api_name(api.key)));
+    let mut without_error = BTreeSet::new();
+    for release in KafkaVersion::ALL {
+        let (cluster, session) = start_as(release, None).await;
+        let topic = sample_topic(&session);
+        for api in table::entries() {
+            cluster.admin.faults.add(Fault::error("POLICY_VIOLATION").api(api_name(api.key)).always()).unwrap();
+            for version in api.versions(release) {
+                let response = dispatch(&session, (api.sample)(version, topic)).await.into_result().unwrap().unwrap();
+                let codes = (api.decode_error_codes)(response.bytes.freeze(), version);
+                if !codes.contains(&ErrorCode::PolicyViolation.code()) {
+                    without_error.insert(format!("{} v{version}", api_name(api.key)));
+                }
             }
         }
     }
     // These versions have no top-level error code, only one for each directory.
-    assert_eq!(without_error, ["DescribeLogDirs v1", "DescribeLogDirs v2"]);
+    assert_eq!(Vec::from_iter(without_error), ["DescribeLogDirs v0", "DescribeLogDirs v1", "DescribeLogDirs v2"]);
 }
 
 #[tokio::test]
-async fn a_fault_that_is_accepted_for_a_topic_or_a_partition_can_fire() {
-    let (cluster, session) = start().await;
-    let topic = sample_topic(&session);
-    for api in table::entries() {
-        // Later versions of AddPartitionsToTxn are for brokers, and the samples of earlier Fetch versions have a
-        // replica id.
-        let (min, max) = api.versions(cluster.services.kafka_version).into_inner();
-        let version = if api_name(api.key) == "Fetch" { max } else { min };
-        let fault = || Fault::disconnect().api(api_name(api.key));
-        for fault in [fault().topic(samples::NAME), fault().partition(1)] {
-            if cluster.admin.faults.add(fault.clone()).is_ok() {
-                assert!(
-                    dispatch(&session, (api.sample)(version, topic)).await.into_result().is_err(),
-                    "{fault:?} did not fire"
-                );
+async fn a_fault_that_is_accepted_for_a_topic_or_a_partition_can_fire_at_every_version() {
+    for release in KafkaVersion::ALL {
+        let (cluster, session) = start_as(release, None).await;
+        let topic = sample_topic(&session);
+        for (api, version) in table::entries().flat_map(|api| api.versions(release).map(move |it| (api, it))) {
+            let name = api_name(api.key);
+            let is_for_brokers = name == "AddPartitionsToTxn" && version >= 4;
+            let fault = || Fault::disconnect().api(&name);
+            for fault in [fault().topic(samples::NAME), fault().partition(1)] {
+                if !is_for_brokers && cluster.admin.faults.add(fault.clone()).is_ok() {
+                    let outcome = dispatch(&session, (api.sample)(version, topic)).await;
+                    assert!(outcome.into_result().is_err(), "{fault:?} did not fire at version {version}");
+                }
             }
         }
     }

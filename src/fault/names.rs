@@ -1,16 +1,14 @@
 //! Kafka's names for APIs and error codes: printing them, and parsing what users type.
 
-use kafka_protocol::messages::ApiKey;
-
-use crate::wire::ErrorCode;
+use crate::wire::{ErrorCode, messages};
 
 pub(crate) fn api_name(key: i16) -> String {
-    ApiKey::try_from(key).map_or_else(|()| format!("API key {key}"), |api| format!("{api:?}"))
+    messages::api_name(key).unwrap_or_else(|| format!("API key {key}"))
 }
 
 /// Kafka's name for an error code, such as `NOT_LEADER_OR_FOLLOWER`.
 pub(crate) fn error_name(error: ErrorCode) -> String {
-    let words = format!("{error:?}");
+    let words = messages::error_name(error).unwrap_or_else(|| format!("{error:?}"));
     let parted = words
         .chars()
         .enumerate()
@@ -19,7 +17,7 @@ pub(crate) fn error_name(error: ErrorCode) -> String {
 }
 
 pub(super) fn find_api(name: &str, served: &[i16]) -> Result<i16, String> {
-    match ApiKey::iter().map(|api| api as i16).find(|key| normalize(&api_name(*key)) == normalize(name)) {
+    match messages::api_keys().find(|key| normalize(&api_name(*key)) == normalize(name)) {
         Some(key) if served.contains(&key) => Ok(key),
         Some(key) => Err(format!("Ottla does not serve {}, so no request can match", api_name(key))),
         None => Err(format!(
@@ -31,7 +29,7 @@ pub(super) fn find_api(name: &str, served: &[i16]) -> Result<i16, String> {
 
 pub(crate) fn known_errors() -> impl Iterator<Item = ErrorCode> {
     let codes = (-1..=i16::from(u8::MAX)).filter_map(ErrorCode::try_from_code);
-    codes.filter(|error| !matches!(error, ErrorCode::Unknown(_)))
+    codes.filter(|error| messages::error_name(*error).is_some())
 }
 
 pub(super) fn find_error(name: &str) -> Result<ErrorCode, String> {
@@ -70,6 +68,8 @@ mod tests {
         assert_eq!(find_error("not_leader_or_follower"), Ok(ErrorCode::NotLeaderOrFollower));
         assert_eq!(error_name(ErrorCode::KafkaStorageError), "KAFKA_STORAGE_ERROR");
         assert_eq!(find_api("OFFSETCOMMIT", &[0, 8]), Ok(8));
+        assert_eq!(find_api("UnregisterController", &[94]), Ok(94));
+        assert_eq!(find_error("CONTROLLER_ID_NOT_REGISTERED").map(|error| error.code()), Ok(136));
     }
 
     #[test]

@@ -1,9 +1,10 @@
 //! Fuzzes request handling. The input is a series of request frames, which are sent to a new broker that has one topic.
+//! It answers as the newest release that has the version of the last request.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use kafka_protocol::messages::{
     ConsumerGroupHeartbeatRequest, EndTxnRequest, InitProducerIdRequest, JoinGroupRequest, ProduceRequest,
@@ -19,6 +20,7 @@ use crate::cluster::{ClusterState, Shutdown};
 use crate::config::{ClusterSettings, StartupOptions};
 use crate::controller::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
 use crate::host::Host;
+use crate::release::KafkaVersion;
 use crate::wire::BrokerId;
 use crate::wire::batch::testing::TestBatch;
 
@@ -34,7 +36,8 @@ const PROPERTIES: [&str; 5] = [
 ];
 
 pub(super) fn run(input: &[u8]) {
-    with_session(async |session| {
+    let release = split_chunks(input).take(MAX_FRAMES).last().and_then(newest_release_for).unwrap_or_default();
+    with_session(release, async |session| {
         for frame in split_chunks(input).take(MAX_FRAMES) {
             // A bad frame would close the connection. Carry on as if the next frame came on a new one.
             drop(tokio::time::timeout(REQUEST_TIMEOUT, dispatch(session, Bytes::copy_from_slice(frame))).await);
@@ -44,16 +47,24 @@ pub(super) fn run(input: &[u8]) {
 
 /// One seed for each version of each API, preceded by requests that set up a group, a transaction or records.
 pub(super) fn seeds() -> Vec<Vec<u8>> {
-    let topic = with_session(async |session| session.broker.image().topic(NAME).unwrap().id);
+    let topic = with_session(KafkaVersion::default(), async |session| session.broker.image().topic(NAME).unwrap().id);
     let setups =
         [vec![], classic_group(), consumer_group(), transaction(), vec![produce(TestBatch::of(["a=b"]), None)]];
-    let requests = samples::all_requests(topic).zip(setups.iter().cycle());
+    let of_release =
+        |release| samples::all_requests(release, topic).filter(move |frame| newest_release_for(frame) == Some(release));
+    let requests = KafkaVersion::ALL.into_iter().flat_map(of_release).zip(setups.iter().cycle());
     requests.map(|(request, setup)| join_chunks(setup.iter().chain([&request]))).collect()
 }
 
-fn with_session<T>(work: impl AsyncFnOnce(&ClientSession) -> T) -> T {
+fn newest_release_for(mut frame: &[u8]) -> Option<KafkaVersion> {
+    let (key, version) = (frame.try_get_i16().ok()?, frame.try_get_i16().ok()?);
+    KafkaVersion::ALL.into_iter().rfind(|release| release.api_versions(key).contains(&version))
+}
+
+fn with_session<T>(release: KafkaVersion, work: impl AsyncFnOnce(&ClientSession) -> T) -> T {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     let options = StartupOptions {
+        kafka_version: Some(release),
         set: PROPERTIES.map(|property| property.parse().unwrap()).into(),
         ..StartupOptions::default()
     };

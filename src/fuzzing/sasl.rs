@@ -35,7 +35,7 @@ pub(super) fn run(input: &[u8]) {
     let now = Now { wall_ms: 10_000, instant: Instant::now() };
     let _ = connection.handshake(&mechanism, TokenFraming::SaslAuthenticate);
     for token in tokens {
-        connection.check_frame(Some(ApiKey::SaslAuthenticate), now.instant);
+        connection.check_frame(Some(ApiKey::SaslAuthenticate as i16), now.instant);
         // The broker's nonce is random, so no input can contain a valid SCRAM proof for this credential.
         let credential = |_: &str, hash: ScramMechanism| Some(hash.credential(PASSWORD.as_bytes(), b"salt", 4096));
         drop(connection.evaluate_token(token, credential, now));

@@ -92,6 +92,11 @@ impl LogSegment {
         Some(self.max_timestamp()).filter(|timestamp| *timestamp >= 0).or(self.summary.written_ms)
     }
 
+    /// The time of the last append, which is the file's modification time if the segment was recovered by a scan.
+    pub fn last_modified_ms(&self) -> Result<i64, StorageError> {
+        self.summary.written_ms.map_or_else(|| Ok(self.files.log.modified()?.as_millis() as i64), Ok)
+    }
+
     /// Whether Kafka's offset index or time index would be full at a size of `max_bytes`.
     pub fn is_index_full(&self, max_bytes: u64) -> bool {
         self.summary.offset_entries >= max_bytes / 8 || self.summary.time_entries + 1 >= max_bytes / 12

@@ -91,6 +91,18 @@ impl Replica {
     pub fn offset_of_max_timestamp(&self) -> Result<Option<TimestampAndOffset>, StorageError> {
         self.log.offset_of_max_timestamp()
     }
+
+    /// Returns each segment's first offset with the time of its last append, oldest first. Unless the last segment is
+    /// empty, the log end offset follows, with the present time. There is always at least one.
+    pub fn segment_boundaries(&self, now_ms: i64) -> Result<Vec<(Offset, i64)>, StorageError> {
+        let mut boundaries = Vec::new();
+        for segment in self.log.segments().iter().filter(|segment| segment.size() > 0) {
+            boundaries.push((segment.base_offset().max(self.log_start_offset()), segment.last_modified_ms()?));
+        }
+        let is_last_empty = self.log.segments().last().is_none_or(|segment| segment.size() == 0);
+        boundaries.push((self.log_end_offset(), if is_last_empty { self.last_roll_ms } else { now_ms }));
+        Ok(boundaries)
+    }
 }
 
 /// What has become of a transaction.

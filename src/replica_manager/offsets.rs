@@ -14,7 +14,8 @@ use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, Offset};
 pub(crate) enum OffsetQuery {
     Earliest,
     Latest,
-    /// The last offset in tiered storage. Ottla has no tiered storage, so it finds nothing.
+    /// The last offset in tiered storage, or the first that waits to go there. Ottla has no tiered storage, so
+    /// it finds nothing.
     LatestTiered,
     /// The record with the greatest timestamp.
     MaxTimestamp,
@@ -78,6 +79,37 @@ impl Partition {
             Some(found) if found.offset < visible_end => Ok(Some(found)),
             _ => not_found,
         }
+    }
+
+    /// Looks up at most `max_count` of [`Replica::segment_boundaries`](crate::replica::Replica::segment_boundaries),
+    /// the newest first, for version 0 of ListOffsets. The first is the last one that the query matches.
+    pub fn find_segment_offsets(
+        &self,
+        query: OffsetQuery,
+        max_count: i32,
+        isolation: FetchIsolation,
+        required: RequiredRole,
+    ) -> Result<Vec<Offset>, ErrorCode> {
+        let state = self.lock();
+        state.check_epoch_and_role(None, required)?;
+        let max_count = usize::try_from(max_count).or(Err(ErrorCode::UnknownServerError))?;
+        let boundaries = block_in_place(|| state.replica.segment_boundaries(self.now_ms()));
+        let boundaries = boundaries.map_err(|error| KafkaError::from(error).code)?;
+        let matching = match query {
+            OffsetQuery::Earliest => 1,
+            OffsetQuery::Time(timestamp) => {
+                boundaries.iter().rposition(|(_, modified_ms)| *modified_ms <= timestamp).map_or(0, |last| last + 1)
+            }
+            _ => boundaries.len(),
+        };
+        let mut offsets: Vec<_> =
+            boundaries[..matching].iter().rev().take(max_count).map(|(offset, _)| *offset).collect();
+        let visible_end = state.replica.max_visible_offset(isolation);
+        let hidden = offsets.iter().take_while(|offset| **offset > visible_end).count();
+        if hidden > 0 {
+            offsets.splice(..hidden, [visible_end]);
+        }
+        Ok(offsets)
     }
 
     /// Returns the largest leader epoch up to `epoch` with its end offset, or None if there is none. Only the leader

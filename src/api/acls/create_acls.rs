@@ -1,4 +1,4 @@
-//! CreateAcls. Its versions differ only in encoding.
+//! CreateAcls. Version 1 adds the pattern type, which is LITERAL before that.
 
 use std::ops::RangeInclusive;
 
@@ -13,21 +13,22 @@ use crate::security::acl::{
     ANY, AccessControlEntry, AclBinding, AclPermissionType, CLUSTER_NAME, PatternType, PatternTypeFilter,
     ResourcePattern, ResourceType,
 };
+use crate::wire::messages::Extended;
 use crate::wire::{ErrorCode, KafkaError};
 
-impl Handler for CreateAclsRequest {
-    const VERSIONS: RangeInclusive<i16> = 1..=3;
+impl Handler for Extended<CreateAclsRequest> {
+    const VERSIONS: RangeInclusive<i16> = 0..=3;
 
     fn required_acls(&self, acls: &mut RequiredAcls<'_>) {
         acls.require(AclOperation::Alter, Resource::Cluster);
     }
 
-    fn error_response(&self, context: &mut RequestContext<'_>, error: &KafkaError) -> CreateAclsResponse {
+    fn error_response(&self, context: &mut RequestContext<'_>, error: &KafkaError) -> Self::Response {
         _ = require_known(context, self.creations.iter().map(codes_of));
-        CreateAclsResponse::default().with_results(vec![failure(error); self.creations.len()])
+        Extended(CreateAclsResponse::default().with_results(vec![failure(error); self.creations.len()]))
     }
 
-    async fn handle(&self, context: &mut RequestContext<'_>) -> Result<CreateAclsResponse, KafkaError> {
+    async fn handle(&self, context: &mut RequestContext<'_>) -> Result<Self::Response, KafkaError> {
         require_known(context, self.creations.iter().map(codes_of))?;
         require_authorizer(context, "No Authorizer is configured.")?;
         if self.creations.iter().any(has_filter_code) {
@@ -37,10 +38,10 @@ impl Handler for CreateAclsRequest {
         let acls: Vec<_> = self.creations.iter().map(parse_acl).collect();
         context.broker.metadata.change(|transaction| transaction.create_acls(acls.iter().flatten()))??;
         let results = acls.iter().map(|acl| acl.as_ref().err().map(failure).unwrap_or_default());
-        Ok(CreateAclsResponse::default().with_results(results.collect()))
+        Ok(Extended(CreateAclsResponse::default().with_results(results.collect())))
     }
 
-    fn error_codes(response: &CreateAclsResponse) -> impl IntoIterator<Item = i16> {
+    fn error_codes(response: &Self::Response) -> impl IntoIterator<Item = i16> {
         response.results.iter().map(|result| result.error_code)
     }
 }

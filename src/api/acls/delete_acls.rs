@@ -1,4 +1,4 @@
-//! DeleteAcls. Its versions differ only in encoding.
+//! DeleteAcls. Version 1 adds the pattern type. Version 0 matches only literal patterns.
 
 use std::ops::RangeInclusive;
 
@@ -10,20 +10,22 @@ use crate::api::convert::error_code_and_message;
 use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource};
 use crate::security::acl::AclBinding;
 use crate::wire::KafkaError;
+use crate::wire::messages::Extended;
 
-impl Handler for DeleteAclsRequest {
-    const VERSIONS: RangeInclusive<i16> = 1..=3;
+impl Handler for Extended<DeleteAclsRequest> {
+    const VERSIONS: RangeInclusive<i16> = 0..=3;
 
     fn required_acls(&self, acls: &mut RequiredAcls<'_>) {
         acls.require(AclOperation::Alter, Resource::Cluster);
     }
 
-    fn error_response(&self, context: &mut RequestContext<'_>, error: &KafkaError) -> DeleteAclsResponse {
+    fn error_response(&self, context: &mut RequestContext<'_>, error: &KafkaError) -> Self::Response {
         _ = require_known(context, self.filters.iter().map(codes_of));
-        DeleteAclsResponse::default().with_filter_results(vec![filter_result(Err(error.clone())); self.filters.len()])
+        let results = vec![filter_result(Err(error.clone())); self.filters.len()];
+        Extended(DeleteAclsResponse::default().with_filter_results(results))
     }
 
-    async fn handle(&self, context: &mut RequestContext<'_>) -> Result<DeleteAclsResponse, KafkaError> {
+    async fn handle(&self, context: &mut RequestContext<'_>) -> Result<Self::Response, KafkaError> {
         require_known(context, self.filters.iter().map(codes_of))?;
         require_authorizer(context, "No Authorizer is configured.")?;
         let filters: Vec<_> = self.filters.iter().map(filter).collect();
@@ -34,10 +36,10 @@ impl Handler for DeleteAclsRequest {
             .into_iter();
         let results =
             filters.into_iter().map(|filter| filter_result(filter.map(|_| deleted.next().unwrap_or_default())));
-        Ok(DeleteAclsResponse::default().with_filter_results(results.collect()))
+        Ok(Extended(DeleteAclsResponse::default().with_filter_results(results.collect())))
     }
 
-    fn error_codes(response: &DeleteAclsResponse) -> impl IntoIterator<Item = i16> {
+    fn error_codes(response: &Self::Response) -> impl IntoIterator<Item = i16> {
         let acls = response.filter_results.iter().flat_map(|filter| &filter.matching_acls);
         response.filter_results.iter().map(|filter| filter.error_code).chain(acls.map(|acl| acl.error_code))
     }

@@ -1,4 +1,4 @@
-//! DescribeAcls. Its versions differ only in encoding.
+//! DescribeAcls. Version 1 adds the pattern type. Version 0 matches only literal patterns.
 
 use std::ops::RangeInclusive;
 
@@ -11,32 +11,34 @@ use crate::api::convert::text;
 use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource};
 use crate::security::acl::AclBinding;
 use crate::wire::KafkaError;
+use crate::wire::messages::Extended;
 
-impl Handler for DescribeAclsRequest {
-    const VERSIONS: RangeInclusive<i16> = 1..=3;
+impl Handler for Extended<DescribeAclsRequest> {
+    const VERSIONS: RangeInclusive<i16> = 0..=3;
 
     fn required_acls(&self, acls: &mut RequiredAcls<'_>) {
         acls.require(AclOperation::Describe, Resource::Cluster);
     }
 
-    fn error_response(&self, context: &mut RequestContext<'_>, error: &KafkaError) -> DescribeAclsResponse {
+    fn error_response(&self, context: &mut RequestContext<'_>, error: &KafkaError) -> Self::Response {
         _ = require_known(context, [codes_of(&as_filter(self))]);
-        DescribeAclsResponse::default().with_error_code(error.code.code()).with_error_message(error.wire_message())
+        let response = DescribeAclsResponse::default().with_error_code(error.code.code());
+        Extended(response.with_error_message(error.wire_message()))
     }
 
-    async fn handle(&self, context: &mut RequestContext<'_>) -> Result<DescribeAclsResponse, KafkaError> {
+    async fn handle(&self, context: &mut RequestContext<'_>) -> Result<Self::Response, KafkaError> {
         let wire_filter = as_filter(self);
         require_known(context, [codes_of(&wire_filter)])?;
         require_authorizer(context, "No Authorizer is configured on the broker")?;
         // A filter with an unrecognized code matches no ACL.
-        let Ok(filter) = filter(&wire_filter) else { return Ok(DescribeAclsResponse::default()) };
+        let Ok(filter) = filter(&wire_filter) else { return Ok(Extended::default()) };
         let image = context.broker.image();
         let acls: Vec<_> = image.acls.iter().filter(|acl| filter.matches(acl)).collect();
         let resources = acls.chunk_by(|one, next| one.pattern == next.pattern).map(resource);
-        Ok(DescribeAclsResponse::default().with_resources(resources.collect()))
+        Ok(Extended(DescribeAclsResponse::default().with_resources(resources.collect())))
     }
 
-    fn error_codes(response: &DescribeAclsResponse) -> impl IntoIterator<Item = i16> {
+    fn error_codes(response: &Self::Response) -> impl IntoIterator<Item = i16> {
         [response.error_code]
     }
 }

@@ -12,11 +12,13 @@ use crate::config::{Address, ClusterSettings, StartupOptions};
 use crate::fault::api_name;
 use crate::host::Host;
 use crate::host::disk::MemoryDisk;
+use crate::release::KafkaVersion;
 use crate::security::sasl::{AuthenticationStatus, SaslServerAuthenticator};
 use crate::wire::{BrokerId, ErrorCode};
 
-async fn start() -> Arc<ClusterState> {
+async fn start(release: KafkaVersion) -> Arc<ClusterState> {
     let options = StartupOptions {
+        kafka_version: Some(release),
         listen: Some(Address::loopback(0)),
         sasl_users: vec!["a:secret".into()],
         ..StartupOptions::default()
@@ -52,8 +54,14 @@ fn token(token: &'static str) -> Bytes {
 
 #[tokio::test]
 async fn nothing_but_api_versions_and_the_sasl_exchange_is_served_before_authentication() {
+    for release in KafkaVersion::ALL {
+        check_each_stage(release).await;
+    }
+}
+
+async fn check_each_stage(release: KafkaVersion) {
     use ApiKey::{ApiVersions, SaslAuthenticate, SaslHandshake};
-    let cluster = start().await;
+    let cluster = start(release).await;
     let broker = cluster.lifecycle.broker(BrokerId(1)).await.unwrap();
     broker.auto_create_topic(samples::NAME).unwrap();
     let topic = broker.image().topic(samples::NAME).unwrap().id;
@@ -70,7 +78,7 @@ async fn nothing_but_api_versions_and_the_sasl_exchange_is_served_before_authent
 
     for (stage, (frames, served)) in stages.iter().enumerate() {
         for entry in table::entries().filter(|entry| served.iter().all(|api| *api as i16 != entry.key)) {
-            for version in entry.versions(cluster.services.kafka_version) {
+            for version in entry.versions(release) {
                 let session = session_after(&cluster, frames).await;
                 let response = dispatch(&session, (entry.sample)(version, topic)).await.into_result().unwrap();
 

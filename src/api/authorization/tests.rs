@@ -14,12 +14,13 @@ use kafka_protocol::protocol::Request;
 
 use crate::api::convert::{text, topic_name};
 use crate::api::pipeline::authorize::check_acls;
-use crate::api::tests::{call, start_with};
+use crate::api::tests::{call, start_as, start_with};
 use crate::api::{AclOperation, ClientSession, RequiredAcls, Resource, dispatch, samples, table};
 use crate::cluster::ClusterState;
 use crate::config::AuthorizerSettings;
 use crate::controller::{NewTopic, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, TopicLayout};
 use crate::fault::api_name;
+use crate::release::KafkaVersion;
 use crate::security::acl::{AclPermissionType, PatternType, ResourceType};
 use crate::wire::{ErrorCode, Offset};
 
@@ -33,14 +34,20 @@ const DENIALS: [ErrorCode; 4] = [
 
 #[tokio::test]
 async fn a_user_without_an_acl_is_denied_by_every_api_and_changes_nothing() {
-    let (_nodes, mut session) = start_as_super_user(samples::NAME).await;
+    for release in KafkaVersion::ALL {
+        check_that_every_api_denies(release).await;
+    }
+}
+
+async fn check_that_every_api_denies(release: KafkaVersion) {
+    let (_nodes, mut session) = start_as_super_user(release, samples::NAME).await;
     session.principal = "User:nobody".into();
     let topic = session.broker.image().topic(samples::NAME).unwrap().id;
     let before = durable_state(&session);
 
     let mut undenied = BTreeSet::new();
     for entry in table::entries().filter(|entry| !api_name(entry.key).starts_with("Sasl")) {
-        for version in entry.versions(session.broker.services.kafka_version) {
+        for version in entry.versions(release) {
             let response = dispatch(&session, (entry.sample)(version, topic)).await.into_result().unwrap().unwrap();
             let codes = (entry.decode_error_codes)(response.bytes.freeze(), version);
             // These versions respond with an empty list of directories, and have no field for the error.
@@ -57,7 +64,7 @@ async fn a_user_without_an_acl_is_denied_by_every_api_and_changes_nothing() {
 
 #[tokio::test]
 async fn no_listing_shows_anything_to_a_user_without_an_acl() {
-    let (_nodes, mut session) = start_as_super_user(SECRET).await;
+    let (_nodes, mut session) = start_as_super_user(KafkaVersion::default(), SECRET).await;
     assert_eq!(listings_with_the_secret(&session).await, 4);
 
     session.principal = "User:nobody".into();
@@ -94,9 +101,9 @@ async fn a_resource_is_allowed_only_if_each_of_its_operations_is_allowed() {
 }
 
 /// Starts a cluster with a topic, a group and a transactional id, all of this name.
-async fn start_as_super_user(name: &str) -> (Arc<ClusterState>, ClientSession) {
+async fn start_as_super_user(release: KafkaVersion, name: &str) -> (Arc<ClusterState>, ClientSession) {
     let super_users = ["User:ANONYMOUS".to_owned()].into();
-    let (cluster, session) = start_with(Some(AuthorizerSettings { super_users, ..Default::default() })).await;
+    let (cluster, session) = start_as(release, Some(AuthorizerSettings { super_users, ..Default::default() })).await;
     let layout = TopicLayout { partitions: Some(2), replication_factor: None, assignments: Vec::new() };
     let topic = NewTopic { name: name.into(), layout, configs: Default::default() };
     cluster.metadata.change(|transaction| transaction.create_topic(&topic)).unwrap().unwrap();

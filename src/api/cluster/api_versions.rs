@@ -1,35 +1,37 @@
 //! ApiVersions. Version 3 adds the client's software name and the cluster's features, and 4 allows features whose
-//! minimum level is 0.
+//! minimum level is 0. In 5 a client may say which broker of which cluster it expects (KIP-1242).
 
 use std::ops::RangeInclusive;
 
 use kafka_protocol::messages::api_versions_response::{ApiVersion, FinalizedFeatureKey, SupportedFeatureKey};
-use kafka_protocol::messages::{ApiVersionsRequest, ApiVersionsResponse};
 
 use crate::api::{ApiEntry, Handler, RequestContext, RequiredAcls, table};
 use crate::release::KafkaVersion;
+use crate::security::sasl::AuthenticationStatus;
+use crate::wire::messages::{ApiVersionsRequest, ApiVersionsResponse, Extended};
 use crate::wire::{ErrorCode, KafkaError};
 
 impl Handler for ApiVersionsRequest {
-    const VERSIONS: RangeInclusive<i16> = 0..=4;
+    const VERSIONS: RangeInclusive<i16> = 0..=5;
     const IS_BOOTSTRAP_API: bool = true;
 
     fn required_acls(&self, _: &mut RequiredAcls<'_>) {}
 
-    fn error_response(&self, context: &mut RequestContext<'_>, error: &KafkaError) -> ApiVersionsResponse {
+    fn error_response(&self, context: &mut RequestContext<'_>, error: &KafkaError) -> Self::Response {
         match error.code {
             ErrorCode::UnsupportedVersion => unsupported_version(context.kafka_version()),
-            other => ApiVersionsResponse::default().with_error_code(other.code()),
+            other => Extended(ApiVersionsResponse::default().with_error_code(other.code())),
         }
     }
 
-    async fn handle(&self, context: &mut RequestContext<'_>) -> Result<ApiVersionsResponse, KafkaError> {
-        if context.version >= 3
-            && !(is_valid_software_field(&self.client_software_name)
-                && is_valid_software_field(&self.client_software_version))
-        {
+    async fn handle(&self, context: &mut RequestContext<'_>) -> Result<Self::Response, KafkaError> {
+        let has_valid_software = context.version < 3
+            || is_valid_software_field(&self.client_software_name)
+                && is_valid_software_field(&self.client_software_version);
+        if !has_valid_software || self.cluster_id.is_none() != (self.node_id == -1) {
             return Err(ErrorCode::InvalidRequest.into());
         }
+        check_expected_broker(self, context)?;
         context.session.set_client_software(&self.client_software_name);
         if let Some(sasl) = &context.session.sasl {
             sasl.lock().on_api_versions_response();
@@ -52,24 +54,36 @@ impl Handler for ApiVersionsRequest {
                 .with_min_version_level(level)
                 .with_max_version_level(level)
         });
-        Ok(ApiVersionsResponse::default()
-            .with_api_keys(apis)
-            .with_supported_features(supported.collect())
-            .with_finalized_features_epoch(image.version)
-            .with_finalized_features(finalized.collect()))
+        Ok(Extended(
+            ApiVersionsResponse::default()
+                .with_api_keys(apis)
+                .with_supported_features(supported.collect())
+                .with_finalized_features_epoch(image.version)
+                .with_finalized_features(finalized.collect()),
+        ))
     }
 
-    fn error_codes(response: &ApiVersionsResponse) -> impl IntoIterator<Item = i16> {
+    fn error_codes(response: &Self::Response) -> impl IntoIterator<Item = i16> {
         [response.error_code]
     }
 }
 
+/// Fails if the client expects another cluster or broker. Kafka does not check that before a client has logged in.
+fn check_expected_broker(request: &ApiVersionsRequest, context: &RequestContext<'_>) -> Result<(), ErrorCode> {
+    let Some(cluster_id) = request.cluster_id.as_deref() else { return Ok(()) };
+    let is_expected = cluster_id == &*context.broker.image().cluster_id && request.node_id == context.broker.id.0;
+    let is_logging_in = matches!(context.session.sasl_status(), Some(AuthenticationStatus::Unauthenticated));
+    if is_expected || is_logging_in { Ok(()) } else { Err(ErrorCode::RebootstrapRequired) }
+}
+
 /// Builds the response to an ApiVersions request that is too new. It lists the versions that the client can retry with
 /// (KIP-511).
-pub(in crate::api) fn unsupported_version(kafka_version: KafkaVersion) -> ApiVersionsResponse {
-    ApiVersionsResponse::default()
-        .with_error_code(ErrorCode::UnsupportedVersion.code())
-        .with_api_keys(vec![advertised_versions(kafka_version, &ApiEntry::of::<ApiVersionsRequest>())])
+pub(in crate::api) fn unsupported_version(kafka_version: KafkaVersion) -> Extended<ApiVersionsResponse> {
+    Extended(
+        ApiVersionsResponse::default()
+            .with_error_code(ErrorCode::UnsupportedVersion.code())
+            .with_api_keys(vec![advertised_versions(kafka_version, &ApiEntry::of::<ApiVersionsRequest>())]),
+    )
 }
 
 fn advertised_versions(kafka_version: KafkaVersion, api_entry: &ApiEntry) -> ApiVersion {

@@ -1,5 +1,5 @@
-//! DescribeConfigs. Version 3 adds each config's type and documentation. Ottla has no config documentation, and returns
-//! null even if it is requested.
+//! DescribeConfigs. Version 1 adds each config's source and synonyms, and 3 its type and documentation. Ottla has no
+//! config documentation, and returns null even if it is requested.
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
@@ -9,6 +9,7 @@ use kafka_protocol::messages::describe_configs_response::{
     DescribeConfigsResourceResult, DescribeConfigsResult, DescribeConfigsSynonym,
 };
 use kafka_protocol::messages::{DescribeConfigsRequest, DescribeConfigsResponse};
+use kafka_protocol::protocol::Encodable;
 
 use super::{BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP, RESOURCE_TYPES, TOPIC, acl_resource, loggers};
 use crate::api::convert::move_denied_to_end;
@@ -17,10 +18,11 @@ use crate::broker::Broker;
 use crate::config::{self, ConfigEntry, ConfigSource, GroupConfig, TopicConfig, invalid_request};
 use crate::controller::ConfigResource;
 use crate::fault::FaultFilter;
+use crate::wire::messages::Extended;
 use crate::wire::{ErrorCode, KafkaError};
 
-impl Handler for DescribeConfigsRequest {
-    const VERSIONS: RangeInclusive<i16> = 1..=4;
+impl Handler for Extended<DescribeConfigsRequest> {
+    const VERSIONS: RangeInclusive<i16> = 0..=4;
     const FAULT_FILTERS: &[FaultFilter] = &[FaultFilter::Group, FaultFilter::Topic];
 
     fn required_acls(&self, acls: &mut RequiredAcls<'_>) {
@@ -32,16 +34,17 @@ impl Handler for DescribeConfigsRequest {
         }
     }
 
-    fn error_response(&self, _: &mut RequestContext<'_>, error: &KafkaError) -> DescribeConfigsResponse {
+    fn error_response(&self, _: &mut RequestContext<'_>, error: &KafkaError) -> Self::Response {
         let error = if error.code == ErrorCode::PolicyViolation {
             error.clone()
         } else {
             KafkaError::with_default_message(error.code)
         };
-        DescribeConfigsResponse::default().with_results(self.resources.iter().map(|it| failure(it, &error)).collect())
+        let results = self.resources.iter().map(|resource| failure(resource, &error));
+        Extended(DescribeConfigsResponse::default().with_results(results.collect()))
     }
 
-    async fn handle(&self, context: &mut RequestContext<'_>) -> Result<DescribeConfigsResponse, KafkaError> {
+    async fn handle(&self, context: &mut RequestContext<'_>) -> Result<Self::Response, KafkaError> {
         if self.resources.iter().any(|resource| !RESOURCE_TYPES.contains(&resource.resource_type)) {
             return Err(ErrorCode::InvalidRequest.into());
         }
@@ -56,17 +59,18 @@ impl Handler for DescribeConfigsRequest {
             };
             // Reserve memory before filtering by key. That also bounds the time spent on configs that were not
             // requested.
-            context.reserve_response_memory(&result)?;
+            // The crate cannot measure version 0, which is a little smaller than 1.
+            context.reserve_response_bytes(result.compute_size(context.version.max(1)).unwrap_or(0))?;
             retain_requested_keys(resource, &mut result);
             results.push(result);
             // One request may describe thousands of resources, so let other connections run.
             tokio::task::yield_now().await;
         }
         move_denied_to_end(&mut results, |result| Some(result.error_code));
-        Ok(DescribeConfigsResponse::default().with_results(results))
+        Ok(Extended(DescribeConfigsResponse::default().with_results(results)))
     }
 
-    fn error_codes(response: &DescribeConfigsResponse) -> impl IntoIterator<Item = i16> {
+    fn error_codes(response: &Self::Response) -> impl IntoIterator<Item = i16> {
         response.results.iter().map(|result| result.error_code)
     }
 }

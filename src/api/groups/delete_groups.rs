@@ -1,18 +1,17 @@
-//! DeleteGroups.
+//! DeleteGroups. Version 3 adds an error message, which Kafka sets only if a plugin for Streams groups fails.
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use kafka_protocol::messages::delete_groups_response::DeletableGroupResult;
-use kafka_protocol::messages::{DeleteGroupsRequest, DeleteGroupsResponse, GroupId};
-
 use crate::api::convert::error_code_of;
 use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource};
 use crate::fault::FaultFilter;
+use crate::wire::messages::delete_groups::DeletableGroupResult;
+use crate::wire::messages::{DeleteGroupsRequest, DeleteGroupsResponse, Extended, GroupId};
 use crate::wire::{ErrorCode, KafkaError};
 
-impl Handler for DeleteGroupsRequest {
-    const VERSIONS: RangeInclusive<i16> = 0..=2;
+impl Handler for Extended<DeleteGroupsRequest> {
+    const VERSIONS: RangeInclusive<i16> = 0..=3;
     const FAULT_FILTERS: &[FaultFilter] = &[FaultFilter::Group];
 
     fn required_acls(&self, acls: &mut RequiredAcls<'_>) {
@@ -23,7 +22,7 @@ impl Handler for DeleteGroupsRequest {
 
     fn error_response(&self, _: &mut RequestContext<'_>, error: &KafkaError) -> DeleteGroupsResponse {
         let results = self.groups_names.iter().map(|group_id| result(group_id, Err(error.code)));
-        DeleteGroupsResponse::default().with_results(results.collect())
+        DeleteGroupsResponse { results: results.collect(), ..Default::default() }
     }
 
     async fn handle(&self, context: &mut RequestContext<'_>) -> Result<DeleteGroupsResponse, KafkaError> {
@@ -31,7 +30,7 @@ impl Handler for DeleteGroupsRequest {
         for group_id in BTreeSet::from_iter(&self.groups_names) {
             results.push(result(group_id, delete(context, group_id).await));
         }
-        Ok(DeleteGroupsResponse::default().with_results(results))
+        Ok(DeleteGroupsResponse { results, ..Default::default() })
     }
 
     fn error_codes(response: &DeleteGroupsResponse) -> impl IntoIterator<Item = i16> {
@@ -45,5 +44,5 @@ async fn delete(context: &RequestContext<'_>, group_id: &str) -> Result<(), Erro
 }
 
 fn result(group_id: &GroupId, outcome: Result<(), ErrorCode>) -> DeletableGroupResult {
-    DeletableGroupResult::default().with_group_id(group_id.clone()).with_error_code(error_code_of(&outcome))
+    DeletableGroupResult { group_id: group_id.clone(), error_code: error_code_of(&outcome), error_message: None }
 }

@@ -15,9 +15,11 @@ mod partition_filter;
 mod sync_group;
 #[cfg(test)]
 mod tests;
+mod topic_key;
 
 use kafka_protocol::protocol::StrBytes;
-pub(super) use partition_filter::PartitionFilter;
+pub(super) use partition_filter::{PartitionFilter, TopicErrorCodes};
+pub(super) use topic_key::TopicKey;
 
 use super::RequestContext;
 use crate::broker::Broker;

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use kafka_protocol::messages::offset_delete_response::{OffsetDeleteResponsePartition, OffsetDeleteResponseTopic};
 use kafka_protocol::messages::{OffsetDeleteRequest, OffsetDeleteResponse};
 
-use super::{PartitionFilter, require_group_id};
+use super::{PartitionFilter, TopicKey, require_group_id};
 use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource};
 use crate::fault::FaultFilter;
 use crate::wire::KafkaError;
@@ -32,7 +32,7 @@ impl Handler for OffsetDeleteRequest {
 
     async fn handle(&self, context: &mut RequestContext<'_>) -> Result<OffsetDeleteResponse, KafkaError> {
         let group_id = require_group_id(&self.group_id)?;
-        let topics = self.topics.iter().map(|topic| (&topic.name, &topic.partitions));
+        let topics = self.topics.iter().map(|topic| (TopicKey::Name(&topic.name), &topic.partitions));
         let filter = PartitionFilter::new(context, topics, |partition| partition.partition_index);
         let to_delete: Vec<_> = filter.accepted().map(|(name, _)| name).collect();
         let outcomes = context
@@ -43,9 +43,9 @@ impl Handler for OffsetDeleteRequest {
 
         let partition =
             |(index, code)| OffsetDeleteResponsePartition::default().with_partition_index(index).with_error_code(code);
-        let topics = filter.merge_results(Ok(outcomes)).into_iter().map(|(name, partitions)| {
+        let topics = filter.merge_results(Ok(outcomes)).into_iter().map(|(key, partitions)| {
             OffsetDeleteResponseTopic::default()
-                .with_name(name)
+                .with_name(key.to_wire().0)
                 .with_partitions(partitions.into_iter().map(partition).collect())
         });
         Ok(OffsetDeleteResponse::default().with_topics(topics.collect()))

@@ -1,8 +1,9 @@
-//! OffsetFetch. Version 2 adds a group-level error and requests for all topics, 5 leader epochs, 7 `require_stable`, 8
-//! several groups at once, and 9 the member's id and epoch.
+//! OffsetFetch. Version 0 is for offsets in ZooKeeper, and fails. Version 2 adds a group-level error and requests for all
+//! topics, 5 leader epochs, 7 `require_stable`, 8 several groups at once, 9 the member's id and epoch, and 10 topic ids.
 //!
 //! A request before version 8 is served as a batch of one group.
 
+use std::borrow::Cow;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
@@ -12,19 +13,23 @@ use kafka_protocol::messages::offset_fetch_response::{
     OffsetFetchResponseTopics,
 };
 use kafka_protocol::messages::{OffsetFetchRequest, OffsetFetchResponse};
+use uuid::Uuid;
 
-use crate::api::convert::{error_code_of, group_by_topic, move_denied_to_end, text, topic_name};
+use super::TopicKey;
+use crate::api::convert::{error_code_of, group_by_topic, text, topic_name};
 use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource, events, evicted_members};
 use crate::coordinator::group::{GroupCoordinatorShard, GroupOffsets, OffsetAndMetadata};
 use crate::fault::FaultFilter;
-use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, TopicPartition};
+use crate::wire::messages::Extended;
+use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, TopicId, TopicPartition};
 
 const FIRST_BATCH_VERSION: i16 = 8;
+const FIRST_VERSION_WITH_TOPIC_IDS: i16 = 10;
 /// The size of one partition in the response, without its metadata string.
 const PARTITION_BYTES: usize = 20;
 
-impl Handler for OffsetFetchRequest {
-    const VERSIONS: RangeInclusive<i16> = 1..=9;
+impl Handler for Extended<OffsetFetchRequest> {
+    const VERSIONS: RangeInclusive<i16> = 0..=10;
     const FAULT_FILTERS: &[FaultFilter] = &[FaultFilter::Group, FaultFilter::Topic, FaultFilter::Partition];
 
     fn required_acls(&self, acls: &mut RequiredAcls<'_>) {
@@ -32,35 +37,32 @@ impl Handler for OffsetFetchRequest {
         for group in self.groups.iter().chain(&single) {
             acls.require_for_items(AclOperation::Describe, Resource::Group(&group.group_id));
             for topic in group.topics.iter().flatten() {
-                acls.require_for_partitions(
-                    AclOperation::Describe,
-                    &topic.name,
-                    topic.partition_indexes.iter().copied(),
-                );
+                let key = TopicKey::new(&topic.name, topic.topic_id, acls.version >= FIRST_VERSION_WITH_TOPIC_IDS);
+                key.require(acls, AclOperation::Describe, topic.partition_indexes.iter().copied());
             }
         }
     }
 
-    fn error_response(&self, context: &mut RequestContext<'_>, error: &KafkaError) -> OffsetFetchResponse {
+    fn error_response(&self, context: &mut RequestContext<'_>, error: &KafkaError) -> Self::Response {
         if context.version < FIRST_BATCH_VERSION {
             return unbatch(group_failure(&as_group(self), error.code, context.version));
         }
         let groups = self.groups.iter().map(|group| group_failure(group, error.code, context.version));
-        OffsetFetchResponse::default().with_groups(groups.collect())
+        Extended(OffsetFetchResponse::default().with_groups(groups.collect()))
     }
 
-    async fn handle(&self, context: &mut RequestContext<'_>) -> Result<OffsetFetchResponse, KafkaError> {
+    async fn handle(&self, context: &mut RequestContext<'_>) -> Result<Self::Response, KafkaError> {
         if context.version < FIRST_BATCH_VERSION {
             return Ok(unbatch(fetch_group_offsets(context, &as_group(self), self.require_stable).await?));
         }
         let mut groups = Vec::new();
         for group in &self.groups {
-            groups.push(fetch_group_offsets(context, group, self.require_stable).await?);
+            groups.push(fetch_group_offsets(context, &with_topic_names(context, group), self.require_stable).await?);
         }
-        Ok(OffsetFetchResponse::default().with_groups(groups))
+        Ok(Extended(OffsetFetchResponse::default().with_groups(groups)))
     }
 
-    fn error_codes(response: &OffsetFetchResponse) -> impl IntoIterator<Item = i16> {
+    fn error_codes(response: &Self::Response) -> impl IntoIterator<Item = i16> {
         let unbatched = response.topics.iter().flat_map(|topic| &topic.partitions);
         let batched = response.groups.iter().flat_map(|group| &group.topics).flat_map(|topic| &topic.partitions);
         unbatched
@@ -69,6 +71,21 @@ impl Handler for OffsetFetchRequest {
             .chain(batched.map(|partition| partition.error_code))
             .chain(response.groups.iter().map(|group| group.error_code))
     }
+}
+
+/// Fills in the names of the topics that a group's request gives by id. The name of an unknown id stays empty.
+fn with_topic_names<'a>(
+    context: &RequestContext<'_>,
+    group: &'a OffsetFetchRequestGroup,
+) -> Cow<'a, OffsetFetchRequestGroup> {
+    let mut group = Cow::Borrowed(group);
+    if context.version >= FIRST_VERSION_WITH_TOPIC_IDS {
+        let image = context.broker.image();
+        for topic in group.to_mut().topics.iter_mut().flatten() {
+            topic.name = image.topic_by_id(TopicId(topic.topic_id)).map(|it| topic_name(&it.name)).unwrap_or_default();
+        }
+    }
+    group
 }
 
 /// Fetches one group's offsets. The group's own errors go in the result. `Err` means that the response would be too
@@ -80,6 +97,9 @@ async fn fetch_group_offsets(
 ) -> Result<OffsetFetchResponseGroup, KafkaError> {
     if let Err(code) = context.authorize(Resource::Group(&group.group_id)) {
         return Ok(group_failure(group, code, context.version));
+    }
+    if context.version == 0 {
+        return Ok(group_failure(group, ErrorCode::UnsupportedVersion, context.version));
     }
     let read = |shard: &GroupCoordinatorShard| {
         let offsets = shard.fetch_offsets(&group.group_id, group.member_id.as_deref(), group.member_epoch)?;
@@ -102,7 +122,9 @@ async fn fetch_group_offsets(
     };
     evicted_members::fill_missing_offsets(context, &group.group_id, &mut topics);
     events::offsets_fetched(context, &group.group_id, &topics);
-    move_denied_to_end(&mut topics, |topic| Some(topic.partitions.first()?.error_code));
+    // Kafka puts the topics that did not reach the coordinator last.
+    let early_errors = [ErrorCode::TopicAuthorizationFailed.code(), ErrorCode::UnknownTopicId.code()];
+    topics.sort_by_key(|topic| topic.partitions.first().is_some_and(|first| early_errors.contains(&first.error_code)));
     Ok(OffsetFetchResponseGroup::default().with_group_id(group.group_id.clone()).with_topics(topics))
 }
 
@@ -124,6 +146,9 @@ fn read_topic(
     topic: &OffsetFetchRequestTopics,
     require_stable: bool,
 ) -> OffsetFetchResponseTopics {
+    if context.version >= FIRST_VERSION_WITH_TOPIC_IDS && topic.name.is_empty() {
+        return topic_response(topic, |_| Err(ErrorCode::UnknownTopicId));
+    }
     let mut name = TopicPartition::new(topic.name.as_str(), 0);
     topic_response(topic, |index| {
         name.partition = index;
@@ -141,14 +166,18 @@ fn read_all(
     let topics = group_by_topic(positions).into_iter();
     let visible =
         topics.filter(|(name, _)| context.session.authorize(AclOperation::Describe, Resource::Topic(name)).is_ok());
-    let responses = visible.map(|(name, partitions)| {
+    let image = context.broker.image();
+    let responses = visible.filter_map(|(name, partitions)| {
+        // A topic that has just been deleted has no id to be named by.
+        let id = if context.version >= FIRST_VERSION_WITH_TOPIC_IDS { image.topic(name)?.id.0 } else { Uuid::nil() };
         let partitions = partitions.into_iter().map(|(index, outcome)| partition_response(index, outcome));
-        OffsetFetchResponseTopics::default().with_name(topic_name(name)).with_partitions(partitions.collect())
+        let topic = OffsetFetchResponseTopics::default().with_name(topic_name(name)).with_topic_id(id);
+        Some(topic.with_partitions(partitions.collect()))
     });
     responses.collect()
 }
 
-/// Builds one group's error response. Version 1 has no group-level error code, so the error goes on each partition.
+/// Builds one group's error response. Before version 2 there is no group-level error code, so the error goes on each partition.
 fn group_failure(group: &OffsetFetchRequestGroup, code: ErrorCode, version: i16) -> OffsetFetchResponseGroup {
     let response = OffsetFetchResponseGroup::default().with_group_id(group.group_id.clone());
     if version >= 2 {
@@ -162,7 +191,10 @@ fn topic_response<'a>(
     mut outcome_of: impl FnMut(i32) -> Result<Option<&'a OffsetAndMetadata>, ErrorCode>,
 ) -> OffsetFetchResponseTopics {
     let partitions = topic.partition_indexes.iter().map(|&index| partition_response(index, outcome_of(index)));
-    OffsetFetchResponseTopics::default().with_name(topic.name.clone()).with_partitions(partitions.collect())
+    OffsetFetchResponseTopics::default()
+        .with_name(topic.name.clone())
+        .with_topic_id(topic.topic_id)
+        .with_partitions(partitions.collect())
 }
 
 fn partition_response(
@@ -190,7 +222,7 @@ fn as_group(request: &OffsetFetchRequest) -> OffsetFetchRequestGroup {
 }
 
 /// Converts one group's result to a response before version 8.
-fn unbatch(group: OffsetFetchResponseGroup) -> OffsetFetchResponse {
+fn unbatch(group: OffsetFetchResponseGroup) -> Extended<OffsetFetchResponse> {
     let topics = group.topics.into_iter().map(|topic| {
         let partitions = topic.partitions.into_iter().map(|partition| {
             OffsetFetchResponsePartition::default()
@@ -202,5 +234,5 @@ fn unbatch(group: OffsetFetchResponseGroup) -> OffsetFetchResponse {
         });
         OffsetFetchResponseTopic::default().with_name(topic.name).with_partitions(partitions.collect())
     });
-    OffsetFetchResponse::default().with_error_code(group.error_code).with_topics(topics.collect())
+    Extended(OffsetFetchResponse::default().with_error_code(group.error_code).with_topics(topics.collect()))
 }

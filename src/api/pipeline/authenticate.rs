@@ -1,7 +1,6 @@
 //! Checks a frame against the state of its connection's SASL exchange, as Kafka's `SaslServerAuthenticator` does.
 
 use bytes::{BufMut, BytesMut};
-use kafka_protocol::messages::ApiKey;
 
 use super::Outcome;
 use crate::api::{ClientSession, authentication};
@@ -19,8 +18,8 @@ pub(super) enum AuthenticationResult {
 
 pub(super) fn check(session: &ClientSession, frame: &[u8]) -> AuthenticationResult {
     let Some(sasl) = &session.sasl else { return AuthenticationResult::Allowed };
-    let api = frame.first_chunk().and_then(|key| ApiKey::try_from(i16::from_be_bytes(*key)).ok());
-    let admission = sasl.lock().check_frame(api, session.broker.host.now().instant);
+    let key = frame.first_chunk().map(|key| i16::from_be_bytes(*key));
+    let admission = sasl.lock().check_frame(key, session.broker.host.now().instant);
     match admission {
         FrameAction::Handle => AuthenticationResult::Allowed,
         FrameAction::ErrorResponse(error) => AuthenticationResult::Rejected(error),

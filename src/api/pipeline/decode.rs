@@ -8,7 +8,6 @@ use std::sync::OnceLock;
 
 use anyhow::Context as _;
 use bytes::{Buf, Bytes};
-use kafka_protocol::messages::{ApiKey, ApiVersionsRequest, RequestHeader};
 use kafka_protocol::protocol::VersionRange;
 
 use crate::api::handler::{AnyRequest, AnyResponse, ResponseTo};
@@ -16,6 +15,7 @@ use crate::api::{ApiEntry, ClientSession, RequiredAcls, cluster};
 use crate::event::{CloseReason, VersionedApi};
 use crate::limit::Reservation;
 use crate::release::KafkaVersion;
+use crate::wire::messages::{ApiKey, ApiVersionsRequest, RequestHeader};
 use crate::wire::{self, schema::MAX_STRING_BYTES};
 
 /// The API key, the version and the correlation id, with which every version of the request header starts.

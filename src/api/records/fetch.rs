@@ -18,13 +18,14 @@ use crate::controller::MetadataImage;
 use crate::fault::FaultFilter;
 use crate::replica::FetchIsolation;
 use crate::replica_manager::{FetchParams, FetchPartition, FetchedPartition, Fetcher, SessionRequest, TopicRef};
+use crate::wire::messages::Extended;
 use crate::wire::{BrokerId, ErrorCode, KafkaError, LeaderEpoch, ProducerId, TopicId};
 
 /// The memory that one fetched partition takes, from the request to the response.
 const MEMORY_PER_PARTITION: usize = 768;
 
-impl Handler for FetchRequest {
-    const VERSIONS: RangeInclusive<i16> = 4..=18;
+impl Handler for Extended<FetchRequest> {
+    const VERSIONS: RangeInclusive<i16> = 0..=18;
     const FAULT_FILTERS: &[FaultFilter] = &[FaultFilter::Topic, FaultFilter::Partition];
     /// A second run would advance the fetch session again.
     const CAN_RUN_TWICE: bool = false;
@@ -46,20 +47,20 @@ impl Handler for FetchRequest {
         }
     }
 
-    fn error_response(&self, context: &mut RequestContext<'_>, error: &KafkaError) -> FetchResponse {
+    fn error_response(&self, context: &mut RequestContext<'_>, error: &KafkaError) -> Self::Response {
         let mut response = FetchResponse::default().with_error_code(error.code.code()).with_session_id(self.session_id);
         for requested in session_request(self, context).partitions.iter().filter(|_| context.version < 13) {
             push_partition(&mut response, requested, error_partition(error.code));
         }
-        response
+        Extended(response)
     }
 
-    async fn handle(&self, context: &mut RequestContext<'_>) -> Result<FetchResponse, KafkaError> {
+    async fn handle(&self, context: &mut RequestContext<'_>) -> Result<Self::Response, KafkaError> {
         let broker = context.broker;
         let params = params(self, context)?;
         let session = match broker.fetch_sessions.begin(session_request(self, context), &broker.host) {
             Ok(session) => session,
-            Err(error) => return Ok(FetchResponse::default().with_error_code(error.code())),
+            Err(error) => return Ok(Extended(FetchResponse::default().with_error_code(error.code()))),
         };
         // Unauthorized and unknown partitions go last in the response, unknown topic ids first among them. They do not
         // end the wait for the other partitions.
@@ -101,10 +102,10 @@ impl Handler for FetchRequest {
         response.node_endpoints.extend(hints.nodes.into_iter().map(|node| {
             NodeEndpoint::default().with_node_id(node.id).with_host(node.host).with_port(node.port).with_rack(node.rack)
         }));
-        Ok(response)
+        Ok(Extended(response))
     }
 
-    fn error_codes(response: &FetchResponse) -> impl IntoIterator<Item = i16> {
+    fn error_codes(response: &Self::Response) -> impl IntoIterator<Item = i16> {
         let partitions = response.responses.iter().flat_map(|topic| &topic.partitions);
         iter::once(response.error_code).chain(partitions.map(|partition| partition.error_code))
     }

@@ -1,11 +1,8 @@
-//! ListOffsets. Version 2 adds the isolation level and 4 leader epochs. Versions 7, 8 and 9 add the special timestamps
-//! for the max timestamp, the earliest local offset and the latest tiered offset.
+//! ListOffsets. Version 0 lists the offsets at which segments start. Version 2 adds the isolation level and 4 leader
+//! epochs. Versions 7, 8, 9 and 11 add the special timestamps for the max timestamp, the earliest local offset, the
+//! latest tiered offset and the earliest offset that waits to be tiered.
 
 use std::ops::RangeInclusive;
-
-use kafka_protocol::messages::list_offsets_request::ListOffsetsPartition;
-use kafka_protocol::messages::list_offsets_response::{ListOffsetsPartitionResponse, ListOffsetsTopicResponse};
-use kafka_protocol::messages::{ListOffsetsRequest, ListOffsetsResponse, TopicName};
 
 use super::isolation;
 use crate::api::convert::{count_occurrences, error_code_of, group_by_topic};
@@ -13,7 +10,11 @@ use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, events, ev
 use crate::fault::FaultFilter;
 use crate::replica::{FetchIsolation, TimestampAndOffset};
 use crate::replica_manager::{OffsetQuery, RequiredRole};
-use crate::wire::{ErrorCode, KafkaError, LeaderEpoch};
+use crate::wire::messages::list_offsets::{
+    ListOffsetsPartition, ListOffsetsPartitionResponse, ListOffsetsTopicResponse,
+};
+use crate::wire::messages::{ListOffsetsRequest, ListOffsetsResponse, TopicName};
+use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, Offset};
 
 const CONSUMER_REPLICA_ID: i32 = -1;
 /// The replica id of a debugging tool, which any replica serves, not only the leader.
@@ -24,11 +25,12 @@ const EARLIEST_TIMESTAMP: i64 = -2;
 const MAX_TIMESTAMP: i64 = -3;
 const EARLIEST_LOCAL_TIMESTAMP: i64 = -4;
 const LATEST_TIERED_TIMESTAMP: i64 = -5;
+const EARLIEST_PENDING_UPLOAD_TIMESTAMP: i64 = -6;
 
 type OffsetResult = Result<Option<TimestampAndOffset>, ErrorCode>;
 
 impl Handler for ListOffsetsRequest {
-    const VERSIONS: RangeInclusive<i16> = 1..=10;
+    const VERSIONS: RangeInclusive<i16> = 0..=11;
     const FAULT_FILTERS: &[FaultFilter] = &[FaultFilter::Topic, FaultFilter::Partition];
 
     fn required_acls(&self, acls: &mut RequiredAcls<'_>) {
@@ -49,6 +51,9 @@ impl Handler for ListOffsetsRequest {
         let consumer_isolation = isolation(self.isolation_level)?;
         let isolation =
             if self.replica_id == CONSUMER_REPLICA_ID { consumer_isolation } else { FetchIsolation::LogEnd };
+        if context.version == 0 {
+            return Ok(respond_with_segments(self, context, isolation));
+        }
         let occurrences = count_occurrences(items(self).map(|(topic, index, _)| (topic.as_str(), index)));
         let image = context.broker.image();
         Ok(respond(self, context.version, |topic, requested| {
@@ -59,9 +64,7 @@ impl Handler for ListOffsetsRequest {
             let query = query(requested.timestamp, context.version)?;
             let partition = context.broker.replica_manager.find_by_name(&image, topic, requested.partition_index)?;
             let current_leader_epoch = LeaderEpoch::from_wire(requested.current_leader_epoch);
-            let required =
-                if self.replica_id == DEBUGGING_REPLICA_ID { RequiredRole::AnyReplica } else { RequiredRole::Leader };
-            let found = partition.find_offset(query, isolation, current_leader_epoch, required)?;
+            let found = partition.find_offset(query, isolation, current_leader_epoch, required_role(self))?;
             let found = found.map(|found| evicted_members::adjust_listed_offset(context, &partition, query, found));
             Ok(found.inspect(|found| events::offset_listed(context, &partition, query, found.offset)))
         }))
@@ -80,6 +83,10 @@ fn items(request: &ListOffsetsRequest) -> impl Iterator<Item = (&TopicName, i32,
         .flat_map(|topic| topic.partitions.iter().map(|requested| (&topic.name, requested.partition_index, requested)))
 }
 
+fn required_role(request: &ListOffsetsRequest) -> RequiredRole {
+    if request.replica_id == DEBUGGING_REPLICA_ID { RequiredRole::AnyReplica } else { RequiredRole::Leader }
+}
+
 fn query(timestamp: i64, version: i16) -> Result<OffsetQuery, ErrorCode> {
     match (timestamp, version) {
         (0.., _) => Ok(OffsetQuery::Time(timestamp)),
@@ -87,7 +94,7 @@ fn query(timestamp: i64, version: i16) -> Result<OffsetQuery, ErrorCode> {
         // All of the log is local, so the earliest local offset is the earliest.
         (EARLIEST_TIMESTAMP, _) | (EARLIEST_LOCAL_TIMESTAMP, 8..) => Ok(OffsetQuery::Earliest),
         (MAX_TIMESTAMP, 7..) => Ok(OffsetQuery::MaxTimestamp),
-        (LATEST_TIERED_TIMESTAMP, 9..) => Ok(OffsetQuery::LatestTiered),
+        (LATEST_TIERED_TIMESTAMP, 9..) | (EARLIEST_PENDING_UPLOAD_TIMESTAMP, 11..) => Ok(OffsetQuery::LatestTiered),
         _ => Err(ErrorCode::UnsupportedVersion),
     }
 }
@@ -98,24 +105,63 @@ fn respond<'a>(
     look_up: impl Fn(&'a str, &ListOffsetsPartition) -> OffsetResult,
 ) -> ListOffsetsResponse {
     let topics = group_by_topic(items(request)).into_iter().map(|(name, partitions)| {
-        let partitions = partitions.into_iter().map(|(index, requested)| {
-            partition_response(look_up(name, requested), version).with_partition_index(index)
+        let partitions = partitions.into_iter().map(|(partition_index, requested)| ListOffsetsPartitionResponse {
+            partition_index,
+            ..partition_response(look_up(name, requested), version)
         });
-        ListOffsetsTopicResponse::default().with_name(name.clone()).with_partitions(partitions.collect())
+        ListOffsetsTopicResponse { name: name.clone(), partitions: partitions.collect() }
     });
-    ListOffsetsResponse::default().with_topics(topics.collect())
+    ListOffsetsResponse { topics: topics.collect(), ..Default::default() }
 }
 
 fn partition_response(outcome: OffsetResult, version: i16) -> ListOffsetsPartitionResponse {
     let response = ListOffsetsPartitionResponse::default();
     match outcome {
-        Ok(Some(found)) => response
-            .with_offset(found.offset)
-            .with_timestamp(found.timestamp)
-            .with_leader_epoch(LeaderEpoch::to_wire(found.leader_epoch.filter(|_| version >= 4))),
+        Ok(Some(TimestampAndOffset { offset, timestamp, leader_epoch })) => ListOffsetsPartitionResponse {
+            offset,
+            timestamp,
+            leader_epoch: LeaderEpoch::to_wire(leader_epoch),
+            ..response
+        },
         Err(ErrorCode::OffsetNotAvailable) if version < 5 => {
-            response.with_error_code(ErrorCode::LeaderNotAvailable.code())
+            ListOffsetsPartitionResponse { error_code: ErrorCode::LeaderNotAvailable.code(), ..response }
         }
-        other => response.with_error_code(error_code_of(&other)),
+        other => ListOffsetsPartitionResponse { error_code: error_code_of(&other), ..response },
     }
+}
+
+/// Serves version 0, which answers each entry of the request, even if it is a duplicate.
+fn respond_with_segments(
+    request: &ListOffsetsRequest,
+    context: &RequestContext<'_>,
+    isolation: FetchIsolation,
+) -> ListOffsetsResponse {
+    let image = context.broker.image();
+    let look_up = |topic: &str, requested: &ListOffsetsPartition| -> Result<Vec<Offset>, ErrorCode> {
+        context.authorize_partition(topic, requested.partition_index)?;
+        let query = query(requested.timestamp, context.version)?;
+        let partition = context.broker.replica_manager.find_by_name(&image, topic, requested.partition_index)?;
+        let mut offsets =
+            partition.find_segment_offsets(query, requested.max_num_offsets, isolation, required_role(request))?;
+        context.reserve_response_bytes(size_of_val(&offsets[..])).map_err(|error| error.code)?;
+        if let Some(first) = offsets.first_mut() {
+            let found = TimestampAndOffset { offset: *first, timestamp: -1, leader_epoch: None };
+            *first = evicted_members::adjust_listed_offset(context, &partition, query, found).offset;
+            events::offset_listed(context, &partition, query, *first);
+        }
+        Ok(offsets)
+    };
+    let topics = request.topics.iter().map(|topic| {
+        let partitions = topic.partitions.iter().map(|requested| {
+            let outcome = look_up(&topic.name, requested);
+            ListOffsetsPartitionResponse {
+                partition_index: requested.partition_index,
+                error_code: error_code_of(&outcome),
+                old_style_offsets: outcome.unwrap_or_default(),
+                ..Default::default()
+            }
+        });
+        ListOffsetsTopicResponse { name: topic.name.clone(), partitions: partitions.collect() }
+    });
+    ListOffsetsResponse { topics: topics.collect(), ..Default::default() }
 }

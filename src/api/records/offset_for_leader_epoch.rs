@@ -9,10 +9,11 @@ use kafka_protocol::messages::{OffsetForLeaderEpochRequest, OffsetForLeaderEpoch
 use crate::api::convert::{error_code_of, move_denied_to_end};
 use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource};
 use crate::fault::FaultFilter;
+use crate::wire::messages::Extended;
 use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, Offset};
 
-impl Handler for OffsetForLeaderEpochRequest {
-    const VERSIONS: RangeInclusive<i16> = 2..=4;
+impl Handler for Extended<OffsetForLeaderEpochRequest> {
+    const VERSIONS: RangeInclusive<i16> = 0..=4;
     const FAULT_FILTERS: &[FaultFilter] = &[FaultFilter::Topic, FaultFilter::Partition];
 
     fn required_acls(&self, acls: &mut RequiredAcls<'_>) {
@@ -26,11 +27,11 @@ impl Handler for OffsetForLeaderEpochRequest {
         }
     }
 
-    fn error_response(&self, _: &mut RequestContext<'_>, error: &KafkaError) -> OffsetForLeaderEpochResponse {
+    fn error_response(&self, _: &mut RequestContext<'_>, error: &KafkaError) -> Self::Response {
         respond(self, |_, _| Err(error.code))
     }
 
-    async fn handle(&self, context: &mut RequestContext<'_>) -> Result<OffsetForLeaderEpochResponse, KafkaError> {
+    async fn handle(&self, context: &mut RequestContext<'_>) -> Result<Self::Response, KafkaError> {
         let image = context.broker.image();
         Ok(respond(self, |topic, requested| {
             context.authorize_partition(topic, requested.partition)?;
@@ -40,7 +41,7 @@ impl Handler for OffsetForLeaderEpochRequest {
         }))
     }
 
-    fn error_codes(response: &OffsetForLeaderEpochResponse) -> impl IntoIterator<Item = i16> {
+    fn error_codes(response: &Self::Response) -> impl IntoIterator<Item = i16> {
         let partitions = response.topics.iter().flat_map(|topic| &topic.partitions);
         partitions.map(|partition| partition.error_code)
     }
@@ -49,7 +50,7 @@ impl Handler for OffsetForLeaderEpochRequest {
 fn respond(
     request: &OffsetForLeaderEpochRequest,
     look_up: impl Fn(&str, &OffsetForLeaderPartition) -> Result<Option<(LeaderEpoch, Offset)>, ErrorCode>,
-) -> OffsetForLeaderEpochResponse {
+) -> Extended<OffsetForLeaderEpochResponse> {
     let topics = request.topics.iter().map(|topic| {
         let partitions = topic.partitions.iter().map(|requested| {
             let outcome = look_up(&topic.topic, requested);
@@ -64,5 +65,5 @@ fn respond(
     });
     let mut topics = Vec::from_iter(topics);
     move_denied_to_end(&mut topics, |topic| Some(topic.partitions.first()?.error_code));
-    OffsetForLeaderEpochResponse::default().with_topics(topics)
+    Extended(OffsetForLeaderEpochResponse::default().with_topics(topics))
 }

@@ -1,4 +1,4 @@
-//! Produce. Version 7 allows zstd, 8 adds error messages, 10 leader hints, and 11 TRANSACTION_ABORTABLE. From 12 a
+//! Produce. Version 3 adds the transactional id, 7 allows zstd, 8 adds error messages, 10 leader hints, and 11 TRANSACTION_ABORTABLE. From 12 a
 //! write adds its partition to the transaction (KIP-890), and 13 names topics by id.
 //!
 //! This file authorizes and converts. The rules are in [`crate::broker::Broker::handle_produce_append`].
@@ -22,10 +22,11 @@ use crate::broker::{ProduceCallbacks, ProduceEntry, ProduceError, ProduceParams,
 use crate::controller::{MetadataImage, TopicImage};
 use crate::fault::FaultFilter;
 use crate::replica;
+use crate::wire::messages::Extended;
 use crate::wire::{ErrorCode, KafkaError, TopicId};
 
-impl Handler for ProduceRequest {
-    const VERSIONS: RangeInclusive<i16> = 3..=13;
+impl Handler for Extended<ProduceRequest> {
+    const VERSIONS: RangeInclusive<i16> = 0..=13;
     const FAULT_FILTERS: &[FaultFilter] = &[FaultFilter::Topic, FaultFilter::Partition];
     const HAS_BYTE_FIELDS: bool = true;
 
@@ -39,15 +40,15 @@ impl Handler for ProduceRequest {
         }
     }
 
-    fn error_response(&self, context: &mut RequestContext<'_>, error: &KafkaError) -> ProduceResponse {
+    fn error_response(&self, context: &mut RequestContext<'_>, error: &KafkaError) -> Self::Response {
         let response = build_response(&partitions_by_topic(self), std::iter::repeat(failure(error)));
         if self.acks == 0 {
             context.response_action = response_action_for_acks_zero(&response);
         }
-        response
+        Extended(response)
     }
 
-    async fn handle(&self, context: &mut RequestContext<'_>) -> Result<ProduceResponse, KafkaError> {
+    async fn handle(&self, context: &mut RequestContext<'_>) -> Result<Self::Response, KafkaError> {
         let broker = context.broker;
         let image = broker.image();
         let params = ProduceParams {
@@ -74,10 +75,10 @@ impl Handler for ProduceRequest {
         if self.acks == 0 {
             context.response_action = response_action_for_acks_zero(&response);
         }
-        Ok(response)
+        Ok(Extended(response))
     }
 
-    fn error_codes(response: &ProduceResponse) -> impl IntoIterator<Item = i16> {
+    fn error_codes(response: &Self::Response) -> impl IntoIterator<Item = i16> {
         let partitions = response.responses.iter().flat_map(|topic| &topic.partition_responses);
         partitions.map(|partition| partition.error_code)
     }
@@ -243,7 +244,8 @@ fn add_leader_hints(context: &RequestContext<'_>, image: &MetadataImage, respons
 
 /// With `acks=0` no response is sent, so Kafka signals a failure by closing the connection.
 fn response_action_for_acks_zero(response: &ProduceResponse) -> ResponseAction {
-    match ProduceRequest::error_codes(response).into_iter().find_map(ErrorCode::try_from_code) {
+    let mut partitions = response.responses.iter().flat_map(|topic| &topic.partition_responses);
+    match partitions.find_map(|partition| ErrorCode::try_from_code(partition.error_code)) {
         Some(error) => ResponseAction::Close(format!("a write with acks=0 failed with {error}")),
         None => ResponseAction::NoResponse,
     }

@@ -10,26 +10,27 @@ use kafka_protocol::messages::{AlterReplicaLogDirsRequest, AlterReplicaLogDirsRe
 
 use crate::api::convert::{error_code_of, group_by_topic};
 use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource};
+use crate::wire::messages::Extended;
 use crate::wire::{ErrorCode, KafkaError};
 
-impl Handler for AlterReplicaLogDirsRequest {
-    const VERSIONS: RangeInclusive<i16> = 1..=2;
+impl Handler for Extended<AlterReplicaLogDirsRequest> {
+    const VERSIONS: RangeInclusive<i16> = 0..=2;
 
     fn required_acls(&self, acls: &mut RequiredAcls<'_>) {
         acls.require(AclOperation::Alter, Resource::Cluster);
     }
 
-    fn error_response(&self, _: &mut RequestContext<'_>, error: &KafkaError) -> AlterReplicaLogDirsResponse {
+    fn error_response(&self, _: &mut RequestContext<'_>, error: &KafkaError) -> Self::Response {
         respond(self, |_, _, _| Err(error.code))
     }
 
-    async fn handle(&self, context: &mut RequestContext<'_>) -> Result<AlterReplicaLogDirsResponse, KafkaError> {
+    async fn handle(&self, context: &mut RequestContext<'_>) -> Result<Self::Response, KafkaError> {
         let image = context.broker.image();
         let replicas = &context.broker.replica_manager;
         Ok(respond(self, |topic, index, path| replicas.alter_replica_log_dir(&image, topic, index, Path::new(path))))
     }
 
-    fn error_codes(response: &AlterReplicaLogDirsResponse) -> impl IntoIterator<Item = i16> {
+    fn error_codes(response: &Self::Response) -> impl IntoIterator<Item = i16> {
         let partitions = response.results.iter().flat_map(|topic| &topic.partitions);
         partitions.map(|partition| partition.error_code)
     }
@@ -38,7 +39,7 @@ impl Handler for AlterReplicaLogDirsRequest {
 fn respond(
     request: &AlterReplicaLogDirsRequest,
     check: impl Fn(&str, i32, &str) -> Result<(), ErrorCode>,
-) -> AlterReplicaLogDirsResponse {
+) -> Extended<AlterReplicaLogDirsResponse> {
     let moves = request.dirs.iter().flat_map(|dir| {
         dir.topics.iter().flat_map(|topic| topic.partitions.iter().map(|index| (&topic.name, *index, &dir.path)))
     });
@@ -50,5 +51,5 @@ fn respond(
         });
         AlterReplicaLogDirTopicResult::default().with_topic_name(name.clone()).with_partitions(partitions.collect())
     });
-    AlterReplicaLogDirsResponse::default().with_results(results.collect())
+    Extended(AlterReplicaLogDirsResponse::default().with_results(results.collect()))
 }

@@ -1,29 +1,27 @@
-//! DescribeLogDirs. A broker has one log directory. Version 3 adds a top-level error code, and 4 the disk's space.
+//! DescribeLogDirs. A broker has one log directory. Version 3 adds a top-level error code, 4 the disk's space, and
+//! 5 whether the directory is cordoned, which it never is.
 
 use std::collections::BTreeSet;
 use std::iter;
 use std::ops::RangeInclusive;
-
-use kafka_protocol::messages::describe_log_dirs_response::{
-    DescribeLogDirsPartition, DescribeLogDirsResult, DescribeLogDirsTopic,
-};
-use kafka_protocol::messages::{DescribeLogDirsRequest, DescribeLogDirsResponse};
 
 use crate::api::convert::{group_by_topic, text, topic_name};
 use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource};
 use crate::host::platform;
 use crate::replica_manager::Partition;
 use crate::wire::KafkaError;
+use crate::wire::messages::log_dirs::{DescribeLogDirsPartition, DescribeLogDirsResult, DescribeLogDirsTopic};
+use crate::wire::messages::{DescribeLogDirsRequest, DescribeLogDirsResponse, Extended};
 
-impl Handler for DescribeLogDirsRequest {
-    const VERSIONS: RangeInclusive<i16> = 1..=4;
+impl Handler for Extended<DescribeLogDirsRequest> {
+    const VERSIONS: RangeInclusive<i16> = 0..=5;
 
     fn required_acls(&self, acls: &mut RequiredAcls<'_>) {
         acls.require(AclOperation::Describe, Resource::Cluster);
     }
 
     fn error_response(&self, _: &mut RequestContext<'_>, error: &KafkaError) -> DescribeLogDirsResponse {
-        DescribeLogDirsResponse::default().with_error_code(error.code.code())
+        DescribeLogDirsResponse { error_code: error.code.code(), ..Default::default() }
     }
 
     async fn handle(&self, context: &mut RequestContext<'_>) -> Result<DescribeLogDirsResponse, KafkaError> {
@@ -41,16 +39,19 @@ impl Handler for DescribeLogDirsRequest {
         });
         let topics = group_by_topic(selected).into_iter().map(|(name, partitions)| {
             let partitions = partitions.into_values().map(|partition| describe(partition));
-            DescribeLogDirsTopic::default().with_name(topic_name(name)).with_partitions(partitions.collect())
+            DescribeLogDirsTopic { name: topic_name(name), partitions: partitions.collect() }
         });
-        let (total, usable) =
+        let (total_bytes, usable_bytes) =
             platform::disk_space(dir).map_or((-1, -1), |(total, usable)| (total as i64, usable as i64));
-        let result = DescribeLogDirsResult::default()
-            .with_log_dir(text(&dir.to_string_lossy()))
-            .with_topics(topics.collect())
-            .with_total_bytes(total)
-            .with_usable_bytes(usable);
-        Ok(DescribeLogDirsResponse::default().with_results(vec![result]))
+        let log_dir = text(&dir.to_string_lossy());
+        let result = DescribeLogDirsResult {
+            log_dir,
+            topics: topics.collect(),
+            total_bytes,
+            usable_bytes,
+            ..Default::default()
+        };
+        Ok(DescribeLogDirsResponse { results: vec![result], ..Default::default() })
     }
 
     fn error_codes(response: &DescribeLogDirsResponse) -> impl IntoIterator<Item = i16> {
@@ -61,6 +62,6 @@ impl Handler for DescribeLogDirsRequest {
 /// Describes one replica. `offset_lag` is always 0 and `is_future_key` false, since no replica moves between
 /// directories.
 fn describe(partition: &Partition) -> DescribeLogDirsPartition {
-    let size = partition.lock().replica.size();
-    DescribeLogDirsPartition::default().with_partition_index(partition.name.partition).with_partition_size(size as i64)
+    let partition_size = partition.lock().replica.size() as i64;
+    DescribeLogDirsPartition { partition_index: partition.name.partition, partition_size, ..Default::default() }
 }

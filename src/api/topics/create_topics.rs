@@ -1,4 +1,4 @@
-//! CreateTopics. Version 5 returns the new topic's configs, and 7 its id.
+//! CreateTopics. Version 1 adds `validate_only` and error messages, 5 returns the new topic's configs, and 7 its id.
 
 use std::ops::RangeInclusive;
 
@@ -12,10 +12,11 @@ use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource};
 use crate::config::{ConfigEntry, TopicConfig};
 use crate::controller::{self, MetadataTransaction, NewTopic, TopicImage, TopicLayout};
 use crate::fault::FaultFilter;
+use crate::wire::messages::Extended;
 use crate::wire::{ErrorCode, KafkaError};
 
-impl Handler for CreateTopicsRequest {
-    const VERSIONS: RangeInclusive<i16> = 2..=7;
+impl Handler for Extended<CreateTopicsRequest> {
+    const VERSIONS: RangeInclusive<i16> = 0..=7;
     const FAULT_FILTERS: &[FaultFilter] = &[FaultFilter::Topic];
 
     fn required_acls(&self, acls: &mut RequiredAcls<'_>) {
@@ -23,12 +24,12 @@ impl Handler for CreateTopicsRequest {
         acls.require_for_topics(AclOperation::Create, self.topics.iter().map(|topic| topic.name.as_str()));
     }
 
-    fn error_response(&self, _: &mut RequestContext<'_>, error: &KafkaError) -> CreateTopicsResponse {
-        CreateTopicsResponse::default()
-            .with_topics(self.topics.iter().map(|topic| failure(&topic.name, error)).collect())
+    fn error_response(&self, _: &mut RequestContext<'_>, error: &KafkaError) -> Self::Response {
+        let results = self.topics.iter().map(|topic| failure(&topic.name, error));
+        Extended(CreateTopicsResponse::default().with_topics(results.collect()))
     }
 
-    async fn handle(&self, context: &mut RequestContext<'_>) -> Result<CreateTopicsResponse, KafkaError> {
+    async fn handle(&self, context: &mut RequestContext<'_>) -> Result<Self::Response, KafkaError> {
         let occurrences = count_occurrences(self.topics.iter().map(|topic| topic.name.as_str()));
         let topics: Vec<_> =
             self.topics.iter().filter(|topic| occurrences[topic.name.as_str()] == 1).map(new_topic).collect();
@@ -44,10 +45,10 @@ impl Handler for CreateTopicsRequest {
                 .filter(|(_, count)| **count > 1)
                 .map(|(name, _)| failure(name, &duplicate_topic_error())),
         );
-        Ok(CreateTopicsResponse::default().with_topics(results))
+        Ok(Extended(CreateTopicsResponse::default().with_topics(results)))
     }
 
-    fn error_codes(response: &CreateTopicsResponse) -> impl IntoIterator<Item = i16> {
+    fn error_codes(response: &Self::Response) -> impl IntoIterator<Item = i16> {
         response.topics.iter().map(|topic| topic.error_code)
     }
 }

@@ -13,13 +13,14 @@ use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource};
 use crate::config::{broker_keys, invalid_request};
 use crate::controller::{MetadataImage, MetadataTransaction, TopicImage};
 use crate::fault::FaultFilter;
+use crate::wire::messages::Extended;
 use crate::wire::{ErrorCode, KafkaError, TopicId};
 
 /// A topic's name and id, as the request gives them. A valid request has exactly one of the two.
 type NameOrId<'a> = (Option<&'a str>, Uuid);
 
-impl Handler for DeleteTopicsRequest {
-    const VERSIONS: RangeInclusive<i16> = 1..=6;
+impl Handler for Extended<DeleteTopicsRequest> {
+    const VERSIONS: RangeInclusive<i16> = 0..=6;
     const FAULT_FILTERS: &[FaultFilter] = &[FaultFilter::Topic];
 
     fn required_acls(&self, acls: &mut RequiredAcls<'_>) {
@@ -29,22 +30,22 @@ impl Handler for DeleteTopicsRequest {
         acls.require_for_topics(AclOperation::Delete, names.iter().map(|name| &**name));
     }
 
-    fn error_response(&self, _: &mut RequestContext<'_>, error: &KafkaError) -> DeleteTopicsResponse {
+    fn error_response(&self, _: &mut RequestContext<'_>, error: &KafkaError) -> Self::Response {
         let results = items(self).map(|name_or_id| result(name_or_id, Err(error.code.into())));
-        DeleteTopicsResponse::default().with_responses(results.collect())
+        Extended(DeleteTopicsResponse::default().with_responses(results.collect()))
     }
 
-    async fn handle(&self, context: &mut RequestContext<'_>) -> Result<DeleteTopicsResponse, KafkaError> {
+    async fn handle(&self, context: &mut RequestContext<'_>) -> Result<Self::Response, KafkaError> {
         if !context.broker.config().get(broker_keys::DELETE_TOPIC_ENABLE) {
             return Err(
                 if context.version < 3 { ErrorCode::InvalidRequest } else { ErrorCode::TopicDeletionDisabled }.into()
             );
         }
         let results = context.broker.metadata.change(|transaction| delete(self, context, transaction))?;
-        Ok(DeleteTopicsResponse::default().with_responses(results))
+        Ok(Extended(DeleteTopicsResponse::default().with_responses(results)))
     }
 
-    fn error_codes(response: &DeleteTopicsResponse) -> impl IntoIterator<Item = i16> {
+    fn error_codes(response: &Self::Response) -> impl IntoIterator<Item = i16> {
         response.responses.iter().map(|result| result.error_code)
     }
 }

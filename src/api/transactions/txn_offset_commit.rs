@@ -1,48 +1,44 @@
 //! TxnOffsetCommit. Version 2 adds leader epochs, 3 the member's id and generation (KIP-447), and 4
 //! TRANSACTION_ABORTABLE. Version 5 implicitly adds the group's offsets partition to the transaction (KIP-890).
+//! Version 6 names topics by id, and has the errors of the consumer protocol (KIP-1319).
 
 use std::ops::RangeInclusive;
 
-use kafka_protocol::messages::txn_offset_commit_request::TxnOffsetCommitRequestPartition;
-use kafka_protocol::messages::txn_offset_commit_response::{
-    TxnOffsetCommitResponsePartition, TxnOffsetCommitResponseTopic,
-};
-use kafka_protocol::messages::{TopicName, TxnOffsetCommitRequest, TxnOffsetCommitResponse};
-
-use crate::api::groups::{PartitionFilter, member_identity, require_group_id};
+use crate::api::groups::{PartitionFilter, TopicErrorCodes, TopicKey, member_identity, require_group_id};
 use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource};
 use crate::broker::{PartitionResults, TransactionalWriter};
 use crate::coordinator::group::{OffsetAndMetadata, OffsetCommitParams};
 use crate::fault::FaultFilter;
+use crate::wire::messages::txn_offset_commit::{
+    TxnOffsetCommitRequestPartition, TxnOffsetCommitResponsePartition, TxnOffsetCommitResponseTopic,
+};
+use crate::wire::messages::{TxnOffsetCommitRequest, TxnOffsetCommitResponse};
 use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, ProducerIdAndEpoch, TopicPartition, TransactionVersion};
 
 const FIRST_VERSION_WITH_TRANSACTION_V2: i16 = 5;
+const FIRST_VERSION_WITH_TOPIC_IDS: i16 = 6;
 
 impl Handler for TxnOffsetCommitRequest {
-    const VERSIONS: RangeInclusive<i16> = 0..=5;
+    const VERSIONS: RangeInclusive<i16> = 0..=6;
     const FAULT_FILTERS: &[FaultFilter] = &[FaultFilter::Group, FaultFilter::Topic, FaultFilter::Partition];
 
     fn required_acls(&self, acls: &mut RequiredAcls<'_>) {
         acls.require(AclOperation::Write, Resource::TransactionalId(&self.transactional_id));
         acls.require(AclOperation::Read, Resource::Group(&self.group_id));
-        for topic in &self.topics {
-            acls.require_for_partitions(
-                AclOperation::Read,
-                &topic.name,
-                topic.partitions.iter().map(|item| item.partition_index),
-            );
+        for (topic, partitions) in topics(self, acls.version) {
+            topic.require(acls, AclOperation::Read, partitions.iter().map(|item| item.partition_index));
         }
     }
 
-    fn error_response(&self, _: &mut RequestContext<'_>, error: &KafkaError) -> TxnOffsetCommitResponse {
-        build_response(self.topics.iter().map(|topic| {
-            (topic.name.clone(), topic.partitions.iter().map(|it| (it.partition_index, error.code.code())).collect())
+    fn error_response(&self, context: &mut RequestContext<'_>, error: &KafkaError) -> TxnOffsetCommitResponse {
+        build_response(topics(self, context.version).map(|(topic, partitions)| {
+            (topic, partitions.iter().map(|it| (it.partition_index, error.code.code())).collect())
         }))
     }
 
     async fn handle(&self, context: &mut RequestContext<'_>) -> Result<TxnOffsetCommitResponse, KafkaError> {
-        let topics = self.topics.iter().map(|topic| (&topic.name, &topic.partitions));
-        let filter = PartitionFilter::new(context, topics, |partition| partition.partition_index);
+        let filter =
+            PartitionFilter::new(context, topics(self, context.version), |partition| partition.partition_index);
         let offsets: Vec<_> =
             filter.accepted().map(|(name, partition)| (name, offset_and_metadata(partition))).collect();
         let outcomes = if offsets.is_empty() { Ok(Vec::new()) } else { commit(self, context, offsets).await };
@@ -59,6 +55,17 @@ impl Handler for TxnOffsetCommitRequest {
     }
 }
 
+fn topics(
+    request: &TxnOffsetCommitRequest,
+    version: i16,
+) -> impl Iterator<Item = (TopicKey<'_>, &Vec<TxnOffsetCommitRequestPartition>)> {
+    let uses_topic_ids = version >= FIRST_VERSION_WITH_TOPIC_IDS;
+    request
+        .topics
+        .iter()
+        .map(move |topic| (TopicKey::new(&topic.name, topic.topic_id, uses_topic_ids), &topic.partitions))
+}
+
 async fn commit(
     request: &TxnOffsetCommitRequest,
     context: &RequestContext<'_>,
@@ -69,8 +76,9 @@ async fn commit(
     let commit = OffsetCommitParams {
         member: member_identity(&request.member_id, &request.group_instance_id),
         generation: request.generation_id,
-        supports_member_epoch: false,
+        supports_member_epoch: context.version >= 6,
         retention_ms: None,
+        commit_times_ms: Default::default(),
         transaction: Some((producer.id, producer.epoch)),
         offsets,
     };
@@ -88,12 +96,11 @@ fn offset_and_metadata(partition: &TxnOffsetCommitRequestPartition) -> OffsetAnd
     OffsetAndMetadata { offset: partition.committed_offset, leader_epoch, metadata }
 }
 
-fn build_response(topics: impl IntoIterator<Item = (TopicName, Vec<(i32, i16)>)>) -> TxnOffsetCommitResponse {
-    let partition =
-        |(index, code)| TxnOffsetCommitResponsePartition::default().with_partition_index(index).with_error_code(code);
-    let topics = topics.into_iter().map(|(name, partitions)| {
-        let partitions = partitions.into_iter().map(partition).collect();
-        TxnOffsetCommitResponseTopic::default().with_name(name).with_partitions(partitions)
+fn build_response<'a>(topics: impl IntoIterator<Item = TopicErrorCodes<'a>>) -> TxnOffsetCommitResponse {
+    let partition = |(partition_index, error_code)| TxnOffsetCommitResponsePartition { partition_index, error_code };
+    let topics = topics.into_iter().map(|(topic, partitions)| {
+        let (name, topic_id) = topic.to_wire();
+        TxnOffsetCommitResponseTopic { name, topic_id, partitions: partitions.into_iter().map(partition).collect() }
     });
-    TxnOffsetCommitResponse::default().with_topics(topics.collect())
+    TxnOffsetCommitResponse { topics: topics.collect(), ..Default::default() }
 }

@@ -1,4 +1,5 @@
 //! WriteTxnMarkers. Ottla's brokers do not send it to each other, but tools use it to abort a hanging transaction.
+//! Version 2 adds the transaction version, under which a marker must have a new producer epoch (KIP-1228).
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
@@ -6,26 +7,26 @@ use std::ops::RangeInclusive;
 use kafka_protocol::messages::write_txn_markers_response::{
     WritableTxnMarkerPartitionResult, WritableTxnMarkerResult, WritableTxnMarkerTopicResult,
 };
-use kafka_protocol::messages::{WriteTxnMarkersRequest, WriteTxnMarkersResponse};
 
 use crate::api::convert::{error_code_of, group_by_topic, topic_name};
 use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource};
 use crate::broker::TxnMarker;
+use crate::wire::messages::{Extended, WriteTxnMarkersRequest, WriteTxnMarkersResponse};
 use crate::wire::{ErrorCode, KafkaError, ProducerIdAndEpoch, TopicPartition};
 
 impl Handler for WriteTxnMarkersRequest {
-    const VERSIONS: RangeInclusive<i16> = 1..=1;
+    const VERSIONS: RangeInclusive<i16> = 0..=2;
 
     fn required_acls(&self, acls: &mut RequiredAcls<'_>) {
         acls.skip_authorization_if(acls.session.is_authorized(AclOperation::Alter, Resource::Cluster));
         acls.require(AclOperation::ClusterAction, Resource::Cluster);
     }
 
-    fn error_response(&self, _: &mut RequestContext<'_>, error: &KafkaError) -> WriteTxnMarkersResponse {
+    fn error_response(&self, _: &mut RequestContext<'_>, error: &KafkaError) -> Self::Response {
         respond(items(self).map(|(marker, topic, index)| (marker, topic, index, Err(error.code))))
     }
 
-    async fn handle(&self, context: &mut RequestContext<'_>) -> Result<WriteTxnMarkersResponse, KafkaError> {
+    async fn handle(&self, context: &mut RequestContext<'_>) -> Result<Self::Response, KafkaError> {
         if items(self).any(|(marker, ..)| !marker.producer.is_valid()) {
             return Err(ErrorCode::UnknownServerError.into());
         }
@@ -40,7 +41,7 @@ impl Handler for WriteTxnMarkersRequest {
         Ok(respond(outcomes))
     }
 
-    fn error_codes(response: &WriteTxnMarkersResponse) -> impl IntoIterator<Item = i16> {
+    fn error_codes(response: &Self::Response) -> impl IntoIterator<Item = i16> {
         let partitions = response.markers.iter().flat_map(|marker| &marker.topics).flat_map(|topic| &topic.partitions);
         partitions.map(|partition| partition.error_code)
     }
@@ -49,8 +50,12 @@ impl Handler for WriteTxnMarkersRequest {
 fn items(request: &WriteTxnMarkersRequest) -> impl Iterator<Item = (TxnMarker, &str, i32)> {
     request.markers.iter().flat_map(|entry| {
         let producer = ProducerIdAndEpoch::new(entry.producer_id.0, entry.producer_epoch);
-        let marker =
-            TxnMarker { producer, commit: entry.transaction_result, coordinator_epoch: entry.coordinator_epoch };
+        let marker = TxnMarker {
+            producer,
+            commit: entry.transaction_result,
+            coordinator_epoch: entry.coordinator_epoch,
+            transaction_version: entry.transaction_version,
+        };
         let partitions = entry
             .topics
             .iter()
@@ -62,7 +67,7 @@ fn items(request: &WriteTxnMarkersRequest) -> impl Iterator<Item = (TxnMarker, &
 /// Builds the response. As in Kafka, the results of all markers for one producer id are merged.
 fn respond<'a>(
     outcomes: impl IntoIterator<Item = (TxnMarker, &'a str, i32, Result<(), ErrorCode>)>,
-) -> WriteTxnMarkersResponse {
+) -> Extended<WriteTxnMarkersResponse> {
     let mut producers = BTreeMap::<_, Vec<_>>::new();
     for (marker, topic, index, outcome) in outcomes {
         producers.entry(marker.producer.id).or_default().push((topic, index, error_code_of(&outcome)));
@@ -76,5 +81,5 @@ fn respond<'a>(
         });
         WritableTxnMarkerResult::default().with_producer_id(producer.0.into()).with_topics(topics.collect())
     });
-    WriteTxnMarkersResponse::default().with_markers(markers.collect())
+    Extended(WriteTxnMarkersResponse::default().with_markers(markers.collect()))
 }

@@ -16,7 +16,7 @@ use super::PendingCall;
 use crate::broker::Broker;
 use crate::controller::OFFSETS_TOPIC;
 use crate::coordinator::transaction::PendingMarkers;
-use crate::replica::ValidatedBatch;
+use crate::replica::{Replica, ValidatedBatch};
 use crate::replica_manager::{Acks, LogPosition, Partition};
 use crate::wire::{ErrorCode, ProducerIdAndEpoch, TopicPartition, batch};
 
@@ -29,6 +29,9 @@ pub(crate) struct TxnMarker {
     pub producer: ProducerIdAndEpoch,
     pub commit: bool,
     pub coordinator_epoch: i32,
+    /// As WriteTxnMarkers gives it. From 2, a marker may not end a transaction of its own producer epoch, since it is
+    /// then a late copy of the previous transaction's. The coordinator's markers are never late, and have 0.
+    pub transaction_version: i8,
 }
 
 /// The running attempts to write markers, by transactional id. Each token is cancelled when its attempt ends.
@@ -85,7 +88,7 @@ impl Broker {
             return Ok(());
         };
         let PendingMarkers { producer, commit, .. } = decision;
-        let marker = TxnMarker { producer, commit, coordinator_epoch };
+        let marker = TxnMarker { producer, commit, coordinator_epoch, transaction_version: 0 };
         for (name, sent) in self.send_to_each(std::mem::take(&mut decision.partitions), marker) {
             let outcome = match sent {
                 Ok(call) => call.await.unwrap_or(Err(ErrorCode::NetworkException)),
@@ -121,14 +124,14 @@ impl Broker {
     ) -> Result<(Arc<Partition>, LogPosition), ErrorCode> {
         let found = self.replica_manager.find_by_name(&self.image(), &name.topic, name.partition);
         let partition = found.or(Err(ErrorCode::UnknownTopicOrPartition))?;
-        let TxnMarker { producer, commit, coordinator_epoch } = marker;
+        let TxnMarker { producer, commit, coordinator_epoch, .. } = marker;
         let control =
             batch::build_marker(producer.id, producer.epoch, commit, coordinator_epoch, self.host.now().wall_ms);
         let control =
             ValidatedBatch::from_coordinator(control).with_timestamp_type_of(partition.lock().replica.config());
         let append = || {
             partition
-                .append_with(Acks::All, |_| Ok(control))
+                .append_with(Acks::All, |state| marker.check_transaction_version(&state.replica).map(|()| control))
                 .map(|written| written.position)
                 .map_err(|error| error.code)
         };
@@ -139,6 +142,20 @@ impl Broker {
             append()
         }?;
         Ok((partition, commit))
+    }
+}
+
+impl TxnMarker {
+    fn check_transaction_version(&self, replica: &Replica) -> Result<(), ErrorCode> {
+        let ProducerIdAndEpoch { id, epoch } = self.producer;
+        match self.transaction_version {
+            -1 => Err(ErrorCode::UnknownServerError),
+            // The highest epoch cannot be raised.
+            2.. if replica.has_ongoing_transaction(id, epoch) && epoch.0 < i16::MAX => {
+                Err(ErrorCode::InvalidProducerEpoch)
+            }
+            _ => Ok(()),
+        }
     }
 }
 

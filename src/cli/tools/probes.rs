@@ -16,11 +16,10 @@ use crate::cli::command_error::CommandResult;
 use crate::cli::command_output::{Output, joined};
 use crate::cli::tools::properties::load_properties;
 use crate::client::{ClientError, ClientProperties, CommonClientConfig, NetworkClient, Result};
+use crate::release::KafkaVersion;
 
 /// The API keys that only controllers serve.
 const CONTROLLER_APIS: &[i16] = &[52, 53, 54, 56, 58, 59, 62, 63, 67, 70, 73, 82];
-/// The APIs that Kafka 4.1 has and the `kafka-protocol` crate does not. Each has only version 0.
-const STREAMS_APIS: &[(i16, &str)] = &[(88, "StreamsGroupHeartbeat"), (89, "StreamsGroupDescribe")];
 
 pub(super) fn api_versions(common: &CommonFlags, output: &mut Output) -> CommandResult<()> {
     let mut client = common.admin_client()?;
@@ -52,11 +51,15 @@ pub(super) fn api_versions(common: &CommonFlags, output: &mut Output) -> Command
     output.report(&reports, text)
 }
 
-/// Returns a line for each API that the broker supports, and for each Kafka 4.1 broker API that it does not.
+/// Returns a line for each API that the broker supports, and for each broker API of the newest Kafka that it does not.
 fn api_lines(apis: &[ApiVersion]) -> BTreeMap<i16, String> {
-    let streams = STREAMS_APIS.iter().map(|(key, name)| (*key, (name.to_string(), VersionRange { min: 0, max: 0 })));
-    let known: BTreeMap<_, _> =
-        ApiKey::iter().map(|api| (api as i16, (format!("{api:?}"), api.valid_versions()))).chain(streams).collect();
+    let [.., newest] = KafkaVersion::ALL;
+    let in_crate = ApiKey::iter().map(|api| (api as i16, (format!("{api:?}"), api.valid_versions())));
+    let in_newest = newest.apis().map(|(key, name)| {
+        let (min, max) = newest.api_versions(key).into_inner();
+        (key, (name.to_owned(), VersionRange { min, max }))
+    });
+    let known: BTreeMap<_, _> = in_crate.chain(in_newest).collect();
     let expected = known.iter().filter(|(key, _)| !CONTROLLER_APIS.contains(key));
     let absent = expected.map(|(key, (name, _))| (*key, format!("{name}({key}): UNSUPPORTED")));
     let present = apis.iter().map(|&ApiVersion { api_key: key, min_version: min, max_version: max, .. }| {

@@ -109,6 +109,7 @@ async fn commit(
         generation: -1,
         supports_member_epoch: true,
         retention_ms: None,
+        commit_times_ms: Default::default(),
         transaction: None,
         offsets,
     };

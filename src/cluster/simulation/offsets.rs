@@ -49,6 +49,7 @@ impl OffsetCommitter {
             generation: -1,
             supports_member_epoch: true,
             retention_ms: None,
+            commit_times_ms: Default::default(),
             transaction: None,
             offsets: vec![(
                 TopicPartition::new(TOPIC, 0),

@@ -208,6 +208,7 @@ impl Client {
                 generation: -1,
                 supports_member_epoch: false,
                 retention_ms: None,
+                commit_times_ms: Default::default(),
                 transaction: Some((producer.id, producer.epoch)),
                 offsets: vec![(TopicPartition::new(LEDGER, 0), position)],
             };

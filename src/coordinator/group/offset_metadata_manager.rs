@@ -30,10 +30,11 @@ impl GroupCoordinatorShard {
         self.with_group(context, group_id, |group, context| {
             group.membership.validate_offset_commit(context, &commit)?;
             context.operation.result.transaction = commit.transaction;
-            let commit_ms = context.operation.now.wall_ms;
-            let expire_ms = commit.retention_ms.map(|retention_ms| commit_ms.wrapping_add(retention_ms));
+            let now_ms = context.operation.now.wall_ms;
+            let expire_ms = commit.retention_ms.map(|retention_ms| now_ms.wrapping_add(retention_ms));
             let outcomes = commit.offsets.into_iter().map(|(partition, offset_and_metadata)| {
                 validate_offset(context, &partition, &offset_and_metadata)?;
+                let commit_ms = commit.commit_times_ms.get(&partition).copied().unwrap_or(now_ms);
                 group.offsets.write(
                     context,
                     partition,
@@ -120,9 +121,7 @@ impl Membership {
                 self.ensure_exists();
                 Ok(())
             }
-            Self::Absent if commit.supports_member_epoch && !commit.is_transactional() => {
-                Err(ErrorCode::GroupIdNotFound)
-            }
+            Self::Absent if commit.supports_member_epoch => Err(ErrorCode::GroupIdNotFound),
             Self::Absent => Err(ErrorCode::IllegalGeneration),
         }
     }

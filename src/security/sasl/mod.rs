@@ -14,10 +14,10 @@ use std::time::{Duration, Instant};
 
 pub(crate) use config::SaslConfig;
 use config::{Mechanism, Verifier};
-use kafka_protocol::messages::ApiKey;
 
 use super::{ScramCredential, ScramMechanism};
 use crate::host::Now;
+use crate::wire::messages::{ApiKey, api_name};
 use crate::wire::{ErrorCode, KafkaError};
 
 /// As in Kafka, a SaslHandshake that comes sooner than this after the last re-authentication does not start another.
@@ -133,23 +133,25 @@ impl SaslServerAuthenticator {
         }
     }
 
-    /// Decides what to do with an incoming frame. Call it for every frame. `api` is the frame's first two bytes read as
-    /// an API key, or `None` if they are not one.
-    pub fn check_frame(&mut self, api: Option<ApiKey>, now: Instant) -> FrameAction {
-        let sent = || api.map_or("something that is no Kafka request".to_owned(), |api| format!("{api:?}"));
+    /// Decides what to do with an incoming frame. Call it for every frame. `key` is the frame's first two bytes read as
+    /// an API key, or `None` if it is shorter.
+    pub fn check_frame(&mut self, key: Option<i16>, now: Instant) -> FrameAction {
+        let api = key.and_then(|key| ApiKey::try_from(key).ok());
+        let name = || key.and_then(api_name);
+        let sent = || name().unwrap_or_else(|| "something that is no Kafka request".to_owned());
         let reason = match (&self.state, api) {
             (SaslState::Authenticated, _) => return self.check_frame_when_authenticated(api, now),
             (SaslState::Authenticating { framing: TokenFraming::Raw, .. }, _) => return FrameAction::RawToken,
             (SaslState::AwaitingHandshake { .. }, Some(ApiKey::SaslHandshake))
             | (SaslState::AwaitingHandshake { has_sent_api_versions: false }, Some(ApiKey::ApiVersions))
             | (SaslState::Authenticating { .. }, Some(ApiKey::SaslAuthenticate)) => return FrameAction::Handle,
-            (SaslState::Authenticating { .. }, Some(api)) => {
+            (SaslState::Authenticating { .. }, _) if name().is_some() => {
                 self.state = SaslState::Failed(format!("the client sent {} where a SASL token was due", sent()));
                 let message =
-                    format!("Unexpected Kafka request of type {} during SASL authentication.", java_api_name(api));
+                    format!("Unexpected Kafka request of type {} during SASL authentication.", java_api_name(&sent()));
                 return FrameAction::ErrorResponse(KafkaError::new(ErrorCode::IllegalSaslState, message));
             }
-            (SaslState::Authenticating { .. }, None) => {
+            (SaslState::Authenticating { .. }, _) => {
                 format!("the client sent {} where a SASL token was due", sent())
             }
             (SaslState::AwaitingHandshake { .. }, _) => format!(
@@ -326,8 +328,7 @@ fn quote_for_log(text: &str) -> String {
 }
 
 /// Returns an API's name in Java's `ApiKeys` enum, such as `LIST_OFFSETS`.
-fn java_api_name(api: ApiKey) -> String {
-    let name = format!("{api:?}");
+fn java_api_name(name: &str) -> String {
     let spell = |(index, letter): (usize, char)| {
         (index > 0 && letter.is_ascii_uppercase()).then_some('_').into_iter().chain([letter.to_ascii_uppercase()])
     };
@@ -358,7 +359,7 @@ mod tests {
     fn log_in(connection: &mut SaslServerAuthenticator, now: Now) -> Result<i64, ErrorCode> {
         let [header, claims] =
             [r#"{"alg":"none"}"#, r#"{"sub":"a","exp":60}"#].map(|it| BASE64_STANDARD_NO_PAD.encode(it));
-        assert_eq!(connection.check_frame(Some(ApiKey::SaslHandshake), now.instant), FrameAction::Handle);
+        assert_eq!(connection.check_frame(Some(ApiKey::SaslHandshake as i16), now.instant), FrameAction::Handle);
         connection.handshake("OAUTHBEARER", TokenFraming::SaslAuthenticate).0?;
         let token = format!("n,,\x01auth=Bearer {header}.{claims}.\x01\x01");
         Ok(connection.evaluate_token(token.as_bytes(), |_, _| None, now).unwrap().unwrap().lifetime_ms)
@@ -376,8 +377,8 @@ mod tests {
             let mut connection = connection(limit);
             assert_eq!(log_in(&mut connection, at(10_000)), Ok(lifetime as i64));
 
-            let dispositions =
-                [0, 1].map(|late| connection.check_frame(Some(ApiKey::Fetch), at(10_000 + lifetime + late).instant));
+            let dispositions = [0, 1]
+                .map(|late| connection.check_frame(Some(ApiKey::Fetch as i16), at(10_000 + lifetime + late).instant));
 
             assert_eq!(dispositions, [FrameAction::Handle, FrameAction::Close]);
         }
@@ -391,6 +392,6 @@ mod tests {
         let outcomes = [0, 1, 1000, 1001, 30_000].map(|ms| log_in(&mut connection, at(ms)));
 
         assert_eq!(outcomes, [Ok(5000), Ok(5000), Err(ErrorCode::IllegalSaslState), Ok(5000), Ok(5000)]);
-        assert_eq!(connection.check_frame(Some(ApiKey::Fetch), at(35_000).instant), FrameAction::Handle);
+        assert_eq!(connection.check_frame(Some(ApiKey::Fetch as i16), at(35_000).instant), FrameAction::Handle);
     }
 }

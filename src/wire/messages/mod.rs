@@ -14,8 +14,6 @@
 //!
 //! The conformance harness reads these files as text, so keep each field and each `api!` on a line of its own.
 
-#![allow(dead_code, unused_imports)]
-
 #[macro_use]
 mod macros;
 
@@ -34,6 +32,8 @@ pub(crate) mod offset_commit;
 mod offset_fetch;
 mod offset_for_leader_epoch;
 mod produce;
+#[cfg(test)]
+mod tests;
 pub(crate) mod txn_offset_commit;
 mod unregister_controller;
 pub(crate) mod write_txn_markers;

@@ -96,8 +96,8 @@ impl ConsumerGroup {
             return Ok(());
         }
         let member = self.members().get(commit.member.member_id).ok_or(ErrorCode::UnknownMemberId)?;
-        if transactional {
-            // Producers understand only the classic protocol's errors.
+        if transactional && !commit.supports_member_epoch {
+            // Older producers understand only the classic protocol's errors.
             return member.check_epoch(commit.generation).or(Err(ErrorCode::IllegalGeneration));
         }
         if member.metadata.classic.is_none() && !commit.supports_member_epoch {

@@ -18,6 +18,8 @@ pub(crate) struct OffsetCommitParams<'a> {
     pub supports_member_epoch: bool,
     /// The retention time that an old version of OffsetCommit asks for.
     pub retention_ms: Option<i64>,
+    /// The times that version 1 of OffsetCommit may give its offsets, in place of the broker's clock.
+    pub commit_times_ms: BTreeMap<TopicPartition, i64>,
     /// The producer of a TxnOffsetCommit. The offsets take effect only when its transaction commits.
     pub transaction: Option<(ProducerId, ProducerEpoch)>,
     pub offsets: Vec<(TopicPartition, OffsetAndMetadata)>,

@@ -309,6 +309,7 @@ fn commit(offset: Offset) -> OffsetCommitParams<'static> {
         generation: -1,
         supports_member_epoch: true,
         retention_ms: None,
+        commit_times_ms: Default::default(),
         transaction: None,
         offsets: vec![(TopicPartition::new("orders", 0), position)],
     }
