@@ -171,6 +171,11 @@ impl Broker {
         self.config.borrow().clone()
     }
 
+    /// Returns a receiver that sees each dynamic change of the config.
+    pub fn watch_config(&self) -> watch::Receiver<Arc<BrokerConfig>> {
+        self.config.subscribe()
+    }
+
     /// Runs a task until it ends or the broker halts.
     pub fn spawn<F: Future<Output = ()> + Send + 'static>(self: &Arc<Self>, task: impl FnOnce(Arc<Self>) -> F) {
         self.tasks.spawn(task(self.clone()));

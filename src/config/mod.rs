@@ -21,6 +21,7 @@ mod authorizer;
 mod broker;
 mod catalog;
 pub(crate) mod client_metrics;
+mod connections;
 mod definition;
 mod dynamic;
 mod entry;

@@ -11,6 +11,7 @@ use anyhow::{Context, anyhow};
 use tokio::io::AsyncWriteExt;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
+use super::connection_counts::ConnectionSlot;
 use super::error::ConnectionError;
 use super::frame_reader::FrameReader;
 use super::limits::{ConnectionLimits, ConnectionPermit};
@@ -32,6 +33,7 @@ const AUTHENTICATION_TIMED_OUT: &str = "the client did not authenticate in time"
 struct Connection<'a> {
     session: ClientSession,
     limits: &'a ConnectionLimits,
+    slot: &'a ConnectionSlot,
     reader: FrameReader<'a>,
     max_frame: usize,
     max_idle: Duration,
@@ -60,11 +62,11 @@ pub(super) async fn serve(
     session: ClientSession,
     security: Arc<ListenerSecurity>,
     limits: Arc<ConnectionLimits>,
-    _permit: ConnectionPermit,
+    permit: ConnectionPermit,
 ) {
     let client = session.client_address;
     let _close_notifier = CloseNotifier { broker: session.broker.clone(), connection: session.connection.clone() };
-    let Err(error) = Connection::new(session, &limits).run(&mut socket, &security).await else { return };
+    let Err(error) = Connection::new(session, &limits, &permit.slot).run(&mut socket, &security).await else { return };
     match error {
         // Clients drop their connections all the time.
         ConnectionError::Io(_) | ConnectionError::Request(CloseReason::ClientDisconnected(_)) => {
@@ -80,7 +82,7 @@ pub(super) async fn serve(
 }
 
 impl<'a> Connection<'a> {
-    fn new(session: ClientSession, limits: &'a ConnectionLimits) -> Self {
+    fn new(session: ClientSession, limits: &'a ConnectionLimits, slot: &'a ConnectionSlot) -> Self {
         let config = session.broker.config();
         let max_idle = config.get(broker_keys::CONNECTIONS_MAX_IDLE_MS).unwrap_or(Duration::MAX);
         let max_frame = config.get(broker_keys::SOCKET_REQUEST_MAX_BYTES);
@@ -88,6 +90,7 @@ impl<'a> Connection<'a> {
             reader: FrameReader::new(limits.requests.new_reservation(), &limits.buffers, max_frame, max_idle),
             session,
             limits,
+            slot,
             max_frame,
             max_idle,
         }
@@ -163,6 +166,7 @@ impl<'a> Connection<'a> {
     /// disconnected.
     async fn serve_request(&mut self, transport: &mut impl Transport) -> Result<bool, ConnectionError> {
         let Some(request) = self.reader.next_frame(transport).await? else { return Ok(false) };
+        self.slot.mark_active();
         let response = match self.reader.hold_for(pin!(api::dispatch(&self.session, request))).await? {
             Outcome::Send(response) => Some(response),
             Outcome::NoResponse => None,

@@ -9,6 +9,7 @@ use anyhow::bail;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use super::connection_counts::{ConnectionCounts, ConnectionSlot};
 use crate::config::{BrokerConfig, broker_keys};
 use crate::limit::{MemoryPool, UNPOOLED_BYTES};
 use crate::wire::BrokerId;
@@ -28,8 +29,7 @@ pub(crate) struct ConnectionLimits {
     pub(super) buffers: BufferLimits,
     /// Shared with the other clusters in the process.
     descriptors: Arc<Semaphore>,
-    max_connections: usize,
-    connections: Mutex<BTreeMap<BrokerId, Arc<Semaphore>>>,
+    counts: Mutex<BTreeMap<BrokerId, Arc<ConnectionCounts>>>,
 }
 
 /// Two limits in bytes, which keep the read buffers of many connections far below the size of the request pool.
@@ -45,7 +45,10 @@ impl Default for BufferLimits {
 }
 
 /// A connection's share of its broker's `max.connections`, and of the process's file descriptors.
-pub(super) type ConnectionPermit = [OwnedSemaphorePermit; 2];
+pub(super) struct ConnectionPermit {
+    pub slot: ConnectionSlot,
+    pub _descriptor: OwnedSemaphorePermit,
+}
 
 impl ConnectionLimits {
     pub fn new(config: &BrokerConfig, descriptors: Arc<Semaphore>) -> Self {
@@ -59,19 +62,21 @@ impl ConnectionLimits {
             responses: MemoryPool::from_config(config, broker_keys::OTTLA_MAX_UNREAD_RESPONSE_BYTES),
             buffers: BufferLimits::default(),
             descriptors,
-            max_connections: config.get(broker_keys::MAX_CONNECTIONS).clamp(1, Semaphore::MAX_PERMITS),
-            connections: Mutex::default(),
+            counts: Mutex::default(),
         }
     }
 
-    /// Waits until there is room for one more connection, as Kafka does.
-    pub(super) async fn acquire_connection(&self, broker: BrokerId) -> ConnectionPermit {
-        let at_broker = || Arc::new(Semaphore::new(self.max_connections));
-        let at_broker = self.connections.lock().entry(broker).or_insert_with(at_broker).clone();
-        [
-            acquire_permit(at_broker, "max.connections").await,
-            acquire_permit(self.descriptors.clone(), "`ulimit -n`").await,
-        ]
+    /// Returns the counts that all listeners of one broker share.
+    pub(super) fn counts_of(&self, broker: BrokerId) -> Arc<ConnectionCounts> {
+        self.counts.lock().entry(broker).or_default().clone()
+    }
+
+    /// Waits until the process can keep one more connection open.
+    pub(super) async fn acquire_descriptor(&self) -> OwnedSemaphorePermit {
+        if self.descriptors.available_permits() == 0 {
+            tracing::warn!("a new connection waits until another closes: raise `ulimit -n`");
+        }
+        self.descriptors.clone().acquire_owned().await.expect("the semaphore is never closed")
     }
 
     /// Runs `sending` while it charges the response's `bytes` to the response pool. The response is in memory already,
@@ -92,11 +97,4 @@ impl ConnectionLimits {
             () = ready(()) => bail!("an unread response of {bytes} bytes has no room in {property} ({capacity})"),
         }
     }
-}
-
-async fn acquire_permit(permits: Arc<Semaphore>, limit: &str) -> OwnedSemaphorePermit {
-    if permits.available_permits() == 0 {
-        tracing::warn!("a new connection waits until another closes: raise {limit}");
-    }
-    permits.acquire_owned().await.expect("the semaphore is never closed")
 }

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::Notify;
+use tokio::task::AbortHandle;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -55,16 +56,17 @@ impl TaskGroup {
     }
 
     /// Spawns a task whose panic ends only that task. Connections run this way, so that no client can crash a broker.
-    pub fn spawn_isolated(&self, task: impl Future<Output = ()> + Send + 'static) {
+    pub fn spawn_isolated(&self, task: impl Future<Output = ()> + Send + 'static) -> AbortHandle {
         // Each task has its own child token, so that polling one task does not contend with the others.
         let cancelled = self.cancellation.child_token().cancelled_owned();
-        self.tracker.spawn(async move {
+        let task = self.tracker.spawn(async move {
             tokio::select! {
                 biased;
                 () = cancelled => {}
                 () = task => {}
             }
         });
+        task.abort_handle()
     }
 
     pub fn is_cancelled(&self) -> bool {

@@ -10,19 +10,26 @@
 //! - A large `i32` is clamped, in a trial pass. If it was an array count, that pass runs out of input or exceeds the
 //!   field limit. If the trial succeeds, no clamped value was a count, and a second pass reads the real values.
 //!
-//! This depends on the order of the crate's reads, which is why its version is pinned.
+//! Java reads text that is not UTF-8 with replacement characters, and the crate fails on it. The reader cannot tell text
+//! from bytes either. So after such a failure it starts again, and repairs the byte string that it had read last.
+//!
+//! All this depends on the order of the crate's reads, which is why its version is pinned.
 
 use std::ops::Range;
+use std::str::Utf8Error;
 
 use anyhow::ensure;
 use bytes::{Buf, Bytes, TryGetError};
 use kafka_protocol::protocol::Decodable;
 use kafka_protocol::protocol::buf::{ByteBuf, NotEnoughBytesError};
 
+use super::schema::MAX_STRING_BYTES;
 use super::varint::{MAX_VARINT_BYTES, unsigned};
 
 /// Varints of up to two bytes are never masked, so that unknown tagged fields still decode.
 const MAX_UNMASKED_VARINT: u64 = 0x3fff;
+/// How many strings of one message may be other than UTF-8. Each costs another pass over the message.
+const MAX_INVALID_STRINGS: usize = 16;
 
 /// The size of a decoded message, for estimating how much memory it needs.
 pub(crate) struct MessageStats {
@@ -44,9 +51,16 @@ pub(crate) fn decode_bounded<T: Decodable>(
     version: i16,
     max_fields: usize,
 ) -> anyhow::Result<(T, MessageStats)> {
-    let mut reader = BoundedReader::new(bytes.clone(), max_fields, DecodePass::Trial);
+    let mut reader = BoundedReader::new(bytes.clone(), max_fields, DecodePass::Trial, Vec::new());
     loop {
         let message = T::decode(&mut reader, version);
+        if message.as_ref().is_err_and(|error| error.is::<Utf8Error>()) {
+            let mut invalid_strings = reader.invalid_strings;
+            ensure!(invalid_strings.len() < MAX_INVALID_STRINGS, "over {MAX_INVALID_STRINGS} strings are not UTF-8");
+            invalid_strings.push(reader.rest.len());
+            reader = BoundedReader::new(bytes.clone(), max_fields, reader.pass, invalid_strings);
+            continue;
+        }
         ensure!(!reader.has_too_many_fields, "it has more than {max_fields} fields (ottla.max.working.bytes)");
         let message = message?;
         ensure!(!reader.failed && !reader.expects_bytes, "a length in the message is out of bounds");
@@ -54,7 +68,7 @@ pub(crate) fn decode_bounded<T: Decodable>(
             *bytes = reader.rest;
             return Ok((message, MessageStats { field_count: reader.reads, longest_field: reader.longest_field }));
         }
-        reader = BoundedReader::new(bytes.clone(), max_fields, DecodePass::Final);
+        reader = BoundedReader::new(bytes.clone(), max_fields, DecodePass::Final, reader.invalid_strings);
     }
 }
 
@@ -81,11 +95,13 @@ struct BoundedReader {
     longest_field: usize,
     failed: bool,
     has_too_many_fields: bool,
+    /// The strings that are not UTF-8, each by the number of bytes that follow it.
+    invalid_strings: Vec<usize>,
 }
 
 impl BoundedReader {
-    fn new(rest: Bytes, max_reads: usize, pass: DecodePass) -> Self {
-        Self { rest, max_reads, pass, ..Self::default() }
+    fn new(rest: Bytes, max_reads: usize, pass: DecodePass, invalid_strings: Vec<usize>) -> Self {
+        Self { rest, max_reads, pass, invalid_strings, ..Self::default() }
     }
 
     fn fail(&mut self) -> TryGetError {
@@ -163,9 +179,19 @@ impl ByteBuf for BoundedReader {
     fn try_get_bytes(&mut self, returned: usize) -> Result<Bytes, NotEnoughBytesError> {
         let length = returned.saturating_add(std::mem::take(&mut self.masked));
         self.expects_bytes = false;
-        self.longest_field = self.longest_field.max(length);
-        self.rest.try_get_bytes(length)
+        let mut field = self.rest.try_get_bytes(length)?;
+        if self.invalid_strings.contains(&self.rest.len()) {
+            field = repair_string(&field).ok_or(NotEnoughBytesError)?;
+        }
+        self.longest_field = self.longest_field.max(field.len());
+        Ok(field)
     }
+}
+
+/// Replaces what is not UTF-8. Returns None if the result is too long to be stored or sent as a string.
+fn repair_string(bytes: &[u8]) -> Option<Bytes> {
+    let text = (bytes.len() <= MAX_STRING_BYTES).then(|| String::from_utf8_lossy(bytes).into_owned())?;
+    (text.len() <= MAX_STRING_BYTES).then(|| text.into())
 }
 
 #[cfg(test)]
@@ -217,6 +243,19 @@ mod tests {
         }
     }
 
+    #[test]
+    fn text_that_is_not_utf8_is_repaired_within_bounds() {
+        let groups = |count: usize, length: usize| {
+            let request = DescribeGroupsRequest::default().with_groups(vec![GroupId("?".repeat(length).into()); count]);
+            let mut latin1 = encoded(&request, 0).iter().map(|byte| if *byte == b'?' { 0xe9 } else { *byte }).collect();
+            decode::<DescribeGroupsRequest>(&mut latin1, 0).map(|request| request.groups)
+        };
+
+        assert_eq!(groups(16, 1).unwrap(), vec![GroupId("\u{fffd}".into()); 16]);
+        assert!(groups(17, 1).is_err_and(|error| error.to_string().contains("not UTF-8")));
+        assert!(groups(1, 10_000).is_ok() && groups(1, 20_000).is_err());
+    }
+
     /// If a corrupt count were allocated, this test would abort the process.
     #[test]
     fn a_damaged_message_is_refused_or_decodes_as_the_crate_would() {
@@ -228,7 +267,10 @@ mod tests {
                 damaged[at] = random.choice([0, 1, 0x7f, 0x80, 0xff]).unwrap();
             }
             if let Ok(decoded) = decode::<FetchRequest>(&mut damaged.clone().into(), version) {
-                assert_eq!(decoded, FetchRequest::decode(&mut Bytes::from(damaged), version).unwrap());
+                match FetchRequest::decode(&mut Bytes::from(damaged), version) {
+                    Ok(expected) => assert_eq!(decoded, expected),
+                    Err(error) => assert!(error.is::<Utf8Error>(), "{error}"),
+                }
             }
         }
     }

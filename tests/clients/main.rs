@@ -7,6 +7,7 @@
 
 mod advertised;
 mod chaos;
+mod connections;
 mod controls;
 mod crashed_brokers;
 mod crashes;

@@ -70,6 +70,8 @@ fn a_data_directory_keeps_its_first_cluster_id() {
 
     assert_eq!(cluster_id(&server), "any text");
     assert!(server.process.log().contains("keeps its cluster id"));
+    server.stop();
+    assert_refused(from_env(&home, &[("CLUSTER_ID", "other")]).arg("--strict"), FAILED, &["Kafka would not start"]);
 }
 
 #[test]

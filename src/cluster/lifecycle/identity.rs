@@ -25,6 +25,12 @@ pub(super) fn bind_brokers(settings: &ClusterSettings, image: &MetadataImage) ->
     if let Some(wanted) =
         settings.cluster_id.as_ref().filter(|wanted| image.boot_count > 0 && **wanted != image.cluster_id)
     {
+        ensure!(
+            !image.broker_defaults.is_strict(),
+            "the data directory has the cluster id {:?}, and Kafka would not start with {wanted:?}. Give it that id, or \
+             use another --data-dir",
+            image.cluster_id
+        );
         tracing::warn!("the data directory keeps its cluster id {:?}, in place of {wanted:?}", image.cluster_id);
     }
     check_stored_security(image)?;

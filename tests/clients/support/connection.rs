@@ -2,6 +2,7 @@
 
 use std::io::{ErrorKind, Read, Write};
 use std::net::TcpStream;
+use std::time::Duration;
 
 use bytes::Bytes;
 use kafka_protocol::messages::{ApiVersionsRequest, RequestHeader, ResponseHeader};
@@ -42,6 +43,14 @@ impl Connection {
 
     pub fn is_closed(&self) -> bool {
         is_closed(&self.0)
+    }
+
+    /// Whether the broker neither responds nor closes the connection for a moment. A slow broker passes too.
+    pub fn is_silent(&self) -> bool {
+        self.0.set_read_timeout(Some(Duration::from_millis(200))).unwrap();
+        let peeked = self.0.peek(&mut [0]).map_err(|error| error.kind());
+        self.0.set_read_timeout(Some(TIMEOUT)).unwrap();
+        matches!(peeked, Err(ErrorKind::WouldBlock | ErrorKind::TimedOut))
     }
 
     /// Sends one more byte, and returns whether the broker has closed the connection.
