@@ -1,7 +1,8 @@
 //! Applies an AlterConfigs or IncrementalAlterConfigs request to the configs of one resource.
 
 use super::definition::ConfigDefinition;
-use super::{ConfigType, Properties, catalog, invalid_config};
+use super::{ConfigResourceKind, ConfigType, Properties, catalog, invalid_config};
+use crate::release::KafkaVersion;
 use crate::wire::{ErrorCode, KafkaError};
 
 /// The longest value that Kafka's metadata records can hold.
@@ -25,25 +26,21 @@ pub(crate) enum AlterConfigOp {
     Subtract(String),
 }
 
-/// The kind of resource that is altered. It decides which configs are lists, and which error a non-list gets.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum ConfigResourceKind {
-    Topic,
-    Broker,
-    /// A group or a client-metrics subscription. Kafka's controller treats none of their configs as a list.
-    Other,
-}
-
 impl ConfigAlteration {
     /// Returns the resource's configs after this alteration. The caller must still validate the values.
-    pub fn apply(&self, kind: ConfigResourceKind, current: &Properties) -> Result<Properties, KafkaError> {
+    pub fn apply(
+        &self,
+        kafka_version: KafkaVersion,
+        kind: ConfigResourceKind,
+        current: &Properties,
+    ) -> Result<Properties, KafkaError> {
         let altered = match self {
             Self::Replace(properties) => properties.clone(),
             Self::Incremental(operations) => {
                 let mut properties = current.clone();
                 for (name, operation) in operations {
                     let old = properties.remove(name);
-                    properties.extend(operation.apply(kind, name, old)?.map(|new| (name.clone(), new)));
+                    properties.extend(operation.apply(kafka_version, kind, name, old)?.map(|new| (name.clone(), new)));
                 }
                 properties
             }
@@ -70,18 +67,24 @@ impl ConfigAlteration {
 }
 
 impl AlterConfigOp {
-    fn apply(&self, kind: ConfigResourceKind, name: &str, old: Option<String>) -> Result<Option<String>, KafkaError> {
+    fn apply(
+        &self,
+        kafka_version: KafkaVersion,
+        kind: ConfigResourceKind,
+        name: &str,
+        old: Option<String>,
+    ) -> Result<Option<String>, KafkaError> {
         let (append, given) = match self {
             Self::Set(value) => return Ok(Some(value.clone())),
             Self::Delete => return Ok(None),
             Self::Append(items) => (true, items),
             Self::Subtract(items) => (false, items),
         };
-        let definition = kind.list_definition(name, if append { "append" } else { "subtract" })?;
+        let definition = kind.list_definition(kafka_version, name, if append { "append" } else { "subtract" })?;
         // Editing is quadratic in the length of the lists, so bound the length first.
         check_length(given)?;
         let mut items: Vec<&str> =
-            old.as_deref().or(built_in_default(definition)).unwrap_or_default().split(',').collect();
+            old.as_deref().or(built_in_default(kafka_version, &definition)).unwrap_or_default().split(',').collect();
         items.retain(|item| !item.is_empty());
         for item in split_like_java(given) {
             match items.iter().position(|present| *present == item) {
@@ -105,13 +108,13 @@ fn check_length(value: &str) -> Result<(), KafkaError> {
 
 /// Returns the value that APPEND and SUBTRACT start from when a list is unset. It is Kafka's built-in default, whatever
 /// the broker's properties say.
-fn built_in_default(definition: &ConfigDefinition) -> Option<&'static str> {
-    definition.default.or_else(|| catalog::broker(definition.inherits?)?.default)
+fn built_in_default(kafka_version: KafkaVersion, definition: &ConfigDefinition) -> Option<&'static str> {
+    definition.default.or_else(|| catalog::broker(definition.inherits?)?.under(kafka_version)?.default)
 }
 
 /// Splits on commas like Java's `String.split`: trailing empty items are dropped, but an empty string is one empty
 /// item.
-fn split_like_java(text: &str) -> impl Iterator<Item = &str> {
+pub(super) fn split_like_java(text: &str) -> impl Iterator<Item = &str> {
     let trimmed = text.trim_end_matches(',');
     trimmed.split(',').filter(move |_| text.is_empty() || !trimmed.is_empty())
 }
@@ -119,16 +122,18 @@ fn split_like_java(text: &str) -> impl Iterator<Item = &str> {
 impl ConfigResourceKind {
     /// Returns the definition of the list config `name`, or Kafka's error for applying the operation `verb` to a
     /// non-list.
-    fn list_definition(self, name: &str, verb: &str) -> Result<&'static ConfigDefinition, KafkaError> {
-        let table = match self {
-            Self::Topic => catalog::TOPIC,
-            Self::Broker => catalog::BROKER,
-            Self::Other => &[],
-        };
-        match (self, catalog::find(table, name)) {
+    fn list_definition(
+        self,
+        kafka_version: KafkaVersion,
+        name: &str,
+        verb: &str,
+    ) -> Result<ConfigDefinition, KafkaError> {
+        // Kafka's controller treats no config of a group or of a client-metrics subscription as a list.
+        let table = if matches!(self, Self::Group | Self::ClientMetrics) { &[] } else { self.table() };
+        match (self, catalog::find(table, name).and_then(|row| row.under(kafka_version))) {
             (_, Some(definition)) if definition.config_type == ConfigType::List => Ok(definition),
-            (Self::Broker, None) => Err(ErrorCode::UnknownServerError.into()),
-            (Self::Broker, _) => {
+            (Self::AllBrokers | Self::Broker, None) => Err(ErrorCode::UnknownServerError.into()),
+            (Self::AllBrokers | Self::Broker, _) => {
                 Err(invalid_config(format!("Config value {verb} is not allowed for config key: {name}")))
             }
             _ => Err(invalid_config(format!(

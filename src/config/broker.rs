@@ -6,15 +6,22 @@ use std::collections::BTreeSet;
 use super::definition::{ConfigDefinition, UpdateMode};
 use super::key::{BrokerKey, KeyType};
 use super::value::{ConfigType, Value};
-use super::{ConfigEntry, ConfigSource, ConfigSynonym, Properties, broker_keys, catalog, strict};
+use super::{ConfigEntry, ConfigResourceKind, ConfigSource, ConfigSynonym, Properties, broker_keys, catalog, strict};
+use crate::release::KafkaVersion;
+use crate::release::switches::configs::MIN_ISR_IS_CLUSTER_WIDE;
 
 /// Ottla's default KIP-848 heartbeat interval. A rebalance takes a few heartbeats, so a short interval makes it finish
 /// quickly.
 const HEARTBEAT_INTERVAL_MS: i32 = 100;
 
+/// While one of these is unlimited, Kafka 3.9 uses `log.message.timestamp.difference.max.ms` in its place.
+const TIMESTAMP_LIMITS: [&str; 2] =
+    [broker_keys::LOG_MESSAGE_TIMESTAMP_BEFORE_MAX_MS.name, broker_keys::LOG_MESSAGE_TIMESTAMP_AFTER_MAX_MS.name];
+
 /// One broker's properties, in three layers. It is immutable: a dynamic change resolves a new one.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct BrokerConfig {
+    kafka_version: KafkaVersion,
     /// The properties that the broker was started with. The weakest layer.
     pub(super) static_config: Properties,
     /// The dynamic defaults of all brokers.
@@ -27,23 +34,36 @@ pub(crate) struct BrokerConfig {
 
 impl BrokerConfig {
     /// Resolves the config of a broker that has no dynamic properties.
-    pub fn from_static(static_config: &Properties) -> Self {
-        Self::resolve(static_config, &Properties::new(), &Properties::new())
+    pub fn new(kafka_version: KafkaVersion, static_config: &Properties) -> Self {
+        Self::resolve(kafka_version, static_config, &Properties::new(), &Properties::new())
     }
 
-    /// Layers the dynamic properties over the static ones, and parses the result. All must have been validated already.
-    pub fn resolve(static_config: &Properties, cluster_wide: &Properties, this_broker: &Properties) -> Self {
+    /// Like [`Self::new`] under the default release, for reading properties that mean the same in all.
+    pub fn from_static(static_config: &Properties) -> Self {
+        Self::new(KafkaVersion::default(), static_config)
+    }
+
+    /// Layers the dynamic properties over the static ones, and parses the result. Each must have been validated, the
+    /// dynamic ones by any release.
+    pub fn resolve(
+        kafka_version: KafkaVersion,
+        static_config: &Properties,
+        cluster_wide: &Properties,
+        this_broker: &Properties,
+    ) -> Self {
         let mut config = Self {
+            kafka_version,
             static_config: static_config.clone(),
-            cluster_wide: cluster_wide.clone(),
-            this_broker: this_broker.clone(),
+            cluster_wide: ConfigResourceKind::AllBrokers.in_force(kafka_version, cluster_wide).into_owned(),
+            this_broker: ConfigResourceKind::Broker.in_force(kafka_version, this_broker).into_owned(),
             values: Box::default(),
         };
         config.preset_defaults();
-        // With eligible leader replicas (KIP-966), Kafka always holds this as a cluster-wide setting.
-        let min_isr = config.parse(broker_keys::MIN_INSYNC_REPLICAS);
-        let name = broker_keys::MIN_INSYNC_REPLICAS.name;
-        config.cluster_wide.entry(name.to_owned()).or_insert_with(|| min_isr.to_string());
+        if kafka_version.has(MIN_ISR_IS_CLUSTER_WIDE) {
+            let min_isr = config.parse(broker_keys::MIN_INSYNC_REPLICAS);
+            let name = broker_keys::MIN_INSYNC_REPLICAS.name;
+            config.cluster_wide.entry(name.to_owned()).or_insert_with(|| min_isr.to_string());
+        }
 
         let keyed = catalog::BROKER.iter().filter(|definition| definition.slot.is_some());
         config.values = keyed.map(|definition| config.effective_value(definition)).collect();
@@ -54,6 +74,15 @@ impl BrokerConfig {
     /// this.
     pub fn get<T: KeyType>(&self, key: BrokerKey<T>) -> T::Output<'_> {
         key.read(self.value(key.slot))
+    }
+
+    pub fn kafka_version(&self) -> KafkaVersion {
+        self.kafka_version
+    }
+
+    /// Returns this release's definition of the property with exactly this name.
+    pub(super) fn definition(&self, name: &str) -> Option<ConfigDefinition> {
+        catalog::broker(name)?.under(self.kafka_version)
     }
 
     pub(super) fn value(&self, slot: u8) -> Option<&Value> {
@@ -74,6 +103,10 @@ impl BrokerConfig {
         self.preset(broker_keys::GROUP_INITIAL_REBALANCE_DELAY_MS.name, 0);
         self.preset(MINIMUM.name, short.min(self.parse(INTERVAL)));
         self.preset(INTERVAL.name, short.max(self.parse(MINIMUM)));
+        let assignment_interval = broker_keys::GROUP_CONSUMER_ASSIGNMENT_INTERVAL_MS.name;
+        if self.definition(assignment_interval).is_some() {
+            self.preset(assignment_interval, self.parse(broker_keys::GROUP_CONSUMER_MIN_ASSIGNMENT_INTERVAL_MS));
+        }
     }
 
     fn preset(&mut self, name: &str, value: impl ToString) {
@@ -96,13 +129,18 @@ impl BrokerConfig {
                 let is_retention = name == broker_keys::LOG_RETENTION_MS.name;
                 Some(Value::Integer(if is_retention { milliseconds.max(-1) } else { milliseconds }))
             }),
-            _ => definition.value(self.text(name)),
+            _ => match definition.key_value(self.kafka_version, self.text(name)) {
+                Some(Value::Integer(i64::MAX)) if TIMESTAMP_LIMITS.contains(&name) => {
+                    self.own_value(broker_keys::LOG_MESSAGE_TIMESTAMP_DIFFERENCE_MAX_MS.name)
+                }
+                value => value,
+            },
         }
     }
 
     /// Parses what is set under exactly this name, or else the default.
     fn own_value(&self, name: &str) -> Option<Value> {
-        catalog::broker(name)?.value(self.text(name))
+        catalog::broker(name)?.key_value(self.kafka_version, self.text(name))
     }
 
     /// Returns the text that is set for `name` in the strongest layer. A duration that is set in one unit hides its
@@ -125,15 +163,16 @@ impl BrokerConfig {
 
     /// Describes every property of this broker, for DescribeConfigs.
     pub fn describe(&self) -> Vec<ConfigEntry> {
-        let listed = catalog::BROKER.iter().filter(|definition| !definition.internal).map(|definition| definition.name);
+        let listed =
+            catalog::definitions(catalog::BROKER, self.kafka_version).filter(|it| !it.internal).map(|it| it.name);
         let set = self.layers().into_iter().flat_map(|(_, layer)| layer.keys().map(String::as_str));
         let set = set.filter(|name| !strict::PROPERTIES.contains(name));
         let describe = |name| {
-            let value = match catalog::broker(name).filter(|definition| !definition.internal) {
+            let value = match self.definition(name).filter(|definition| !definition.internal) {
                 Some(definition) => definition.value(self.text(name)).map(|value| value.to_string()),
                 None => self.text(name).map(str::to_owned),
             };
-            entry(name, value, self.synonyms(name))
+            self.entry(name, value, self.synonyms(name))
         };
         listed.chain(set).collect::<BTreeSet<_>>().into_iter().map(describe).collect()
     }
@@ -143,7 +182,7 @@ impl BrokerConfig {
         let describe = |(name, text): (&String, &String)| {
             let mut synonyms = self.synonyms(name);
             synonyms.retain(|synonym| synonym.source == ConfigSource::DynamicDefaultBroker);
-            entry(name, Some(text.clone()), synonyms)
+            self.entry(name, Some(text.clone()), synonyms)
         };
         self.cluster_wide.iter().map(describe).collect()
     }
@@ -164,7 +203,7 @@ impl BrokerConfig {
         for (source, layer) in self.layers() {
             settings.extend(synonym_names.iter().filter_map(|name| Some(synonym(name, layer.get(*name)?, source))));
         }
-        let default = |name: &&str| Some(synonym(name, catalog::broker(name)?.default?, ConfigSource::Default));
+        let default = |name: &&str| Some(synonym(name, self.definition(name)?.default?, ConfigSource::Default));
         settings.extend(synonym_names.iter().filter_map(default));
         settings
     }
@@ -174,6 +213,21 @@ impl BrokerConfig {
     pub(super) fn synonyms(&self, name: &str) -> Vec<ConfigSynonym> {
         self.all_synonyms(name).into_iter().skip_while(|synonym| synonym.name != name).collect()
     }
+
+    /// Builds a DescribeConfigs entry, hiding the value of a password. A property that Kafka does not define might be
+    /// a plug-in's secret, so its value is hidden too.
+    fn entry(&self, name: &str, value: Option<String>, synonyms: Vec<ConfigSynonym>) -> ConfigEntry {
+        let config_type = definition(name).and_then(|row| row.under(self.kafka_version)).map(|it| it.config_type);
+        let mut entry = ConfigEntry::new(name, config_type, value, synonyms);
+        entry.read_only =
+            self.definition(name).is_none_or(|it| matches!(it.update_mode, UpdateMode::ReadOnly | UpdateMode::Quota));
+        entry.sensitive = matches!(entry.config_type, None | Some(ConfigType::Password));
+        if entry.sensitive {
+            entry.value = None;
+            entry.synonyms.iter_mut().for_each(|synonym| synonym.value = None);
+        }
+        entry
+    }
 }
 
 impl Default for BrokerConfig {
@@ -182,23 +236,9 @@ impl Default for BrokerConfig {
     }
 }
 
-/// Returns the definition of a broker property. For a `listener.name.` override, it is that of the overridden property.
+/// Returns the row of a broker property that any release has. For a `listener.name.` override, it is that of the overridden property.
 pub(super) fn definition(name: &str) -> Option<&'static ConfigDefinition> {
     catalog::broker(catalog::listener_override(name).unwrap_or(name))
-}
-
-/// Builds a DescribeConfigs entry, hiding the value of a password. A property that Kafka does not define might be a
-/// plug-in's secret, so its value is hidden too.
-fn entry(name: &str, value: Option<String>, synonyms: Vec<ConfigSynonym>) -> ConfigEntry {
-    let mut entry = ConfigEntry::new(name, definition(name).map(|definition| definition.config_type), value, synonyms);
-    entry.read_only =
-        catalog::broker(name).is_none_or(|known| known.update_mode == UpdateMode::ReadOnly || known.internal);
-    entry.sensitive = matches!(entry.config_type, None | Some(ConfigType::Password));
-    if entry.sensitive {
-        entry.value = None;
-        entry.synonyms.iter_mut().for_each(|synonym| synonym.value = None);
-    }
-    entry
 }
 
 #[cfg(test)]
@@ -225,9 +265,21 @@ mod tests {
         let own = properties([("log.retention.ms", "-5")]);
 
         assert_eq!(BrokerConfig::default().get(broker_keys::LOG_RETENTION_MS), 168 * 3_600_000);
-        assert_eq!(BrokerConfig::resolve(&static_config, &none, &none).get(broker_keys::LOG_RETENTION_MS), 120_000);
-        assert_eq!(BrokerConfig::resolve(&static_config, &cluster, &none).get(broker_keys::LOG_RETENTION_MS), 7);
-        assert_eq!(BrokerConfig::resolve(&static_config, &cluster, &own).get(broker_keys::LOG_RETENTION_MS), -1);
+        assert_eq!(
+            BrokerConfig::resolve(KafkaVersion::default(), &static_config, &none, &none)
+                .get(broker_keys::LOG_RETENTION_MS),
+            120_000
+        );
+        assert_eq!(
+            BrokerConfig::resolve(KafkaVersion::default(), &static_config, &cluster, &none)
+                .get(broker_keys::LOG_RETENTION_MS),
+            7
+        );
+        assert_eq!(
+            BrokerConfig::resolve(KafkaVersion::default(), &static_config, &cluster, &own)
+                .get(broker_keys::LOG_RETENTION_MS),
+            -1
+        );
     }
 
     #[test]
@@ -236,6 +288,34 @@ mod tests {
         assert_eq!(heartbeat(&started_with([("group.consumer.min.heartbeat.interval.ms", "2000")])), (2000, 2000));
         assert_eq!(heartbeat(&started_with([("group.consumer.heartbeat.interval.ms", "5000")])), (100, 5000));
         assert_eq!(heartbeat(&started_with([("group.consumer.heartbeat.interval.ms", "20")])), (20, 20));
+    }
+
+    #[test]
+    fn a_key_reads_what_gives_each_release_its_behaviour() {
+        let set = properties([
+            ("group.consumer.assignment.interval.ms", "700"),
+            ("log.message.timestamp.difference.max.ms", "9"),
+        ]);
+        let read = |kafka_version| {
+            let config = BrokerConfig::new(kafka_version, &set);
+            (
+                config.get(broker_keys::GROUP_COORDINATOR_APPEND_LINGER_MS).as_millis(),
+                config.get(broker_keys::GROUP_CONSUMER_ASSIGNMENT_INTERVAL_MS),
+                config.get(broker_keys::LOG_MESSAGE_TIMESTAMP_AFTER_MAX_MS),
+            )
+        };
+
+        assert_eq!(KafkaVersion::ALL.map(read), [(10, 0, 9), (5, 0, 3_600_000), (5, 700, 3_600_000)]);
+    }
+
+    #[test]
+    fn only_strict_keeps_the_interval_between_assignments() {
+        let interval = |strict| {
+            BrokerConfig::new(KafkaVersion::V4_4, &properties([("ottla.strict", strict)]))
+                .get(broker_keys::GROUP_CONSUMER_ASSIGNMENT_INTERVAL_MS)
+        };
+
+        assert_eq!(["false", "true"].map(interval), [0, 1000]);
     }
 
     #[test]

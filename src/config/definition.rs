@@ -1,18 +1,14 @@
-//! The definition of one config, and the validation of a value against it. Kafka's counterpart is
-//! `ConfigDef.ConfigKey`.
-
-use std::fmt::Display;
-use std::sync::LazyLock;
-
-use regex::Regex;
+//! The definition of one config in every release. Kafka's counterpart is `ConfigDef.ConfigKey`.
 
 use super::key::BrokerKey;
+use super::validator::{ListRule, Validator, invalid_value};
 use super::value::{ConfigType, Value};
-use super::{Properties, invalid_config};
+use crate::release::KafkaVersion;
 use crate::wire::KafkaError;
 
-/// One row of the catalog.
-#[derive(Debug)]
+/// One row of the catalog. It is Kafka 4.1's definition, if that release has the config, and [`Self::under`] gives
+/// that of any release.
+#[derive(Clone, Copy, Debug)]
 pub(super) struct ConfigDefinition {
     pub name: &'static str,
     pub config_type: ConfigType,
@@ -27,6 +23,15 @@ pub(super) struct ConfigDefinition {
     pub update_mode: UpdateMode,
     /// Whether DescribeConfigs leaves the config out unless it is set.
     pub internal: bool,
+    list_rule: ListRule,
+    first_release: KafkaVersion,
+    last_release: KafkaVersion,
+    /// What the key reads under a release that lacks the config, where the default would change its behaviour.
+    value_when_absent: Option<&'static str>,
+    /// What the key reads in place of a negative number, which tells Kafka to choose for itself.
+    value_when_negative: Option<&'static str>,
+    in_3_9: &'static [Difference],
+    in_4_4: &'static [Difference],
 }
 
 /// Whether a broker property can be changed dynamically. Kafka's documentation calls this the update mode.
@@ -36,45 +41,50 @@ pub(super) enum UpdateMode {
     PerBroker,
     /// It can be set as the default of all brokers, or for one broker.
     ClusterWide,
+    /// Like `ClusterWide`, but DescribeConfigs calls it read-only.
+    Quota,
 }
 
-/// A constraint on a value, beyond its type.
+/// One way in which a release defines a config otherwise than its row does.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Validator {
-    Any,
-    AtLeast(i32),
-    Between(i32, i32),
-    /// One of these strings. For a list, each item must be.
-    OneOf(&'static [&'static str]),
-    OneOfAnyCase(&'static [&'static str]),
-    NotEmpty,
-    GzipLevel,
-    /// `*`, or a list of `PARTITION:BROKER`.
-    Replicas,
-    /// `earliest`, `latest`, or `by_duration:` and an ISO 8601 duration.
-    OffsetReset,
-}
-
-/// Validates each of `properties` that `table` defines, in the table's order.
-pub(super) fn check_values(table: &[ConfigDefinition], properties: &Properties) -> Result<(), KafkaError> {
-    table
-        .iter()
-        .try_for_each(|definition| properties.get(definition.name).map_or(Ok(()), |text| definition.check(text)))
+pub(super) enum Difference {
+    Type(ConfigType),
+    Default(&'static str),
+    /// A group config that takes its default from the broker.
+    NoDefault,
+    Valid(Validator),
+    Items(ListRule),
+    Mode(UpdateMode),
+    Internal,
 }
 
 impl ConfigDefinition {
-    pub fn check(&self, text: &str) -> Result<(), KafkaError> {
-        let value = self.config_type.parse(text).map_err(|reason| self.invalid_value(text, reason))?;
-        match (self.validator, &value) {
-            (_, Value::Integer(number)) => {
-                self.check_number(*number as f64).map_err(|why| self.invalid_value(&value, why))
-            }
-            (_, Value::Double(number)) => self.check_number(*number).map_err(|why| self.invalid_value(&value, why)),
-            (Validator::Replicas, Value::List(items)) => self.check_replicas(items),
-            (_, Value::List(items)) => items.iter().try_for_each(|item| self.check_string(item)),
-            (_, Value::Text(word)) => self.check_string(word),
-            (_, Value::Boolean(_)) => Ok(()),
+    /// Returns the config as a release defines it, or None if the release lacks it.
+    pub fn under(&self, kafka_version: KafkaVersion) -> Option<Self> {
+        let is_defined = (self.first_release as u8..=self.last_release as u8).contains(&(kafka_version as u8));
+        is_defined.then(|| self.differences(kafka_version).iter().fold(*self, Self::with_difference))
+    }
+
+    /// Whether a value that one release has stored might be unknown to another, or refused by it.
+    pub fn varies_by_release(&self) -> bool {
+        KafkaVersion::ALL.into_iter().any(|it| !self.differences(it).is_empty() || self.under(it).is_none())
+    }
+
+    /// Returns what the config's key reads under a release, given the `text` that is set. A release that lacks the
+    /// config ignores the text.
+    pub fn key_value(&self, kafka_version: KafkaVersion, text: Option<&str>) -> Option<Value> {
+        let Some(definition) = self.under(kafka_version) else { return self.value(self.value_when_absent) };
+        match definition.value(text)? {
+            // A key has one type, though a release may have turned its string into a list.
+            list @ Value::List(_) if self.config_type == ConfigType::String => Some(Value::Text(list.to_string())),
+            Value::Integer(..0) if self.value_when_negative.is_some() => self.value(self.value_when_negative),
+            value => Some(value),
         }
+    }
+
+    pub fn check(&self, text: &str) -> Result<(), KafkaError> {
+        let value = self.config_type.parse(text).map_err(|reason| invalid_value(self.name, text, reason))?;
+        self.validator.check(self.name, &value, self.list_rule)
     }
 
     /// Parses `text`, or else the default. Returns None if there is neither.
@@ -84,68 +94,41 @@ impl ConfigDefinition {
 
     /// Parses `text` as this config's type, without running the validator.
     pub fn parse(&self, text: &str) -> Option<Value> {
-        self.config_type.parse(text).ok()
+        self.config_type.parse(text).ok().map(|value| self.list_rule.normalise(value))
     }
 
-    pub const fn rejects_negative_numbers(&self) -> bool {
-        matches!(self.validator, Validator::AtLeast(0..) | Validator::Between(0.., _))
+    /// Whether the key reads a number of 0 or more under every release.
+    pub const fn is_never_negative(&self) -> bool {
+        const fn allows_them(differences: &[Difference]) -> bool {
+            match differences {
+                [] => false,
+                [Difference::Valid(validator), ..] => !validator.rejects_negative_numbers(),
+                [_, rest @ ..] => allows_them(rest),
+            }
+        }
+        self.value_when_negative.is_some()
+            || (self.validator.rejects_negative_numbers() && !allows_them(self.in_3_9) && !allows_them(self.in_4_4))
     }
 
-    fn check_number(&self, number: f64) -> Result<(), String> {
-        match self.validator {
-            Validator::AtLeast(min) | Validator::Between(min, _) if number < min.into() => {
-                Err(format!("Value must be at least {min}"))
-            }
-            Validator::Between(_, max) if number > max.into() => Err(format!("Value must be no more than {max}")),
-            Validator::GzipLevel if number != -1.0 && !(1.0..=9.0).contains(&number) => {
-                Err("Value must be between 1 and 9 or equal to -1".to_owned())
-            }
-            _ => Ok(()),
+    fn differences(&self, kafka_version: KafkaVersion) -> &'static [Difference] {
+        match kafka_version {
+            KafkaVersion::V3_9 => self.in_3_9,
+            KafkaVersion::V4_1 => &[],
+            KafkaVersion::V4_4 => self.in_4_4,
         }
     }
 
-    fn check_string(&self, word: &str) -> Result<(), KafkaError> {
-        let reason = match self.validator {
-            Validator::OneOf(words) if !words.contains(&word) => format!("String must be one of: {}", words.join(", ")),
-            Validator::OneOfAnyCase(words) if !words.iter().any(|allowed| allowed.eq_ignore_ascii_case(word)) => {
-                format!("String must be one of (case insensitive): {}", words.join(", "))
-            }
-            Validator::NotEmpty if word.is_empty() => "String must be non-empty".to_owned(),
-            Validator::OffsetReset if !is_offset_reset(word) => format!(
-                "Invalid value `{word}` for configuration {}. The value must be either 'earliest', 'latest' or of \
-                 the format 'by_duration:<PnDTnHnMn.nS>'.",
-                self.name
-            ),
-            _ => return Ok(()),
-        };
-        Err(self.invalid_value(word, reason))
-    }
-
-    fn check_replicas(&self, items: &[String]) -> Result<(), KafkaError> {
-        let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-        let is_replica =
-            |item: &str| item.split_once(':').is_some_and(|(left, right)| is_number(left) && is_number(right));
-        if items.iter().all(|item| item.is_empty() || is_replica(item)) || items.concat() == "*" {
-            return Ok(());
+    fn with_difference(self, difference: &Difference) -> Self {
+        match *difference {
+            Difference::Type(config_type) => Self { config_type, ..self },
+            Difference::Default(default) => self.default(default),
+            Difference::NoDefault => Self { default: None, ..self },
+            Difference::Valid(validator) => self.validator(validator),
+            Difference::Items(rule) => self.items(rule),
+            Difference::Mode(update_mode) => Self { update_mode, ..self },
+            Difference::Internal => self.internal(),
         }
-        let reason = format!(
-            "{} must be the literal '*' or a list of replicas in the following format: \
-             [partitionId]:[brokerId],[partitionId]:[brokerId],...",
-            self.name
-        );
-        Err(self.invalid_value(format!("[{}]", items.join(", ")), reason))
     }
-
-    fn invalid_value(&self, value: impl Display, reason: impl Display) -> KafkaError {
-        invalid_config(format!("Invalid value {value} for configuration {}: {reason}", self.name))
-    }
-}
-
-fn is_offset_reset(word: &str) -> bool {
-    static BY_DURATION: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^by_duration:(?i-u)\+?P(\d+D)?(T(\d+H)?(\d+M)?(\d+([.,]\d{0,9})?S)?)?$").expect("a valid pattern")
-    });
-    matches!(word, "earliest" | "latest") || (BY_DURATION.is_match(word) && !word.ends_with(['P', 'p', 'T', 't']))
 }
 
 macro_rules! constructors {
@@ -161,6 +144,13 @@ macro_rules! constructors {
                 validator: Validator::Any,
                 update_mode: UpdateMode::ReadOnly,
                 internal: false,
+                list_rule: ListRule::Any,
+                first_release: KafkaVersion::ALL[0],
+                last_release: KafkaVersion::ALL[KafkaVersion::ALL.len() - 1],
+                value_when_absent: None,
+                value_when_negative: None,
+                in_3_9: &[],
+                in_4_4: &[],
             }
         }
     )*};
@@ -201,6 +191,10 @@ impl ConfigDefinition {
         self.validator(Validator::OneOf(words))
     }
 
+    pub const fn items(self, list_rule: ListRule) -> Self {
+        Self { list_rule, ..self }
+    }
+
     pub const fn per_broker(self) -> Self {
         Self { update_mode: UpdateMode::PerBroker, ..self }
     }
@@ -209,7 +203,35 @@ impl ConfigDefinition {
         Self { update_mode: UpdateMode::ClusterWide, ..self }
     }
 
+    pub const fn quota(self) -> Self {
+        Self { update_mode: UpdateMode::Quota, ..self }
+    }
+
     pub const fn internal(self) -> Self {
         Self { internal: true, ..self }
+    }
+
+    pub const fn since(self, first_release: KafkaVersion) -> Self {
+        Self { first_release, ..self }
+    }
+
+    pub const fn until(self, last_release: KafkaVersion) -> Self {
+        Self { last_release, ..self }
+    }
+
+    pub const fn when_absent(self, value: &'static str) -> Self {
+        Self { value_when_absent: Some(value), ..self }
+    }
+
+    pub const fn when_negative(self, value: &'static str) -> Self {
+        Self { value_when_negative: Some(value), ..self }
+    }
+
+    pub const fn in_3_9(self, in_3_9: &'static [Difference]) -> Self {
+        Self { in_3_9, ..self }
+    }
+
+    pub const fn in_4_4(self, in_4_4: &'static [Difference]) -> Self {
+        Self { in_4_4, ..self }
     }
 }

@@ -3,6 +3,8 @@
 use super::definition::UpdateMode;
 use super::key::BrokerKey;
 use super::{BrokerConfig, Properties, broker, broker_keys, catalog, invalid_request, listeners};
+use crate::java::hash_map_order;
+use crate::release::switches::configs::REFUSED_PROPERTIES_PRINT_AS_JAVA_SET;
 use crate::wire::KafkaError;
 
 /// Read-only in Kafka 4, but dynamic in Kafka 3. A Testcontainers module relies on changing it, so Ottla allows that.
@@ -28,26 +30,27 @@ const LOCAL_RETENTIONS: [(BrokerKey<i64>, BrokerKey<i64>); 2] = [
     (broker_keys::LOG_LOCAL_RETENTION_BYTES, broker_keys::LOG_RETENTION_BYTES),
 ];
 
+/// The delay of the copy to tiered storage that each of [`LOCAL_RETENTIONS`] limits.
+const REMOTE_COPY_LAGS: [BrokerKey<i64>; 2] =
+    [broker_keys::LOG_REMOTE_COPY_LAG_MS, broker_keys::LOG_REMOTE_COPY_LAG_BYTES];
+
 impl BrokerConfig {
     /// Validates `properties` as the complete new set of dynamic defaults for all brokers.
     pub fn validate_cluster_wide(&self, properties: &Properties) -> Result<(), KafkaError> {
-        check_each_property(properties, None)?;
+        self.check_each_property(properties, None)?;
         let for_one_broker = |name: &str| match catalog::listener_override(name) {
             Some(property) => !CLUSTER_WIDE_PER_LISTENER.contains(&property),
-            None => update_mode(name) == Some(UpdateMode::PerBroker),
+            None => self.update_mode(name) == Some(UpdateMode::PerBroker),
         };
-        reject_if_any(
-            properties,
-            for_one_broker,
-            "Cannot update these configs at default cluster level, broker id must be specified: Set",
-        )?;
-        self.check_change(&Self::resolve(&self.static_config, properties, &self.this_broker))
+        let message = "Cannot update these configs at default cluster level, broker id must be specified";
+        self.reject_if_any(properties, for_one_broker, message, "Set")?;
+        self.check_change(&Self::resolve(self.kafka_version(), &self.static_config, properties, &self.this_broker))
     }
 
     /// Validates `properties` as the complete new set of this broker's own dynamic properties.
     pub fn validate_per_broker(&self, properties: &Properties) -> Result<(), KafkaError> {
-        check_each_property(properties, Some(ADVERTISED_LISTENERS))?;
-        let new = Self::resolve(&self.static_config, &self.cluster_wide, properties);
+        self.check_each_property(properties, Some(ADVERTISED_LISTENERS))?;
+        let new = Self::resolve(self.kafka_version(), &self.static_config, &self.cluster_wide, properties);
         self.check_change(&new)?;
         let listeners = listeners::from_properties(&new).map_err(|error| invalid_request(error.to_string()))?;
         if listeners.iter().filter_map(|listener| listener.advertise.as_ref()).any(|address| address.port == 0) {
@@ -73,6 +76,12 @@ impl BrokerConfig {
         let problem = problem.or_else(|| {
             LOCAL_RETENTIONS.into_iter().find_map(|(local, total)| local_retention_error(new, local, total))
         });
+        let problem = problem.or_else(|| {
+            REMOTE_COPY_LAGS
+                .into_iter()
+                .zip(LOCAL_RETENTIONS)
+                .find_map(|(lag, limits)| copy_lag_error(new, lag, limits))
+        });
         let cleaners = broker_keys::LOG_CLEANER_THREADS;
         match problem.or_else(|| cleaner_threads_error(self.get(cleaners), new.get(cleaners))) {
             Some(problem) => Err(invalid_request(format!(
@@ -82,36 +91,45 @@ impl BrokerConfig {
             None => Ok(()),
         }
     }
-}
 
-/// Checks that each property is dynamic, or is `exempt`, and that its value is valid. Names that Kafka does not define
-/// are accepted, as they may belong to a plug-in.
-fn check_each_property(properties: &Properties, exempt: Option<&str>) -> Result<(), KafkaError> {
-    let read_only = |name: &str| update_mode(name) == Some(UpdateMode::ReadOnly) && Some(name) != exempt;
-    reject_if_any(properties, read_only, "Cannot update these configs dynamically: Set")?;
-    let needs_listener = |name: &str| {
-        update_mode(name).is_some() && PER_LISTENER_TLS_PREFIXES.iter().any(|start| name.starts_with(start))
-    };
-    reject_if_any(
-        properties,
-        needs_listener,
-        "These security configs can be dynamically updated only per-listener using the listener prefix: HashSet",
-    )?;
-    properties.iter().try_for_each(|(name, value)| match broker::definition(name) {
-        Some(definition) => definition.check(value).map_err(|error| invalid_request(error.to_string())),
-        None => Ok(()),
-    })
-}
+    /// Checks that each property is dynamic, or is `exempt`, and that its value is valid. Names that Kafka does not
+    /// define are accepted, as they may belong to a plug-in.
+    fn check_each_property(&self, properties: &Properties, exempt: Option<&str>) -> Result<(), KafkaError> {
+        let read_only = |name: &str| self.update_mode(name) == Some(UpdateMode::ReadOnly) && Some(name) != exempt;
+        self.reject_if_any(properties, read_only, "Cannot update these configs dynamically", "Set")?;
+        let needs_listener = |name: &str| {
+            self.update_mode(name).is_some() && PER_LISTENER_TLS_PREFIXES.iter().any(|start| name.starts_with(start))
+        };
+        let message = "These security configs can be dynamically updated only per-listener using the listener prefix";
+        self.reject_if_any(properties, needs_listener, message, "HashSet")?;
+        properties.iter().try_for_each(|(name, value)| {
+            let definition = broker::definition(name).and_then(|row| row.under(self.kafka_version()));
+            definition.map_or(Ok(()), |it| it.check(value).map_err(|error| invalid_request(error.to_string())))
+        })
+    }
 
-fn update_mode(name: &str) -> Option<UpdateMode> {
-    catalog::broker(name).map(|definition| definition.update_mode)
-}
+    fn update_mode(&self, name: &str) -> Option<UpdateMode> {
+        self.definition(name).map(|definition| definition.update_mode)
+    }
 
-/// Fails if any property's name `offends`. Kafka's message ends with those names printed as a Scala set, so `message`
-/// must end with that set's class name.
-fn reject_if_any(properties: &Properties, offends: impl Fn(&str) -> bool, message: &str) -> Result<(), KafkaError> {
-    let names: Vec<&str> = properties.keys().map(String::as_str).filter(|name| offends(name)).collect();
-    if names.is_empty() { Ok(()) } else { Err(invalid_request(format!("{message}({})", names.join(", ")))) }
+    /// Fails if any property's name `offends`. Kafka's message ends with those names, printed as a Java set or as the
+    /// Scala class `scala_set`.
+    fn reject_if_any(
+        &self,
+        properties: &Properties,
+        offends: impl Fn(&str) -> bool,
+        message: &str,
+        scala_set: &str,
+    ) -> Result<(), KafkaError> {
+        let names: Vec<&str> = properties.keys().map(String::as_str).filter(|name| offends(name)).collect();
+        if names.is_empty() {
+            Ok(())
+        } else if self.kafka_version().has(REFUSED_PROPERTIES_PRINT_AS_JAVA_SET) {
+            Err(invalid_request(format!("{message}: [{}]", hash_map_order::sorted(names, |name| name).join(", "))))
+        } else {
+            Err(invalid_request(format!("{message}: {scala_set}({})", names.join(", "))))
+        }
+    }
 }
 
 fn thread_pool_error(name: &str, old: i64, new: i64) -> Option<String> {
@@ -141,6 +159,21 @@ fn local_retention_error(
         _ => return None,
     };
     Some(format!("Invalid value {local} for configuration {}: {reason}", local_key.name))
+}
+
+fn copy_lag_error(
+    config: &BrokerConfig,
+    lag_key: BrokerKey<i64>,
+    (local_key, total_key): (BrokerKey<i64>, BrokerKey<i64>),
+) -> Option<String> {
+    let lag = config.get(lag_key);
+    let retention = Some(config.get(local_key)).filter(|local| *local != -2).unwrap_or_else(|| config.get(total_key));
+    (0..lag).contains(&retention).then(|| {
+        format!(
+            "Invalid value {lag} for configuration {}: Value must not exceed {} (effective value: {retention})",
+            lag_key.name, local_key.name
+        )
+    })
 }
 
 fn cleaner_threads_error(old: i64, new: i64) -> Option<String> {

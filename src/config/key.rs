@@ -1,14 +1,16 @@
 //! Typed keys for the configs that Ottla reads.
 //!
 //! A row of the catalog gets a key by ending in `=> NAME: Type`. The compiler checks the type against the row, so
-//! reading a config cannot fail. Each key has a slot, which is where its value is stored once it has been parsed.
+//! reading a config cannot fail. Under a release that lacks the config, the key reads a value that leaves that
+//! release's behaviour unchanged. Each key has a slot, which is where its value is stored once it has been parsed.
 
 use std::marker::PhantomData;
 use std::time::Duration;
 
 use super::definition::ConfigDefinition;
 use super::value::{ConfigType, Value};
-use super::{Properties, catalog};
+use super::{ConfigResourceKind, Properties, catalog};
+use crate::release::KafkaVersion;
 
 /// A broker property that reads as `T`. The keys are in [`broker_keys`](super::broker_keys).
 pub(crate) type BrokerKey<T> = ConfigKey<ForBroker, T>;
@@ -57,7 +59,7 @@ impl<R, T: KeyType> ConfigKey<R, T> {
             || catalog::falls_back_to_synonym(definition.name);
         assert!(always_has_value || T::IS_OPTIONAL, "the config has no default, so its key must be an Option");
         assert!(
-            definition.rejects_negative_numbers() || !T::IS_UNSIGNED,
+            definition.is_never_negative() || !T::IS_UNSIGNED,
             "the config may be negative, so its key must be signed or an Option"
         );
         Self { name: definition.name, slot, inherited_slot: definition.inherited_slot, types: PhantomData }
@@ -119,14 +121,16 @@ pub(crate) struct Overrides<R> {
 }
 
 impl TopicOverrides {
+    /// Parses the configs that all releases define alike, which include all that the controller reads.
     pub fn parse(properties: &Properties) -> Self {
-        Self::collect(catalog::TOPIC, |definition| definition.parse(properties.get(definition.name)?))
+        Self::collect(catalog::TOPIC, |row| row.parse(properties.get(row.name).filter(|_| !row.varies_by_release())?))
     }
 }
 
 impl GroupOverrides {
-    pub fn parse(properties: &Properties) -> Self {
-        Self::collect(catalog::GROUP, |definition| definition.parse(properties.get(definition.name)?))
+    pub fn parse(kafka_version: KafkaVersion, properties: &Properties) -> Self {
+        let properties = ConfigResourceKind::Group.in_force(kafka_version, properties);
+        Self::collect(catalog::GROUP, |row| row.key_value(kafka_version, Some(properties.get(row.name)?)))
     }
 }
 

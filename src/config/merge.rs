@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use super::definition::ConfigDefinition;
 use super::{
     ConfigError, Properties, PropertySetting, StartupOptions, authorizer, broker, catalog, listeners, security,
 };
+use crate::release::KafkaVersion;
 
 /// Prefixes of properties from older Kafka versions or other distributions. They are ignored without a warning.
-const OTHER_KAFKA_PREFIXES: [&str; 14] = [
+const OTHER_KAFKA_PREFIXES: [&str; 12] = [
     "advertised.host.name",
     "advertised.port",
     "broker.id.generation.enable",
@@ -17,15 +19,13 @@ const OTHER_KAFKA_PREFIXES: [&str; 14] = [
     "host.name",
     "inter.broker.protocol.version",
     "leader.imbalance.per.broker.percentage",
-    "log.message.format.version",
-    "log.message.timestamp.difference.max.ms",
     "offsets.commit.required.acks",
     "reserved.broker.max.id",
     "zookeeper.",
 ];
 
 /// Merges the properties of `sources`, weakest first.
-pub(super) fn properties(sources: &[StartupOptions]) -> Result<Properties, ConfigError> {
+pub(super) fn properties(kafka_version: KafkaVersion, sources: &[StartupOptions]) -> Result<Properties, ConfigError> {
     let mut merged = BTreeMap::<&str, &PropertySetting>::new();
     for source in sources {
         // A stronger source's `log.retention.hours` must beat a weaker one's `log.retention.ms`.
@@ -35,9 +35,11 @@ pub(super) fn properties(sources: &[StartupOptions]) -> Result<Properties, Confi
     let mut properties = Properties::new();
     for PropertySetting { name, value, origin } in merged.into_values() {
         match broker::definition(name) {
-            Some(definition) => {
-                definition.check(value).map_err(|error| ConfigError::from(error).with_context(origin))?
-            }
+            Some(row) => match row.under(kafka_version) {
+                Some(it) => it.check(value).map_err(|error| ConfigError::from(error).with_context(origin))?,
+                None if is_silently_ignored(name) => {}
+                None => warn_of_other_release(kafka_version, row, origin),
+            },
             None if is_security_plugin_property(name) => {}
             None => warn_of_unknown(name, origin),
         }
@@ -82,6 +84,20 @@ pub(super) fn is_security_plugin_property(name: &str) -> bool {
 /// Whether an older Kafka or another distribution defines the property.
 pub(super) fn is_from_other_kafka(name: &str) -> bool {
     OTHER_KAFKA_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// Whether the property comes from another Kafka, and would have no effect under any `--kafka-version`.
+pub(super) fn is_silently_ignored(name: &str) -> bool {
+    is_from_other_kafka(name) && catalog::broker(name).is_none_or(ConfigDefinition::varies_by_release)
+}
+
+fn warn_of_other_release(kafka_version: KafkaVersion, row: &ConfigDefinition, origin: &str) {
+    let releases = KafkaVersion::ALL.into_iter().filter(|it| row.under(*it).is_some()).map(KafkaVersion::name);
+    tracing::warn!(
+        "{origin}: Kafka {kafka_version} has no property {}, so it is ignored; --kafka-version {} has it",
+        row.name,
+        Vec::from_iter(releases).join(" or ")
+    );
 }
 
 fn warn_of_unknown(name: &str, origin: &str) {

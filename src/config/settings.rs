@@ -68,9 +68,10 @@ pub(crate) enum DataDir {
 impl ClusterSettings {
     /// Merges and validates `sources`, weakest first. A setting that is suspicious but harmless is logged as a warning.
     pub fn resolve(sources: &[StartupOptions]) -> Result<Self, ConfigError> {
-        let mut properties = merge::properties(sources)?;
+        let kafka_version = sources.iter().rev().find_map(|source| source.kafka_version).unwrap_or_default();
+        let mut properties = merge::properties(kafka_version, sources)?;
         strict::add_properties(sources, &mut properties);
-        let config = BrokerConfig::from_static(&properties);
+        let config = BrokerConfig::new(kafka_version, &properties);
         check_consistency(&config)?;
         let mut settings = Self {
             brokers: sources.iter().rev().find_map(|source| source.brokers),
@@ -82,7 +83,7 @@ impl ClusterSettings {
             authorizer: AuthorizerSettings::resolve(&properties)?,
             topics: merge_topics(sources, &config)?,
             restore: sources.iter().rev().find_map(|source| source.restore.clone()),
-            kafka_version: sources.iter().rev().find_map(|source| source.kafka_version).unwrap_or_default(),
+            kafka_version,
             strict: config.is_strict(),
             chaos: sources.iter().rev().find_map(|source| source.chaos),
             sasl_users: security::users(sources)?,

@@ -1,9 +1,13 @@
 //! The configs of a topic, which override the broker's properties, and the validation of topic names.
 
-use super::definition::{ConfigDefinition, check_values};
+use std::borrow::Cow;
+
+use super::definition::ConfigDefinition;
 use super::key::{KeyType, TopicKey, TopicOverrides};
 use super::value::Value;
-use super::{BrokerConfig, ConfigEntry, ConfigSource, Properties, catalog, invalid_config, topic_keys};
+use super::{
+    BrokerConfig, ConfigEntry, ConfigResourceKind, ConfigSource, Properties, catalog, invalid_config, topic_keys,
+};
 use crate::wire::{ErrorCode, KafkaError};
 
 /// With `-` and the partition number appended, the name must fit the 255 bytes that a directory name may have.
@@ -15,14 +19,19 @@ pub(crate) const MAX_TOPIC_NAME_LENGTH: usize = 249;
 /// `LogConfig` that is made from this.
 pub(crate) struct TopicConfig<'a> {
     broker: &'a BrokerConfig,
-    overrides: &'a Properties,
+    /// The stored overrides that are in force.
+    overrides: Cow<'a, Properties>,
     /// The parsed overrides, and the defaults of the configs that inherit none.
     own_values: TopicOverrides,
 }
 
 impl<'a> TopicConfig<'a> {
     pub fn resolve(broker: &'a BrokerConfig, overrides: &'a Properties) -> Self {
-        let own_values = TopicOverrides::collect(catalog::TOPIC, |definition| definition.own_value(overrides));
+        let kafka_version = broker.kafka_version();
+        let overrides = ConfigResourceKind::Topic.in_force(kafka_version, overrides);
+        let own_value =
+            |row: &ConfigDefinition| row.key_value(kafka_version, overrides.get(row.name).map(String::as_str));
+        let own_values = TopicOverrides::collect(catalog::TOPIC, own_value);
         Self { broker, overrides, own_values }
     }
 
@@ -39,7 +48,7 @@ impl<'a> TopicConfig<'a> {
             let inherited = definition.inherits.map(|name| self.broker.synonyms(name)).unwrap_or_default();
             ConfigEntry::from_definition(definition, value, own.map(|_| ConfigSource::Topic), inherited)
         };
-        self.listed().into_iter().map(describe).collect()
+        self.listed().iter().map(describe).collect()
     }
 
     /// Describes the configs for a CreateTopics response. Values are as they were written, unless they come from a
@@ -52,19 +61,20 @@ impl<'a> TopicConfig<'a> {
             let value = own.cloned().or_else(|| written?.value.clone()).or_else(|| self.normalised_value(definition));
             ConfigEntry::from_definition(definition, value, own.map(|_| ConfigSource::Topic), inherited)
         };
-        self.listed().into_iter().map(describe).collect()
+        self.listed().iter().map(describe).collect()
     }
 
-    fn listed(&self) -> Vec<&'static ConfigDefinition> {
+    fn listed(&self) -> Vec<ConfigDefinition> {
         let is_listed =
-            |definition: &&ConfigDefinition| !definition.internal || self.overrides.contains_key(definition.name);
-        let mut listed: Vec<_> = catalog::TOPIC.iter().filter(is_listed).collect();
+            |definition: &ConfigDefinition| !definition.internal || self.overrides.contains_key(definition.name);
+        let mut listed: Vec<_> =
+            catalog::definitions(catalog::TOPIC, self.broker.kafka_version()).filter(is_listed).collect();
         listed.sort_by_key(|definition| definition.name);
         listed
     }
 
     fn normalised_value(&self, definition: &ConfigDefinition) -> Option<String> {
-        definition.inherited_value(self.overrides, self.broker).map(|value| value.to_string())
+        definition.inherited_value(&self.overrides, self.broker).map(|value| value.to_string())
     }
 }
 
@@ -83,10 +93,10 @@ impl ConfigDefinition {
 
 /// Validates the complete set of a topic's overrides.
 pub(crate) fn validate_topic(overrides: &Properties, broker: &BrokerConfig) -> Result<(), KafkaError> {
-    if let Some(name) = overrides.keys().find(|name| catalog::find(catalog::TOPIC, name).is_none()) {
+    if let Some(name) = catalog::first_unknown(catalog::TOPIC, broker.kafka_version(), overrides) {
         return Err(invalid_config(format!("Unknown topic config name: {name}")));
     }
-    check_values(catalog::TOPIC, overrides)?;
+    catalog::check_values(catalog::TOPIC, broker.kafka_version(), overrides)?;
     let config = TopicConfig::resolve(broker, overrides);
     let min_lag = config.get(topic_keys::MIN_COMPACTION_LAG_MS);
     let max_lag = config.get(topic_keys::MAX_COMPACTION_LAG_MS);
@@ -123,11 +133,12 @@ pub(crate) fn check_topic_name(name: &str) -> Result<(), KafkaError> {
 mod tests {
     use super::*;
     use crate::config::properties;
+    use crate::release::KafkaVersion;
 
     #[test]
     fn a_topic_inherits_from_the_broker_in_its_own_unit() {
         let fixed = properties([("log.retention.hours", "2"), ("log.cleanup.policy", "compact, delete")]);
-        let broker = BrokerConfig::from_static(&fixed);
+        let broker = BrokerConfig::new(KafkaVersion::V4_1, &fixed);
         let overrides = properties([("segment.ms", " +0100 ")]);
         let config = TopicConfig::resolve(&broker, &overrides);
 

@@ -6,6 +6,7 @@ use crate::config::{
     self, BrokerConfig, ConfigAlteration, ConfigResourceKind, GroupConfig, Properties, broker_keys, invalid_config,
     invalid_request,
 };
+use crate::release::switches::configs::MIN_ISR_IS_CLUSTER_WIDE;
 use crate::wire::{ErrorCode, KafkaError};
 
 const MIN_ISR: &str = broker_keys::MIN_INSYNC_REPLICAS.name;
@@ -19,21 +20,27 @@ impl MetadataTransaction<'_> {
         alteration: &ConfigAlteration,
         receiver: &BrokerConfig,
     ) -> Result<(), KafkaError> {
+        let kafka_version = self.image.kafka_version();
+        let kind = resource.kind();
         let current = self.image.configs_of(&resource);
-        let configs = alteration.apply(resource_kind(&resource), current)?;
+        let in_force = kind.in_force(kafka_version, current);
+        let mut configs = alteration.apply(kafka_version, kind, &in_force)?;
         match &resource {
             ConfigResource::Topic(name) => self.check_topic_configs(name, &configs)?,
             ConfigResource::Broker(None) => check_cluster_configs(receiver, &configs, alteration)?,
             ConfigResource::Broker(Some(_)) => check_broker_configs(receiver, &configs, alteration)?,
             ConfigResource::Group(name) => {
                 require_name(name, "Default group resources are not allowed.")?;
-                GroupConfig::resolve(&self.image.broker_defaults, &configs).validate()?;
+                GroupConfig::validate(&self.image.broker_defaults, &configs)?;
             }
             ConfigResource::ClientMetrics(name) => {
                 require_name(name, "Subscription name can't be empty")?;
-                config::client_metrics::validate(&configs)?;
+                config::client_metrics::validate(kafka_version, &configs)?;
             }
         }
+        // What another release stored, and this one cannot show, stays unless the request names it.
+        let hidden = current.iter().filter(|(name, _)| !in_force.contains_key(*name) && !alteration.mentions(name));
+        configs.extend(hidden.map(|(name, value)| (name.clone(), value.clone())));
         if configs != *current {
             self.add_within_limit([MetadataRecord::Configs { resource, configs }])?;
         }
@@ -58,7 +65,7 @@ fn check_cluster_configs(
     alteration: &ConfigAlteration,
 ) -> Result<(), KafkaError> {
     receiver.validate_cluster_wide(configs)?;
-    if alteration.removes(MIN_ISR) {
+    if alteration.removes(MIN_ISR) && receiver.kafka_version().has(MIN_ISR_IS_CLUSTER_WIDE) {
         return Err(invalid_config(format!("Cluster-level {MIN_ISR} cannot be removed while ELR is enabled.")));
     }
     Ok(())
@@ -70,17 +77,21 @@ fn check_broker_configs(
     alteration: &ConfigAlteration,
 ) -> Result<(), KafkaError> {
     receiver.validate_per_broker(configs)?;
-    if alteration.mentions(MIN_ISR) {
+    if alteration.mentions(MIN_ISR) && receiver.kafka_version().has(MIN_ISR_IS_CLUSTER_WIDE) {
         return Err(invalid_config(format!("Broker-level {MIN_ISR} cannot be altered while ELR is enabled.")));
     }
     Ok(())
 }
 
-fn resource_kind(resource: &ConfigResource) -> ConfigResourceKind {
-    match resource {
-        ConfigResource::Topic(_) => ConfigResourceKind::Topic,
-        ConfigResource::Broker(_) => ConfigResourceKind::Broker,
-        ConfigResource::Group(_) | ConfigResource::ClientMetrics(_) => ConfigResourceKind::Other,
+impl ConfigResource {
+    pub fn kind(&self) -> ConfigResourceKind {
+        match self {
+            Self::Topic(_) => ConfigResourceKind::Topic,
+            Self::Broker(None) => ConfigResourceKind::AllBrokers,
+            Self::Broker(Some(_)) => ConfigResourceKind::Broker,
+            Self::Group(_) => ConfigResourceKind::Group,
+            Self::ClientMetrics(_) => ConfigResourceKind::ClientMetrics,
+        }
     }
 }
 

@@ -97,7 +97,7 @@ impl MetadataImage {
             version: 0,
             boot_count: 0,
             initial_leader_epoch: LeaderEpoch(0),
-            broker_defaults: Arc::new(BrokerConfig::resolve(&static_config, &NO_PROPERTIES, &NO_PROPERTIES)),
+            broker_defaults: Arc::new(BrokerConfig::new(kafka_version, &static_config)),
             static_config: Arc::new(static_config),
             brokers: BTreeMap::new(),
             configs: BTreeMap::new(),
@@ -164,7 +164,7 @@ impl MetadataImage {
     /// Resolves a broker's config from its static properties and the dynamic configs in this image.
     pub fn broker_config(&self, broker: BrokerId, static_config: &Properties) -> BrokerConfig {
         let of = |broker| self.configs_of(&ConfigResource::Broker(broker));
-        BrokerConfig::resolve(static_config, of(None), of(Some(broker)))
+        BrokerConfig::resolve(self.kafka_version, static_config, of(None), of(Some(broker)))
     }
 
     /// Returns the address to advertise to a listener's clients for a broker. A dynamic `advertised.listeners`
@@ -318,7 +318,9 @@ impl MetadataImage {
                 delta.broker_configs = true;
             }
             ConfigResource::Group(group) => match self.configs.get(&resource) {
-                Some(configs) => drop(self.group_overrides.insert(group.clone(), GroupOverrides::parse(configs))),
+                Some(configs) => {
+                    drop(self.group_overrides.insert(group.clone(), GroupOverrides::parse(self.kafka_version, configs)))
+                }
                 None => drop(self.group_overrides.remove(group)),
             },
             ConfigResource::Topic(_) | ConfigResource::ClientMetrics(_) => {}
@@ -328,7 +330,8 @@ impl MetadataImage {
     /// Recomputes the fields that are derived from the dynamic broker configs.
     fn resolve_broker_configs(&mut self) {
         let cluster_wide = self.configs_of(&ConfigResource::Broker(None));
-        self.broker_defaults = Arc::new(BrokerConfig::resolve(&self.static_config, cluster_wide, &NO_PROPERTIES));
+        self.broker_defaults =
+            Arc::new(BrokerConfig::resolve(self.kafka_version, &self.static_config, cluster_wide, &NO_PROPERTIES));
         let advertised = self.configs.iter().filter_map(|(resource, configs)| match resource {
             ConfigResource::Broker(Some(id)) if configs.contains_key(broker_keys::ADVERTISED_LISTENERS.name) => {
                 Some((*id, self.broker_config(*id, &self.static_config).advertised_listeners().unwrap_or_default()))

@@ -10,6 +10,7 @@ use serde::Serialize;
 use super::route::{Nothing, Route};
 use super::{GroupPath, TopicPath};
 use crate::cluster::{ClusterState, ControlError, ReplicaStats};
+use crate::config::ConfigResourceKind;
 use crate::controller;
 use crate::coordinator::group::GroupOverview;
 use crate::wire::{BrokerId, TopicPartition};
@@ -118,7 +119,8 @@ fn describe_topic(stats: &ReplicaStats, topic: &controller::TopicImage) -> Topic
     });
     let name = topic.name.to_string();
     let internal = controller::is_internal(&topic.name);
-    Topic { name, id: topic.id.to_string(), internal, configs: topic.configs.clone(), partitions: partitions.collect() }
+    let configs = ConfigResourceKind::Topic.in_force(stats.image.kafka_version(), &topic.configs).into_owned();
+    Topic { name, id: topic.id.to_string(), internal, configs, partitions: partitions.collect() }
 }
 
 fn describe_group(stats: &ReplicaStats, id: &str, group: GroupOverview) -> Group {

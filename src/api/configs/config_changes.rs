@@ -1,7 +1,7 @@
 //! The code that AlterConfigs and IncrementalAlterConfigs share, like Kafka's `ConfigAdminManager`. Each resource
 //! succeeds or fails on its own.
 
-use super::{BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP, TOPIC, acl_resource, loggers};
+use super::{BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP, TOPIC, acl_resource, is_resource_type, loggers};
 use crate::api::convert::count_occurrences;
 use crate::api::{self, RequestContext, RequiredAcls};
 use crate::broker::Broker;
@@ -100,7 +100,9 @@ impl Change<'_> {
         let Self { resource_type, name, .. } = *self;
         match resource_type {
             TOPIC => Ok(ConfigResource::Topic(name.to_owned())),
-            GROUP => Ok(ConfigResource::Group(name.to_owned())),
+            GROUP if is_resource_type(broker.services.kafka_version, GROUP) => {
+                Ok(ConfigResource::Group(name.to_owned()))
+            }
             CLIENT_METRICS => Ok(ConfigResource::ClientMetrics(name.to_owned())),
             BROKER if name.is_empty() => Ok(ConfigResource::Broker(None)),
             BROKER if node_id(name)? == broker.id => Ok(ConfigResource::Broker(Some(broker.id))),

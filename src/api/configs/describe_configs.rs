@@ -1,5 +1,4 @@
-//! DescribeConfigs. Version 1 adds each config's source and synonyms, and 3 its type and documentation. Ottla has no
-//! config documentation, and returns null even if it is requested.
+//! DescribeConfigs. Version 1 adds each config's source and synonyms, and 3 its type and documentation.
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
@@ -11,13 +10,14 @@ use kafka_protocol::messages::describe_configs_response::{
 use kafka_protocol::messages::{DescribeConfigsRequest, DescribeConfigsResponse};
 use kafka_protocol::protocol::Encodable;
 
-use super::{BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP, RESOURCE_TYPES, TOPIC, acl_resource, loggers};
+use super::{BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP, TOPIC, acl_resource, is_resource_type, loggers};
 use crate::api::convert::move_denied_to_end;
 use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls};
 use crate::broker::Broker;
-use crate::config::{self, ConfigEntry, ConfigSource, GroupConfig, TopicConfig, invalid_request};
+use crate::config::{self, ConfigEntry, ConfigResourceKind, ConfigSource, GroupConfig, TopicConfig, invalid_request};
 use crate::controller::ConfigResource;
 use crate::fault::FaultFilter;
+use crate::release::KafkaVersion;
 use crate::wire::messages::Extended;
 use crate::wire::{ErrorCode, KafkaError};
 
@@ -45,7 +45,7 @@ impl Handler for Extended<DescribeConfigsRequest> {
     }
 
     async fn handle(&self, context: &mut RequestContext<'_>) -> Result<Self::Response, KafkaError> {
-        if self.resources.iter().any(|resource| !RESOURCE_TYPES.contains(&resource.resource_type)) {
+        if self.resources.iter().any(|resource| !is_resource_type(context.kafka_version(), resource.resource_type)) {
             return Err(ErrorCode::InvalidRequest.into());
         }
         let mut results = Vec::new();
@@ -54,7 +54,7 @@ impl Handler for Extended<DescribeConfigsRequest> {
             let name = resource.resource_name.as_str();
             let authorized = context.authorize(acl_resource(kind, name)).map_err(KafkaError::with_default_message);
             let mut result = match authorized.and_then(|()| describe(context.broker, kind, name)) {
-                Ok(entries) => success(resource, entries, self.include_synonyms),
+                Ok(entries) => success(self, context.kafka_version(), resource, entries),
                 Err(error) => failure(resource, &error),
             };
             // Reserve memory before filtering by key. That also bounds the time spent on configs that were not
@@ -89,9 +89,10 @@ fn describe(broker: &Broker, resource_type: i8, name: &str) -> Result<Vec<Config
         (BROKER_LOGGER, "") => Err(invalid_request("Broker id must not be empty")),
         (BROKER_LOGGER, _) => require_own_broker_id(broker, name, "").map(|()| loggers::describe(broker)),
         (CLIENT_METRICS, "") => Err(invalid_request("Client metrics subscription name must not be empty")),
-        (CLIENT_METRICS, _) => {
-            Ok(config::client_metrics::describe(image.configs_of(&ConfigResource::ClientMetrics(name.into()))))
-        }
+        (CLIENT_METRICS, _) => Ok(config::client_metrics::describe(
+            image.kafka_version(),
+            image.configs_of(&ConfigResource::ClientMetrics(name.into())),
+        )),
         (GROUP, "") => Err(invalid_request("Group name must not be empty")),
         (GROUP, _) => {
             Ok(GroupConfig::resolve(&broker_config, image.configs_of(&ConfigResource::Group(name.into()))).describe())
@@ -114,11 +115,24 @@ fn require_own_broker_id(broker: &Broker, name: &str, alternative: &str) -> Resu
 }
 
 fn success(
+    request: &DescribeConfigsRequest,
+    kafka_version: KafkaVersion,
     resource: &DescribeConfigsResource,
     entries: Vec<ConfigEntry>,
-    with_synonyms: bool,
 ) -> DescribeConfigsResult {
-    result_for(resource).with_configs(entries.into_iter().map(|entry| wire_entry(entry, with_synonyms)).collect())
+    let documented_as = match resource.resource_type {
+        _ if !request.include_documentation => None,
+        TOPIC => Some(ConfigResourceKind::Topic),
+        BROKER => Some(ConfigResourceKind::Broker),
+        GROUP => Some(ConfigResourceKind::Group),
+        CLIENT_METRICS => Some(ConfigResourceKind::ClientMetrics),
+        _ => None,
+    };
+    let configs = entries.into_iter().map(|entry| {
+        let documentation = documented_as.and_then(|kind| kind.documentation(kafka_version, &entry.name));
+        wire_entry(entry, request.include_synonyms, documentation)
+    });
+    result_for(resource).with_configs(configs.collect())
 }
 
 /// Keeps only the configs that the request lists. An empty or null list requests all.
@@ -137,8 +151,17 @@ fn result_for(resource: &DescribeConfigsResource) -> DescribeConfigsResult {
         .with_resource_name(resource.resource_name.clone())
 }
 
-fn wire_entry(entry: ConfigEntry, with_synonyms: bool) -> DescribeConfigsResourceResult {
+fn wire_entry(
+    entry: ConfigEntry,
+    with_synonyms: bool,
+    documentation: Option<&'static str>,
+) -> DescribeConfigsResourceResult {
     let config_type = entry.type_code();
+    // Kafka leaves the field at its default, which is empty, where it describes a config without a definition.
+    let is_plain_text = matches!(
+        (entry.source, entry.config_type),
+        (ConfigSource::BrokerLogger, _) | (ConfigSource::ClientMetrics, None)
+    );
     let synonyms = entry.synonyms.into_iter().filter(|_| with_synonyms).map(|synonym| {
         DescribeConfigsSynonym::default()
             .with_name(synonym.name.into())
@@ -153,5 +176,5 @@ fn wire_entry(entry: ConfigEntry, with_synonyms: bool) -> DescribeConfigsResourc
         .with_is_sensitive(entry.sensitive)
         .with_synonyms(synonyms.collect())
         .with_config_type(config_type)
-        .with_documentation((entry.source == ConfigSource::BrokerLogger).then(Default::default))
+        .with_documentation(if is_plain_text { Some("") } else { documentation }.map(Into::into))
 }

@@ -7,6 +7,7 @@ use kafka_protocol::messages::{ListConfigResourcesRequest, ListConfigResourcesRe
 
 use super::{BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP, RESOURCE_TYPES, TOPIC};
 use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource};
+use crate::config::Properties;
 use crate::controller::{ConfigResource, MetadataImage};
 use crate::wire::{ErrorCode, KafkaError};
 
@@ -57,6 +58,11 @@ fn names(context: &RequestContext<'_>, image: &MetadataImage, resource_type: i8)
         BROKER | BROKER_LOGGER => {
             context.broker.metadata.listed_brokers(image).map(|broker| broker.id.to_string()).collect()
         }
-        _ => image.configs.keys().filter_map(configured).collect(),
+        _ => {
+            let is_shown = |(resource, stored): &(&ConfigResource, &Properties)| {
+                !resource.kind().in_force(image.kafka_version(), stored).is_empty()
+            };
+            image.configs.iter().filter(is_shown).filter_map(|(resource, _)| configured(resource)).collect()
+        }
     }
 }

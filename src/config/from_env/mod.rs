@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub(crate) use self::security::jaas_file_of;
-use super::merge::is_security_plugin_property;
+use super::merge::{is_security_plugin_property, is_silently_ignored};
 use super::{ConfigError, DataDir, PropertySetting, StartupOptions, broker, items};
 
 /// Environment variables, by name.
@@ -50,7 +50,7 @@ impl FromEnv {
         let conventions = security::apply_conventions(&sources, &mut variables, root)?;
         for source in &mut sources[positions] {
             let unknown = source.set.extract_if(.., |PropertySetting { name, .. }| {
-                broker::definition(name).is_none() && !is_security_plugin_property(name)
+                (broker::definition(name).is_none() || is_silently_ignored(name)) && !is_security_plugin_property(name)
             });
             ignored.extend(unknown.filter(|it| variables.contains_key(&it.origin)).map(variables::describe_unknown));
         }

@@ -1,6 +1,7 @@
 //! Named differences in behaviour. Code asks [`KafkaVersion::has`] about one of them, and never compares releases.
 
 pub(crate) mod cluster;
+pub(crate) mod configs;
 pub(crate) mod groups;
 
 use super::KafkaVersion;
