@@ -85,6 +85,34 @@ func TestASecuredClusterIsControlledWithItsToken(t *testing.T) {
 	equal(t, strings.Contains(kafka.Log(), kafka.Token()), false)
 }
 
+func TestAStrictClusterOfAnotherReleaseStarts(t *testing.T) {
+	kafka := ottla.Start(t, ottla.Strict(), ottla.KafkaVersion("3.9"))
+	equal(t, must(kafka.Brokers())[0].State, "running")
+
+	_, err := ottla.New(ottla.Strict(), ottla.Args("--strict"))
+	fails(t, err, "'--strict' cannot be used multiple times")
+}
+
+func TestOfTwoOptionsTheLaterWins(t *testing.T) {
+	kafka := ottla.Start(t, ottla.Brokers(3), ottla.TLS(), ottla.FailOn(), ottla.TLS(), ottla.Brokers(2))
+
+	equal(t, len(must(kafka.Brokers())), 2)
+}
+
+func TestListenersFixTheBrokersPortAndLeaveTheHTTPPortFree(t *testing.T) {
+	earlier := ottla.Start(t)
+	check(t, earlier.Stop())
+	listeners := "PLAINTEXT://" + earlier.BootstrapServers()
+
+	for _, option := range []ottla.Option{ottla.Set("listeners", listeners), ottla.Args("--set", "listeners="+listeners)} {
+		kafka := ottla.Start(t, option)
+
+		equal(t, kafka.BootstrapServers(), earlier.BootstrapServers())
+		equal(t, strings.HasSuffix(kafka.URL(), ":9080"), false)
+		check(t, kafka.Stop())
+	}
+}
+
 func TestTheRunnersVariablesChangeNothing(t *testing.T) {
 	t.Setenv("OTTLA_BROKERS", "3")
 	t.Setenv("OTTLA_HTTP", "off")
@@ -124,6 +152,7 @@ func TestAFailureShowsTheFindingsTheLogAndFailOn(t *testing.T) {
 func TestABadOptionIsNamed(t *testing.T) {
 	for part, option := range map[string]ottla.Option{
 		`may not hold ":"`:                      ottla.SASLUser("a:b", "c"),
+		"ottla: invalid value '2.8'":            ottla.KafkaVersion("2.8"),
 		"need the HTTP API":                     ottla.Args("--http", "off"),
 		"ottla: unexpected argument '--brokrs'": ottla.Args("--brokrs=3"),
 		"orders":                                ottla.Topic("orders:1:3"),

@@ -27,6 +27,10 @@ export interface Options {
   saslUsers?: Readonly<Record<string, string>>;
   tls?: boolean;
   restore?: string;
+  /** The release of Kafka to answer as, such as `"3.9"`. */
+  kafkaVersion?: string;
+  /** Keeps Kafka's own timing, and loses every race that Kafka sometimes loses. */
+  strict?: boolean;
   chaos?: number | bigint;
   /** Kinds of finding that make `stop` reject. */
   failOn?: readonly string[];

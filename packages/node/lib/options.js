@@ -19,6 +19,8 @@ const FLAGS = {
   saslUsers: pairs("--sasl-user", ":"),
   tls: toggle("--tls"),
   restore: single("--restore"),
+  kafkaVersion: single("--kafka-version"),
+  strict: toggle("--strict"),
   chaos: single("--chaos"),
   failOn: repeated("--fail-on="),
   args: repeated(""),
@@ -38,9 +40,11 @@ function flags(options) {
   const given = Object.entries(FLAGS).flatMap(([name, convert]) =>
     values.get(name) == null ? [] : convert(name, values.get(name)),
   );
-  const names = new Set(given.map((flag) => flag.split("=")[0]));
-  if (!names.has("--listen")) given.push("--listen=127.0.0.1:0");
-  if (!names.has("--data-dir") && !names.has("--ephemeral")) given.push("--ephemeral");
+  const has = (/** @type {string} */ name) => given.some((flag) => `${flag}=`.startsWith(`${name}=`));
+  // In `args`, a property may be a word of its own after `--set`.
+  if (!["--listen", "--set=listeners", "listeners"].some(has)) given.push("--listen=127.0.0.1:0");
+  if (!has("--http")) given.push("--http=127.0.0.1:0");
+  if (!has("--data-dir") && !has("--ephemeral")) given.push("--ephemeral");
   return given;
 }
 

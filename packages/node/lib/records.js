@@ -1,7 +1,7 @@
 // Converts records to and from the HTTP API's JSON, in which bytes are Base64.
 "use strict";
 
-const { inspect } = require("node:util");
+const { inspect, types } = require("node:util");
 const { isObject } = require("./options");
 
 /**
@@ -15,7 +15,8 @@ function encode(record) {
   }
   const fields = { ...record };
   for (const name of ["key", "value"]) {
-    const bytes = fields[name];
+    const given = fields[name];
+    const bytes = types.isAnyArrayBuffer(given) ? new Uint8Array(given) : given;
     if (ArrayBuffer.isView(bytes)) {
       fields[`${name}_base64`] = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength).toString("base64");
       delete fields[name];

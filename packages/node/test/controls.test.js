@@ -30,6 +30,14 @@ test("text, bytes, JSON and null come back", async (t) => {
   assert.deepEqual(await kafka.readRecords("orders", { partition: 1, offset: 1 }), [third]);
 });
 
+test("an ArrayBuffer is written as its bytes", async (t) => {
+  const kafka = await started(t, { topics });
+
+  await kafka.writeRecords("orders", [{ value: new Uint8Array([0xff]).buffer }]);
+
+  assert.deepEqual(await values(kafka), [Buffer.from([0xff])]);
+});
+
 test("a read goes on past one page", async (t) => {
   const kafka = await started(t, { topics });
   const half = Array(5001).fill({ value: "a", partition: 0 });

@@ -70,6 +70,26 @@ test("a secured cluster is controlled with its token", async (t) => {
   assert.ok(kafka.token && !kafka.log().includes(kafka.token));
 });
 
+test("a strict cluster of another release starts", async (t) => {
+  const kafka = await started(t, { strict: true, kafkaVersion: "3.9" });
+
+  assert.equal((await kafka.brokers())[0].state, "running");
+});
+
+test("listeners fix the broker's port and leave the HTTP port free", async (t) => {
+  const earlier = await start();
+  await earlier.stop();
+  const listeners = `PLAINTEXT://${earlier.bootstrapServers}`;
+
+  for (const options of [{ set: { listeners } }, { args: ["--set", `listeners=${listeners}`] }]) {
+    const kafka = await started(t, options);
+
+    assert.equal(kafka.bootstrapServers, earlier.bootstrapServers);
+    assert.doesNotMatch(kafka.url, /:9080$/);
+    await kafka.stop();
+  }
+});
+
 test("the runner's variables change nothing", async (t) => {
   setVariables(t, { OTTLA_BROKERS: "3", OTTLA_HTTP: "off" });
 
@@ -95,6 +115,8 @@ test("a bad option is named", async () => {
     [{ tls: "false" }, /tls must be true or false/],
     [{ saslUsers: { "a:b": "c" } }, /may not hold ":"/],
     [{ startTimeout: -1 }, /startTimeout must be milliseconds/],
+    [{ kafkaVersion: "2.8" }, /^ottla: .*'2.8'.*3.9/],
+    [{ strict: true, args: ["--strict"] }, /^ottla: .*'--strict'.*multiple/],
     [{ args: ["--http=off"] }, /need the HTTP API/],
     [{ args: ["--brokrs=3"] }, /^ottla: .*'--brokrs'.*'--brokers'/],
     [{ topics: ["orders:1:3"] }, /^ottla: .*orders/],

@@ -23,6 +23,10 @@ class Options(TypedDict, total=False):
     """Each user's password, by name."""
     tls: bool
     restore: str | PathLike[str]
+    kafka_version: str
+    """The release of Kafka to answer as, such as `"3.9"`."""
+    strict: bool
+    """Keeps Kafka's own timing, and loses every race that Kafka sometimes loses."""
     chaos: int
     fail_on: Sequence[str]
     """Kinds of finding that make `stop` raise."""
@@ -43,12 +47,18 @@ def flags(options: Mapping[str, Any]) -> list[str]:
             )
         if value is not None:
             given += _FLAGS[name](name, value)
-    names = {flag.partition("=")[0] for flag in given}
-    if "--listen" not in names:
+    # In `args`, a property may be a word of its own after `--set`.
+    if not _has(given, "--listen", "--set=listeners", "listeners"):
         given.append("--listen=127.0.0.1:0")
-    if not names & {"--data-dir", "--ephemeral"}:
+    if not _has(given, "--http"):
+        given.append("--http=127.0.0.1:0")
+    if not _has(given, "--data-dir", "--ephemeral"):
         given.append("--ephemeral")
     return given
+
+
+def _has(given: list[str], *names: str) -> bool:
+    return any(f"{flag}=".startswith(f"{name}=") for flag in given for name in names)
 
 
 def text(value: object) -> str:
@@ -116,6 +126,8 @@ _FLAGS: dict[str, _Converter] = {
     "sasl_users": _pairs("--sasl-user", ":"),
     "tls": _switch("--tls"),
     "restore": _single("--restore"),
+    "kafka_version": _single("--kafka-version"),
+    "strict": _switch("--strict"),
     "chaos": _single("--chaos"),
     "fail_on": _repeated("--fail-on="),
     "args": _repeated(""),

@@ -30,15 +30,8 @@ class Process:
     def __init__(self, flags: list[str], timeout: float) -> None:
         ready_file = Path(tempfile.gettempdir(), f"ottla-ready-{os.urandom(12).hex()}.json")
         self._program = _program.find()
-        self._child = subprocess.Popen(
-            [self._program, "--exit-with-stdin", f"--ready-file={ready_file}", *flags],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            env=_environment(),
-            # If the runner's whole process group is killed, Ottla must live to remove its data.
-            start_new_session=True,
-        )
+        own_flags = ["--exit-with-stdin", f"--ready-file={ready_file}"]
+        self._child = _launch([self._program, *own_flags, *flags])
         self._input = cast(IO[bytes], self._child.stdin)
         _open_inputs.add(self._input)
         self._stopped = False
@@ -115,6 +108,21 @@ class Process:
             [last, *earlier] if last.startswith("ottla: ") else [f"ottla: {summary}", self.log()]
         )
         return RuntimeError("\n".join(lines).rstrip())
+
+
+def _launch(command: list[str]) -> subprocess.Popen[bytes]:
+    try:
+        return subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=_environment(),
+            # If the runner's whole process group is killed, Ottla must live to remove its data.
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise RuntimeError(f"ottla: cannot run the program: {error}") from error
 
 
 def _environment() -> dict[str, str]:

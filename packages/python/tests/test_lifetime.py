@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -73,6 +74,21 @@ def test_a_secured_cluster_is_controlled_with_its_token() -> None:
         assert kafka.token and kafka.token not in kafka.log()
 
 
+def test_a_strict_cluster_of_another_release_starts() -> None:
+    with Cluster(strict=True, kafka_version="3.9") as kafka:
+        kafka.wait_until_ready()
+
+
+def test_listeners_fix_the_brokers_port_and_leave_the_http_port_free() -> None:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    with Cluster(set={"listeners": f"PLAINTEXT://{address}"}) as kafka:
+        assert kafka.bootstrap_servers == address
+        assert not kafka.url.endswith(":9080")
+    with Cluster(args=["--set", f"listeners=PLAINTEXT://{address}"]) as kafka:
+        assert kafka.bootstrap_servers == address
+
+
 def test_the_runners_variables_change_nothing(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setenv("OTTLA_BROKERS", "3")
     monkeypatch.setenv("OTTLA_HTTP", "off")
@@ -92,6 +108,8 @@ def test_the_runners_variables_change_nothing(monkeypatch: pytest.MonkeyPatch) -
         ({"tls": "false"}, TypeError, "tls must be True or False"),
         ({"sasl_users": {"a:b": "c"}}, ValueError, "may not hold ':'"),
         ({"start_timeout": -1}, ValueError, "start_timeout must be seconds"),
+        ({"kafka_version": "2.8"}, RuntimeError, "^ottla: .*'2.8'.*3.9"),
+        ({"strict": True, "args": ["--strict"]}, RuntimeError, "^ottla: .*'--strict'.*multiple"),
         ({"args": ["--http=off"]}, ValueError, "need the HTTP API"),
         ({"args": ["--brokrs=3"]}, RuntimeError, "^ottla: .*'--brokrs'.*'--brokers'"),
         ({"topics": ["orders:1:3"]}, RuntimeError, "^ottla: .*orders"),
@@ -112,11 +130,15 @@ def test_a_missing_program_is_named(tmp_path: Path, monkeypatch: pytest.MonkeyPa
 
 
 @unix_only
-def test_a_start_that_hangs_times_out(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+def test_a_program_that_cannot_run_or_hangs_fails_the_start(
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
     program = tmp_path / "ottla"
     program.write_text("#!/bin/sh\nexec sleep 600\n")
-    program.chmod(0o755)
     monkeypatch.setenv("OTTLA_BIN", str(program))
 
+    with pytest.raises(RuntimeError, match="^ottla: cannot run the program: .*denied"):
+        Cluster()
+    program.chmod(0o755)
     with pytest.raises(TimeoutError, match="not ready within 0.05 s"):
         Cluster(start_timeout=0.05)

@@ -18,6 +18,7 @@ def test_fails(kafka_cluster: ottla.Cluster) -> None:
     assert values(kafka_cluster) == ["tea"]
 
 
+@pytest.mark.ottla(topics=["orders"])
 def test_hangs(kafka_cluster: ottla.Cluster) -> None:
     place_order(kafka_cluster)
     Path(os.environ["HANGING"]).touch()
