@@ -16,7 +16,7 @@ import org.springframework.test.annotation.DirtiesContext;
 @SpringBootTest(properties = "spring.kafka.bootstrap-servers=localhost:19092")
 @EmbeddedOttla(
     count = 2,
-    ports = {19092, 19093},
+    ports = {19092, 19095},
     topics = "orders")
 @DirtiesContext(classMode = DirtiesContext.ClassMode.AFTER_EACH_TEST_METHOD)
 class FixedPortsTest {
@@ -28,7 +28,7 @@ class FixedPortsTest {
   void theBrokersHaveThePorts() throws InterruptedException {
     template.send("orders", "tea");
 
-    assertThat(kafka.bootstrapServers()).isEqualTo("127.0.0.1:19092,127.0.0.1:19093");
+    assertThat(kafka.bootstrapServers()).isEqualTo("127.0.0.1:19092,127.0.0.1:19095");
     assertThat(billing.billed().poll(120, SECONDS)).isEqualTo("tea");
   }
 

@@ -12,6 +12,7 @@ import org.springframework.kafka.core.KafkaTemplate;
 /** For Ottla only. This is how tests fixed a port while Spring's broker had ZooKeeper. */
 @SpringBootTest(properties = "spring.kafka.bootstrap-servers=localhost:29092")
 @EmbeddedOttla(
+    topics = "orders",
     partitions = 1,
     brokerProperties = {"listeners=PLAINTEXT://localhost:29092", "port=29092"})
 class ListenersTest {

@@ -1,9 +1,9 @@
 package dev.ottla;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.stream.Collectors.joining;
 
-import java.io.IOException;
 import java.net.URI;
 import java.net.URLEncoder;
 import java.net.http.HttpClient;
@@ -13,6 +13,8 @@ import java.net.http.HttpResponse.BodyHandlers;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeoutException;
 
 /** Calls a cluster's HTTP API. */
 final class HttpApi {
@@ -23,6 +25,7 @@ final class HttpApi {
 
   private final String url;
   private final String token;
+  private final Duration timeout;
 
   /** Made on first use, because it is slow to load and many tests use no control. */
   private static final class Client {
@@ -35,8 +38,13 @@ final class HttpApi {
 
   /** The token is null if the cluster has none. */
   HttpApi(String url, String token) {
+    this(url, token, TIMEOUT);
+  }
+
+  HttpApi(String url, String token, Duration timeout) {
     this.url = url;
     this.token = token;
+    this.timeout = timeout;
   }
 
   static String route(Object... segments) {
@@ -49,14 +57,15 @@ final class HttpApi {
   Json call(String method, String path, Map<String, ?> body, Duration wait) {
     var request =
         HttpRequest.newBuilder(URI.create(url + path))
-            .timeout(TIMEOUT.plus(wait))
             .header("Content-Type", "application/json")
             .method(method, body == null ? BodyPublishers.noBody() : encode(body));
     if (token != null) {
       request.header("Authorization", "Bearer " + token);
     }
+    var exchange = Client.SHARED.sendAsync(request.build(), BodyHandlers.ofString(UTF_8));
     try {
-      var response = Client.SHARED.send(request.build(), BodyHandlers.ofString(UTF_8));
+      // A request's own time-out would end with the response's headers, and not cover its body.
+      var response = exchange.get(timeout.plus(wait).toMillis(), MILLISECONDS);
       if (response.statusCode() == 200) {
         return Json.parse(response.body());
       }
@@ -65,12 +74,15 @@ final class HttpApi {
               ? Json.parse(response.body()).get("error").text()
               : "the HTTP API answered with status " + response.statusCode();
       throw new IllegalStateException("ottla: " + reason);
-    } catch (IOException cause) {
+    } catch (ExecutionException | TimeoutException failure) {
+      Throwable cause = failure instanceof ExecutionException ? failure.getCause() : failure;
       throw new IllegalStateException(
           "ottla: no response to " + method + " " + url + path + ": " + cause, cause);
     } catch (InterruptedException cause) {
       Thread.currentThread().interrupt();
       throw new IllegalStateException("ottla: interrupted in " + method + " " + path, cause);
+    } finally {
+      exchange.cancel(true);
     }
   }
 

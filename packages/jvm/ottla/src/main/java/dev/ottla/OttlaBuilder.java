@@ -64,13 +64,22 @@ public final class OttlaBuilder {
 
   /** Turns TLS on. Clients must trust {@link Ottla#caFile}. */
   public OttlaBuilder tls() {
-    singleFlags.put("--tls", "--tls");
-    return this;
+    return toggle("--tls");
   }
 
   /** Starts from a copy of what {@link Ottla#snapshot} wrote. */
   public OttlaBuilder restore(Path snapshot) {
     return single("--restore", snapshot);
+  }
+
+  /** Sets the release of Kafka to answer as, such as {@code "3.9"}. */
+  public OttlaBuilder kafkaVersion(String version) {
+    return single("--kafka-version", version);
+  }
+
+  /** Keeps Kafka's own timing, and loses every race that Kafka sometimes loses. */
+  public OttlaBuilder strict() {
+    return toggle("--strict");
   }
 
   /** Runs a repeatable schedule of faults that a correct application survives. */
@@ -110,7 +119,8 @@ public final class OttlaBuilder {
   private List<String> flags() {
     var flags = new ArrayList<>(singleFlags.values());
     flags.addAll(repeatedFlags);
-    if (!has(flags, "--listen") && !has(flags, "--set=listeners")) {
+    // In args, a property may be a word of its own after --set.
+    if (!has(flags, "--listen") && !has(flags, "--set=listeners") && !has(flags, "listeners")) {
       flags.add("--listen=127.0.0.1:0");
     }
     if (!has(flags, "--http")) {
@@ -128,6 +138,11 @@ public final class OttlaBuilder {
 
   private OttlaBuilder single(String flag, Object value) {
     singleFlags.put(flag, flag + "=" + requireNonNull(value, flag));
+    return this;
+  }
+
+  private OttlaBuilder toggle(String flag) {
+    singleFlags.put(flag, flag);
     return this;
   }
 

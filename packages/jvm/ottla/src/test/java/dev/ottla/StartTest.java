@@ -70,6 +70,8 @@ class StartTest {
       String address = "127.0.0.1:" + taken.getLocalPort();
       assertFails(address, Ottla.builder().listen(address)::start);
       assertFails(address, Ottla.builder().set("listeners", "PLAINTEXT://" + address)::start);
+      assertFails(
+          address, Ottla.builder().args("--set", "listeners=PLAINTEXT://" + address)::start);
     }
   }
 
@@ -102,6 +104,15 @@ class StartTest {
       assertEquals(rack, kafka.brokers().get(0).rack().orElseThrow());
     }
     assertEquals("a\\\"b\\\\\\\"c\\d", Arguments.escapeQuotes("a\"b\\\"c\\d"));
+  }
+
+  @Test
+  void aStrictClusterOfAnotherReleaseStarts() {
+    try (var kafka = Ottla.builder().strict().kafkaVersion("3.9").start()) {
+      assertEquals("running", kafka.brokers().get(0).state());
+    }
+    assertFails("ottla: invalid value '2.8'", Ottla.builder().kafkaVersion("2.8")::start);
+    assertFails("'--strict' cannot be used", Ottla.builder().strict().args("--strict")::start);
   }
 
   @Test

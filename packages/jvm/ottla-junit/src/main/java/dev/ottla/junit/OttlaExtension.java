@@ -135,6 +135,12 @@ final class OttlaExtension
     if (!options.restore().isEmpty()) {
       builder.restore(Path.of(options.restore()));
     }
+    if (!options.kafkaVersion().isEmpty()) {
+      builder.kafkaVersion(options.kafkaVersion());
+    }
+    if (options.strict()) {
+      builder.strict();
+    }
     if (options.chaos() != -1) {
       builder.chaos(options.chaos());
     }

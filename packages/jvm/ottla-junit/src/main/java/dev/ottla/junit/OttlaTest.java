@@ -50,6 +50,12 @@ public @interface OttlaTest {
   /** The directory of a snapshot to start from. */
   String restore() default "";
 
+  /** The release of Kafka to answer as, such as {@code "3.9"}. Empty means Ottla's default. */
+  String kafkaVersion() default "";
+
+  /** Keeps Kafka's own timing, and loses every race that Kafka sometimes loses. */
+  boolean strict() default false;
+
   /** The seed of a repeatable schedule of faults. With -1 there is none. */
   long chaos() default -1;
 

@@ -1,6 +1,7 @@
 package dev.ottla.junit;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.stream.Collectors.joining;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertNotSame;
 import static org.junit.jupiter.api.Assertions.assertSame;
@@ -62,6 +63,17 @@ class OttlaExtensionTest {
   void aFailedStartFailsTheTestWithOttlasLine() {
     String message = run(BadTopic.class).getFailures().get(0).getException().getMessage();
     assertTrue(message.contains("ottla: cannot create the topic"), message);
+  }
+
+  @Test
+  void strictAndKafkaVersionReachTheProgram() {
+    TestExecutionSummary summary = run(OtherRelease.class);
+
+    assertEquals(1, summary.getTestsSucceededCount());
+    var failures = summary.getFailures().stream().map(failure -> failure.getException().toString());
+    String messages = failures.collect(joining());
+    assertTrue(messages.contains("ottla: invalid value '2.8'"), messages);
+    assertTrue(messages.contains("'--strict' cannot be used multiple times"), messages);
   }
 
   @Test
@@ -168,6 +180,26 @@ class OttlaExtensionTest {
     @Test
     @OttlaTest(topics = "orders:1:2")
     void isNotRun(Ottla kafka) {
+      SEEN.add(kafka);
+    }
+  }
+
+  static class OtherRelease {
+    @Test
+    @OttlaTest(strict = true, kafkaVersion = "3.9")
+    void starts(Ottla kafka) {
+      SEEN.add(kafka);
+    }
+
+    @Test
+    @OttlaTest(kafkaVersion = "2.8")
+    void hasAnUnknownVersion(Ottla kafka) {
+      SEEN.add(kafka);
+    }
+
+    @Test
+    @OttlaTest(strict = true, args = "--strict")
+    void isStrictTwice(Ottla kafka) {
       SEEN.add(kafka);
     }
   }

@@ -32,6 +32,11 @@ final class BrokerFactory {
     for (String line : options.brokerProperties()) {
       broker.brokerProperties(toMap(parse(resolver.apply(line)), UnaryOperator.identity()));
     }
+    broker.kafkaVersion(resolver.apply(options.kafkaVersion()));
+    if (options.strict()) {
+      broker.strict();
+    }
+    broker.args(Arrays.stream(options.args()).map(resolver).toArray(String[]::new));
     broker.adminTimeout(options.adminTimeout()).afterPropertiesSet();
     return broker;
   }

@@ -12,7 +12,8 @@ import org.springframework.kafka.test.EmbeddedKafkaBroker;
 import org.springframework.test.context.aot.DisabledInAotMode;
 
 /**
- * Takes the place of Spring's {@code @EmbeddedKafka}, with the same attributes.
+ * Takes the place of Spring's {@code @EmbeddedKafka}, with the same attributes. It adds {@link
+ * #kafkaVersion}, {@link #strict} and {@link #args}.
  *
  * <p>The test's context gets the {@link EmbeddedKafkaBroker} bean {@code embeddedKafka}, and a
  * {@link dev.ottla.Ottla} bean for faults and waits. Classes with equal annotations share a cached
@@ -34,7 +35,7 @@ public @interface EmbeddedOttla {
   @AliasFor("value")
   int count() default 1;
 
-  /** One port for each broker. They are consecutive, or all 0 for free ports. */
+  /** One port for each broker. With 0, a broker gets a free port. */
   int[] ports() default {0};
 
   /** The partitions of each of {@link #topics}, and the default of {@code num.partitions}. */
@@ -56,6 +57,15 @@ public @interface EmbeddedOttla {
 
   /** How many seconds the bean's {@code addTopics} methods wait. */
   int adminTimeout() default EmbeddedKafkaBroker.DEFAULT_ADMIN_TIMEOUT;
+
+  /** The release of Kafka to answer as, such as {@code "3.9"}. It may hold placeholders. */
+  String kafkaVersion() default "";
+
+  /** Keeps Kafka's own timing, and loses every race that Kafka sometimes loses. */
+  boolean strict() default false;
+
+  /** Any further flags of {@code ottla serve}. They may hold placeholders. */
+  String[] args() default {};
 
   /** Has no effect: the cluster always stops in order. */
   boolean controlledShutdown() default false;

@@ -1,6 +1,7 @@
 package dev.ottla.spring;
 
 import static java.util.concurrent.TimeUnit.SECONDS;
+import static java.util.stream.Collectors.joining;
 
 import dev.ottla.Ottla;
 import dev.ottla.OttlaBuilder;
@@ -16,7 +17,6 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeoutException;
-import java.util.stream.IntStream;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.AdminClientConfig;
 import org.apache.kafka.clients.admin.NewTopic;
@@ -30,7 +30,7 @@ import org.springframework.util.Assert;
 
 /**
  * The bean of {@link EmbeddedOttla}. It also takes the place of an {@code EmbeddedKafkaKraftBroker}
- * that a test makes itself. Ports and properties count only until {@link #afterPropertiesSet}.
+ * that a test makes itself. Its options count only until {@link #afterPropertiesSet}.
  */
 public final class EmbeddedOttlaBroker implements EmbeddedKafkaBroker {
   static final String DEFAULT_BROKER_LIST_PROPERTY = "spring.kafka.bootstrap-servers";
@@ -41,7 +41,10 @@ public final class EmbeddedOttlaBroker implements EmbeddedKafkaBroker {
   private final int partitions;
   private final Set<String> topics = ConcurrentHashMap.newKeySet();
   private final Map<String, String> properties = new HashMap<>();
-  private int firstPort;
+  private final List<String> args = new ArrayList<>();
+  private String kafkaVersion = "";
+  private boolean strict;
+  private int[] ports = {};
   private int adminTimeoutSeconds = DEFAULT_ADMIN_TIMEOUT;
   private String brokerListProperty = DEFAULT_BROKER_LIST_PROPERTY;
   private volatile Ottla cluster;
@@ -65,17 +68,32 @@ public final class EmbeddedOttlaBroker implements EmbeddedKafkaBroker {
     return cluster;
   }
 
-  /** Sets one port for each broker. They are consecutive, or all 0 for free ports. */
+  /** Sets one port for each broker. With 0, a broker gets a free port. */
   @Override
   public EmbeddedOttlaBroker kafkaPorts(int... ports) {
     String given = Arrays.toString(ports);
     Assert.isTrue(
         ports.length == count,
         () -> "ottla: ports must have one for each of " + count + " brokers, not " + given);
-    Assert.isTrue(
-        IntStream.range(0, count).allMatch(i -> ports[i] == (ports[0] == 0 ? 0 : ports[0] + i)),
-        () -> "ottla: ports must be consecutive, as in {9092, 9093}, or all 0, not " + given);
-    firstPort = ports[0];
+    this.ports = ports.clone();
+    return this;
+  }
+
+  /** Sets the release of Kafka to answer as, such as {@code "3.9"}. Empty means Ottla's default. */
+  public EmbeddedOttlaBroker kafkaVersion(String version) {
+    kafkaVersion = version;
+    return this;
+  }
+
+  /** Keeps Kafka's own timing, and loses every race that Kafka sometimes loses. */
+  public EmbeddedOttlaBroker strict() {
+    strict = true;
+    return this;
+  }
+
+  /** Adds any further flags of {@code ottla serve}. */
+  public EmbeddedOttlaBroker args(String... args) {
+    this.args.addAll(List.of(args));
     return this;
   }
 
@@ -103,13 +121,7 @@ public final class EmbeddedOttlaBroker implements EmbeddedKafkaBroker {
     if (cluster != null) {
       return;
     }
-    OttlaBuilder builder = Ottla.builder().brokers(count);
-    propertiesWithDefaults().forEach(builder::set);
-    topics.forEach(topic -> builder.topic(topic + ":" + partitions + ":" + count));
-    if (firstPort != 0) {
-      builder.listen(LOOPBACK + ":" + firstPort);
-    }
-    cluster = builder.start();
+    cluster = builder().start();
     System.getProperties().putAll(addressProperties());
   }
 
@@ -214,6 +226,23 @@ public final class EmbeddedOttlaBroker implements EmbeddedKafkaBroker {
     return addresses;
   }
 
+  private OttlaBuilder builder() {
+    OttlaBuilder builder = Ottla.builder().brokers(count);
+    propertiesWithDefaults().forEach(builder::set);
+    topics.forEach(topic -> builder.topic(topic + ":" + partitions + ":" + count));
+    if (Arrays.stream(ports).anyMatch(port -> port != 0)) {
+      String list = Arrays.stream(ports).mapToObj(String::valueOf).collect(joining(","));
+      builder.set("ottla.broker.ports", list);
+    }
+    if (!kafkaVersion.isEmpty()) {
+      builder.kafkaVersion(kafkaVersion);
+    }
+    if (strict) {
+      builder.strict();
+    }
+    return builder.args(args.toArray(String[]::new));
+  }
+
   /** The defaults are those of Spring's brokers, where they differ from Ottla's. */
   private Map<String, String> propertiesWithDefaults() {
     var all = new HashMap<>(properties);
@@ -221,6 +250,15 @@ public final class EmbeddedOttlaBroker implements EmbeddedKafkaBroker {
     all.putIfAbsent("offsets.topic.replication.factor", String.valueOf(count));
     if (!all.containsKey("broker.id")) {
       all.putIfAbsent("node.id", "0");
+    }
+    // Spring's brokers define these two names, so a test's `listeners` may use them as they are.
+    String listeners = all.getOrDefault("listeners", "");
+    if (listeners.contains("CONTROLLER://")) {
+      all.putIfAbsent("controller.listener.names", "CONTROLLER");
+    }
+    if (listeners.contains("EXTERNAL://")) {
+      all.putIfAbsent("listener.security.protocol.map", "EXTERNAL:PLAINTEXT,CONTROLLER:PLAINTEXT");
+      all.putIfAbsent("inter.broker.listener.name", "EXTERNAL");
     }
     return all;
   }
