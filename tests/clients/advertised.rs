@@ -1,29 +1,35 @@
-//! The table of APIs in `docs/compatibility.md` must match the versions that Ottla advertises, and those in Kafka's
-//! recording.
+//! The table of APIs in `docs/compatibility.md` must match what Ottla advertises as each release. The conformance
+//! recordings check that this is what Kafka advertises.
+
+use std::collections::BTreeMap;
 
 use kafka_protocol::messages::{ApiKey, ApiVersionsRequest};
-use regex::Regex;
 
 use crate::support::Connection;
 
 const PAGE: &str = include_str!("../../docs/compatibility.md");
-const KAFKA: &str = include_str!("../conformance/recordings/cluster/api-versions.txt");
+const RELEASES: [&str; 3] = ["3.9", "4.1", "4.4"];
 
 #[test]
 fn the_documented_apis_are_the_advertised_ones() {
-    let ottla = ottla::Cluster::builder().start().unwrap();
-    let advertised = Connection::to(&ottla.bootstrap_servers()).call(0, &ApiVersionsRequest::default()).api_keys;
-    let first_answer = KAFKA.split("]}").next().unwrap();
-    let entry = Regex::new(r"api_key=(\w+) min_version=(\d+) max_version=(\d+)").unwrap();
+    let mut advertised = BTreeMap::<i16, [String; 3]>::new();
+    for (column, release) in RELEASES.into_iter().enumerate() {
+        let ottla = ottla::Cluster::builder().kafka_version(release).start().unwrap();
+        for api in Connection::to(&ottla.bootstrap_servers()).call(0, &ApiVersionsRequest::default()).api_keys {
+            let ranges = advertised.entry(api.api_key).or_insert_with(|| RELEASES.map(|_| "no".to_owned()));
+            ranges[column] = format!("{}-{}", api.min_version, api.max_version);
+        }
+    }
 
-    let rows = entry.captures_iter(first_answer).map(|found| {
-        let (_, [name, min, max]) = found.extract();
-        let key = ApiKey::iter().find(|key| format!("{key:?}") == name).unwrap() as i16;
-        let ours = advertised.iter().find(|api| api.api_key == key);
-        let ours = ours.map_or("no".to_owned(), |api| format!("{}-{}", api.min_version, api.max_version));
-        format!("| {key} | {name} | {min}-{max} | {ours} |\n")
+    let rows = advertised.into_iter().map(|(key, ranges)| {
+        let name = match ApiKey::try_from(key) {
+            Ok(api) => format!("{api:?}"),
+            Err(()) if key == 94 => "UnregisterController".to_owned(),
+            Err(()) => panic!("API {key} needs its name here"),
+        };
+        format!("| {key} | {name} | {} |\n", ranges.join(" | "))
     });
-
-    let table = format!("| Key | API | Kafka 4.1 | Ottla |\n|---|---|---|---|\n{}\n", rows.collect::<String>());
+    let table =
+        format!("| Key | API | {} |\n|---|---|---|---|---|\n{}\n", RELEASES.join(" | "), String::from_iter(rows));
     assert!(PAGE.replace("\r\n", "\n").contains(&table), "the page should have this table:\n{table}");
 }
