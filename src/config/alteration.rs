@@ -3,6 +3,7 @@
 use super::definition::ConfigDefinition;
 use super::{ConfigResourceKind, ConfigType, Properties, catalog, invalid_config};
 use crate::release::KafkaVersion;
+use crate::release::switches::configs::{LONG_VALUES_ARE_EXPLAINED, UNKNOWN_EDITS_ARE_EXPLAINED};
 use crate::wire::{ErrorCode, KafkaError};
 
 /// The longest value that Kafka's metadata records can hold.
@@ -45,7 +46,7 @@ impl ConfigAlteration {
                 properties
             }
         };
-        altered.values().try_for_each(|value| check_length(value))?;
+        altered.values().try_for_each(|value| check_length(kafka_version, value))?;
         Ok(altered)
     }
 
@@ -82,7 +83,7 @@ impl AlterConfigOp {
         };
         let definition = kind.list_definition(kafka_version, name, if append { "append" } else { "subtract" })?;
         // Editing is quadratic in the length of the lists, so bound the length first.
-        check_length(given)?;
+        check_length(kafka_version, given)?;
         let mut items: Vec<&str> =
             old.as_deref().or(built_in_default(kafka_version, &definition)).unwrap_or_default().split(',').collect();
         items.retain(|item| !item.is_empty());
@@ -97,9 +98,12 @@ impl AlterConfigOp {
     }
 }
 
-fn check_length(value: &str) -> Result<(), KafkaError> {
+fn check_length(kafka_version: KafkaVersion, value: &str) -> Result<(), KafkaError> {
     if value.encode_utf16().count() <= MAX_VALUE_LENGTH {
         return Ok(());
+    }
+    if !kafka_version.has(LONG_VALUES_ARE_EXPLAINED) {
+        return Err(ErrorCode::UnknownServerError.into());
     }
     Err(invalid_config(format!(
         "The configuration value cannot be added because it exceeds the maximum value size of {MAX_VALUE_LENGTH} bytes."
@@ -132,6 +136,9 @@ impl ConfigResourceKind {
         let table = if matches!(self, Self::Group | Self::ClientMetrics) { &[] } else { self.table() };
         match (self, catalog::find(table, name).and_then(|row| row.under(kafka_version))) {
             (_, Some(definition)) if definition.config_type == ConfigType::List => Ok(definition),
+            (Self::AllBrokers | Self::Broker, None) if kafka_version.has(UNKNOWN_EDITS_ARE_EXPLAINED) => {
+                Err(invalid_config(format!("Unknown config name: {name}")))
+            }
             (Self::AllBrokers | Self::Broker, None) => Err(ErrorCode::UnknownServerError.into()),
             (Self::AllBrokers | Self::Broker, _) => {
                 Err(invalid_config(format!("Config value {verb} is not allowed for config key: {name}")))

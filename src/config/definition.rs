@@ -1,5 +1,6 @@
 //! The definition of one config in every release. Kafka's counterpart is `ConfigDef.ConfigKey`.
 
+use super::invalid_config;
 use super::key::BrokerKey;
 use super::validator::{ListRule, Validator, invalid_value};
 use super::value::{ConfigType, Value};
@@ -85,6 +86,14 @@ impl ConfigDefinition {
     pub fn check(&self, text: &str) -> Result<(), KafkaError> {
         let value = self.config_type.parse(text).map_err(|reason| invalid_value(self.name, text, reason))?;
         self.validator.check(self.name, &value, self.list_rule)
+    }
+
+    /// Like [`Self::check`], for a dynamic broker property. A repeated item that would be dropped is refused instead.
+    pub fn check_dynamic(&self, text: &str) -> Result<(), KafkaError> {
+        if self.config_type == ConfigType::List && self.config_type.parse(text).ok() != self.parse(text) {
+            return Err(invalid_config(format!("Configuration '{}' values must not be duplicated.", self.name)));
+        }
+        self.check(text)
     }
 
     /// Parses `text`, or else the default. Returns None if there is neither.

@@ -104,7 +104,7 @@ impl BrokerConfig {
         self.reject_if_any(properties, needs_listener, message, "HashSet")?;
         properties.iter().try_for_each(|(name, value)| {
             let definition = broker::definition(name).and_then(|row| row.under(self.kafka_version()));
-            definition.map_or(Ok(()), |it| it.check(value).map_err(|error| invalid_request(error.to_string())))
+            definition.map_or(Ok(()), |it| it.check_dynamic(value).map_err(|error| invalid_request(error.to_string())))
         })
     }
 

@@ -140,7 +140,13 @@ impl<'a> GroupConfig<'a> {
     fn entry(&self, definition: &ConfigDefinition) -> ConfigEntry {
         let own = self.overrides.get(definition.name);
         let effective = || definition.inherited_value(&self.overrides, self.broker).map(|value| value.to_string());
-        let value = if definition.internal { own.cloned() } else { effective() };
+        let mut value = if definition.internal { own.cloned() } else { effective() };
+        let mut inherits = definition.inherits;
+        // This one inherits the first item of a list.
+        if definition.name == group_keys::STREAMS_ASSIGNOR_NAME.name {
+            value = value.or_else(|| self.broker.get(broker_keys::GROUP_STREAMS_ASSIGNORS).first().cloned());
+            inherits = Some(broker_keys::GROUP_STREAMS_ASSIGNORS.name);
+        }
         let source = own.map(|_| ConfigSource::Group);
         if !self.broker.kafka_version().has(GROUP_CONFIGS_HAVE_BROKER_SYNONYMS) {
             return ConfigEntry::from_definition(definition, value, source.or(Some(ConfigSource::Default)), Vec::new());
@@ -150,7 +156,7 @@ impl<'a> GroupConfig<'a> {
             value: Some(text.to_owned()),
             source: ConfigSource::Default,
         };
-        let inherited = match definition.inherits {
+        let inherited = match inherits {
             Some(name) => self.broker.synonyms(name),
             None => Vec::from_iter(definition.default.map(default)),
         };

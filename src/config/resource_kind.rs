@@ -61,7 +61,7 @@ impl ConfigResourceKind {
                 UpdateMode::PerBroker => self == Self::Broker,
                 UpdateMode::ClusterWide | UpdateMode::Quota => true,
             };
-            is_dynamic && definition.check(text).is_ok()
+            is_dynamic && definition.check_dynamic(text).is_ok()
         })
     }
 }

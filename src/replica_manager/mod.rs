@@ -46,7 +46,7 @@ pub(crate) use self::partition::{Partition, ReplicaState, RequiredRole};
 pub(crate) use self::peers::ReplicaPeers;
 use self::replica_tasks::ReplicaTask;
 pub(crate) use self::verification_guard::VerificationGuard;
-use crate::config::{BrokerConfig, broker_keys};
+use crate::config::{BrokerConfig, broker_keys, topic_keys};
 use crate::controller::{MetadataDelta, MetadataImage, MetadataStore, TopicImage};
 use crate::log::{Storage, StorageError};
 use crate::replica::{LogConfig, OutcomeEvidence, Replica};
@@ -204,11 +204,11 @@ impl ReplicaManager {
         let changed_topics: BTreeSet<_> =
             if delta.broker_configs { image.topics().map(|topic| topic.id).collect() } else { delta.topics.clone() };
         for topic in changed_topics.iter().filter_map(|id| image.topic_by_id(*id)) {
-            self.update_partitions(image, topic, topic.indexed_partitions().map(|(index, _)| index), config);
+            self.update_partitions(topic, topic.indexed_partitions().map(|(index, _)| index), config);
         }
         for same_topic in Vec::from_iter(&delta.partitions).chunk_by(|left, right| left.0 == right.0) {
             if let Some(topic) = image.topic_by_id(same_topic[0].0) {
-                self.update_partitions(image, topic, same_topic.iter().map(|(_, index)| *index), config);
+                self.update_partitions(topic, same_topic.iter().map(|(_, index)| *index), config);
             }
         }
     }
@@ -255,15 +255,11 @@ impl ReplicaManager {
         }
     }
 
-    fn update_partitions(
-        &self,
-        image: &MetadataImage,
-        topic: &TopicImage,
-        indexes: impl Iterator<Item = i32>,
-        config: &BrokerConfig,
-    ) {
+    fn update_partitions(&self, topic: &TopicImage, indexes: impl Iterator<Item = i32>, config: &BrokerConfig) {
+        // Kafka 3.9 lets a broker have a minimum of its own, which the image's defaults do not include.
+        let own_min_isr = topic.overrides.get(topic_keys::MIN_INSYNC_REPLICAS);
+        let min_isr = own_min_isr.unwrap_or_else(|| config.get(broker_keys::MIN_INSYNC_REPLICAS));
         let config = Arc::new(LogConfig::resolve(config, &topic.configs));
-        let min_isr = image.min_isr(topic);
         indexes.for_each(|index| self.update_partition(topic, index, &config, min_isr));
     }
 

@@ -18,6 +18,7 @@ use crate::config::{self, ConfigEntry, ConfigResourceKind, ConfigSource, GroupCo
 use crate::controller::ConfigResource;
 use crate::fault::FaultFilter;
 use crate::release::KafkaVersion;
+use crate::release::switches::configs::CLIENT_METRICS_CONFIGS_ARE_UNTYPED;
 use crate::wire::messages::Extended;
 use crate::wire::{ErrorCode, KafkaError};
 
@@ -61,7 +62,9 @@ impl Handler for Extended<DescribeConfigsRequest> {
             // requested.
             // The crate cannot measure version 0, which is a little smaller than 1.
             context.reserve_response_bytes(result.compute_size(context.version.max(1)).unwrap_or(0))?;
-            retain_requested_keys(resource, &mut result);
+            if kind != CLIENT_METRICS || !context.kafka_version().has(CLIENT_METRICS_CONFIGS_ARE_UNTYPED) {
+                retain_requested_keys(resource, &mut result);
+            }
             results.push(result);
             // One request may describe thousands of resources, so let other connections run.
             tokio::task::yield_now().await;

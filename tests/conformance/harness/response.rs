@@ -14,6 +14,8 @@ pub fn normalize(api: &str, response: &mut Value, names: &mut Names) {
         Value::Int(1..) if api == "DescribeQuorum" && matches!(field, "high_watermark" | "log_end_offset") => {
             *value = Value::word("some");
         }
+        // Ottla's documentation is in its own words. Null and empty text are still compared.
+        Value::Bytes(text) if field == "documentation" && !text.is_empty() => *value = Value::word("some"),
         Value::List(items) => items.retain(|item| !belongs_to_another_scenario(item, names)),
         _ => {}
     });
