@@ -37,6 +37,7 @@ jobs:
       - run: >-
           compat/run all --retry 'librdkafka*/0045' librdkafka-kip848/0091
           'librdkafka-kip848/0113/use_rebalance_cb_1_*' franz_go/Test848RegexBrokerResolves
+      - run: compat/run --strict races kcat confluent_kafka java_console round_trips streams connect
 
   fuzz:
     runs-on: ubuntu-24.04

@@ -31,6 +31,8 @@ class Broker:
     url: str | None
     # The release of Kafka that it is, or answers as, such as "4.1".
     release: str
+    # Whether it is Ottla with `--strict`.
+    is_strict: bool = False
 
     @property
     def count(self) -> int:
@@ -43,6 +45,9 @@ class Broker:
     def findings(self) -> list[dict[str, str]]:
         command: Command = [ottla_binary(), "insights", "--json", f"--url={self.url}"]
         return list(json.loads(run(command)))
+
+    def reset(self) -> None:
+        run([ottla_binary(), "reset", "--yes", f"--url={self.url}"])
 
 
 def ottla_binary() -> Path:
@@ -73,7 +78,8 @@ def started(
         command += ["--brokers", str(count)]
     with log.open("w") as output, running(command, stdout=output, stderr=output) as process:
         addresses = wait_until_ready(process, ready, log)
-        yield Broker(addresses["bootstrap"], data, scratch, addresses.get("http"), release)
+        url, is_strict = addresses.get("http"), "ottla.strict" in settings
+        yield Broker(addresses["bootstrap"], data, scratch, url, release, is_strict)
         if process.poll() is not None or "panicked at" in log.read_text():
             raise Miss(f"the broker died or panicked: see {log}")
 

@@ -25,6 +25,12 @@ from harness.report import run_checks
 SUITES = COMPAT / "suites"
 OUTSIDE_TEST_LIMIT_SECONDS = 450
 RETRIES = 2
+# Kafka's defaults, which `compat/kafka` otherwise replaces with Ottla's.
+KAFKAS_OWN_DELAYS = {
+    "group.initial.rebalance.delay.ms": "3000",
+    "group.consumer.heartbeat.interval.ms": "5000",
+    "group.consumer.min.heartbeat.interval.ms": "5000",
+}
 
 
 def main() -> int:
@@ -59,6 +65,7 @@ def parse_arguments() -> argparse.Namespace:
     option("suites", nargs="+", choices=[*names, "all"], metavar="SUITE", help="or: all")
     option("--kafka", action="store_true", help="run against Apache Kafka, not Ottla")
     option("--kafka-version", choices=RELEASES, default=RELEASES[0], help="of Kafka, or of Ottla")
+    option("--strict", action="store_true", help="Ottla's --strict, or Kafka's own delays")
     option("--brokers", type=int, default=1, metavar="N")
     option("--only", nargs="+", default=["*"], metavar="CHECK", help="names or glob patterns")
     option("--at-once", type=int, metavar="N", help="how many checks run side by side")
@@ -94,6 +101,7 @@ def install_and_run(name: str) -> bool:
 def run_suite(name: str, options: argparse.Namespace) -> bool:
     suite = load(name)
     title = f"{name} on {'Kafka' if options.kafka else 'Ottla as'} {options.kafka_version}"
+    title += " --strict" if options.strict else ""
     print(f"== {title}", flush=True)
     scratch = Path(tempfile.mkdtemp(prefix=f"ottla-compat-{name}-"))
     properties, listener = settings(suite, options), getattr(suite, "LISTENER", "")
@@ -119,7 +127,8 @@ def expect_no_warning(broker: Broker, provoked: list[str]) -> None:
 def settings(suite: ModuleType, options: argparse.Namespace) -> dict[str, str]:
     replicas = {"default.replication.factor": str(min(3, options.brokers))}
     own = suite.settings() if hasattr(suite, "settings") else getattr(suite, "SETTINGS", {})
-    return (replicas if options.brokers > 1 else {}) | own
+    strict = KAFKAS_OWN_DELAYS if options.kafka else {"ottla.strict": "true"}
+    return (replicas if options.brokers > 1 else {}) | (strict if options.strict else {}) | own
 
 
 def run_on(broker: Broker, name: str, options: argparse.Namespace) -> dict[str, float | None]:

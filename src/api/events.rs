@@ -103,6 +103,11 @@ pub(super) fn offset_listed(context: &RequestContext<'_>, partition: &Partition,
     let client_id = context.client_id;
     let event = match query {
         OffsetQuery::Latest => {
+            let broker = context.broker;
+            if broker.metadata.propagation_delay().is_some() && broker.brokers.delayed_markers.contains(&partition.name)
+            {
+                emit(context, Event::EndOffsetListedBeforeMarker { client_id, partition: &partition.name });
+            }
             let log_start_offset = partition.log_start_offset();
             Event::LatestOffsetListed { client_id, partition: &partition.name, log_start_offset, offset }
         }

@@ -14,7 +14,6 @@ use crate::controller::OFFSETS_TOPIC;
 use crate::coordinator::group::OffsetAndMetadata;
 use crate::replica::TimestampAndOffset;
 use crate::replica_manager::{FetchPartition, FetchedPartition, OffsetQuery, Partition};
-use crate::task::block_in_place;
 use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, TopicPartition};
 
 /// Fails with UNKNOWN_MEMBER_ID if the member id is from before the reset. Any broker does this, since the coordinator
@@ -24,7 +23,7 @@ pub(super) fn check_member(context: &RequestContext<'_>, group_id: &str, member_
         return Ok(());
     }
     // Wait for a reset in progress, or the member could rejoin the group that is about to be deleted.
-    block_in_place(|| drop(context.broker.metadata.lock()));
+    context.broker.metadata.wait_for_lock_holder();
     // Create the offsets topic now, which may save the member a FindCoordinator. If this fails, FindCoordinator logs
     // why.
     context.broker.auto_create_topic(OFFSETS_TOPIC).unwrap_or_default();

@@ -21,6 +21,9 @@ mod records;
 mod replicas;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod samples;
+mod stale_reads;
+#[cfg(test)]
+mod strict_tests;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -31,7 +34,7 @@ use authorization::RequiredAcls;
 pub(crate) use context::ClientSession;
 use context::RequestContext;
 use handler::{ApiEntry, Handler};
-pub(crate) use pipeline::{Outcome, dispatch};
+pub(crate) use pipeline::{COMMAND_CLIENT_ID, Outcome, dispatch};
 pub(crate) use table::served_apis;
 
 use crate::security::acl::{AclOperation, Resource};

@@ -36,6 +36,7 @@ impl Broker {
     /// Expires the sessions of the group's members that have no open connection. Returns how many, or None if there is
     /// no such group.
     pub async fn expire_disconnected_members(&self, id: &str) -> Result<Option<usize>, ErrorCode> {
+        self.group_coordinator.finish_loading(id);
         let expired = self.group_coordinator.write(id, |groups, context| {
             // This runs under the shard's lock, so that no member can join between this check and the expiry.
             let connected = self.member_connections.connected_members();

@@ -14,7 +14,8 @@ mod transactions;
 
 use std::ops::Range;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -39,7 +40,7 @@ use crate::log::{Storage, StorageError};
 use crate::replica_manager::{FetchSessionCache, ReplicaManager};
 use crate::services::Services;
 use crate::task::{HandoffMutex, TaskGroup};
-use crate::wire::{BrokerId, KafkaError, ProducerId};
+use crate::wire::{BrokerId, ErrorCode, KafkaError, ProducerId};
 
 /// What every broker of a cluster is started with.
 #[derive(Clone)]
@@ -73,6 +74,8 @@ pub(crate) struct Broker {
     pub root_log_level: Mutex<&'static str>,
     config: watch::Sender<Arc<BrokerConfig>>,
     producer_ids: HandoffMutex<Range<i64>>,
+    /// When a producer id was first asked for. It is set only under `ottla.propagation.delay.ms`.
+    producer_ids_requested: OnceLock<Instant>,
 }
 
 impl Broker {
@@ -96,6 +99,8 @@ impl Broker {
 
         // The metadata may have changed during recovery. From here until the broker follows it, it cannot.
         let mut metadata_lock = metadata.lock();
+        // A broker that is back before its session has timed out may have lost writes too, so it leaves its ISRs first.
+        metadata_lock.change(|transaction| transaction.fence_if_crashed(id))?;
         replica_manager.remove_unassigned(&metadata.image())?;
         let config = metadata.image().broker_config(id, &static_config);
         let group_coordinator_config = Arc::new(group::GroupCoordinatorConfig::from_config(&config));
@@ -125,6 +130,7 @@ impl Broker {
             root_log_level: Mutex::new("INFO"),
             config: watch::Sender::new(Arc::new(config)),
             producer_ids: HandoffMutex::new(0..0),
+            producer_ids_requested: OnceLock::new(),
         });
         metadata_lock.change(|transaction| transaction.register_broker(registration))?;
         broker.brokers.insert(broker.clone());
@@ -199,10 +205,18 @@ impl Broker {
         })?
     }
 
+    /// Returns an unused producer id. Kafka's broker asks the controller for its first block only when a client needs an
+    /// id, and tells that client to retry. This does so too under `ottla.propagation.delay.ms`.
     pub fn next_producer_id(&self) -> Result<ProducerId, KafkaError> {
+        if let Some(delay) = self.metadata.propagation_delay() {
+            let now = self.host.now().instant;
+            if now < *self.producer_ids_requested.get_or_init(|| now) + delay {
+                return Err(ErrorCode::CoordinatorLoadInProgress.into());
+            }
+        }
         let mut block = self.producer_ids.lock();
         if block.is_empty() {
-            *block = self.metadata.change(|transaction| transaction.allocate_producer_ids())?;
+            *block = self.metadata.change_ahead(|transaction| transaction.allocate_producer_ids())?;
         }
         block.start += 1;
         Ok(ProducerId(block.start - 1))

@@ -238,6 +238,7 @@ fn verification_error(error: ErrorCode, version: i16) -> KafkaError {
         }
         ErrorCode::ConcurrentTransactions if version < FIRST_VERSION_WITH_TRANSACTION_V2 => "CONCURRENT_TRANSACTIONS",
         ErrorCode::NetworkException => "NETWORK_EXCEPTION",
+        ErrorCode::CoordinatorLoadInProgress => "COORDINATOR_LOAD_IN_PROGRESS",
         ErrorCode::CoordinatorNotAvailable => "COORDINATOR_NOT_AVAILABLE",
         ErrorCode::NotCoordinator => "NOT_COORDINATOR",
         _ => return error.into(),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 
 use super::Broker;
+use super::transactions::DelayedMarkers;
 use crate::replica_manager::ReplicaPeers;
 use crate::wire::BrokerId;
 
@@ -14,6 +15,7 @@ pub(crate) struct BrokerRegistry {
     brokers: RwLock<BTreeMap<BrokerId, Arc<Broker>>>,
     /// The same brokers' replica managers, for replication.
     pub replica_peers: Arc<ReplicaPeers>,
+    pub delayed_markers: DelayedMarkers,
 }
 
 impl BrokerRegistry {

@@ -1,9 +1,9 @@
 //! The sessions of crashed brokers, which decide how long Metadata responses still list them.
 //!
-//! Kafka lists a killed broker until `broker.session.timeout.ms` has passed. Ottla moves leaders and coordinators at
-//! once, but lists the broker for just as long, which is how Kafka shows a broker during a controlled shutdown.
-//! librdkafka depends on this: it looks for a group's new coordinator only after a connection to the old one fails, and
-//! it stops connecting to a broker that Metadata leaves out.
+//! Kafka lists a killed broker until `broker.session.timeout.ms` has passed. Without `--strict`, Ottla moves leaders
+//! and coordinators at once, but lists the broker for just as long, which is how Kafka shows a broker during a
+//! controlled shutdown. librdkafka depends on this: it looks for a group's new coordinator only after a connection to the
+//! old one fails, and it stops connecting to a broker that Metadata leaves out.
 
 use std::collections::BTreeMap;
 use std::time::Instant;
@@ -19,10 +19,13 @@ use crate::wire::BrokerId;
 pub(super) struct CrashTimes(Mutex<BTreeMap<BrokerId, Instant>>);
 
 impl CrashTimes {
-    /// Records the time of each crash among the records that are about to be applied.
-    pub fn record_crashes(&self, records: &[MetadataRecord], now: Instant) {
+    /// Records the time of each crash among the records that are about to be applied to `image`.
+    pub fn record_crashes(&self, image: &MetadataImage, records: &[MetadataRecord], now: Instant) {
         for record in records {
-            if let MetadataRecord::FenceBroker { broker, controlled_shutdown: false } = record {
+            if let MetadataRecord::BrokerCrashed { broker }
+            | MetadataRecord::FenceBroker { broker, controlled_shutdown: false } = record
+                && image.is_running(*broker)
+            {
                 self.0.lock().insert(*broker, now);
             }
         }

@@ -52,6 +52,23 @@ impl MetadataTransaction<'_> {
         self.remove_from_isrs(broker);
     }
 
+    /// Records a crash. The broker is fenced at once, except under `--strict`, where [`Self::fence_if_crashed`] follows
+    /// when its session has timed out.
+    pub fn record_crash(&mut self, broker: BrokerId) {
+        if self.image.broker_defaults.is_strict() {
+            self.records.push(MetadataRecord::BrokerCrashed { broker });
+        } else {
+            self.fence_broker(broker, ShutdownKind::Unclean);
+        }
+    }
+
+    /// Fences a broker that has crashed and is not fenced yet.
+    pub fn fence_if_crashed(&mut self, broker: BrokerId) {
+        if self.image.is_up(broker) && !self.image.is_running(broker) {
+            self.fence_broker(broker, ShutdownKind::Unclean);
+        }
+    }
+
     pub fn unregister_broker(&mut self, broker: BrokerId) -> Result<(), KafkaError> {
         if !self.image.brokers.contains_key(&broker) {
             let message = format!("Broker ID {broker} is not currently registered");

@@ -91,6 +91,18 @@ impl<'a> MetadataTransaction<'a> {
         self.change_partitions(|builder| builder.before.leader.is_none() || !builder.before.elr.is_empty());
     }
 
+    /// Follows a config change. Kafka leaves an unclean election that the change allows to its periodic check, and so
+    /// does `--strict`.
+    pub(super) fn reevaluate_after_config_change(&mut self) {
+        if !self.image.broker_defaults.is_strict() {
+            return self.reevaluate_partitions();
+        }
+        self.change_partitions(|builder| {
+            builder.election = Election::Online;
+            !builder.before.elr.is_empty()
+        });
+    }
+
     /// Calls `edit` with a new change for each partition, and records the changes for which it returns true.
     pub(super) fn change_partitions(&mut self, mut edit: impl FnMut(&mut PartitionChangeBuilder<'a>) -> bool) {
         for topic in self.image.topics() {

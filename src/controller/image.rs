@@ -148,6 +148,15 @@ impl MetadataImage {
         self.brokers.get(&broker).is_some_and(|broker| !broker.fenced)
     }
 
+    /// Like [`Self::is_up`], but false for a crashed broker that is not fenced yet.
+    pub fn is_running(&self, broker: BrokerId) -> bool {
+        self.brokers.get(&broker).is_some_and(RegisteredBroker::is_running)
+    }
+
+    pub fn running_broker_count(&self) -> usize {
+        self.brokers.values().filter(|broker| broker.is_running()).count()
+    }
+
     pub fn live_brokers(&self) -> impl Iterator<Item = &BrokerRegistration> {
         self.brokers.values().filter(|broker| !broker.fenced).map(|broker| &broker.registration)
     }
@@ -177,12 +186,6 @@ impl MetadataImage {
             endpoint.port = address.port;
         }
         Some(endpoint)
-    }
-
-    /// Returns the broker that clients are told is the controller. Any live broker handles admin requests, so this is
-    /// the first one.
-    pub fn controller_id(&self) -> Option<BrokerId> {
-        self.live_brokers().next().map(|broker| broker.id)
     }
 
     /// Returns the topic's effective `min.insync.replicas`. Callers cap it at a partition's number of replicas.
@@ -220,6 +223,9 @@ impl MetadataImage {
                 let missed_deletions = BTreeSet::new();
                 let state = RegisteredBroker { registration, fenced: false, crashed: false, missed_deletions };
                 self.brokers.insert(state.registration.id, state);
+            }
+            MetadataRecord::BrokerCrashed { broker } => {
+                self.brokers.entry(broker).and_modify(|state| state.crashed = true);
             }
             MetadataRecord::FenceBroker { broker, controlled_shutdown } => {
                 if let Some(state) = self.brokers.get_mut(&broker) {
@@ -269,8 +275,8 @@ impl MetadataImage {
     }
 
     fn add_topic(&mut self, topic: TopicImage) {
-        // A live broker finishes each metadata change before the next is stored, so its earlier deletions are done.
-        self.brokers.values_mut().filter(|broker| !broker.fenced).for_each(|broker| broker.missed_deletions.clear());
+        // A running broker has deleted a topic before one of the same name is stored, and before it halts.
+        self.brokers.values_mut().filter(|broker| broker.is_running()).for_each(|it| it.missed_deletions.clear());
         self.partition_count += topic.partitions.len();
         if topic.name.contains('.') {
             self.dotted_topic_names.insert(topic.name.replace('.', "_"), topic.name.clone());
@@ -339,6 +345,12 @@ impl MetadataImage {
             _ => None,
         });
         self.advertised_listeners = advertised.collect();
+    }
+}
+
+impl RegisteredBroker {
+    fn is_running(&self) -> bool {
+        !self.fenced && !self.crashed
     }
 }
 

@@ -66,14 +66,15 @@ impl MetadataLog {
         Ok(Self { log, snapshot_bytes, needs_sync })
     }
 
-    pub fn append(&mut self, records: &[MetadataRecord], now_ms: i64) -> Result<(), StorageError> {
+    /// Appends the records as one batch, and returns their encoded size.
+    pub fn append(&mut self, records: &[MetadataRecord], now_ms: i64) -> Result<usize, StorageError> {
         let encode = |record| serde_json::to_vec(record).expect("every map in a record has text keys");
         let values: Vec<_> = records.iter().map(encode).collect();
         self.log.append_at_end(batch::build(values.iter().map(|value| (None, Some(&value[..]))), now_ms, None))?;
         self.needs_sync |= records.iter().any(|record| {
             matches!(record, MetadataRecord::CreateTopic { configs, .. } | MetadataRecord::Configs { configs, .. } if has_flush_config(configs))
         });
-        Ok(())
+        Ok(values.iter().map(Vec::len).sum())
     }
 
     /// See [`Log::missing_segment`].

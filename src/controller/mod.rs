@@ -6,7 +6,8 @@
 //! 1. An operation, which is a method of [`MetadataTransaction`], reads the current [`MetadataImage`] and produces
 //!    [`MetadataRecord`]s. It does no I/O.
 //! 2. The [`MetadataLog`] stores those records as one batch.
-//! 3. The records are applied to the image, and a [`MetadataDelta`] tells the brokers what changed.
+//! 3. The records are applied to the image, and a [`MetadataDelta`] tells the brokers what changed. Under
+//!    `ottla.propagation.delay.ms` the brokers get them later than the controller.
 //!
 //! The image changes only by applying stored records, so a restart runs the same code as normal operation.
 
@@ -20,7 +21,9 @@ mod features;
 mod image;
 mod memory_usage;
 mod metadata_log;
+mod pending_change;
 mod placement;
+mod propagation;
 mod quotas;
 mod reassignment;
 mod record;
@@ -34,6 +37,7 @@ pub(crate) use election::{Election, IsrChange};
 pub(crate) use features::UpgradeType;
 pub(crate) use image::{MetadataDelta, MetadataImage, TopicImage};
 pub(crate) use metadata_log::MetadataLog;
+pub(crate) use pending_change::{PendingChange, TopicChange};
 pub(crate) use quotas::{NameFilter, QuotaFilter};
 pub(crate) use reassignment::ReplicationFactorChange;
 pub(crate) use record::{

@@ -1,16 +1,27 @@
 //! Chooses the brokers for a new partition's replicas. Kafka's `StripedReplicaPlacer` starts at a random broker, but
-//! this is deterministic.
+//! this is deterministic: it takes turns, or follows `ottla.placement.seed`.
 
 use std::collections::BTreeMap;
 
 use super::MetadataImage;
 use super::topics::bad_assignment;
+use crate::config::broker_keys;
+use crate::host::Random;
+use crate::java;
 use crate::wire::{BrokerId, ErrorCode, KafkaError};
 
 #[derive(Clone, Copy)]
 struct Candidate<'a> {
     id: BrokerId,
     rack: Option<&'a str>,
+}
+
+/// Returns the turn at which `ottla.placement.seed` starts a topic's partitions, if it is set. It depends on the name, and
+/// not on the order in which topics are created, so that a seed repeats a run whose clients race.
+pub(super) fn seeded_turn(image: &MetadataImage, topic: &str) -> Option<usize> {
+    let seed = image.broker_defaults.get(broker_keys::OTTLA_PLACEMENT_SEED)?;
+    let random = Random::from_seed((seed ^ (i64::from(java::string_hash(topic)) << 32)) as u64);
+    Some(random.in_range(0..usize::from(u16::MAX)))
 }
 
 /// Returns the replicas for `count` new partitions. Leaders are assigned round-robin, continuing after the `placed`

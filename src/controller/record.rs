@@ -37,6 +37,11 @@ pub(crate) enum MetadataRecord {
     /// A broker has started, and is unfenced.
     #[serde(rename = "register")]
     RegisterBroker(BrokerRegistration),
+    /// A broker has crashed, and stays unfenced until its session has timed out. Only `--strict` waits for that.
+    #[serde(rename = "crash")]
+    BrokerCrashed {
+        broker: BrokerId,
+    },
     /// A broker has stopped or crashed.
     #[serde(rename = "fence")]
     FenceBroker {

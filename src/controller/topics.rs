@@ -120,7 +120,7 @@ impl MetadataTransaction<'_> {
             self.check_partition_limit(topic.layout.partition_count(self.image))?;
         }
         let partitions =
-            if topic.layout.assignments.is_empty() { self.place(&topic.layout) } else { self.assign(&topic.layout) }?;
+            if topic.layout.assignments.is_empty() { self.place(topic) } else { self.assign(&topic.layout) }?;
         let created = TopicImage::new(TopicId::random(self.random), topic.name.as_str().into(), configs, partitions);
         self.add_within_limit([created.clone().into()])?;
         self.added_partitions += created.partitions.len();
@@ -150,7 +150,7 @@ impl MetadataTransaction<'_> {
                 .zip(assignments)
                 .map(|(index, assigned)| self.assigned_partition(index, assigned, Some(replicas)))
                 .collect::<Result<_, _>>()?,
-            None => self.placed_partitions(added, replicas)?,
+            None => self.placed_partitions(name, added, replicas)?,
         };
         self.added_partitions += added;
         self.records.push(MetadataRecord::AddPartitions { topic: topic.id, partitions });
@@ -228,7 +228,7 @@ impl MetadataTransaction<'_> {
         self.image.partition_count + self.added_partitions
     }
 
-    fn place(&self, layout: &TopicLayout) -> Result<Vec<PartitionRegistration>, KafkaError> {
+    fn place(&self, NewTopic { name, layout, .. }: &NewTopic) -> Result<Vec<PartitionRegistration>, KafkaError> {
         let replicas = layout.effective_replication_factor(self.image);
         if replicas < 1 {
             let message = "Replication factor must be larger than 0, or -1 to use the default value.";
@@ -238,13 +238,20 @@ impl MetadataTransaction<'_> {
             let message = "Number of partitions was set to an invalid non-positive value.";
             return Err(KafkaError::new(ErrorCode::InvalidPartitions, message));
         }
-        self.placed_partitions(layout.partition_count(self.image), replicas as usize).map_err(|error| {
+        self.placed_partitions(name, layout.partition_count(self.image), replicas as usize).map_err(|error| {
             KafkaError::new(error.code, format!("Unable to replicate the partition {replicas} time(s): {error}"))
         })
     }
 
-    fn placed_partitions(&self, count: usize, replicas: usize) -> Result<Vec<PartitionRegistration>, KafkaError> {
-        let placed = placement::place(self.image, self.partition_count(), count, replicas)?;
+    fn placed_partitions(
+        &self,
+        name: &str,
+        count: usize,
+        replicas: usize,
+    ) -> Result<Vec<PartitionRegistration>, KafkaError> {
+        let existing = self.image.topic(name).map_or(0, |topic| topic.partitions.len());
+        let turn = placement::seeded_turn(self.image, name).map_or(self.partition_count(), |first| first + existing);
+        let placed = placement::place(self.image, turn, count, replicas)?;
         Ok(placed.into_iter().filter_map(|replicas| self.new_partition(replicas)).collect())
     }
 

@@ -17,6 +17,7 @@ pub(crate) use request::{
     CloseReason, CompletedRequest, InjectedFault, InjectedFaults, RequestDetails, RequestOutcome, VersionedApi,
 };
 
+use crate::controller::PendingChange;
 use crate::wire::{LeaderEpoch, Offset, TopicId, TopicPartition};
 
 /// Metrics, findings, and two to spare. A fixed array lets [`EventBus::emit`] run without a lock.
@@ -91,6 +92,18 @@ pub(crate) enum Event<'a> {
     },
     /// ListOffsets has returned any other offset, such as the earliest or that of a timestamp.
     OtherOffsetListed {
+        client_id: &'a str,
+        partition: &'a TopicPartition,
+    },
+
+    /// A request has been served from old metadata, while a change that bears on it was on its way to the brokers.
+    StaleMetadataRead {
+        client_id: &'a str,
+        api_key: i16,
+        change: &'a PendingChange,
+    },
+    /// ListOffsets has returned the latest offset of a partition whose transaction marker is held back.
+    EndOffsetListedBeforeMarker {
         client_id: &'a str,
         partition: &'a TopicPartition,
     },

@@ -1,9 +1,7 @@
 //! The fault injector, which holds a cluster's faults and decides which of them fire for each request.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -32,10 +30,6 @@ struct InjectorState {
     added: BTreeMap<u64, FaultEntry>,
     /// The faults of `--chaos`, which users can neither list nor clear.
     chaos: Vec<FaultEntry>,
-    /// How long Metadata hides a new topic, for `--chaos`. `hidden_topics` has the time at which each one becomes
-    /// visible.
-    new_topic_delay: Option<Duration>,
-    hidden_topics: BTreeMap<Arc<str>, Instant>,
     next_reset: CancellationToken,
 }
 
@@ -117,23 +111,6 @@ impl FaultInjector {
             }
             actions
         })
-    }
-
-    /// From now on, Metadata reports a new topic as unknown for `delay` after its creation.
-    pub fn delay_new_topics(&self, delay: Duration) {
-        self.state.lock().new_topic_delay = Some(delay);
-    }
-
-    pub fn on_topic_created(&self, name: &Arc<str>, now: Instant) {
-        let mut state = self.state.lock();
-        if let Some(delay) = state.new_topic_delay {
-            state.hidden_topics.retain(|_, until| *until > now);
-            state.hidden_topics.insert(name.clone(), now + delay);
-        }
-    }
-
-    pub fn hides_topic(&self, name: &str, now: Instant) -> bool {
-        self.state.lock().hidden_topics.get(name).is_some_and(|until| *until > now)
     }
 
     /// Changes the state under the lock, then recomputes `any_active`.

@@ -37,7 +37,7 @@ pub(super) async fn metrics(State(cluster): State<Arc<ClusterState>>) -> String 
         family("sent_bytes_total", "Bytes of responses.", by_api(|api| api.sent_bytes)),
         family("errors_total", "Error codes in responses: one for each item that failed.", errors),
         family("group_lag", "The high watermark less a group's committed offset.", lags),
-        family("brokers_up", "Brokers that are up.", [(Vec::new(), image.live_brokers().count() as i64)]),
+        family("brokers_up", "Brokers that are up.", [(Vec::new(), image.running_broker_count() as i64)]),
         family("partitions", "All partitions.", partitions(|_| true)),
         family(
             "under_replicated_partitions",

@@ -52,7 +52,8 @@ impl Partition {
     }
 
     pub(super) fn submit_isr_change(&self, change: &IsrChange) -> Result<(), KafkaError> {
-        self.context.metadata.change(|transaction| transaction.alter_isr(change))??;
+        // If an earlier change to this partition is still on its way, the controller rejects this one by its epoch.
+        self.context.metadata.change_ahead(|transaction| transaction.alter_isr(change))??;
         tracing::debug!("the ISR of {} is now {:?}", self.name, change.isr);
         Ok(())
     }

@@ -1,10 +1,9 @@
 //! The facilities that all brokers of a cluster share: the host, limits, the authorizer, injected faults and the event bus.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use crate::config::AuthorizerSettings;
-use crate::controller::{MetadataDelta, MetadataListener, MetadataRecord};
+use crate::controller::{MetadataDelta, MetadataListener};
 use crate::event::{Event, EventBus};
 use crate::fault::FaultInjector;
 use crate::host::Host;
@@ -47,14 +46,6 @@ impl Services {
 }
 
 impl MetadataListener for Services {
-    fn on_records_stored(&self, records: &[MetadataRecord], now: Instant) {
-        for record in records {
-            if let MetadataRecord::CreateTopic { name, .. } = record {
-                self.faults.on_topic_created(name, now);
-            }
-        }
-    }
-
     fn on_delta_applied(&self, changes: &MetadataDelta) {
         if !changes.topics.is_empty() || !changes.deleted.is_empty() {
             self.events.emit(Event::TopicsChanged);

@@ -383,6 +383,8 @@ fn one_request_creates_only_so_many_topics_by_naming_them() {
     let request = MetadataRequest::default().with_topics(Some(named.into()));
     let mut partitions = || Vec::from_iter(client.call(9, &request).topics.iter().map(|topic| topic.partitions.len()));
 
+    // The request that creates a topic does not describe it.
+    assert_eq!(partitions(), [0, 0, 0, 3]);
     assert_eq!(partitions(), [2, 2, 0, 3]);
     assert_eq!(partitions(), [2, 2, 2, 3]);
 }

@@ -20,5 +20,6 @@ mod run;
 mod security;
 mod serve;
 mod stdin;
+mod strict;
 mod support;
 mod token;

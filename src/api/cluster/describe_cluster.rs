@@ -36,7 +36,7 @@ impl Handler for DescribeClusterRequest {
         let operations = context.authorized_operations(self.include_cluster_authorized_operations, Resource::Cluster);
         Ok(DescribeClusterResponse::default()
             .with_cluster_id(text(&image.cluster_id))
-            .with_controller_id(wire_broker_id(image.controller_id()))
+            .with_controller_id(wire_broker_id(context.broker.metadata.controller_id(&image)))
             .with_brokers(brokers.collect())
             .with_cluster_authorized_operations(operations))
     }

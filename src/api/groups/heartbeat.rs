@@ -7,7 +7,7 @@ use kafka_protocol::messages::{HeartbeatRequest, HeartbeatResponse};
 use super::{member_identity, require_group_id};
 use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource, evicted_members};
 use crate::fault::FaultFilter;
-use crate::wire::KafkaError;
+use crate::wire::{ErrorCode, KafkaError};
 
 impl Handler for HeartbeatRequest {
     const VERSIONS: RangeInclusive<i16> = 0..=4;
@@ -26,13 +26,17 @@ impl Handler for HeartbeatRequest {
         let group_id = require_group_id(&self.group_id)?;
         let member = member_identity(&self.member_id, &self.group_instance_id);
         evicted_members::check_member(context, group_id, &self.member_id)?;
-        context
+        let outcome = context
             .broker
             .group_coordinator
             .write(group_id, |shard, operation| {
                 shard.classic_group_heartbeat(operation, group_id, member, self.generation_id)
             })
-            .await??;
+            .await;
+        // While it is loading, Kafka lets every member carry on.
+        if !matches!(outcome, Err(ErrorCode::CoordinatorLoadInProgress)) {
+            outcome??;
+        }
         Ok(HeartbeatResponse::default())
     }
 

@@ -30,7 +30,7 @@ impl Handler for ListGroupsRequest {
         let may_describe = |resource: Resource<'_>| context.session.is_authorized(AclOperation::Describe, resource);
         let sees_all = may_describe(Resource::Cluster);
 
-        let groups = context.broker.group_coordinator.read_all(|view| view.list_groups()).await.into_iter().flatten();
+        let groups = context.broker.group_coordinator.read_all(|view| view.list_groups()).await?.into_iter().flatten();
         let matching = groups.filter(|group| {
             matches_filter(&states, group.state.name()) && matches_filter(&types, group.group_type.name())
         });

@@ -7,6 +7,7 @@
 //! | [`authorize`] | Checks the request's ACLs, which can fail the whole request or single topics and partitions |
 //! | [`faults`] | Applies the injected faults that match: delays, errors, disconnects and lost responses |
 //! | [`handle`] | Calls the handler, and encodes its response |
+//! | [`propagation`] | Under `--strict` and `--chaos`, reports a request that was served before a change reached the broker |
 //! | [`observe`] | Emits one `RequestCompleted` event, whichever step the request ended in |
 //!
 //! Every request ends in an [`Outcome`], which its connection carries out.
@@ -17,6 +18,7 @@ mod decode;
 mod faults;
 mod handle;
 mod observe;
+mod propagation;
 #[cfg(test)]
 mod tests;
 
@@ -24,6 +26,7 @@ use bytes::Bytes;
 
 use self::authenticate::AuthenticationResult;
 use self::observe::InFlightRequest;
+pub(crate) use self::propagation::COMMAND_CLIENT_ID;
 use super::{ClientSession, RequestContext, table};
 use crate::event::CloseReason;
 use crate::wire::ResponseFrame;
@@ -82,7 +85,11 @@ async fn run_steps(in_flight: &mut InFlightRequest<'_>, frame: &Bytes) -> Result
         Box::pin(faults::apply(request, &mut context, &mut in_flight.faults)).await?;
     }
 
+    let pending_changes = session.broker.metadata.pending_changes();
     let response = in_flight.response.insert(handle::handle(request, &mut context).await?);
+    if session.broker.metadata.propagation_delay().is_some() {
+        propagation::after_handler(request, &**response, &context, pending_changes);
+    }
     faults::check_lost_response(api, in_flight.faults)?;
     in_flight.is_served = true;
     handle::respond(request, &**response, context)

@@ -30,7 +30,8 @@ impl Handler for ListPartitionReassignmentsRequest {
     }
 
     async fn handle(&self, context: &mut RequestContext<'_>) -> Result<ListPartitionReassignmentsResponse, KafkaError> {
-        let image = context.broker.image();
+        // Kafka forwards this request to its controller.
+        let image = context.broker.metadata.controller_image();
         let topics = match &self.topics {
             None => image
                 .topics()

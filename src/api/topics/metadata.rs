@@ -13,7 +13,7 @@ use kafka_protocol::messages::{MetadataRequest, MetadataResponse};
 use super::log_too_few_brokers;
 use crate::api::context::ResponseAction;
 use crate::api::convert::{text, topic_name, wire_broker_id, wire_broker_ids};
-use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource, events, evicted_members};
+use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource, events, evicted_members, stale_reads};
 use crate::config;
 use crate::config::broker_keys;
 use crate::controller::{self, MetadataImage, NewTopic, PartitionRegistration, TopicImage};
@@ -86,7 +86,7 @@ impl Handler for MetadataRequest {
         Ok(MetadataResponse::default()
             .with_brokers(brokers.collect())
             .with_cluster_id(Some(text(&image.cluster_id)))
-            .with_controller_id(wire_broker_id(image.controller_id()))
+            .with_controller_id(wire_broker_id(context.broker.metadata.controller_id(&image)))
             .with_cluster_authorized_operations(operations)
             .with_topics(topics))
     }
@@ -103,6 +103,7 @@ fn name_of(topic: &MetadataRequestTopic) -> &str {
 }
 
 fn describe_all(context: &RequestContext<'_>) -> Vec<MetadataResponseTopic> {
+    stale_reads::all_topics_listed(context);
     let image = context.broker.image();
     let visible = image
         .topics()
@@ -126,12 +127,11 @@ fn describe_by_name(
         config::check_topic_name(name).map_err(|error| error.code)?;
         if may_create && creations.next().is_some() {
             auto_create(context, name)?;
+            // Kafka never waits for the creation, so only a later request finds the topic.
+            return Err(ErrorCode::UnknownTopicOrPartition);
         }
         let image = context.broker.image();
-        let known = image
-            .topic(name)
-            .filter(|_| !context.broker.services.faults.hides_topic(name, context.broker.host.now().instant));
-        known.map(|topic| describe(context, &image, topic)).ok_or(ErrorCode::UnknownTopicOrPartition)
+        image.topic(name).map(|topic| describe(context, &image, topic)).ok_or(ErrorCode::UnknownTopicOrPartition)
     };
     let names: BTreeSet<_> = requested.iter().map(name_of).collect();
     let describe_one = |name| match context.authorize(Resource::Topic(name)) {

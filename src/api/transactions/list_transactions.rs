@@ -38,7 +38,7 @@ impl Handler for ListTransactionsRequest {
             let matching = view.committed.all().filter(|(_, transaction)| matches_filters(transaction));
             Vec::from_iter(matching.map(|(id, transaction)| listing(id, transaction)))
         });
-        let listed = shards.await.into_iter().flatten().filter(|TransactionState { transactional_id: id, .. }| {
+        let listed = shards.await?.into_iter().flatten().filter(|TransactionState { transactional_id: id, .. }| {
             pattern.as_ref().is_none_or(|pattern| pattern.is_match(id.as_bytes()))
                 && context.session.authorize(AclOperation::Describe, Resource::TransactionalId(id)).is_ok()
         });

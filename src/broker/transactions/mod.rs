@@ -5,6 +5,7 @@
 //! (`markers`). The receiving broker runs each call in a task of its own, so if it crashes, the call is cancelled and
 //! the caller notices at once.
 
+mod delayed_markers;
 mod marker_evidence;
 mod markers;
 mod offsets;
@@ -15,6 +16,7 @@ use std::time::Duration;
 
 use tokio::sync::oneshot;
 
+pub(super) use self::delayed_markers::DelayedMarkers;
 pub(super) use self::marker_evidence::MarkerEvidence;
 use self::markers::MarkerAttempts;
 pub(crate) use self::markers::TxnMarker;
@@ -116,6 +118,7 @@ impl Broker {
     /// Aborts the open transaction of `id` as if it had timed out. Returns whether one was open, or None if the id is
     /// unknown.
     pub async fn expire_transaction(self: &Arc<Self>, id: &str) -> Result<Option<bool>, ErrorCode> {
+        self.transactions.runtime.finish_loading(id);
         let was_open =
             self.write_transaction(id, |coordinator, context| coordinator.abort_as_timed_out(context, id)).await?;
         if was_open == Some(true) {
@@ -134,7 +137,10 @@ impl Broker {
         // itself.
         loop {
             match self.transactions.runtime.next_event().await {
-                TransactionEvent::Prepared(id) => drop(self.start_writing_markers(&id)),
+                TransactionEvent::Prepared(id) => match self.metadata.propagation_delay() {
+                    None => drop(self.start_writing_markers(&id)),
+                    Some(delay) => self.spawn(|broker| broker.delay_markers(delay, id)),
+                },
                 TransactionEvent::TimedOut { id, timeout_ms } => {
                     tracing::info!("aborting the transaction of {id:?}: it was open for more than {timeout_ms} ms");
                 }
@@ -142,8 +148,8 @@ impl Broker {
         }
     }
 
-    /// Runs an operation that may commit or abort a transaction, and then waits briefly for the markers. If the
-    /// operation needs a new producer id, it is run again with one.
+    /// Runs an operation that may commit or abort a transaction, and then waits briefly for the markers, unless
+    /// they are delayed. If the operation needs a new producer id, it is run again with one.
     async fn run_and_write_markers<T>(
         self: &Arc<Self>,
         id: &str,
@@ -158,7 +164,10 @@ impl Broker {
                 })
                 .await?;
             if decided {
-                self.await_markers_briefly(id).await;
+                match self.metadata.propagation_delay() {
+                    None => self.await_markers_briefly(id).await,
+                    Some(delay) => self.clone().delay_markers(delay, id.into()).await,
+                }
             }
             match outcome {
                 Ok(value) => return Ok(value),

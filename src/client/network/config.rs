@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::security::SecurityConfig;
+use crate::api::COMMAND_CLIENT_ID;
 use crate::client::{ClientProperties, Result, require};
 use crate::config::Address;
 
@@ -47,7 +48,7 @@ impl CommonClientConfig {
         require(!request_timeout.is_zero(), "a time-out must be at least 1 ms")?;
         Ok(Self {
             bootstrap,
-            client_id: properties.take_raw("client.id").unwrap_or_else(|| "ottla".to_owned()),
+            client_id: properties.take_raw("client.id").unwrap_or_else(|| COMMAND_CLIENT_ID.to_owned()),
             security: SecurityConfig::from_properties(properties, &hooks)?,
             send_buffer: properties.take::<i32>("send.buffer.bytes")?.and_then(|size| size.try_into().ok()),
             hooks,

@@ -50,10 +50,14 @@ impl NetworkClient {
         Ok(metadata)
     }
 
-    /// Makes one attempt to fetch the metadata of a topic that may not exist yet. A missing topic is not an error: it
-    /// has no partitions in the response.
+    /// Fetches the metadata of a topic that may not exist yet. A missing topic is not an error: it has no partitions in
+    /// the response. The request that auto-creates a topic never describes it, so a second follows without a pause.
     pub fn expected_topic_metadata(&mut self, name: &str, creation: TopicCreation) -> Result<MetadataResponse> {
-        let metadata = self.request_metadata(Some(&[name]), creation)?;
+        let mut metadata = self.request_metadata(Some(&[name]), creation)?;
+        let unknown = ErrorCode::UnknownTopicOrPartition.code();
+        if creation == TopicCreation::Allowed && metadata.topics.iter().any(|topic| topic.error_code == unknown) {
+            metadata = self.request_metadata(Some(&[name]), TopicCreation::Forbidden)?;
+        }
         match metadata.topics.iter().try_for_each(|topic| check_error(topic.error_code)) {
             Err(error) if error.code() != Some(ErrorCode::UnknownTopicOrPartition) => Err(error),
             _ => Ok(metadata),

@@ -20,8 +20,6 @@ use crate::wire::BrokerId;
 const PAUSE_MS: std::ops::Range<usize> = 200..1200;
 /// How long a broker stays down, or a response is delayed.
 const OUTAGE_MS: std::ops::Range<usize> = 50..400;
-/// How long a new topic stays unknown to clients, as it does while Kafka's metadata propagates.
-const NEW_TOPIC_DELAY: Duration = Duration::from_millis(250);
 
 const COORDINATOR_APIS: [&str; 7] = [
     "JoinGroup",
@@ -68,8 +66,7 @@ impl Chaos {
 
     /// Spawns the task that runs the schedule of `seed` until the cluster shuts down.
     pub fn start(lifecycle: &Arc<BrokerLifecycle>, seed: u64) {
-        tracing::warn!("chaos: seed {seed}; a new topic stays unknown for {}", HumanDuration(NEW_TOPIC_DELAY));
-        lifecycle.services.faults.delay_new_topics(NEW_TOPIC_DELAY);
+        tracing::warn!("chaos: seed {seed}");
         let chaos = Self::new(lifecycle);
         let brokers = lifecycle.broker_ids();
         lifecycle.tasks.spawn(async move {
@@ -96,7 +93,7 @@ impl Chaos {
             })?,
             // At most one broker is down at a time. If the test has taken one down, leave it so and skip this step.
             ChaosStep::Restart { .. }
-                if self.metadata.image().live_brokers().count() < self.lifecycle.broker_ids().len() => {}
+                if self.metadata.image().running_broker_count() < self.lifecycle.broker_ids().len() => {}
             ChaosStep::Restart { broker, abruptly, down } => {
                 if abruptly {
                     self.lifecycle.crash_broker(broker).await?

@@ -113,6 +113,7 @@ async fn commit(
         transaction: None,
         offsets,
     };
+    broker.group_coordinator.finish_loading(&id);
     match broker.group_coordinator.write(&id, |groups, step| groups.commit_offsets(step, &id, commit)).await? {
         Err(ErrorCode::UnknownMemberId) => Ok(Some(false)),
         outcomes => outcomes?.into_iter().collect::<Result<(), _>>().map(|()| Some(true)),

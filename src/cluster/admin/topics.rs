@@ -24,7 +24,7 @@ impl TopicAdmin {
         self.lifecycle.check_serving()?;
         check_not_internal(&topic.name)?;
         block_in_place(|| {
-            self.metadata.change(|transaction| transaction.create_topic(topic).map(drop).map_err(to_control_error))
+            self.metadata.change_now(|transaction| transaction.create_topic(topic).map(drop).map_err(to_control_error))
         })?
     }
 
@@ -77,7 +77,7 @@ impl TopicAdmin {
     ) -> Result<(), ControlError> {
         self.lifecycle.check_serving()?;
         block_in_place(|| {
-            self.metadata.change(|transaction| {
+            self.metadata.change_now(|transaction| {
                 let id = transaction.image.topic(name).ok_or_else(|| ControlError::no_topic(name))?.id;
                 change(transaction, id)
             })

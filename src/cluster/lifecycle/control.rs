@@ -31,7 +31,7 @@ impl BrokerLifecycle {
     pub async fn stop_broker(&self, id: BrokerId) -> Result<(), ControlError> {
         let mut slot = self.lock_slot(id).await?;
         if slot.broker.is_some() {
-            self.metadata.change(|transaction| transaction.fence_broker(id, ShutdownKind::Controlled))?;
+            self.metadata.change_now(|transaction| transaction.fence_broker(id, ShutdownKind::Controlled))?;
         }
         if let Some(broker) = slot.halt().await {
             block_in_place(|| broker.close());
@@ -48,7 +48,8 @@ impl BrokerLifecycle {
     pub(super) async fn crash_slot(&self, slot: &mut BrokerSlot) -> Result<(), ControlError> {
         let id = slot.identity.registration.id;
         if slot.halt().await.is_some() {
-            self.metadata.change(|transaction| transaction.fence_broker(id, ShutdownKind::Unclean))?;
+            self.metadata.change_now(|transaction| transaction.record_crash(id))?;
+            self.schedule_fencing(id);
             tracing::info!("broker {id} crashed");
         }
         Ok(())
@@ -62,7 +63,8 @@ impl BrokerLifecycle {
         let settled = |image: &MetadataImage| {
             let mut held =
                 image.topics().flat_map(|topic| &topic.partitions).filter(|state| state.replicas.contains(&id));
-            !image.is_up(id) || held.all(|state| state.leader.is_none() || state.isr.contains(&id))
+            let has_no_leader = |leader: Option<BrokerId>| leader.is_none_or(|leader| !image.is_running(leader));
+            !image.is_running(id) || held.all(|state| has_no_leader(state.leader) || state.isr.contains(&id))
         };
         tokio::time::timeout(CATCH_UP_TIMEOUT, self.metadata.wait_until(settled)).await.map_err(|_| {
             ControlError::Conflict(format!("broker {id} is running, but has not caught up within {CATCH_UP_TIMEOUT:?}"))
@@ -106,9 +108,13 @@ impl BrokerLifecycle {
     /// Makes the broker the leader of a partition. Fails unless it is in the ISR.
     pub async fn lead(&self, id: BrokerId, topic: &str, index: i32) -> Result<(), ControlError> {
         let _slot = self.lock_slot(id).await?;
-        self.metadata.change(|transaction| {
+        self.metadata.change_now(|transaction| {
             let found = transaction.image.topic(topic).ok_or_else(|| ControlError::no_topic(topic))?;
             let state = found.partition(index).ok_or_else(|| ControlError::no_partition(found, index))?;
+            // Under `--strict`, a crashed broker is in its ISRs until its session has timed out.
+            if state.isr.contains(&id) && !transaction.image.is_running(id) {
+                return Err(ControlError::Conflict(format!("broker {id} is down: start it first")));
+            }
             let (what, others) = match transaction.elect_leader(topic, index, Some(Election::Preferred(id))) {
                 Err(error) if error.code != ErrorCode::ElectionNotNeeded && state.replicas.contains(&id) => {
                     ("in-sync replicas", &state.isr)

@@ -28,7 +28,7 @@ impl BrokerLifecycle {
 
     /// Whether at least one broker is up.
     pub fn is_serving(&self) -> bool {
-        self.metadata.image().live_brokers().next().is_some()
+        self.metadata.image().running_broker_count() > 0
     }
 
     pub fn check_serving(&self) -> Result<(), ControlError> {
@@ -46,7 +46,7 @@ impl BrokerLifecycle {
         }
         for id in self.slots.keys() {
             let dir = files::broker_dir(&self.dir, *id);
-            let is_up = || self.metadata.image().is_up(*id);
+            let is_up = || self.metadata.image().is_running(*id);
             // Removing the directory of a broker that is down is allowed: it is how a test simulates a lost disk.
             if is_up() && is_missing(&dir) && is_up() {
                 disk.mark_lost(&dir);

@@ -5,6 +5,7 @@
 //! id. In a Kafka deployment this is the job of whatever supervises the broker processes.
 
 mod control;
+mod delays;
 mod health;
 mod identity;
 mod slot;
@@ -207,8 +208,8 @@ impl BrokerLifecycle {
     /// Records this start in the metadata log, and recovers every broker. No client can connect yet.
     pub(super) async fn recover_all(&self, settings: &ClusterSettings) -> anyhow::Result<()> {
         let users = ScramUser::from_settings(settings)?;
-        self.metadata.change(|transaction| transaction.record_startup(settings.cluster_id.as_deref()))?;
-        self.metadata.change(|transaction| transaction.replace_startup_users(users))?;
+        self.metadata.change_now(|transaction| transaction.record_startup(settings.cluster_id.as_deref()))?;
+        self.metadata.change_now(|transaction| transaction.replace_startup_users(users))?;
         for slot in self.slots.values() {
             self.recover(&mut *slot.lock().await)?;
         }

@@ -7,6 +7,7 @@
 //! Events do not wait for a commit, so a shard whose followers lag delays no event.
 
 mod events;
+mod loading;
 mod reads;
 
 use std::collections::BTreeMap;
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::oneshot;
 
 use self::events::EventQueue;
+use self::loading::LoadDelay;
 use self::reads::CommittedSnapshot;
 use super::shard::{CoordinatorRecord, CoordinatorShard, DeferredReplyId, OperationContext, OperationResult};
 use crate::controller::{MetadataDelta, MetadataImage};
@@ -47,6 +49,7 @@ struct ShardContext<M: CoordinatorShard> {
     partition: Arc<Partition>,
     /// The leader epoch in which this broker became the partition's leader.
     coordinator_epoch: LeaderEpoch,
+    load_delay: Option<LoadDelay>,
     loaded: HandoffMutex<Option<LoadedShard<M>>>,
 }
 
@@ -94,7 +97,7 @@ impl<M: CoordinatorShard> CoordinatorRuntime<M> {
         tokio::task::consume_budget().await;
         self.events.wait_for_room().await;
         let pending =
-            self.run_operation(&*self.shard_for(key)?, |loaded, context| operation(&mut loaded.state, context))?;
+            self.run_operation(&*self.active_shard_for(key)?, |loaded, context| operation(&mut loaded.state, context))?;
         self.await_commit(pending).await
     }
 
@@ -107,7 +110,7 @@ impl<M: CoordinatorShard> CoordinatorRuntime<M> {
     ) -> Result<M::Reply, ErrorCode> {
         self.events.wait_for_room().await;
         let (sender, reply) = oneshot::channel();
-        self.run_operation(&*self.shard_for(key)?, |loaded, context| {
+        self.run_operation(&*self.active_shard_for(key)?, |loaded, context| {
             loaded.last_reply_id += 1;
             loaded.deferred.insert(DeferredReplyId(loaded.last_reply_id), sender);
             operation(&mut loaded.state, context, DeferredReplyId(loaded.last_reply_id));
@@ -198,7 +201,11 @@ impl<M: CoordinatorShard> CoordinatorRuntime<M> {
         let Some(topic) = topic else { return };
         for partition in topic.indexed_partitions().filter_map(|(index, _)| self.replicas.get((topic.id, index))) {
             let has_records = partition.lock().replica.log_end_offset() > 0;
-            if has_records && let Ok(shard) = self.shard_of(partition) {
+            // An empty shard is loaded when it is first needed, unless its load delay has to begin now.
+            let is_delayed = self.replicas.context.metadata.propagation_delay().is_some();
+            if (has_records || is_delayed)
+                && let Ok(shard) = self.shard_of(partition)
+            {
                 drop(self.run_operation(&shard, |_, _| ()));
             }
         }
@@ -218,10 +225,9 @@ impl<M: CoordinatorShard> CoordinatorRuntime<M> {
         if !shards.get(&index).is_some_and(|shard| {
             shard.coordinator_epoch == coordinator_epoch && Arc::ptr_eq(&shard.partition, &partition)
         }) {
-            shards.insert(
-                index,
-                Arc::new(ShardContext { partition, coordinator_epoch, loaded: HandoffMutex::new(None) }),
-            );
+            let load_delay = self.start_load_delay();
+            let loaded = HandoffMutex::new(None);
+            shards.insert(index, Arc::new(ShardContext { partition, coordinator_epoch, load_delay, loaded }));
         }
         Ok(shards[&index].clone())
     }

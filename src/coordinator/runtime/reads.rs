@@ -36,7 +36,7 @@ impl<M: CoordinatorShard> CoordinatorRuntime<M> {
         // One request may name any number of keys, so yield to other connections now and then.
         tokio::task::consume_budget().await;
         self.events.wait_for_room().await;
-        let shard = self.shard_for(key)?;
+        let shard = self.active_shard_for(key)?;
         let latest = self.read_latest(&shard, &read)?;
         if let Some(value) = once_committed(latest, self.now() + MAX_COMMIT_WAIT).await {
             return Ok(value);
@@ -49,10 +49,12 @@ impl<M: CoordinatorShard> CoordinatorRuntime<M> {
         self.read_snapshot(&shard, &read)
     }
 
-    /// Reads the committed state of every active shard. Shards that cannot be loaded are left out.
-    pub async fn read_all<T>(&self, read: impl Fn(ReadView<'_, M>) -> T) -> Vec<T> {
+    /// Reads the committed state of every active shard. Shards that cannot be loaded are left out. Fails while one
+    /// is loading.
+    pub async fn read_all<T>(&self, read: impl Fn(ReadView<'_, M>) -> T) -> Result<Vec<T>, ErrorCode> {
         self.events.wait_for_room().await;
         let shards: Vec<_> = self.shards.lock().values().cloned().collect();
+        shards.iter().try_for_each(|shard| self.check_active(shard))?;
         let deadline = self.now() + MAX_COMMIT_WAIT;
         let mut values = Vec::new();
         let started: Vec<_> = shards.iter().map(|shard| self.read_latest(shard, &read)).collect();
@@ -60,7 +62,7 @@ impl<M: CoordinatorShard> CoordinatorRuntime<M> {
             let Ok(latest) = latest else { continue };
             values.extend(once_committed(latest, deadline).await.or_else(|| self.read_snapshot(shard, &read).ok()));
         }
-        values
+        Ok(values)
     }
 
     /// Reads the state at the end of the log. The value is None if the shard already has a snapshot, because its

@@ -82,7 +82,7 @@ fn bytes_transferred(cluster: &ClusterState) -> [u64; 2] {
 fn figures(stats: &ReplicaStats, brokers: usize) -> Markup {
     let topics: Vec<_> = stats.image.topics().filter(|topic| !controller::is_internal(&topic.name)).collect();
     let totals = TopicTotals::of(stats, topics.iter().copied());
-    let up = stats.image.live_brokers().count();
+    let up = stats.image.running_broker_count();
     let partitions = topics.iter().flat_map(|topic| &topic.partitions);
     let state = match brokers.saturating_sub(up) {
         0 => badge(Tone::Good, "All up"),

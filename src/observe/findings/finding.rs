@@ -61,6 +61,8 @@ pub enum FindingKind {
     RejectedRequests,
     /// Clients fetch metadata and never arrive at the advertised address.
     UnreachableAddress,
+    /// Under `--strict` or `--chaos`, a client was answered before an acknowledged change had reached the broker.
+    StaleRead,
 }
 
 /// How much a finding matters.
@@ -104,7 +106,7 @@ impl Finding {
 }
 
 impl FindingKind {
-    const ALL: [Self; 11] = [
+    const ALL: [Self; 12] = [
         Self::IdleConsumers,
         Self::UnevenAssignment,
         Self::HotPartition,
@@ -116,6 +118,7 @@ impl FindingKind {
         Self::OpenTransaction,
         Self::RejectedRequests,
         Self::UnreachableAddress,
+        Self::StaleRead,
     ];
 
     /// Parses a kind's name on the command line, in any letter case. The error suggests the nearest name.
@@ -130,7 +133,11 @@ impl FindingKind {
 
     fn severity(self) -> Severity {
         match self {
-            Self::IdleConsumers | Self::UnevenAssignment | Self::HotPartition | Self::SkippedRecords => Severity::Note,
+            Self::IdleConsumers
+            | Self::UnevenAssignment
+            | Self::HotPartition
+            | Self::SkippedRecords
+            | Self::StaleRead => Severity::Note,
             Self::UnfedTopic
             | Self::DuplicateRecords
             | Self::LostRecords

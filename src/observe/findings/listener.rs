@@ -9,7 +9,7 @@ use super::lost_records::{Acknowledgement, Loss};
 use super::rejected_requests::{self, RejectedRequest};
 use super::text::truncate_name;
 use super::unreachable_address::{self, ClientHost};
-use super::{Findings, duplicate_records, hot_partition};
+use super::{Findings, duplicate_records, hot_partition, stale_read};
 use crate::broker::GroupEventListener;
 use crate::coordinator::group;
 use crate::event::{AcknowledgedBatch, CompletedRequest, Event, EventListener, FetchPosition, FetchPositions};
@@ -69,11 +69,24 @@ impl EventListener for Findings {
                 rules.skipped_records.on_other_offset(client_id, &partition.topic, partition.partition);
             }),
 
-            Event::TopicAutoCreated { topic } => self.with_rules(|rules, _| rules.unfed_topic.on_auto_created(topic)),
+            Event::StaleMetadataRead { client_id, api_key, change } => {
+                self.with_rules(|rules, store| rules.stale_read.on_stale_metadata(store, client_id, api_key, change));
+            }
+            Event::EndOffsetListedBeforeMarker { client_id, partition } => {
+                self.with_rules(|_, store| stale_read::on_end_offset_before_marker(store, client_id, partition));
+            }
+
+            Event::TopicAutoCreated { topic } => self.with_rules(|rules, _| {
+                rules.stale_read.on_auto_created(topic);
+                rules.unfed_topic.on_auto_created(topic);
+            }),
             Event::TopicsChanged => self.with_rules(|rules, _| rules.rebalance_storm.on_topics_changed()),
             Event::TopicDeleted { topic_id, topic, partition_count } => {
                 self.lost_records.remove_topic(topic_id, partition_count);
-                self.with_rules(|rules, _| rules.unfed_topic.remove_topic(topic));
+                self.with_rules(|rules, _| {
+                    rules.stale_read.remove_topic(topic);
+                    rules.unfed_topic.remove_topic(topic);
+                });
             }
             Event::BecameLeader { topic_id, partition, leader_epoch, log_end_offset } => {
                 let key = (topic_id, partition.partition);

@@ -25,6 +25,7 @@ mod rebalance_history;
 mod rebalance_storm;
 mod rejected_requests;
 mod skipped_records;
+mod stale_read;
 mod store;
 mod text;
 mod unfed_topic;
@@ -71,6 +72,7 @@ struct Rules {
     rebalance_storm: rebalance_storm::RebalanceStormRule,
     rejected_requests: rejected_requests::RejectedRequestsRule,
     skipped_records: skipped_records::SkippedRecordsRule,
+    stale_read: stale_read::StaleReadRule,
     unfed_topic: unfed_topic::UnfedTopicRule,
     unreachable_address: unreachable_address::UnreachableAddressRule,
     /// Keyed by group id. It is not a rule, but it reads the same events and is reset with them.
