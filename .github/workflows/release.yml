@@ -180,7 +180,7 @@ jobs:
     env:
       GH_REPO: ${{ github.repository }}
       GH_TOKEN: ${{ github.token }}
-      # Some Testcontainers modules read the tag as a Confluent release. 8.1 is the one that holds Kafka 4.1.
+      # Some Testcontainers modules read the tag as a Confluent release. This one has Kafka 4, and so KRaft.
       ALIAS: 8.1.0
     steps:
       - uses: docker/login-action@v4

@@ -20,6 +20,8 @@ CACHE = Path(os.environ.get("OTTLA_COMPAT_CACHE", COMPAT / ".cache")).resolve()
 KAFKA = COMPAT / "kafka"
 # The releases of Kafka that Ottla answers as. The first is the default.
 RELEASES = ["4.1", "4.4", "3.9"]
+# The release whose tools the suites use, whatever the broker is. Ottla's commands follow them.
+TOOLS_RELEASE = "4.1"
 CONFLUENT_KAFKA = "confluent-kafka==2.16.2"
 
 
@@ -75,13 +77,13 @@ def java_peer(pom: Path) -> list[str]:
     return ["java", "-XX:TieredStopAtLevel=1", "-cp", f"{home}:{home / 'libs/*'}"]
 
 
-def install_kafka(*options: str) -> None:
-    subprocess.run([KAFKA, *options, "install"], check=True)
+def install_kafka(version: str = TOOLS_RELEASE) -> None:
+    subprocess.run([KAFKA, "--version", version, "install"], check=True)
 
 
 def kafka_tool(name: str, *arguments: str | Path) -> Command:
     """Returns the command line of one of Kafka's tools, such as `kafka-topics`."""
-    return [KAFKA, "tool", name, *arguments]
+    return [KAFKA, "--version", TOOLS_RELEASE, "tool", name, *arguments]
 
 
 def cached(name: str, inputs: Iterable[str], make: Callable[[Path], None]) -> Path:

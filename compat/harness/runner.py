@@ -42,7 +42,7 @@ def main() -> int:
             subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
             return 0 if run_suite(options.isolated, options) else 1
         if options.kafka:
-            install_kafka("--version", options.kafka_version)
+            install_kafka(options.kafka_version)
         else:
             os.environ["OTTLA_BIN"] = str(ottla_binary())
         missed = [name for name in options.suites if not install_and_run(name)]

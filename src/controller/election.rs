@@ -1,9 +1,11 @@
 //! Leader elections and ISR changes, like Kafka's `PartitionChangeBuilder`.
 //!
 //! The leader is elected from the ISR or, once the ISR is empty, from the eligible leader replicas (the ELR, KIP-966).
-//! Members of both have every committed record. Any other choice is an unclean election, and may lose records.
+//! Members of both have every committed record. Without that feature, the ISR keeps its last member instead. Any other
+//! choice is an unclean election, and may lose records.
 
 use super::{MetadataRecord, MetadataTransaction, PartitionRegistration, TopicImage};
+use crate::release::features::ELIGIBLE_LEADER_REPLICAS_VERSION;
 use crate::wire::{BrokerId, ErrorCode, KafkaError, LeaderEpoch, TopicId};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -129,7 +131,13 @@ impl<'a> MetadataTransaction<'a> {
     /// record and returns true if the partition changed.
     pub(super) fn record_partition_change(&mut self, mut builder: PartitionChangeBuilder<'_>) -> bool {
         builder.complete_reassignment();
-        builder.update_elr();
+        // An ISR that was emptied while the feature was on keeps its ELR until it has a leader again.
+        let has_elr = self.image.feature_level(ELIGIBLE_LEADER_REPLICAS_VERSION) > 0 || builder.before.isr.is_empty();
+        if has_elr {
+            builder.update_elr();
+        } else if builder.after.isr.is_empty() {
+            builder.after.isr.clone_from(&builder.before.isr);
+        }
         let fencing_change = builder.fencing_change;
         builder.choose_leader(|broker| match fencing_change {
             Some(FencingChange::Fence(id)) if id == broker => false,
@@ -139,6 +147,10 @@ impl<'a> MetadataTransaction<'a> {
         let PartitionChangeBuilder { topic, index, before, mut after, .. } = builder;
         if after.isr.len() >= self.image.min_isr(topic).min(after.replicas.len()) {
             after.elr.clear();
+        }
+        if !has_elr {
+            after.elr.clear();
+            after.last_known_leader = None;
         }
         debug_assert!(after.leader.is_none_or(|leader| after.isr.contains(&leader)), "the leader is not in the ISR");
         debug_assert!(!after.elr.iter().any(|replica| after.isr.contains(replica)), "the ELR overlaps the ISR");

@@ -34,12 +34,28 @@ impl MetadataTransaction<'_> {
                 KafkaError::new(ErrorCode::InvalidUpdateVersion, message)
             })?;
         }
-        // A level that is in force is not stored, or it would hold under the releases whose initial level is higher.
-        let changes = updates.iter().filter(|(name, (level, _))| *level != self.image.feature_level(name));
-        let records =
-            changes.map(|(name, (level, _))| MetadataRecord::FeatureLevel { name: (*name).to_owned(), level: *level });
-        self.records.extend(records);
+        updates.iter().for_each(|(name, (level, _))| self.set_feature_level(name, *level));
         Ok(())
+    }
+
+    /// Sets one feature to a level, if that update is valid.
+    pub fn update_feature(
+        &mut self,
+        name: &str,
+        level: i16,
+        upgrade_type: Option<UpgradeType>,
+    ) -> Result<(), KafkaError> {
+        self.check_update(name, level, upgrade_type)
+            .map_err(|reason| KafkaError::new(ErrorCode::InvalidUpdateVersion, reason))?;
+        self.set_feature_level(name, level);
+        Ok(())
+    }
+
+    /// A level that is in force is not stored, or it would hold under the releases whose initial level is higher.
+    fn set_feature_level(&mut self, name: &str, level: i16) {
+        if level != self.image.feature_level(name) {
+            self.records.push(MetadataRecord::FeatureLevel { name: name.to_owned(), level });
+        }
     }
 
     fn check_update(&self, name: &str, level: i16, upgrade_type: Option<UpgradeType>) -> Result<(), String> {

@@ -8,6 +8,7 @@ use super::topics::bad_assignment;
 use crate::config::broker_keys;
 use crate::host::Random;
 use crate::java;
+use crate::release::switches::cluster::LOG_DIRS_CAN_BE_CORDONED;
 use crate::wire::{BrokerId, ErrorCode, KafkaError};
 
 #[derive(Clone, Copy)]
@@ -39,9 +40,11 @@ pub(super) fn place(
         return reject("All brokers are currently fenced.".to_owned());
     }
     if replicas > registered {
+        let has_cordons = image.kafka_version().has(LOG_DIRS_CAN_BE_CORDONED);
+        let or_cordoned = if has_cordons { " or some brokers have all their log directories cordoned" } else { "" };
         return reject(format!(
             "The target replication factor of {replicas} cannot be reached because only {registered} broker(s) are \
-             registered."
+             registered{or_cordoned}."
         ));
     }
     let down = image.brokers.keys().copied().filter(|broker| !image.is_up(*broker));

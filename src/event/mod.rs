@@ -14,7 +14,8 @@ use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use request::{
-    CloseReason, CompletedRequest, InjectedFault, InjectedFaults, RequestDetails, RequestOutcome, VersionedApi,
+    CloseReason, CompletedRequest, InjectedFault, InjectedFaults, RequestDetails, RequestOutcome, UnsupportedFeature,
+    UnsupportedRequest, VersionedApi,
 };
 
 use crate::controller::PendingChange;
@@ -33,6 +34,8 @@ pub(crate) enum Event<'a> {
     },
     /// A request has left the pipeline. Every request emits exactly one, however it ends.
     RequestCompleted(&'a CompletedRequest<'a>),
+    /// A request is being refused, and another `--kafka-version` would serve it.
+    RequestUnsupported(&'a UnsupportedRequest<'a>),
 
     /// Metadata or FindCoordinator has sent a client to a leader or a coordinator. The address is the one that the
     /// responding broker advertises on the connection's listener.

@@ -8,6 +8,7 @@ use kafka_protocol::protocol::VersionRange;
 
 use super::{ConnectionInfo, NonIdempotentBatch};
 use crate::fault::{RequestResource, api_name};
+use crate::release::KafkaVersion;
 use crate::wire::ErrorCode;
 
 /// A request that has left the pipeline. Its response, if it has one, is not written to the socket yet.
@@ -81,6 +82,21 @@ pub(crate) enum CloseReason {
     ClosedByHandler(VersionedApi, String),
     #[error("{0}: cannot encode the response: {1}")]
     UnencodableResponse(VersionedApi, String),
+}
+
+/// A request for something that the chosen release of Kafka lacks.
+pub(crate) struct UnsupportedRequest<'a> {
+    pub client_id: &'a str,
+    pub feature: UnsupportedFeature,
+    pub kafka_version: KafkaVersion,
+    /// The releases under which Ottla serves it. There is at least one.
+    pub available_in: Vec<KafkaVersion>,
+}
+
+pub(crate) enum UnsupportedFeature {
+    ApiVersion(VersionedApi),
+    /// KIP-848.
+    ConsumerProtocol,
 }
 
 /// A request's API key and version. It prints as `Fetch v12`.

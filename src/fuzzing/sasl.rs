@@ -38,7 +38,7 @@ pub(super) fn run(input: &[u8]) {
         connection.check_frame(Some(ApiKey::SaslAuthenticate as i16), now.instant);
         // The broker's nonce is random, so no input can contain a valid SCRAM proof for this credential.
         let credential = |_: &str, hash: ScramMechanism| Some(hash.credential(PASSWORD.as_bytes(), b"salt", 4096));
-        drop(connection.evaluate_token(token, credential, now));
+        drop(connection.evaluate_token(token, credential, now, Default::default()));
     }
 
     // Only the right password may authenticate. OAUTHBEARER is the exception, since its unsecured tokens are not

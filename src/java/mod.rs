@@ -3,6 +3,7 @@
 mod hash;
 pub(crate) mod hash_map_order;
 mod regex;
+pub(crate) mod scala_map_order;
 mod text;
 
 pub(crate) use self::hash::{string_hash, topic_partition_hash};

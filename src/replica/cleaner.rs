@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 use super::{LogConfig, ProducerStateEntry, Replica};
 use crate::log::{BatchRetention, LogSegment, RewrittenSegments, SegmentRewrite, StorageError};
+use crate::release::switches::partitions::CLEANER_KEEPS_BATCH_AT_HIGH_WATERMARK;
 use crate::wire::batch::{BatchBuilder, BatchHeader, Codec, MalformedBatch, Record, RecordBatch};
 use crate::wire::{Offset, ProducerId};
 
@@ -27,6 +28,8 @@ pub(crate) struct CompactionPlan {
     config: Arc<LogConfig>,
     now_ms: i64,
     first_dirty_offset: Offset,
+    /// The batch that ends here stays even without records, so that consumers can advance to this offset.
+    retained_end_offset: Offset,
     producers: BTreeMap<ProducerId, ProducerStateEntry>,
     /// The first offset of each aborted transaction, keyed by its producer and the offset of its marker.
     aborted: BTreeMap<(ProducerId, Offset), Offset>,
@@ -54,7 +57,9 @@ impl Replica {
         let segments = self.segments_to_compact(now_ms, mode)?;
         let rewrite = self.log.start_rewrite(segments)?;
         let aborted = self.log_state.transactions.collect_aborted_txns(0, || rewrite.end_offset());
+        let keeps_at_high_watermark = self.config.kafka_version.has(CLEANER_KEEPS_BATCH_AT_HIGH_WATERMARK);
         Some(CompactionPlan {
+            retained_end_offset: if keeps_at_high_watermark { self.high_watermark() } else { rewrite.end_offset() },
             rewrite,
             config: self.config.clone(),
             now_ms,
@@ -252,11 +257,10 @@ impl CleaningPass<'_> {
         Ok(BatchRetention::Replace(builder.finish(batch.codec().unwrap_or(Codec::None), None)))
     }
 
-    /// Whether a batch must stay even with no records. The round's last batch lets consumers advance to the end offset,
-    /// and a producer's last batch preserves its epoch and sequence number.
+    /// Whether a batch must stay even with no records. A producer's last batch preserves its epoch and sequence number.
     fn must_retain_empty_batch(&self, batch: &BatchHeader) -> bool {
         let producer = batch.producer_id().and_then(|id| self.plan.producers.get(&id));
-        batch.next_offset() == self.plan.rewrite.end_offset() || producer.is_some_and(|it| it.is_last_batch(batch))
+        batch.next_offset() == self.plan.retained_end_offset || producer.is_some_and(|it| it.is_last_batch(batch))
     }
 }
 

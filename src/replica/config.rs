@@ -1,11 +1,13 @@
 //! The topic configs that a replica uses, parsed once. Kafka's counterpart is `LogConfig`.
 
 use crate::config::{BrokerConfig, Properties, TopicConfig, broker_keys, topic_keys};
+use crate::release::KafkaVersion;
 use crate::wire::batch::Codec;
 
 /// Unless its comment says otherwise, each field is the topic config of the same name.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct LogConfig {
+    pub kafka_version: KafkaVersion,
     /// Whether `cleanup.policy` includes `compact`.
     pub compact: bool,
     /// Whether `cleanup.policy` includes `delete`.
@@ -61,6 +63,7 @@ impl LogConfig {
         let policy = config.get(topic_keys::CLEANUP_POLICY);
         let internal_segment_bytes = config.get(topic_keys::INTERNAL_SEGMENT_BYTES).filter(|bytes| *bytes >= 0);
         Self {
+            kafka_version: broker.kafka_version(),
             compact: policy.iter().any(|name| name == "compact"),
             delete: policy.iter().any(|name| name == "delete"),
             compression_type: Codec::from_config(config.get(topic_keys::COMPRESSION_TYPE)),

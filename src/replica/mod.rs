@@ -27,6 +27,7 @@ use std::sync::Arc;
 
 use crate::log::{CompletedFlush, Log, PendingFlush, Storage, StorageError};
 pub(crate) use crate::log::{ReadLimit, TimestampAndOffset};
+use crate::release::switches::partitions::OPEN_TRANSACTIONS_COVER_LATER_EPOCHS;
 use crate::wire::{KafkaError, LeaderEpoch, Offset, ProducerEpoch, ProducerId, TopicPartition};
 pub(crate) use append::LogAppendInfo;
 pub(crate) use cleaner::CompactionMode;
@@ -192,7 +193,9 @@ impl Replica {
 
     pub fn has_ongoing_transaction(&self, id: ProducerId, epoch: ProducerEpoch) -> bool {
         let producer = self.log_state.producers.get(&id);
-        producer.is_some_and(|producer| producer.epoch == epoch && producer.transaction_start.is_some())
+        let is_any_epoch = self.config.kafka_version.has(OPEN_TRANSACTIONS_COVER_LATER_EPOCHS);
+        producer
+            .is_some_and(|producer| (producer.epoch == epoch || is_any_epoch) && producer.transaction_start.is_some())
     }
 
     /// Rejects a producer whose epoch is fenced. Kafka checks this before it verifies a transaction with the

@@ -3,13 +3,16 @@
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::ConsumerGroupHeartbeatRequest;
 use ottla::FindingKind::{self, *};
 use ottla::{Fault, Finding};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::producer::{FutureRecord, Producer};
 use socket2::{Domain, Socket, Type};
 
-use crate::support::{EmbeddedCluster, Group, Protocol, TIMEOUT, block_on, eventually};
+use crate::support::requests::text;
+use crate::support::{Connection, EmbeddedCluster, Group, Protocol, TIMEOUT, block_on, eventually};
 
 const ORDERS: &str = "orders";
 const SHOP: (&str, &str) = ("client.id", "shop");
@@ -184,6 +187,37 @@ fn unreachable_address_but_not_for_a_tool() {
     });
 
     assert_says(&finding, &format!("\"shop\" at 127.0.0.1 was sent to \"{advertised}\""));
+}
+
+#[test]
+fn unsupported_version_of_the_group_protocol() {
+    let cluster = EmbeddedCluster::start(|builder| builder.kafka_version("3.9").topic(ORDERS, 1));
+    let heartbeat = ConsumerGroupHeartbeatRequest::default().with_group_id(text("billing"));
+
+    let answer = Connection::to(&cluster.bootstrap_servers()).call(0, &heartbeat);
+
+    assert_eq!(answer.error_code, ResponseError::UnsupportedVersion.code());
+    let finding = found(&cluster, UnsupportedVersion);
+    assert_says(&finding, "uses the consumer protocol (KIP-848), which Kafka 3.9 does not serve");
+    assert_says(&finding, "--kafka-version 4.1 or --kafka-version 4.4");
+}
+
+#[test]
+fn unsupported_version_of_an_api_only_if_another_release_has_it() {
+    let cluster = EmbeddedCluster::start(|builder| builder.kafka_version("4.4"));
+    let send_offset_commit = |version| {
+        let mut connection = Connection::to(&cluster.bootstrap_servers());
+        connection.send_frame(&[&[0, 8, 0, version, 0, 0, 0, 1, 0, 4], &b"shop"[..]].concat());
+        assert!(connection.is_closed());
+    };
+
+    send_offset_commit(99);
+    assert_eq!(kinds(&cluster), []);
+    send_offset_commit(1);
+
+    let finding = found(&cluster, UnsupportedVersion);
+    assert_says(&finding, "\"shop\" sent OffsetCommit v1, which Kafka 4.4 does not serve");
+    assert_says(&finding, "start Ottla with --kafka-version 3.9. If not");
 }
 
 fn subscribe(cluster: &EmbeddedCluster, topic: &str, settings: &[(&str, &str)]) -> BaseConsumer {

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from harness.broker import Broker, ottla_binary
 from harness.checks import PATIENCE_SECONDS, Miss, eventually, expect, run, running
-from harness.peers import KAFKA
+from harness.peers import KAFKA, TOOLS_RELEASE
 
 CLASSES = {
     "kafka-acls": "org.apache.kafka.tools.AclCommand",
@@ -34,7 +34,7 @@ binary = cache(ottla_binary)
 
 @contextmanager
 def jvm(scratch: Path) -> Iterator[subprocess.Popen[str]]:
-    classes = run([KAFKA, "classpath"]).strip()
+    classes = run([KAFKA, "--version", TOOLS_RELEASE, "classpath"]).strip()
     flags = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
     flags += ["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
     command = ["java", *flags, "-cp", classes, str(Path(__file__).with_name("ManyTools.java"))]

@@ -22,7 +22,7 @@ HEALTHY = True
 
 def install() -> None:
     for version in VERSIONS:
-        install_kafka("--version", version)
+        install_kafka(version)
 
 
 def checks(broker: Broker) -> Iterator[Check]:

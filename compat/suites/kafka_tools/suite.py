@@ -219,13 +219,19 @@ def cluster(tools: Tools) -> None:
 
 
 def features(tools: Tools) -> None:
-    tools.prints(
-        "features describe",
-        "Feature: metadata.version SupportedMinVersion: 3.3-IV3"
-        " SupportedMaxVersion: 4.1-IV1 FinalizedVersionLevel: 4.1-IV1",
-        "Feature: group.version SupportedMinVersion: 0"
-        " SupportedMaxVersion: 1 FinalizedVersionLevel: 1",
-    )
+    # The tools have no name for a level that their own release lacks.
+    lowest, level = {
+        "3.9": ("UNKNOWN 1", "3.9-IV0"),
+        "4.1": ("3.3-IV3", "4.1-IV1"),
+        "4.4": ("3.3-IV3", "UNKNOWN 33"),
+    }[tools.broker.release]
+    lines = [
+        f"Feature: metadata.version SupportedMinVersion: {lowest}"
+        f" SupportedMaxVersion: {level} FinalizedVersionLevel: {level}",
+        "Feature: kraft.version SupportedMinVersion: 0"
+        " SupportedMaxVersion: 1 FinalizedVersionLevel: 0",
+    ]
+    tools.prints("features describe", *lines)
     tools.refused("features upgrade --feature group.version=9", "Invalid update version 9")
 
 

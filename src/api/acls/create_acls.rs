@@ -9,8 +9,9 @@ use kafka_protocol::messages::{CreateAclsRequest, CreateAclsResponse};
 use super::{Codes, require_authorizer, require_known};
 use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource};
 use crate::config::invalid_request;
+use crate::release::switches::security::{ACL_HOSTS_MAY_BE_RANGES, ACLS_HAVE_TWO_PHASE_COMMIT};
 use crate::security::acl::{
-    ANY, AccessControlEntry, AclBinding, AclPermissionType, CLUSTER_NAME, PatternType, PatternTypeFilter,
+    ANY, AccessControlEntry, AclBinding, AclPermissionType, CLUSTER_NAME, HostRange, PatternType, PatternTypeFilter,
     ResourcePattern, ResourceType,
 };
 use crate::wire::messages::Extended;
@@ -35,7 +36,7 @@ impl Handler for Extended<CreateAclsRequest> {
             tracing::warn!("{:?} cannot create an ACL with ANY or MATCH, which are for filters", context.client_id);
             return Err(ErrorCode::UnknownServerError.into());
         }
-        let acls: Vec<_> = self.creations.iter().map(parse_acl).collect();
+        let acls: Vec<_> = self.creations.iter().map(|creation| parse_acl(context, creation)).collect();
         context.broker.metadata.change(|transaction| transaction.create_acls(acls.iter().flatten()))??;
         let results = acls.iter().map(|acl| acl.as_ref().err().map(failure).unwrap_or_default());
         Ok(Extended(CreateAclsResponse::default().with_results(results.collect())))
@@ -54,7 +55,7 @@ fn has_filter_code(creation: &AclCreation) -> bool {
     codes_of(creation).contains(&ANY) || creation.resource_pattern_type == PatternTypeFilter::MATCH
 }
 
-fn parse_acl(creation: &AclCreation) -> Result<AclBinding, KafkaError> {
+fn parse_acl(context: &RequestContext<'_>, creation: &AclCreation) -> Result<AclBinding, KafkaError> {
     let AclCreation { resource_name: name, principal, host, .. } = creation;
     let resource_type = ResourceType::from_code(creation.resource_type);
     if resource_type == Some(ResourceType::Cluster) && name.as_str() != CLUSTER_NAME {
@@ -69,10 +70,15 @@ fn parse_acl(creation: &AclCreation) -> Result<AclBinding, KafkaError> {
         name: name.to_string(),
         pattern_type: PatternType::from_code(creation.resource_pattern_type).ok_or_else(|| unknown("patternType"))?,
     };
+    let is_in_release = |operation: &AclOperation| {
+        *operation != AclOperation::TwoPhaseCommit || context.kafka_version().has(ACLS_HAVE_TWO_PHASE_COMMIT)
+    };
     let entry = AccessControlEntry {
         principal: principal.to_string(),
         host: host.to_string(),
-        operation: AclOperation::from_code(creation.operation).ok_or_else(|| unknown("operation"))?,
+        operation: AclOperation::from_code(creation.operation)
+            .filter(is_in_release)
+            .ok_or_else(|| unknown("operation"))?,
         permission: AclPermissionType::from_code(creation.permission_type).ok_or_else(|| unknown("permissionType"))?,
     };
     if !principal.contains(':') {
@@ -81,7 +87,21 @@ fn parse_acl(creation: &AclCreation) -> Result<AclBinding, KafkaError> {
              principal name)"
         )));
     }
+    if context.kafka_version().has(ACL_HOSTS_MAY_BE_RANGES) {
+        validate_host(host)?;
+    }
     Ok(AclBinding { pattern, entry })
+}
+
+fn validate_host(host: &str) -> Result<(), KafkaError> {
+    if host.is_empty() {
+        return Err(invalid_request("Host pattern cannot be null or empty"));
+    }
+    if host.contains('/') {
+        HostRange::parse(host)
+            .map_err(|reason| invalid_request(format!("Invalid CIDR notation '{host}': {reason}")))?;
+    }
+    Ok(())
 }
 
 fn failure(error: &KafkaError) -> AclCreationResult {

@@ -14,5 +14,10 @@ use crate::wire::KafkaError;
 /// Passes a client's token to the connection's SASL exchange. Returns None if the exchange expects no token.
 pub(super) fn exchange(session: &ClientSession, token: &[u8]) -> Option<Result<SaslResponse, KafkaError>> {
     let credential = |user: &str, mechanism| session.broker.image().credential(user, mechanism).cloned();
-    session.sasl.as_ref()?.lock().evaluate_token(token, credential, session.broker.host.now())
+    session.sasl.as_ref()?.lock().evaluate_token(
+        token,
+        credential,
+        session.broker.host.now(),
+        session.broker.services.kafka_version,
+    )
 }

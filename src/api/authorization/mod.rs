@@ -13,6 +13,8 @@ pub(super) use self::denials::Denials;
 pub(super) use self::required_acls::{RequiredAcl, RequiredAcls, Scope};
 use super::{AclOperation, ClientSession, RequestContext, Resource};
 use crate::coordinator::group::TopicAuthorizer;
+use crate::release::switches::configs::GROUPS_HAVE_CONFIGS;
+use crate::release::switches::security::ACL_HOSTS_MAY_BE_RANGES;
 use crate::security::acl::{StandardAuthorizer, host_address};
 use crate::wire::ErrorCode;
 
@@ -53,6 +55,7 @@ impl ClientSession {
             acls: &acls,
             principal: &self.principal,
             address: self.client_address.ip(),
+            matches_ranges: self.broker.services.kafka_version.has(ACL_HOSTS_MAY_BE_RANGES),
         }))
     }
 }
@@ -74,7 +77,11 @@ impl RequestContext<'_> {
             return 0;
         }
         let operations = resource.type_and_name().0.operations().iter();
+        let has_configs = !matches!(resource, Resource::Group(_)) || self.kafka_version().has(GROUPS_HAVE_CONFIGS);
         operations
+            .filter(|operation| {
+                has_configs || !matches!(operation, AclOperation::DescribeConfigs | AclOperation::AlterConfigs)
+            })
             .filter(|operation| self.session.is_authorized(**operation, resource))
             .map(|operation| 1 << *operation as i32)
             .sum()

@@ -13,6 +13,7 @@ use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource, 
 use crate::controller::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
 use crate::coordinator::partition_for;
 use crate::fault::FaultFilter;
+use crate::release::switches::groups::SHARE_COORDINATOR_IS_NEVER_AVAILABLE;
 use crate::wire::{ErrorCode, KafkaError};
 
 /// The wire codes of the key types.
@@ -30,6 +31,12 @@ impl Handler for FindCoordinatorRequest {
         match self.key_type {
             GROUP | TRANSACTION => {
                 keys.iter().for_each(|key| acls.require_for_items(AclOperation::Describe, resource(self.key_type, key)))
+            }
+            SHARE
+                if acls.version >= 6
+                    && acls.session.broker.services.kafka_version.has(SHARE_COORDINATOR_IS_NEVER_AVAILABLE) =>
+            {
+                acls.require_for_items(AclOperation::ClusterAction, Resource::Cluster)
             }
             SHARE if acls.version >= 6 => acls.require(AclOperation::ClusterAction, Resource::Cluster),
             _ => {}
@@ -66,6 +73,10 @@ fn find(context: &RequestContext<'_>, key_type: i8, key: &str) -> Result<Node, E
     let name = match key_type {
         GROUP => OFFSETS_TOPIC,
         TRANSACTION => TRANSACTIONS_TOPIC,
+        SHARE if context.version >= 6 && context.kafka_version().has(SHARE_COORDINATOR_IS_NEVER_AVAILABLE) => {
+            context.authorize(Resource::Cluster)?;
+            return Err(ErrorCode::CoordinatorNotAvailable);
+        }
         _ => return Err(ErrorCode::InvalidRequest),
     };
     context.authorize(resource(key_type, key))?;

@@ -5,7 +5,8 @@ use std::ops::RangeInclusive;
 use kafka_protocol::messages::{UnregisterBrokerRequest, UnregisterBrokerResponse};
 
 use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource};
-use crate::wire::{BrokerId, KafkaError};
+use crate::release::switches::cluster::UNREGISTER_BROKER_HAS_NO_MESSAGE;
+use crate::wire::{BrokerId, ErrorCode, KafkaError};
 
 impl Handler for UnregisterBrokerRequest {
     const VERSIONS: RangeInclusive<i16> = 0..=0;
@@ -14,8 +15,15 @@ impl Handler for UnregisterBrokerRequest {
         acls.require(AclOperation::Alter, Resource::Cluster);
     }
 
-    fn error_response(&self, _: &mut RequestContext<'_>, error: &KafkaError) -> UnregisterBrokerResponse {
-        UnregisterBrokerResponse::default().with_error_code(error.code.code()).with_error_message(error.wire_message())
+    fn error_response(&self, context: &mut RequestContext<'_>, error: &KafkaError) -> UnregisterBrokerResponse {
+        let response = UnregisterBrokerResponse::default().with_error_code(error.code.code());
+        // An authorization error is answered by other code, which has the message.
+        if error.code == ErrorCode::BrokerIdNotRegistered
+            && context.kafka_version().has(UNREGISTER_BROKER_HAS_NO_MESSAGE)
+        {
+            return response;
+        }
+        response.with_error_message(error.wire_message())
     }
 
     async fn handle(&self, context: &mut RequestContext<'_>) -> Result<UnregisterBrokerResponse, KafkaError> {

@@ -7,6 +7,7 @@ use crate::api::{self, RequestContext, RequiredAcls};
 use crate::broker::Broker;
 use crate::config::{AlterConfigOp, ConfigAlteration, invalid_request};
 use crate::controller::{ConfigResource, MetadataTransaction};
+use crate::release::switches::security::BROKER_CONFIGS_ARE_AUTHORIZED_FIRST;
 use crate::wire::{BrokerId, ErrorCode, KafkaError};
 
 /// The wire codes of the config operations.
@@ -69,6 +70,9 @@ impl Change<'_> {
         if self.resource_type == BROKER_LOGGER && self.incremental {
             authorized?;
             return loggers::alter(context.broker, self.name, &self.edits, validate_only);
+        }
+        if self.resource_type == BROKER && context.kafka_version().has(BROKER_CONFIGS_ARE_AUTHORIZED_FIRST) {
+            authorized?;
         }
         let resource = self.resource(context.broker)?;
         let alter = |transaction: &mut MetadataTransaction<'_>| {

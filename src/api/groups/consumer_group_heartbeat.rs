@@ -9,7 +9,10 @@ use super::{client, member_identity, require_consumer_protocol, run_with_linger,
 use crate::api::convert::text;
 use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource, evicted_members};
 use crate::coordinator::group::{Assignment, ConsumerHeartbeatParams};
+use crate::event::{Event, UnsupportedFeature, UnsupportedRequest};
 use crate::fault::FaultFilter;
+use crate::release::KafkaVersion;
+use crate::release::switches::groups::OLD_COORDINATOR_IS_THE_DEFAULT;
 use crate::wire::{ErrorCode, KafkaError, TopicId};
 
 impl Handler for ConsumerGroupHeartbeatRequest {
@@ -39,7 +42,7 @@ impl Handler for ConsumerGroupHeartbeatRequest {
 
     async fn handle(&self, context: &mut RequestContext<'_>) -> Result<ConsumerGroupHeartbeatResponse, KafkaError> {
         context.track_member(&self.member_id);
-        require_consumer_protocol(context.broker)?;
+        require_consumer_protocol(context.broker).inspect_err(|_| report_unsupported_protocol(context))?;
         let group_id = self.group_id.as_str();
         let heartbeat = heartbeat_params(self, context);
         heartbeat.validate(group_id, context.version >= 1, &context.broker.group_coordinator_config)?;
@@ -71,6 +74,19 @@ impl Handler for ConsumerGroupHeartbeatRequest {
 
     fn error_codes(response: &ConsumerGroupHeartbeatResponse) -> impl IntoIterator<Item = i16> {
         [response.error_code]
+    }
+}
+
+/// Emits the event for a consumer that is refused because of the release, and not because of a config or a feature.
+fn report_unsupported_protocol(context: &RequestContext<'_>) {
+    if context.broker.group_coordinator_config.is_old_coordinator() {
+        let available_in = KafkaVersion::ALL.into_iter().filter(|other| !other.has(OLD_COORDINATOR_IS_THE_DEFAULT));
+        context.broker.services.events.emit(Event::RequestUnsupported(&UnsupportedRequest {
+            client_id: context.client_id,
+            feature: UnsupportedFeature::ConsumerProtocol,
+            kafka_version: context.kafka_version(),
+            available_in: available_in.collect(),
+        }));
     }
 }
 

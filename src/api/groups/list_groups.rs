@@ -23,7 +23,9 @@ impl Handler for ListGroupsRequest {
     }
 
     async fn handle(&self, context: &mut RequestContext<'_>) -> Result<ListGroupsResponse, KafkaError> {
-        let states: BTreeSet<_> = self.states_filter.iter().map(|state| state.trim().to_lowercase()).collect();
+        let trims = !context.broker.group_coordinator_config.is_old_coordinator();
+        let states = self.states_filter.iter().map(|state| if trims { state.trim() } else { state.as_str() });
+        let states: BTreeSet<_> = states.map(str::to_lowercase).collect();
         let types: BTreeSet<_> = self.types_filter.iter().map(|name| name.to_lowercase()).collect();
         let matches_filter =
             |filter: &BTreeSet<String>, value: &str| filter.is_empty() || filter.contains(&value.to_lowercase());

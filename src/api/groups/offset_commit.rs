@@ -66,6 +66,7 @@ impl Handler for OffsetCommitRequest {
                 .group_coordinator
                 .write(group_id, |shard, operation| shard.commit_offsets(operation, group_id, commit))
                 .await
+                .map_err(|code| context.broker.offset_commit_error(code))
                 .flatten()
         };
         if let Ok(outcomes) = &mut outcomes {

@@ -4,6 +4,7 @@
 //! A request before version 8 is served as a batch of one group.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
@@ -120,12 +121,27 @@ async fn fetch_group_offsets(
         Ok(topics) => topics?,
         Err(code) => return Ok(group_failure(group, code, context.version)),
     };
+    if context.broker.group_coordinator_config.is_old_coordinator() {
+        topics = without_repetitions(topics);
+    }
     evicted_members::fill_missing_offsets(context, &group.group_id, &mut topics);
     events::offsets_fetched(context, &group.group_id, &topics);
     // Kafka puts the topics that did not reach the coordinator last.
     let early_errors = [ErrorCode::TopicAuthorizationFailed.code(), ErrorCode::UnknownTopicId.code()];
     topics.sort_by_key(|topic| topic.partitions.first().is_some_and(|first| early_errors.contains(&first.error_code)));
     Ok(OffsetFetchResponseGroup::default().with_group_id(group.group_id.clone()).with_topics(topics))
+}
+
+/// Keeps one entry for each partition, and one for each topic that has any.
+fn without_repetitions(topics: Vec<OffsetFetchResponseTopics>) -> Vec<OffsetFetchResponseTopics> {
+    let mut merged = BTreeMap::<_, BTreeMap<_, _>>::new();
+    for topic in topics.into_iter().filter(|topic| !topic.partitions.is_empty()) {
+        merged.entry(topic.name).or_default().extend(topic.partitions.into_iter().map(|it| (it.partition_index, it)));
+    }
+    let topics = merged.into_iter().map(|(name, partitions)| {
+        OffsetFetchResponseTopics::default().with_name(name).with_partitions(partitions.into_values().collect())
+    });
+    topics.collect()
 }
 
 fn response_size(offsets: &GroupOffsets, group: &OffsetFetchRequestGroup) -> usize {

@@ -49,7 +49,21 @@ impl<'a, P> PartitionFilter<'a, P> {
                 filter.accepted.push((key, topic.name.clone(), accepted));
             }
         }
+        if context.broker.group_coordinator_config.is_old_coordinator() {
+            filter.remove_repetitions();
+        }
         filter
+    }
+
+    /// Keeps one entry for each accepted topic, and the last for each of its partitions.
+    fn remove_repetitions(&mut self) {
+        let mut topics = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for (key, name, partitions) in std::mem::take(&mut self.accepted) {
+            topics.entry((key, name)).or_default().extend(partitions.into_iter().map(|it| ((self.index_of)(it), it)));
+        }
+        let topics =
+            topics.into_iter().map(|((key, name), partitions)| (key, name, partitions.into_values().collect()));
+        self.accepted = topics.collect();
     }
 
     /// Returns the partitions that go to the coordinator.

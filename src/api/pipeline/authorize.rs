@@ -6,6 +6,7 @@ use super::decode::DecodedRequest;
 use crate::api::authorization::{Denials, RequiredAcl, Scope};
 use crate::api::{RequiredAcls, Resource};
 use crate::fault::api_name;
+use crate::release::switches::security::DENIALS_NAME_NO_OPERATION;
 use crate::wire::KafkaError;
 
 /// Returns the parts of the request that the authorizer denies. Without an authorizer, nothing is denied.
@@ -28,7 +29,7 @@ pub(in crate::api) fn check_acls(acls: &RequiredAcls<'_>, api_key: i16) -> Denia
         for acl in for_request.filter(|acl| acl.key.resource_type == denied.key.resource_type) {
             is_allowed(acl);
         }
-        return Denials { request_error: Some(authorization_error(denied, api_key)), ..Denials::default() };
+        return Denials { request_error: Some(authorization_error(acls, denied, api_key)), ..Denials::default() };
     }
     let mut checked = BTreeSet::new();
     let mut allowed = BTreeMap::new();
@@ -41,8 +42,11 @@ pub(in crate::api) fn check_acls(acls: &RequiredAcls<'_>, api_key: i16) -> Denia
 }
 
 /// Kafka gives a message only for the cluster. It prints the request as Java objects, where this has the API's name.
-fn authorization_error(denied: &RequiredAcl, api_key: i16) -> KafkaError {
+fn authorization_error(acls: &RequiredAcls<'_>, denied: &RequiredAcl, api_key: i16) -> KafkaError {
     let resource = denied.key.resource();
-    let message = format!("Request {} needs {} permission.", api_name(api_key), denied.operation);
+    let message = match acls.session.broker.services.kafka_version.has(DENIALS_NAME_NO_OPERATION) {
+        true => format!("Request {} is not authorized.", api_name(api_key)),
+        false => format!("Request {} needs {} permission.", api_name(api_key), denied.operation),
+    };
     KafkaError { code: resource.authorization_error(), message: (resource == Resource::Cluster).then_some(message) }
 }

@@ -12,7 +12,7 @@ use kafka_protocol::protocol::VersionRange;
 
 use crate::api::handler::{AnyRequest, AnyResponse, ResponseTo};
 use crate::api::{ApiEntry, ClientSession, RequiredAcls, cluster};
-use crate::event::{CloseReason, VersionedApi};
+use crate::event::{CloseReason, Event, UnsupportedFeature, UnsupportedRequest, VersionedApi};
 use crate::limit::Reservation;
 use crate::release::KafkaVersion;
 use crate::wire::messages::{ApiKey, ApiVersionsRequest, RequestHeader};
@@ -71,6 +71,25 @@ pub(super) fn unsupported_version(
         let (min, max) = entry.versions(kafka_version).into_inner();
         Err(CloseReason::UnsupportedVersion(api, VersionRange { min, max }))
     }
+}
+
+/// Emits the event for a version that the release lacks, if another has it. ApiVersions is meant to be tried that way.
+pub(super) fn report_unsupported_version(session: &ClientSession, entry: &ApiEntry, api: VersionedApi, frame: &[u8]) {
+    let available_in = KafkaVersion::ALL.into_iter().filter(|other| entry.versions(*other).contains(&api.version));
+    let available_in: Vec<_> = available_in.collect();
+    if available_in.is_empty() || api.key == API_VERSIONS_V0.key {
+        return;
+    }
+    // The client id follows the start of the header, and has the same encoding in every version.
+    let client_id = frame.get(HEADER_START_BYTES..).and_then(<[u8]>::split_first_chunk);
+    let client_id = client_id.and_then(|(length, rest)| rest.get(..usize::try_from(i16::from_be_bytes(*length)).ok()?));
+    let services = &session.broker.services;
+    services.events.emit(Event::RequestUnsupported(&UnsupportedRequest {
+        client_id: &String::from_utf8_lossy(client_id.unwrap_or_default()),
+        feature: UnsupportedFeature::ApiVersion(api),
+        kafka_version: services.kafka_version,
+        available_in,
+    }));
 }
 
 /// Decodes a request and reserves its memory. If there is not enough, it drops the decoded request, waits, and decodes

@@ -66,6 +66,7 @@ async fn run_steps(in_flight: &mut InFlightRequest<'_>, frame: &Bytes) -> Result
     in_flight.emit_received(api);
     let kafka_version = session.broker.services.kafka_version;
     if !entry.versions(kafka_version).contains(&api.version) {
+        decode::report_unsupported_version(session, entry, api, frame);
         let response = in_flight.response.insert(decode::unsupported_version(kafka_version, entry, api)?);
         return handle::send(&**response, decode::API_VERSIONS_V0, correlation_id, Default::default());
     }

@@ -8,6 +8,7 @@ use super::isolation;
 use crate::api::convert::{count_occurrences, error_code_of, group_by_topic};
 use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, events, evicted_members};
 use crate::fault::FaultFilter;
+use crate::release::switches::partitions::LIST_OFFSETS_ANSWERS_EVERY_ENTRY;
 use crate::replica::{FetchIsolation, TimestampAndOffset};
 use crate::replica_manager::{OffsetQuery, RequiredRole};
 use crate::wire::messages::list_offsets::{
@@ -44,7 +45,7 @@ impl Handler for ListOffsetsRequest {
     }
 
     fn error_response(&self, context: &mut RequestContext<'_>, error: &KafkaError) -> ListOffsetsResponse {
-        respond(self, context.version, |_, _| Err(error.code))
+        respond(self, context, |_, _| Err(error.code))
     }
 
     async fn handle(&self, context: &mut RequestContext<'_>) -> Result<ListOffsetsResponse, KafkaError> {
@@ -56,7 +57,7 @@ impl Handler for ListOffsetsRequest {
         }
         let occurrences = count_occurrences(items(self).map(|(topic, index, _)| (topic.as_str(), index)));
         let image = context.broker.image();
-        Ok(respond(self, context.version, |topic, requested| {
+        Ok(respond(self, context, |topic, requested| {
             context.authorize_partition(topic, requested.partition_index)?;
             if occurrences[&(topic, requested.partition_index)] > 1 {
                 return Err(ErrorCode::InvalidRequest);
@@ -101,10 +102,19 @@ fn query(timestamp: i64, version: i16) -> Result<OffsetQuery, ErrorCode> {
 
 fn respond<'a>(
     request: &'a ListOffsetsRequest,
-    version: i16,
+    context: &RequestContext<'_>,
     look_up: impl Fn(&'a str, &ListOffsetsPartition) -> OffsetResult,
 ) -> ListOffsetsResponse {
-    let topics = group_by_topic(items(request)).into_iter().map(|(name, partitions)| {
+    let version = context.version;
+    let topics: Vec<(_, Vec<_>)> = if context.kafka_version().has(LIST_OFFSETS_ANSWERS_EVERY_ENTRY) {
+        let topics = request.topics.iter();
+        topics
+            .map(|topic| (&topic.name, topic.partitions.iter().map(|it| (it.partition_index, it)).collect()))
+            .collect()
+    } else {
+        group_by_topic(items(request)).into_iter().map(|(name, items)| (name, Vec::from_iter(items))).collect()
+    };
+    let topics = topics.into_iter().map(|(name, partitions)| {
         let partitions = partitions.into_iter().map(|(partition_index, requested)| ListOffsetsPartitionResponse {
             partition_index,
             ..partition_response(look_up(name, requested), version)

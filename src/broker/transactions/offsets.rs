@@ -29,6 +29,11 @@ impl Broker {
         let index = self.offsets_partition(group_id).partition;
         let partition =
             self.replica_manager.find_by_name(&self.image(), OFFSETS_TOPIC, index).map_err(coordinator_error)?;
+        if self.group_coordinator_config.is_old_coordinator() {
+            self.group_coordinator
+                .write(group_id, |groups, context| groups.ensure_group_exists(context, group_id))
+                .await??;
+        }
         let guard = self.verify_partitions_in_transaction(writer, &[(partition.clone(), NO_SEQUENCE)]).await.remove(0);
         let guard = guard.map_err(|error| match error {
             // Clients retry on this error without looking for another coordinator.
@@ -43,6 +48,17 @@ impl Broker {
             guard.check(&partition.lock(), writer.producer)?;
             groups.commit_offsets(context, group_id, commit)
         });
-        committed.await?
+        committed.await.map_err(|code| self.offset_commit_error(code))?
+    }
+
+    /// Translates the error with which the write of a commit failed. The old coordinator has its own for a batch that is too
+    /// large.
+    pub fn offset_commit_error(&self, code: ErrorCode) -> ErrorCode {
+        let is_too_large = code == ErrorCode::UnknownServerError;
+        if is_too_large && self.group_coordinator_config.is_old_coordinator() {
+            ErrorCode::InvalidCommitOffsetSize
+        } else {
+            code
+        }
     }
 }

@@ -5,17 +5,21 @@
 
 use super::classic::ClassicGroup;
 
-use super::{ClassicGroupDescription, GroupCoordinatorShard, GroupListing};
+use super::{ClassicGroupDescription, GroupCoordinatorShard, GroupListing, GroupState};
 use crate::coordinator::shard::ReadView;
 use crate::wire::KafkaError;
 
 impl ReadView<'_, GroupCoordinatorShard> {
     /// Handles DescribeGroups for one group.
     pub fn describe_classic_group(&self, group_id: &str) -> Result<ClassicGroupDescription, KafkaError> {
-        match self.classic(group_id) {
-            Some((committed, latest)) => Ok(latest.describe_committed(committed)),
-            None => self.committed.describe_classic_group(group_id),
+        let mut group = match self.classic(group_id) {
+            Some((committed, latest)) => latest.describe_committed(committed),
+            None => self.committed.describe_classic_group(group_id)?,
+        };
+        if self.latest.config.is_old_coordinator() && group.state != GroupState::Stable {
+            group.members.iter_mut().for_each(|member| member.assignment.clear());
         }
+        Ok(group)
     }
 
     /// Handles ListGroups for this shard.

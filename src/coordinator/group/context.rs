@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::timer_queue::{GroupTimer, MemberTimeout, TimerQueue, millis};
 use super::{GroupCoordinatorConfig, GroupEvent, GroupEventKind, OperationContext};
+use crate::release::switches::Switch;
 use crate::wire::Offset;
 
 /// What a group needs from its shard during one operation: somewhere to put records, replies and events, the
@@ -17,6 +18,11 @@ pub(super) struct GroupContext<'a, 'o> {
 }
 
 impl GroupContext<'_, '_> {
+    /// Whether the release that Ottla answers as has this behaviour.
+    pub fn has(&self, switch: Switch) -> bool {
+        self.config.kafka_version.has(switch)
+    }
+
     pub fn emit_event(&mut self, kind: GroupEventKind) {
         self.operation.emit(GroupEvent { group_id: self.group_id.clone(), kind });
     }

@@ -44,6 +44,9 @@ impl GroupCoordinatorShard {
             }
             group.update_membership_bytes();
         });
+        if !self.membership(group_id).is_empty() {
+            self.hidden_groups.delete(context, group_id);
+        }
     }
 
     /// Handles SyncGroup. The reply may come in a later operation.
@@ -178,7 +181,9 @@ impl GroupCoordinatorShard {
             group.membership.delete(context);
             context.emit_event(GroupEventKind::Deleted);
             Ok(())
-        })
+        })?;
+        self.hidden_groups.delete(context, group_id);
+        Ok(())
     }
 
     pub(super) fn membership(&self, group_id: &str) -> &Membership {

@@ -99,7 +99,9 @@ impl Membership {
             Self::Absent => {}
             Self::Classic(group) => {
                 group.fail_awaiting_requests(context);
-                context.operation.append(classic::record::encode(context.group_id, None));
+                if group.has_record(context.config) {
+                    context.operation.append(classic::record::encode(context.group_id, None));
+                }
                 self.apply_classic(None);
             }
             Self::Consumer(group) => {

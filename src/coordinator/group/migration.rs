@@ -16,6 +16,9 @@ use super::{
     JoinGroupResult, LeaveReason, RebalanceReason, embedded_protocol,
 };
 use crate::coordinator::shard::MetadataView;
+use crate::release::switches::groups::{
+    COMMITS_ARE_FENCED_BY_ASSIGNMENT_EPOCH, CONSUMER_GROUPS_START_AT_EPOCH_1, INVALID_LENGTHS_ARE_MALFORMED,
+};
 use crate::wire::{ErrorCode, KafkaError};
 
 impl Membership {
@@ -37,7 +40,7 @@ impl Membership {
             context.emit_event(GroupEventKind::Upgraded);
         }
         self.delete(context);
-        let mut group = ConsumerGroup::default();
+        let mut group = ConsumerGroup::at_epoch(context.has(CONSUMER_GROUPS_START_AT_EPOCH_1).into());
         records.into_iter().for_each(|record| group.write(context, record));
         group.on_loaded(context);
         *self = Self::Consumer(group);
@@ -76,7 +79,7 @@ impl Membership {
             return Ok(group.finish_classic_join(context, &join, pending));
         }
         if pending.cause.is_none() {
-            group.reconcile(context, &pending.member_id, Some(&pending.owned));
+            group.reconcile(context, &pending.member_id, Some(&pending.owned), false);
         }
         let joined = group.classic_join_result(&join, &pending.member_id);
         // Rebalance if reconciliation is unfinished. Otherwise some members would never receive their target
@@ -123,12 +126,15 @@ fn as_consumer_group(
     let mut records = Vec::new();
     for (member_id, member) in group.members() {
         let (assigned, subscription) = read_member(group, member, context)?;
-        let current = CurrentAssignment {
+        let mut current = CurrentAssignment {
             epoch,
             previous_epoch: epoch,
             assigned: assigned.clone(),
             ..CurrentAssignment::default()
         };
+        if context.has(COMMITS_ARE_FENCED_BY_ASSIGNMENT_EPOCH) {
+            current.set_assignment_epochs(|_| epoch);
+        }
         records.extend([
             ConsumerGroupRecord::MemberMetadata(member_id.clone(), Some(as_member_metadata(member, subscription))),
             ConsumerGroupRecord::TargetAssignment(member_id.clone(), Some(assigned)),
@@ -143,7 +149,7 @@ fn as_consumer_group(
     let metadata_hash = if replaces_static_member && !group.is_stable() { !metadata_hash } else { metadata_hash };
     records.extend([
         ConsumerGroupRecord::GroupEpoch(Some((epoch, metadata_hash))),
-        ConsumerGroupRecord::AssignmentEpoch(Some(epoch)),
+        ConsumerGroupRecord::AssignmentEpoch(Some((epoch, 0))),
     ]);
     Ok(records)
 }
@@ -154,8 +160,12 @@ fn read_member(
     context: &GroupContext<'_, '_>,
 ) -> Result<(Assignment, embedded_protocol::Subscription), KafkaError> {
     let malformed = |error| match error {
-        ParseError::Malformed(_) => cannot_upgrade(context, "the embedded consumer protocol is malformed"),
-        ParseError::InvalidLength(_) => ErrorCode::UnknownServerError.into(),
+        ParseError::InvalidLength(_) if !context.has(INVALID_LENGTHS_ARE_MALFORMED) => {
+            ErrorCode::UnknownServerError.into()
+        }
+        ParseError::Malformed(_) | ParseError::InvalidLength(_) => {
+            cannot_upgrade(context, "the embedded consumer protocol is malformed")
+        }
     };
     let (assigned, user_data) =
         embedded_protocol::read_assignment(&member.assignment, context.operation.metadata).map_err(malformed)?;

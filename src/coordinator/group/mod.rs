@@ -21,6 +21,7 @@ mod context;
 pub(crate) mod embedded_protocol;
 mod event;
 mod group_metadata_manager;
+mod hidden_groups;
 mod member;
 mod membership;
 mod memory_limit;
@@ -55,6 +56,7 @@ pub(crate) use consumer::{
 use context::GroupContext;
 pub(crate) use event::{GroupEvent, GroupEventKind, LeaveReason, RebalanceReason};
 pub(crate) use group_metadata_manager::GroupListing;
+use hidden_groups::HiddenGroups;
 pub(crate) use member::{ClientInfo, MemberIdentity, TopicAuthorizer};
 use membership::Membership;
 pub(crate) use offsets::{GroupOffsets, OffsetAndMetadata, OffsetCommitParams};
@@ -73,6 +75,7 @@ type OperationContext<'a> = shard::OperationContext<'a, GroupCoordinatorShard>;
 pub(crate) struct GroupCoordinatorShard {
     config: Arc<GroupCoordinatorConfig>,
     groups: BTreeMap<Arc<str>, Group>,
+    hidden_groups: HiddenGroups,
     usage: ShardUsage,
     timers: TimerQueue,
     next_retention_check: Option<Instant>,
@@ -96,6 +99,7 @@ impl GroupCoordinatorShard {
         Self {
             config,
             groups: BTreeMap::new(),
+            hidden_groups: HiddenGroups::default(),
             usage,
             timers: TimerQueue::default(),
             next_retention_check: None,
@@ -126,6 +130,9 @@ impl GroupCoordinatorShard {
         if !deleted.is_empty() {
             self.with_each_group(context, |group, context| {
                 group.offsets.delete_where(context, |partition| deleted.contains(&partition.topic));
+                if context.config.is_old_coordinator() {
+                    group.delete_if_unused(context);
+                }
             });
         }
     }

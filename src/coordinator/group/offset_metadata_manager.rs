@@ -84,8 +84,20 @@ impl GroupCoordinatorShard {
                 group.offsets.delete(context, partition);
                 Ok(())
             });
-            Ok(outcomes.collect())
+            let outcomes: Vec<_> = outcomes.collect();
+            if context.config.is_old_coordinator() && outcomes.contains(&Ok(())) {
+                group.delete_if_unused(context);
+            }
+            Ok(outcomes)
         })
+    }
+
+    /// Creates a simple group unless the group exists, as the old coordinator does first for any TxnOffsetCommit.
+    pub fn ensure_group_exists(&mut self, context: &mut OperationContext<'_>, group_id: &str) -> Result<(), ErrorCode> {
+        check_string_lengths([group_id])?;
+        self.check_count_limits(group_id, 0, 0).map_err(|error| error.code)?;
+        self.with_group(context, group_id, |group, _| group.membership.ensure_exists());
+        Ok(())
     }
 }
 
@@ -101,6 +113,11 @@ impl Group {
         if !expired.is_empty() {
             context.emit_event(GroupEventKind::OffsetsExpired { count: expired.len() });
         }
+        self.delete_if_unused(context);
+    }
+
+    /// Deletes the group if it has neither members nor offsets.
+    pub(super) fn delete_if_unused(&mut self, context: &mut GroupContext<'_, '_>) {
         if self.offsets.is_empty() && self.membership.is_empty() {
             self.membership.delete(context);
             context.emit_event(GroupEventKind::Expired);
@@ -116,12 +133,14 @@ impl Membership {
     ) -> Result<(), ErrorCode> {
         match self {
             Self::Classic(group) => group.validate_offset_commit(context, commit),
-            Self::Consumer(group) => group.validate_offset_commit(commit),
+            Self::Consumer(group) => group.validate_offset_commit(context, commit),
             Self::Absent if commit.generation < 0 => {
                 self.ensure_exists();
                 Ok(())
             }
-            Self::Absent if commit.supports_member_epoch => Err(ErrorCode::GroupIdNotFound),
+            Self::Absent if commit.supports_member_epoch && !context.config.is_old_coordinator() => {
+                Err(ErrorCode::GroupIdNotFound)
+            }
             Self::Absent => Err(ErrorCode::IllegalGeneration),
         }
     }
@@ -161,8 +180,7 @@ fn validate_offset(
     if context.operation.metadata.topic(&partition.topic).is_none() {
         return Err(ErrorCode::UnknownTopicOrPartition);
     }
-    // `offset.metadata.max.bytes` says bytes, but Kafka counts UTF-16 code units.
-    if offset_and_metadata.metadata.encode_utf16().count() > context.config.offset_metadata_max_bytes {
+    if !offset_and_metadata.has_valid_metadata(context.config) {
         return Err(ErrorCode::OffsetMetadataTooLarge);
     }
     check_string_lengths([&*offset_and_metadata.metadata])

@@ -1,7 +1,7 @@
 //! What the records of `__consumer_offsets` have in common: the record types, and the start of each key and value.
 //!
 //! The formats are Kafka's. A key has the record type, the group id and then any fields of that type. A value starts
-//! with its version. Records are written in the version that Kafka 4.1 writes, and read in every version that it reads.
+//! with its version. Records are written in the version that the chosen release writes, and read in every version.
 //! `classic`, `consumer` and `offsets` each encode and decode their own records.
 
 use anyhow::{Result, ensure};

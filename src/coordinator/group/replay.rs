@@ -39,6 +39,12 @@ impl GroupCoordinatorShard {
                 group.offsets.apply(offset, transaction, partition, value, self.high_watermark);
             }
             GroupRecord::Classic(value) => group.membership.apply_classic(value),
+            GroupRecord::Consumer(record) if self.config.is_old_coordinator() => {
+                self.hidden_groups.apply(&group_id, record);
+                if !group.offsets.is_empty() {
+                    group.membership.ensure_exists();
+                }
+            }
             GroupRecord::Consumer(record) => group.membership.apply_consumer(record),
         }
         self.usage.replace(before, group.usage(&group_id));

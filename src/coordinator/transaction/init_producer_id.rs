@@ -4,6 +4,7 @@ use super::{
     OperationContext, TRANSACTION_VERSION_FEATURE, TransactionCoordinatorShard, TransactionError, TransactionMetadata,
     TransactionStatus,
 };
+use crate::release::switches::transactions::START_TIME_OUTLIVES_ITS_PRODUCER;
 use crate::wire::schema::MAX_STRING_BYTES;
 use crate::wire::{ErrorCode, ProducerId, ProducerIdAndEpoch, TransactionVersion};
 
@@ -58,6 +59,7 @@ impl TransactionCoordinatorShard {
         let next = TransactionMetadata {
             last_producer_epoch,
             transaction_version,
+            start_ms: current.start_ms.filter(|_| self.config.kafka_version.has(START_TIME_OUTLIVES_ITS_PRODUCER)),
             ..TransactionMetadata::empty(producer, timeout_ms)
         };
         self.write(context, transactional_id, next);

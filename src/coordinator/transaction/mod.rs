@@ -35,6 +35,7 @@ pub(crate) use metadata::{TransactionMetadata, TransactionStatus};
 use super::shard::{self, CoordinatorRecord, CoordinatorShard};
 use crate::config::{BrokerConfig, broker_keys};
 use crate::limit::{Limits, Usage};
+use crate::release::KafkaVersion;
 use crate::wire::{ErrorCode, Offset, ProducerId, TopicPartition};
 
 type OperationContext<'a> = shard::OperationContext<'a, TransactionCoordinatorShard>;
@@ -61,6 +62,7 @@ pub(crate) struct TransactionCoordinatorShard {
 /// The broker configs of the transaction coordinator.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct TransactionConfig {
+    pub kafka_version: KafkaVersion,
     /// `transaction.max.timeout.ms`
     pub max_timeout_ms: i64,
     /// `transaction.abort.timed.out.transaction.cleanup.interval.ms`
@@ -97,6 +99,7 @@ impl From<ErrorCode> for TransactionError {
 impl TransactionConfig {
     pub fn from_config(config: &BrokerConfig) -> Self {
         Self {
+            kafka_version: config.kafka_version(),
             max_timeout_ms: config.get(broker_keys::TRANSACTION_MAX_TIMEOUT_MS),
             timeout_check_interval_ms: config
                 .get(broker_keys::TRANSACTION_ABORT_TIMED_OUT_TRANSACTION_CLEANUP_INTERVAL_MS),

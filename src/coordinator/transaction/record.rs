@@ -61,7 +61,8 @@ fn write(transaction: &TransactionMetadata, version: i16) -> Bytes {
         level.map(|level| (CLIENT_TRANSACTION_VERSION, SchemaWriter::tagged_field().i16(level).finish())),
     ];
     let tagged = Vec::from_iter(tagged.into_iter().flatten());
-    value.i64(transaction.last_update_ms).i64(transaction.start_ms.unwrap_or(-1)).tagged_fields(&tagged).finish()
+    let start_ms = transaction.start_ms.filter(|_| *state != TransactionStatus::Empty);
+    value.i64(transaction.last_update_ms).i64(start_ms.unwrap_or(-1)).tagged_fields(&tagged).finish()
 }
 
 fn read(value: &[u8]) -> Result<TransactionMetadata> {

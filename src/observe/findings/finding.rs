@@ -63,6 +63,8 @@ pub enum FindingKind {
     UnreachableAddress,
     /// Under `--strict` or `--chaos`, a client was answered before an acknowledged change had reached the broker.
     StaleRead,
+    /// A client asks for something that the chosen release of Kafka lacks, and that another has.
+    UnsupportedVersion,
 }
 
 /// How much a finding matters.
@@ -106,7 +108,7 @@ impl Finding {
 }
 
 impl FindingKind {
-    const ALL: [Self; 12] = [
+    const ALL: [Self; 13] = [
         Self::IdleConsumers,
         Self::UnevenAssignment,
         Self::HotPartition,
@@ -119,6 +121,7 @@ impl FindingKind {
         Self::RejectedRequests,
         Self::UnreachableAddress,
         Self::StaleRead,
+        Self::UnsupportedVersion,
     ];
 
     /// Parses a kind's name on the command line, in any letter case. The error suggests the nearest name.
@@ -144,7 +147,8 @@ impl FindingKind {
             | Self::RebalanceStorm
             | Self::OpenTransaction
             | Self::RejectedRequests
-            | Self::UnreachableAddress => Severity::Warning,
+            | Self::UnreachableAddress
+            | Self::UnsupportedVersion => Severity::Warning,
         }
     }
 }

@@ -9,7 +9,7 @@ use super::lost_records::{Acknowledgement, Loss};
 use super::rejected_requests::{self, RejectedRequest};
 use super::text::truncate_name;
 use super::unreachable_address::{self, ClientHost};
-use super::{Findings, duplicate_records, hot_partition, stale_read};
+use super::{Findings, duplicate_records, hot_partition, stale_read, unsupported_version};
 use crate::broker::GroupEventListener;
 use crate::coordinator::group;
 use crate::event::{AcknowledgedBatch, CompletedRequest, Event, EventListener, FetchPosition, FetchPositions};
@@ -20,6 +20,9 @@ impl EventListener for Findings {
         match *event {
             Event::RequestReceived { .. } => {}
             Event::RequestCompleted(request) => self.on_request_completed(request),
+            Event::RequestUnsupported(request) => {
+                self.with_rules(|_, store| unsupported_version::report(store, request))
+            }
 
             Event::AddressAdvertised { connection, client_id, host, port } => {
                 if !unreachable_address::is_same_address(host, port, connection.local_address()) {

@@ -30,6 +30,7 @@ mod store;
 mod text;
 mod unfed_topic;
 mod unreachable_address;
+mod unsupported_version;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};

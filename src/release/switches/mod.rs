@@ -3,6 +3,9 @@
 pub(crate) mod cluster;
 pub(crate) mod configs;
 pub(crate) mod groups;
+pub(crate) mod partitions;
+pub(crate) mod security;
+pub(crate) mod transactions;
 
 use super::KafkaVersion;
 

@@ -6,8 +6,8 @@ use std::fmt;
 use std::net::IpAddr;
 
 use super::{
-    AccessControlEntry, AclBinding, AclCache, AclOperation, AclPermissionType, PatternType, Resource, ResourceType,
-    WILDCARD,
+    AccessControlEntry, AclBinding, AclCache, AclOperation, AclPermissionType, HostRange, PatternType, Resource,
+    ResourceType, WILDCARD,
 };
 use crate::config::AuthorizerSettings;
 
@@ -22,6 +22,8 @@ pub(crate) struct StandardAuthorizer<'a> {
     pub acls: &'a AclCache,
     pub principal: &'a str,
     pub address: IpAddr,
+    /// Whether a host in CIDR notation matches the addresses in its range.
+    pub matches_ranges: bool,
 }
 
 /// Why an operation was denied, for the log.
@@ -73,8 +75,11 @@ impl<'a> StandardAuthorizer<'a> {
     }
 
     fn applies_to_client(&self, entry: &AccessControlEntry) -> bool {
+        let is_in_range = || HostRange::parse(&entry.host).is_ok_and(|range| range.contains(self.address));
         (entry.principal == self.principal || entry.principal == WILDCARD_PRINCIPAL)
-            && (entry.host == WILDCARD || entry.host == host_address(self.address))
+            && (entry.host == WILDCARD
+                || entry.host == host_address(self.address)
+                || (self.matches_ranges && is_in_range()))
     }
 }
 

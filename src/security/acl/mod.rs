@@ -6,6 +6,7 @@
 mod authorizer;
 mod cache;
 mod filter;
+mod host_range;
 #[cfg(test)]
 mod tests;
 mod types;
@@ -15,6 +16,7 @@ use std::fmt;
 pub(crate) use authorizer::{StandardAuthorizer, host_address};
 pub(crate) use cache::AclCache;
 pub(crate) use filter::{AclBindingFilter, PatternTypeFilter};
+pub(crate) use host_range::HostRange;
 use serde::{Deserialize, Serialize};
 pub(crate) use types::{
     ANY, AclOperation, AclPermissionType, CLUSTER_NAME, PatternType, Resource, ResourceType, WILDCARD,

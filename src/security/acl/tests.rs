@@ -25,10 +25,19 @@ fn a_host_is_compared_as_java_writes_it() {
             acls: &acls,
             principal: "User:ann",
             address: address.parse().unwrap(),
+            matches_ranges: true,
         };
         authorizer.authorize(AclOperation::Read, Resource::Topic("t")).is_ok()
     };
 
+    assert!(
+        allows("192.0.2.7/24", "192.0.2.255")
+            && allows("0.0.0.0/0", "::ffff:192.0.2.1")
+            && allows("2001:db8::/32", "2001:db8::1")
+    );
+    assert!(
+        !allows("192.0.2.0/24", "192.0.3.0") && !allows("::/0", "192.0.2.1") && !allows("192.0.2.0/33", "192.0.2.0")
+    );
     assert!(allows("192.0.2.1", "192.0.2.1") && allows("192.0.2.1", "::ffff:192.0.2.1"));
     assert!(allows("0:0:0:0:0:0:0:1", "::1") && allows("*", "::1"));
     assert!(!allows("192.0.2.1", "192.0.2.10") && !allows("::1", "::1") && !allows("localhost", "127.0.0.1"));

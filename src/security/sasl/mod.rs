@@ -17,6 +17,7 @@ use config::{Mechanism, Verifier};
 
 use super::{ScramCredential, ScramMechanism};
 use crate::host::Now;
+use crate::release::KafkaVersion;
 use crate::wire::messages::{ApiKey, api_name};
 use crate::wire::{ErrorCode, KafkaError};
 
@@ -217,6 +218,7 @@ impl SaslServerAuthenticator {
         token: &[u8],
         credential: impl FnOnce(&str, ScramMechanism) -> Option<ScramCredential>,
         now: Now,
+        kafka_version: KafkaVersion,
     ) -> Option<Result<SaslResponse, KafkaError>> {
         let SaslState::Authenticating { mechanism, pending, .. } = &mut self.state else { return None };
         let mechanism = mechanism.clone();
@@ -228,7 +230,7 @@ impl SaslServerAuthenticator {
             }
             (Verifier::Plain(users), _) => users.verify(&token),
             (Verifier::Scram(hash), _) => scram::challenge(*hash, &token, credential),
-            (Verifier::OAuthBearer(validator), _) => validator.verify(&token, now.wall_ms),
+            (Verifier::OAuthBearer(validator), _) => validator.verify(&token, now.wall_ms, kafka_version),
         };
         let response = step.and_then(|step| match step {
             MechanismStep::Challenge(response, next) => {
@@ -362,7 +364,11 @@ mod tests {
         assert_eq!(connection.check_frame(Some(ApiKey::SaslHandshake as i16), now.instant), FrameAction::Handle);
         connection.handshake("OAUTHBEARER", TokenFraming::SaslAuthenticate).0?;
         let token = format!("n,,\x01auth=Bearer {header}.{claims}.\x01\x01");
-        Ok(connection.evaluate_token(token.as_bytes(), |_, _| None, now).unwrap().unwrap().lifetime_ms)
+        Ok(connection
+            .evaluate_token(token.as_bytes(), |_, _| None, now, KafkaVersion::default())
+            .unwrap()
+            .unwrap()
+            .lifetime_ms)
     }
 
     fn clock() -> impl Fn(u64) -> Now {

@@ -1,11 +1,13 @@
 //! OAUTHBEARER (RFC 7628) with unsecured JSON web tokens, which Kafka provides for development.
 
 use base64::Engine;
-use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
+use base64::engine::general_purpose::{STANDARD_PAD_INDIFFERENT, URL_SAFE_PAD_INDIFFERENT};
 use serde_json::{Map, Value};
 
 use super::{AuthenticationFailure, MechanismStep, PendingExchange, attribute, quote_for_log, split_gs2_header};
 use crate::config::{ConfigError, Properties};
+use crate::release::KafkaVersion;
+use crate::release::switches::security::TOKENS_ARE_BASE64_URL;
 use crate::security::jaas::LoginModule;
 
 pub(super) const SEPARATOR: &str = "\x01";
@@ -50,10 +52,15 @@ impl UnsecuredValidator {
         })
     }
 
-    pub fn verify(&self, message: &str, now_ms: i64) -> Result<MechanismStep, AuthenticationFailure> {
+    pub fn verify(
+        &self,
+        message: &str,
+        now_ms: i64,
+        kafka_version: KafkaVersion,
+    ) -> Result<MechanismStep, AuthenticationFailure> {
         let (authorization_id, token) =
             parse(message).ok_or_else(|| AuthenticationFailure::new("the first message is malformed"))?;
-        match self.check(token, now_ms) {
+        match self.check(token, now_ms, kafka_version) {
             Ok((user, _)) if !["", &user].contains(&authorization_id) => {
                 Err(AuthenticationFailure::with_client_message(
                     format!(
@@ -82,8 +89,9 @@ impl UnsecuredValidator {
     }
 
     /// Validates a token. Returns its user, and its expiry time in milliseconds since the Unix epoch.
-    fn check(&self, token: &str, now_ms: i64) -> Result<(String, i64), &'static str> {
-        let claims = claims(token).ok_or("the token is not an unsecured JWT, the only kind that Ottla checks")?;
+    fn check(&self, token: &str, now_ms: i64, kafka_version: KafkaVersion) -> Result<(String, i64), &'static str> {
+        let claims =
+            claims(token, kafka_version).ok_or("the token is not an unsecured JWT, the only kind that Ottla checks")?;
         let time_ms = |name| claims.get(name).map(|seconds| seconds.as_f64().map(|seconds| seconds * 1000.0));
         let expires_ms = time_ms("exp").flatten().ok_or("the token has no number in its exp claim")?;
         let issued_ms = time_ms("iat").unwrap_or(Some(f64::MIN)).ok_or("the token has no number in its iat claim")?;
@@ -128,9 +136,10 @@ pub(crate) fn parse(message: &str) -> Option<(&str, &str)> {
 }
 
 /// Returns the claims of an unsecured JWT, `HEADER.CLAIMS.`. Returns `None` unless the header's `alg` is `none`.
-pub(crate) fn claims(token: &str) -> Option<Map<String, Value>> {
-    // Kafka 4.1 decodes with the standard Base64 alphabet, so it rejects the few tokens that contain `-` or `_`.
-    let object = |part| serde_json::from_slice::<Map<_, _>>(&STANDARD_PAD_INDIFFERENT.decode(part).ok()?).ok();
+fn claims(token: &str, kafka_version: KafkaVersion) -> Option<Map<String, Value>> {
+    let base64 =
+        if kafka_version.has(TOKENS_ARE_BASE64_URL) { URL_SAFE_PAD_INDIFFERENT } else { STANDARD_PAD_INDIFFERENT };
+    let object = |part| serde_json::from_slice::<Map<_, _>>(&base64.decode(part).ok()?).ok();
     let (header, claims) = token.strip_suffix('.')?.split_once('.')?;
     object(claims).filter(|_| object(header).is_some_and(|header| header.get("alg").is_some_and(|name| name == "none")))
 }

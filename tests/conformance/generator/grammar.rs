@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use fastrand::Rng;
 
+use crate::catalog;
 use crate::harness::syntax;
+use crate::release::KafkaVersion;
 
 /// `<usual?rare|rare>` chooses one of the rare items once in this many times.
 const RARITY: u32 = 8;
@@ -14,10 +16,13 @@ const RARITY: u32 = 8;
 pub struct Grammar(BTreeMap<String, Vec<String>>);
 
 impl Grammar {
-    pub fn read(source: &str) -> Result<Self> {
+    pub fn read(source: &str, release: KafkaVersion) -> Result<Self> {
         let mut rules = BTreeMap::<_, Vec<_>>::new();
+        for (key, api) in release.apis() {
+            rules.insert(api.to_owned(), release.api_versions(key).map(|version| version.to_string()).collect());
+        }
         for rule in syntax::lines(source)? {
-            for line in rule.children {
+            for line in alternatives(rule.children, release)? {
                 let weighted = line.text.split_once(' ').and_then(|(weight, text)| Some((weight.parse().ok()?, text)));
                 let (weight, text) = weighted.with_context(|| format!("line {}: no weight", line.number))?;
                 rules.entry(rule.text.clone()).or_default().extend(std::iter::repeat_n(text.to_owned(), weight));
@@ -57,6 +62,19 @@ impl Grammar {
         let alternatives = self.0.get(choice).with_context(|| format!("there is no rule named {choice}"))?;
         self.expand(&alternatives[random.usize(..alternatives.len())], random)
     }
+}
+
+/// Returns a rule's lines, with those of each `on` block that names this release.
+fn alternatives(lines: Vec<syntax::Line>, release: KafkaVersion) -> Result<Vec<syntax::Line>> {
+    let mut alternatives = Vec::new();
+    for line in lines {
+        match line.after("on").map(catalog::releases).transpose()? {
+            None => alternatives.push(line),
+            Some(releases) if releases.contains(&release) => alternatives.extend(line.children),
+            Some(_) => {}
+        }
+    }
+    Ok(alternatives)
 }
 
 fn items(mut text: &str) -> Vec<&str> {

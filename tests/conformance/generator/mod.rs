@@ -90,7 +90,8 @@ struct Run<'a> {
 }
 
 pub fn generate(options: &Options) -> Result<ExitCode> {
-    let grammar = Grammar::read(&std::fs::read_to_string(format!("{ROOT}/generator/grammar.txt"))?)?;
+    let grammar =
+        Grammar::read(&std::fs::read_to_string(format!("{ROOT}/generator/grammar.txt"))?, options.kafka_version)?;
     let definitions = catalog::definitions("generated")?;
     let setup = Setup {
         brokers: 1,
@@ -108,7 +109,11 @@ pub fn generate(options: &Options) -> Result<ExitCode> {
         let targets: [&dyn Target; 2] = [&kafka, &ottla];
         targets.iter().try_for_each(|target| catalog::prepare(*target, &setup, false))?;
         let run = Run { options, grammar: &grammar, definitions: &definitions, targets, counts: &counts };
-        record::in_parallel(SEQUENCES_AT_ONCE, seeds.iter().take_while(|_| goes_on()), |seed| run.check(*seed));
+        // When any topic is deleted, Kafka 3.9 drops every empty group that has no offsets, also those of other sequences.
+        let (deleting, others): (Vec<u64>, Vec<u64>) = seeds.iter().partition(|seed| run.deletes_topics(**seed));
+        for seeds in [deleting, others] {
+            record::in_parallel(SEQUENCES_AT_ONCE, seeds.into_iter().take_while(|_| goes_on()), |seed| run.check(seed));
+        }
         println!(
             "{} sequences from seed {}, {} answers compared, {} s: {} differ, {} differed only once, {} made Kafka throw",
             read(&counts.sequences),
@@ -148,6 +153,11 @@ impl Run<'_> {
                 println!("scenario seed {seed}\n  {}\n\n{error:#}\n", pair.steps.join("\n  "));
             }
         }
+    }
+
+    fn deletes_topics(&self, seed: u64) -> bool {
+        let steps = self.grammar.steps(&self.options.rule, &mut fastrand::Rng::with_seed(seed)).unwrap_or_default();
+        steps.iter().any(|step| step.starts_with("delete @") || step.starts_with("DeleteTopics"))
     }
 
     /// A step that starts with `!` names the group member that acts next.

@@ -35,7 +35,7 @@ static GENERATED_IN_TEXT: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Matches Kafka's description of a denied request, which includes threads, sockets and the addresses of Java objects.
 static DESCRIBED_REQUEST: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?-u)^Request .+ needs (\w+) permission\.$").unwrap());
+    LazyLock::new(|| Regex::new(r"(?-u)^Request .+ (needs \w+ permission|is not authorized)\.$").unwrap());
 
 #[derive(Clone)]
 pub struct Names {
@@ -137,7 +137,7 @@ impl Names {
             return text;
         }
         if field.ends_with("message") {
-            text = DESCRIBED_REQUEST.replace(&text, b"Request <request> needs $1 permission.").into_owned();
+            text = DESCRIBED_REQUEST.replace(&text, b"Request <request> $1.").into_owned();
             for id in self.topic_ids.clone().into_values() {
                 let spelled = URL_SAFE_NO_PAD.encode(id);
                 if text.windows(spelled.len()).any(|window| window == spelled.as_bytes()) {

@@ -3,9 +3,10 @@
 
 use super::names::Names;
 use super::value::Value;
+use crate::release::KafkaVersion;
 
 /// The names of the unordered lists in an API's response, at any depth.
-fn unordered(api: &str) -> &'static [&'static str] {
+fn unordered(api: &str, release: KafkaVersion) -> &'static [&'static str] {
     match api {
         "Produce" => &["responses", "partition_responses"],
         "ListOffsets" | "DeleteRecords" | "DescribeLogDirs" => &["topics", "partitions"],
@@ -22,6 +23,9 @@ fn unordered(api: &str) -> &'static [&'static str] {
         "JoinGroup" => &["members"],
         "DescribeGroups" => &["groups", "members"],
         "ListGroups" => &["groups"],
+        "OffsetCommit" | "TxnOffsetCommit" | "OffsetDelete" if release == KafkaVersion::V3_9 => {
+            &["topics", "partitions"]
+        }
         "OffsetFetch" => &["topics", "partitions"],
         "ConsumerGroupHeartbeat" => &["topic_partitions", "partitions"],
         "ConsumerGroupDescribe" => &["groups", "members", "subscribed_topic_names", "topic_partitions", "partitions"],
@@ -55,9 +59,9 @@ const KEYS: &[&str] = &[
     "client_id",
 ];
 
-pub fn sort(api: &str, response: &mut Value, names: &Names) {
+pub fn sort(api: &str, release: KafkaVersion, response: &mut Value, names: &Names) {
     response.each_field(&mut |field, value| match value {
-        Value::List(items) if items.len() > 1 && unordered(api).contains(&field) => {
+        Value::List(items) if items.len() > 1 && unordered(api, release).contains(&field) => {
             items.sort_by_cached_key(|item| key(item, names.clone()));
         }
         _ => {}

@@ -4,10 +4,11 @@ use super::codec::Codec;
 use super::names::Names;
 use super::value::Value;
 use super::{batch, layout, order};
+use crate::release::KafkaVersion;
 
 /// Decodes record sets, removes other scenarios' items, and sorts unordered lists. Ids stay unchanged, so that later
 /// steps can use them.
-pub fn normalize(api: &str, response: &mut Value, names: &mut Names) {
+pub fn normalize(api: &str, release: KafkaVersion, response: &mut Value, names: &mut Names) {
     response.each_field(&mut |field, value| match value {
         Value::Bytes(bytes) if field == "records" => *value = batch::read_all(bytes),
         // The length of the metadata log depends on everything that the cluster has done.
@@ -21,7 +22,7 @@ pub fn normalize(api: &str, response: &mut Value, names: &mut Names) {
     });
     hide_random_controller(response);
     names.learn(api, response);
-    order::sort(api, response, names);
+    order::sort(api, release, response, names);
 }
 
 pub fn to_recorded_form(response: &Value, only: &[String], names: &mut Names) -> Value {

@@ -250,7 +250,7 @@ impl<'a> Session<'a> {
                 return Ok(self.note(Value::word(CLOSED)));
             }
         };
-        response::normalize(sent.api.name, &mut answer, &mut self.names);
+        response::normalize(sent.api.name, self.target.release(), &mut answer, &mut self.names);
         let label = format!("{} v{} ", sent.api.name, sent.version.named);
         response::to_recorded_form(&answer, only, &mut self.names).print(&label, 1, &mut self.trace);
         if target::takes_effect_later(sent.api.name) {

@@ -53,6 +53,41 @@ fn the_directory_of_each_format_opens_whole() {
     }
 }
 
+/// The directory has a KIP-848 group, group configs and an open transaction of version 2, and Kafka 3.9 has none of them.
+#[test]
+fn a_directory_opens_under_each_release_and_keeps_what_that_cannot_show() {
+    for releases in [["3.9", "4.1"], ["4.1", "4.4"], ["3.9", "4.4"]] {
+        let home = WorkDir::new();
+        copy(&directories().join("format-1"), &home.path(".ottla"));
+        let [first, second] = releases.map(|release| format!("{SETTINGS} --kafka-version {release}"));
+
+        let server = home.serve(&first);
+        let client = &mut Client::new(&server.bootstrap);
+        assert_eq!(client.committed("readers"), [(0, 7)].into());
+        assert_eq!(groups(client).iter().any(|group| group.starts_with("modern")), releases[0] != "3.9");
+        server.stop();
+
+        let server = home.serve(&second);
+        check_records(&mut Client::new(&server.bootstrap));
+        check_groups_and_configs(&home, &server);
+    }
+}
+
+#[test]
+fn transactions_of_version_2_are_read_and_ended_as_kafka_3_9() {
+    let home = WorkDir::new();
+    copy(&directories().join("format-1"), &home.path(".ottla"));
+
+    let server = home.serve(&format!("{SETTINGS} --kafka-version 3.9"));
+
+    check_records(&mut Client::new(&server.bootstrap));
+}
+
+fn groups(client: &mut Client) -> Vec<String> {
+    let listed = client.send(Destination::Any, 5, &ListGroupsRequest::default(), |it| it.error_code).unwrap().groups;
+    listed.iter().map(|it| format!("{} {} {}", *it.group_id, it.group_type, it.group_state)).collect()
+}
+
 fn check_records(client: &mut Client) {
     assert_eq!(Vec::from_iter(client.consume("orders")), Vec::from_iter((2..20).map(|offset| (offset, order(offset)))));
     assert_eq!(client.partitions("orders"), Ok(Some(2)));
@@ -69,9 +104,7 @@ fn check_records(client: &mut Client) {
 fn check_groups_and_configs(home: &WorkDir, server: &Server) {
     let client = &mut Client::new(&server.bootstrap);
     assert_eq!(client.committed("readers"), [(0, 7)].into());
-    let listed = client.send(Destination::Any, 5, &ListGroupsRequest::default(), |it| it.error_code).unwrap().groups;
-    let groups: Vec<_> =
-        listed.iter().map(|it| format!("{} {} {}", *it.group_id, it.group_type, it.group_state)).collect();
+    let groups = groups(client);
     assert!(
         ["classic classic Stable", "modern consumer Stable"].iter().all(|it| groups.contains(&(*it).into())),
         "{groups:?}"

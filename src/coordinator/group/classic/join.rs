@@ -7,6 +7,7 @@ use super::{
     common_protocols,
 };
 use crate::coordinator::group::timer_queue::MemberTimeout;
+use crate::release::switches::groups::INVALID_LENGTHS_ARE_MALFORMED;
 
 use crate::coordinator::group::embedded_protocol::ParseError;
 use crate::coordinator::group::records::check_string_lengths;
@@ -123,7 +124,7 @@ impl ClassicGroup {
         if !self.supports_protocols(&join) {
             return Err(JoinGroupError::of(&join, ErrorCode::InconsistentGroupProtocol));
         }
-        if !join.needs_member_id() && join.has_corrupt_subscription() {
+        if !join.needs_member_id() && !context.has(INVALID_LENGTHS_ARE_MALFORMED) && join.has_corrupt_subscription() {
             // Kafka accepts the member, throws when the join phase ends, and leaves the whole group waiting. Fail only
             // this member instead.
             return Err(ErrorCode::UnknownServerError.into());
@@ -262,7 +263,7 @@ impl ClassicGroup {
         let can_skip_assignment = join.can_skip_assignment;
         self.replace_static_member(context, replaced_member_id, &member_id);
         self.await_join(context, &member_id, join, reply_id);
-        if self.state != ClassicGroupState::Stable || self.select_protocol() != self.protocol {
+        if self.state != ClassicGroupState::Stable || self.select_protocol(context) != self.protocol {
             return self.rebalance(context, RebalanceReason::MemberRejoined(member_id));
         }
         self.members.entry(member_id.clone()).and_modify(|member| member.awaiting_join = None);

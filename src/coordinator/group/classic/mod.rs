@@ -31,7 +31,9 @@ pub(crate) use reply::ClassicGroupReply;
 pub(crate) use sync::{SyncGroupParams, SyncGroupResult};
 
 use super::offsets::OffsetCommitParams;
-use super::{ClientInfo, GroupContext, GroupState, MemberIdentity, RebalanceReason, embedded_protocol};
+use super::{
+    ClientInfo, GroupContext, GroupCoordinatorConfig, GroupState, MemberIdentity, RebalanceReason, embedded_protocol,
+};
 use crate::wire::{ErrorCode, Offset};
 
 /// A group that uses JoinGroup, SyncGroup and Heartbeat.
@@ -109,11 +111,18 @@ pub(crate) struct ClassicGroupDescription {
 }
 
 impl ClassicGroup {
-    /// Creates an empty group and writes its first record.
+    /// Creates an empty group and writes its first record, which the old coordinator does not.
     pub fn create(context: &mut GroupContext<'_, '_>) -> Self {
         let mut group = Self::default();
-        group.write_record(context);
+        if !context.config.is_old_coordinator() {
+            group.write_record(context);
+        }
         group
+    }
+
+    /// Whether the group's deletion needs a tombstone.
+    pub fn has_record(&self, config: &GroupCoordinatorConfig) -> bool {
+        !config.is_old_coordinator() || self.generation > 0 || self.state_timestamp_ms.is_some()
     }
 
     /// Creates the classic group that replaces a downgraded consumer group. It is stable unless `rebalance` gives a
@@ -134,7 +143,7 @@ impl ClassicGroup {
             members: members.into_iter().collect(),
             ..Self::default()
         };
-        group.protocol = group.select_protocol();
+        group.protocol = group.select_protocol(context);
         group.write_record(context);
         group.leader = group.members.keys().next().cloned();
         group.on_loaded(context);

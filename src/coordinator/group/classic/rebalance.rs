@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::{ClassicGroup, ClassicGroupMember, ClassicGroupReply, ClassicGroupState, common_protocols};
 use crate::coordinator::group::timer_queue::GroupTimer;
 use crate::coordinator::group::{GroupContext, GroupEventKind, LeaveReason, MemberIdentity, RebalanceReason};
-use crate::java::hash_map_order;
+use crate::java::{hash_map_order, scala_map_order};
 use crate::wire::ErrorCode;
 
 /// The shortest extension of a join phase in which no static member has rejoined. It keeps a rebalance timeout of zero
@@ -25,8 +25,14 @@ impl ClassicGroup {
         let mut last_removed = None;
         let outcomes = members.iter().map(|identity| {
             let member_id = self.find_leaving_member(*identity)?;
+            let was_pending = self.pending_members.contains(&member_id);
             self.remove_member(context, &member_id, LeaveReason::Left);
-            last_removed = Some(member_id);
+            // The old coordinator follows each removal at once, and starts no rebalance for a pending member.
+            if !context.config.is_old_coordinator() {
+                last_removed = Some(member_id);
+            } else if !was_pending || self.is_preparing_rebalance() {
+                self.rebalance(context, RebalanceReason::MemberRemoved(member_id, LeaveReason::Left));
+            }
             Ok(())
         });
         let outcomes = outcomes.collect();
@@ -68,12 +74,16 @@ impl ClassicGroup {
 
     /// Selects the group's protocol by vote. Each member votes for its most preferred protocol among those that all
     /// members support.
-    pub(super) fn select_protocol(&self) -> Option<Arc<str>> {
+    pub(super) fn select_protocol(&self, context: &GroupContext<'_, '_>) -> Option<Arc<str>> {
         let lists = || self.members.values().map(|member| &*member.protocols);
         let candidates = common_protocols(lists());
         let votes = lists()
             .filter_map(|list| list.iter().map(|protocol| &*protocol.name).find(|name| candidates.contains(name)));
-        hash_map_order::most_voted(votes).map(Arc::from)
+        let selected = match context.config.is_old_coordinator() {
+            true => scala_map_order::most_voted(votes),
+            false => hash_map_order::most_voted(votes),
+        };
+        selected.map(Arc::from)
     }
 
     /// Removes a member or a pending member, and fails its waiting requests. The caller must start the rebalance.
@@ -126,7 +136,7 @@ impl ClassicGroup {
             return context.schedule_timer(GroupTimer::JoinPhase, self.rebalance_timeout_ms().max(MIN_EXTENSION_MS));
         }
         self.generation = self.generation.wrapping_add(1);
-        self.protocol = self.select_protocol();
+        self.protocol = self.select_protocol(context);
         if self.members.is_empty() {
             self.write_record(context);
             context.emit_event(GroupEventKind::RebalanceEnded { generation: self.generation, members: 0 });

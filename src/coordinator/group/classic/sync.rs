@@ -53,11 +53,14 @@ impl ClassicGroup {
         sync: SyncGroupParams<'_>,
         reply_id: DeferredReplyId,
     ) -> Result<(), ErrorCode> {
-        let (_, member) = self.find_member_in_generation(sync.member, sync.generation)?;
+        let (member_id, member) = self.find_member_in_generation(sync.member, sync.generation)?;
         sync.check_protocol(&self.protocol_type(), self.protocol.as_deref())?;
         match self.state {
             ClassicGroupState::Stable => {
-                context.operation.reply_after(self.record_end_offset, reply_id, self.sync_reply(member))
+                context.operation.reply_after(self.record_end_offset, reply_id, self.sync_reply(member));
+                if context.config.is_old_coordinator() {
+                    member.reschedule_session_timeout(context, member_id);
+                }
             }
             ClassicGroupState::CompletingRebalance => {}
             ClassicGroupState::Empty | ClassicGroupState::PreparingRebalance(_) => {

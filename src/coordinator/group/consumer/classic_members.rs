@@ -13,6 +13,9 @@ use crate::coordinator::group::modern::{MemberState, member_id_or_new};
 use crate::coordinator::group::timer_queue::MemberTimeout;
 use crate::coordinator::group::{Assignment, GroupContext, MemberIdentity, RebalanceReason, embedded_protocol};
 use crate::coordinator::shard::DeferredReplyId;
+use crate::release::switches::groups::{
+    ASSIGNMENTS_ARE_BATCHED, DISABLED_MIGRATION_REFUSES_CLASSIC_MEMBERS, INVALID_LENGTHS_ARE_MALFORMED,
+};
 use crate::wire::ErrorCode;
 
 /// A classic member's JoinGroup after the member was added or updated, and before the response is built.
@@ -36,11 +39,12 @@ impl ConsumerGroup {
         let validated = self.validate_classic_join(context, join)?;
         let classic =
             ClassicMemberMetadata { session_timeout_ms: join.session_timeout_ms, protocols: join.protocols.clone() };
+        let is_caught = context.has(INVALID_LENGTHS_ARE_MALFORMED);
         let subscription = embedded_protocol::read_subscription(classic.subscription(), context.operation.metadata)
-            .or(Err(ErrorCode::UnknownServerError))?;
+            .or(Err(if is_caught { ErrorCode::InconsistentGroupProtocol } else { ErrorCode::UnknownServerError }))?;
         let owner = join.member.instance_id.and_then(|instance_id| self.static_member(instance_id));
         let replaced_consumer_protocol_member = owner.is_some_and(|(_, owner)| owner.metadata.classic.is_none());
-        let cause = self.upsert_member(context, &validated, |known| MemberMetadata {
+        let update = self.upsert_member(context, &validated, |known| MemberMetadata {
             instance_id: join.member.instance_id.map(Arc::from).or(known.instance_id),
             rack_id: subscription.rack_id.or(known.rack_id),
             client: join.client.clone(),
@@ -53,7 +57,7 @@ impl ConsumerGroup {
         Ok(PendingClassicJoin {
             member_id: validated.member_id,
             owned: subscription.owned,
-            cause,
+            cause: update.cause,
             replaced_consumer_protocol_member,
         })
     }
@@ -66,8 +70,9 @@ impl ConsumerGroup {
         pending: PendingClassicJoin,
     ) -> JoinGroupResult {
         let PendingClassicJoin { member_id, owned, cause, .. } = pending;
+        let subscription_changed = cause.is_some();
         self.update_target_assignment(context, cause);
-        self.reconcile(context, &member_id, Some(&owned));
+        self.reconcile(context, &member_id, Some(&owned), subscription_changed);
         self.reschedule_session_timeout(context, &member_id);
         context.cancel_member_timeout(&member_id, MemberTimeout::Join);
         context.schedule_member_timeout(&member_id, MemberTimeout::Sync, join.rebalance_timeout_ms);
@@ -97,9 +102,9 @@ impl ConsumerGroup {
     ) -> Result<(), ErrorCode> {
         let (member_id, member, classic) = self.find_classic_member(sync.member, sync.generation)?;
         sync.check_protocol(embedded_protocol::PROTOCOL_TYPE, classic.protocol())?;
-        // A member behind the group epoch must rejoin, unless it has partitions to revoke: it needs this response to
+        // A member that is behind must rejoin, unless it has partitions to revoke: it needs this response to
         // learn which.
-        if member.current.epoch < self.group_epoch() && member.current.state != MemberState::UnrevokedPartitions {
+        if self.is_behind(context, member) && member.current.state != MemberState::UnrevokedPartitions {
             return Err(request_rejoin(context, member_id, member));
         }
         context.cancel_member_timeout(member_id, MemberTimeout::Sync);
@@ -132,7 +137,7 @@ impl ConsumerGroup {
             MemberState::UnrevokedPartitions => true,
             MemberState::UnreleasedPartitions => self.unreleased_partitions(member_id, member).is_empty(),
         };
-        if can_advance || member.current.epoch < self.group_epoch() {
+        if can_advance || self.is_behind(context, member) {
             Err(request_rejoin(context, member_id, member))
         } else {
             Ok(())
@@ -149,13 +154,24 @@ impl ConsumerGroup {
         found.map(|(member_id, _)| member_id.clone())
     }
 
+    /// Whether a JoinGroup would give the member a later epoch.
+    fn is_behind(&self, context: &GroupContext<'_, '_>, member: &ConsumerGroupMember) -> bool {
+        let is_batched = context.has(ASSIGNMENTS_ARE_BATCHED);
+        member.current.epoch < if is_batched { self.modern.assignment_epoch() } else { self.group_epoch() }
+    }
+
     fn validate_classic_join(
         &self,
         context: &GroupContext<'_, '_>,
         join: &JoinGroupParams<'_>,
     ) -> Result<ValidatedMember, JoinGroupError> {
+        if context.config.group_consumer_migration_policy.is_disabled()
+            && context.has(DISABLED_MIGRATION_REFUSES_CLASSIC_MEMBERS)
+        {
+            return Err(ErrorCode::InconsistentGroupProtocol.into());
+        }
         let member_id = member_id_or_new(join.member.member_id, context.operation.random);
-        self.check_group_size(&member_id, context.config.group_consumer_max_size).map_err(|error| error.code)?;
+        self.check_group_size(context, join.member).map_err(|error| error.code)?;
         let others = self.members().values().filter_map(|member| Some(&*member.metadata.classic.as_ref()?.protocols));
         if join.protocol_type != embedded_protocol::PROTOCOL_TYPE || !join.has_common_protocol(others) {
             return Err(ErrorCode::InconsistentGroupProtocol.into());

@@ -12,9 +12,12 @@ use crate::coordinator::group::modern::{
 };
 use crate::coordinator::group::records::check_string_lengths;
 use crate::coordinator::group::{
-    Assignment, ClientInfo, GroupContext, GroupCoordinatorConfig, MemberIdentity, TopicAuthorizer,
+    Assignment, ClientInfo, GroupContext, GroupCoordinatorConfig, MemberIdentity, RebalanceReason, TopicAuthorizer,
 };
 use crate::java::hash_map_order;
+use crate::release::switches::groups::{
+    ASSIGNOR_CHANGE_BUMPS_GROUP_EPOCH, COMMITS_ARE_FENCED_BY_ASSIGNMENT_EPOCH, KNOWN_MEMBERS_MAY_REJOIN,
+};
 use crate::wire::{ErrorCode, KafkaError, TopicId};
 
 /// Sent by a static member that leaves temporarily. It keeps this epoch, and its partitions, until it rejoins or its
@@ -184,12 +187,22 @@ impl ConsumerGroup {
         heartbeat: ConsumerHeartbeatParams<'_>,
     ) -> Result<ConsumerHeartbeatResult, KafkaError> {
         let validated = self.validate_heartbeat(context, &heartbeat)?;
-        let cause = self.upsert_member(context, &validated, |known| heartbeat.updated_metadata(known));
+        let may_change_assignor = heartbeat.assignor.is_some() && context.has(ASSIGNOR_CHANGE_BUMPS_GROUP_EPOCH);
+        let previous_assignor = may_change_assignor.then(|| self.assignor(context.config));
+        let update = self.upsert_member(context, &validated, |known| heartbeat.updated_metadata(known));
         let member_id = validated.member_id;
+        let assignor_changed = previous_assignor.is_some_and(|previous| previous != self.assignor(context.config));
+        let cause =
+            update.cause.or_else(|| assignor_changed.then(|| RebalanceReason::SubscriptionChanged(member_id.clone())));
         let previously_assigned = self.current_assignment_of(&member_id).assigned;
 
         self.update_target_assignment(context, cause);
-        self.reconcile(context, &member_id, heartbeat.owned.clone().map(Assignment::from_topics).as_ref());
+        self.reconcile(
+            context,
+            &member_id,
+            heartbeat.owned.clone().map(Assignment::from_topics).as_ref(),
+            update.subscription_changed,
+        );
         self.reschedule_session_timeout(context, &member_id);
         // Resolve regular expressions last. Kafka resolves them in the background, so newly matched topics are never in
         // this response.
@@ -210,7 +223,7 @@ impl ConsumerGroup {
         context: &GroupContext<'_, '_>,
         heartbeat: &ConsumerHeartbeatParams<'_>,
     ) -> Result<ValidatedMember, KafkaError> {
-        self.check_group_size(heartbeat.member.member_id, context.config.group_consumer_max_size)?;
+        self.check_group_size(context, heartbeat.member)?;
         let member_id = member_id_or_new(heartbeat.member.member_id, context.operation.random);
         let mut replaced_member_id = None;
         if !heartbeat.is_joining() {
@@ -220,7 +233,7 @@ impl ConsumerGroup {
                 check_instance_id_released(owner_id, owner, &member_id, instance_id)?;
                 replaced_member_id = Some(owner_id.clone());
             }
-        } else if let Some(member) = self.members().get(&member_id) {
+        } else if let Some(member) = self.members().get(&member_id).filter(|_| !context.has(KNOWN_MEMBERS_MAY_REJOIN)) {
             heartbeat.check_epoch(&member.current)?;
         }
         if let Some(regex) =
@@ -236,11 +249,15 @@ impl ConsumerGroup {
 
     /// Handles a static member that leaves temporarily. It keeps its partitions until its session expires.
     pub fn leave_temporarily(&mut self, context: &mut GroupContext<'_, '_>, member_id: &Arc<str>) {
-        let current = CurrentAssignment {
+        let mut current = CurrentAssignment {
             epoch: LEAVE_GROUP_STATIC_MEMBER_EPOCH,
             pending_revocation: Assignment::new(),
             ..self.current_assignment_of(member_id)
         };
+        if context.has(COMMITS_ARE_FENCED_BY_ASSIGNMENT_EPOCH) {
+            // Its successor starts at epoch 0.
+            current.set_assignment_epochs(|_| 0);
+        }
         self.write_current_assignment(context, member_id, current);
     }
 }

@@ -54,6 +54,14 @@ pub(super) fn heartbeat_interval_ms(context: &GroupContext<'_, '_>) -> i32 {
     )
 }
 
+pub(super) fn assignment_interval_ms(context: &GroupContext<'_, '_>) -> i32 {
+    group_config(
+        context,
+        group_keys::CONSUMER_ASSIGNMENT_INTERVAL_MS,
+        context.config.group_consumer_assignment_interval_ms,
+    )
+}
+
 /// Returns the value of a group config, or `default` if it is not set for this group.
 fn group_config(context: &GroupContext<'_, '_>, key: GroupKey<i32>, default: i32) -> i32 {
     context.operation.metadata.group_config(context.group_id, key).unwrap_or(default)

@@ -32,9 +32,9 @@ use regex_subscription::ResolvedRegex;
 use super::modern::{CurrentAssignment, ModernGroup};
 use super::offsets::OffsetCommitParams;
 use super::{GroupContext, GroupEventKind, LeaveReason, MemberIdentity, RebalanceReason};
+use crate::release::switches::groups::{COMMITS_ARE_FENCED_BY_ASSIGNMENT_EPOCH, STATIC_MEMBERS_RETURN_TO_FULL_GROUPS};
 use crate::wire::{ErrorCode, KafkaError};
 
-#[derive(Default)]
 pub(super) struct ConsumerGroup {
     modern: ModernGroup<MemberMetadata>,
     /// The topics that each subscribed regular expression matched. An expression is missing until it is resolved.
@@ -43,7 +43,23 @@ pub(super) struct ConsumerGroup {
     regexes_are_resolved: bool,
 }
 
+/// What follows from a change to a member's metadata.
+#[derive(Default)]
+struct MemberUpdate {
+    /// The reason to rebalance, if the change requires it.
+    cause: Option<RebalanceReason>,
+    subscription_changed: bool,
+}
+
 impl ConsumerGroup {
+    /// Creates a group without members, whose empty target assignment is for `epoch`.
+    pub fn at_epoch(epoch: i32) -> Self {
+        let mut modern = ModernGroup::default();
+        modern.set_group_epoch(epoch, 0);
+        modern.set_assignment_epoch(epoch, 0);
+        Self { modern, resolved_regexes: BTreeMap::new(), regexes_are_resolved: false }
+    }
+
     /// Appends a record and applies it.
     pub fn write(&mut self, context: &mut GroupContext<'_, '_>, record: ConsumerGroupRecord) {
         context.operation.append(records::encode(context.group_id, &record));
@@ -56,7 +72,10 @@ impl ConsumerGroup {
                 let (group_epoch, metadata_hash) = value.unwrap_or_default();
                 self.modern.set_group_epoch(group_epoch, metadata_hash);
             }
-            ConsumerGroupRecord::AssignmentEpoch(epoch) => self.modern.set_assignment_epoch(epoch.unwrap_or_default()),
+            ConsumerGroupRecord::AssignmentEpoch(value) => {
+                let (assignment_epoch, timestamp_ms) = value.unwrap_or_default();
+                self.modern.set_assignment_epoch(assignment_epoch, timestamp_ms);
+            }
             ConsumerGroupRecord::MemberMetadata(id, metadata) => self.modern.set_member_metadata(id, metadata),
             ConsumerGroupRecord::TargetAssignment(id, target) => self.modern.set_target_assignment(id, target),
             ConsumerGroupRecord::CurrentAssignment(id, current) => self.modern.set_current_assignment(id, current),
@@ -88,7 +107,11 @@ impl ConsumerGroup {
 
     /// Checks that the sender of an offset commit is a member with the current member epoch. Commits from outside the
     /// group are allowed if it is empty, or if they are transactional and name no member.
-    pub fn validate_offset_commit(&self, commit: &OffsetCommitParams<'_>) -> Result<(), ErrorCode> {
+    pub fn validate_offset_commit(
+        &self,
+        context: &GroupContext<'_, '_>,
+        commit: &OffsetCommitParams<'_>,
+    ) -> Result<(), ErrorCode> {
         let transactional = commit.is_transactional();
         let anonymous =
             commit.generation == -1 && commit.member.member_id.is_empty() && commit.member.instance_id.is_none();
@@ -98,12 +121,12 @@ impl ConsumerGroup {
         let member = self.members().get(commit.member.member_id).ok_or(ErrorCode::UnknownMemberId)?;
         if transactional && !commit.supports_member_epoch {
             // Older producers understand only the classic protocol's errors.
-            return member.check_epoch(commit.generation).or(Err(ErrorCode::IllegalGeneration));
+            return check_commit_epoch(context, member, commit).or(Err(ErrorCode::IllegalGeneration));
         }
         if member.metadata.classic.is_none() && !commit.supports_member_epoch {
             return Err(ErrorCode::UnsupportedVersion);
         }
-        member.check_epoch(commit.generation)
+        check_commit_epoch(context, member, commit)
     }
 
     /// Checks the member epoch of an OffsetFetch. Admin clients send neither a member id nor an epoch, and are allowed.
@@ -172,29 +195,33 @@ impl ConsumerGroup {
         self.members().iter().find(|(_, member)| member.metadata.instance_id.as_deref() == Some(instance_id))
     }
 
-    fn check_group_size(&self, member_id: &str, max_size: usize) -> Result<(), KafkaError> {
-        if self.members().len() < max_size || self.members().contains_key(member_id) {
+    fn check_group_size(&self, context: &GroupContext<'_, '_>, member: MemberIdentity<'_>) -> Result<(), KafkaError> {
+        let max_size = context.config.group_consumer_max_size;
+        let returning = member.instance_id.filter(|_| context.has(STATIC_MEMBERS_RETURN_TO_FULL_GROUPS));
+        if self.members().len() < max_size
+            || self.members().contains_key(member.member_id)
+            || returning.is_some_and(|instance_id| self.static_member(instance_id).is_some())
+        {
             return Ok(());
         }
         let message = format!("The consumer group has reached its maximum capacity of {max_size} members.");
         Err(KafkaError::new(ErrorCode::GroupMaxSizeReached, message))
     }
 
-    /// Adds a validated member, or updates its metadata with `update`. Returns the reason to rebalance, if the change
-    /// requires one.
+    /// Adds a validated member, or updates its metadata with `update`.
     fn upsert_member(
         &mut self,
         context: &mut GroupContext<'_, '_>,
         ValidatedMember { member_id, replaced_member_id }: &ValidatedMember,
         update: impl FnOnce(MemberMetadata) -> MemberMetadata,
-    ) -> Option<RebalanceReason> {
+    ) -> MemberUpdate {
         if let Some(replaced_member_id) = replaced_member_id {
             self.replace_static_member(context, replaced_member_id, member_id);
         }
         let known = self.members().get(member_id).map(|member| &member.metadata);
         let metadata = update(known.cloned().unwrap_or_default());
         if known == Some(&metadata) {
-            return None;
+            return MemberUpdate::default();
         }
         let regex_changed =
             metadata.subscribed_topic_regex.as_ref() != known.and_then(|known| known.subscribed_topic_regex.as_ref());
@@ -219,7 +246,7 @@ impl ConsumerGroup {
         if regex_changed {
             self.remove_unused_regexes(context);
         }
-        rebalances.then_some(cause)
+        MemberUpdate { cause: rebalances.then_some(cause), subscription_changed: topics_changed || regex_changed }
     }
 
     /// Gives a returning static member the metadata and partitions of its old member id, so that the group need not
@@ -250,9 +277,30 @@ impl ConsumerGroup {
     }
 }
 
+/// Checks the epoch of a member's offset commit. Under KIP-1251 an earlier one passes if the member has had each of the
+/// partitions since then.
+fn check_commit_epoch(
+    context: &GroupContext<'_, '_>,
+    member: &ConsumerGroupMember,
+    commit: &OffsetCommitParams<'_>,
+) -> Result<(), ErrorCode> {
+    if commit.generation < member.current.epoch && context.has(COMMITS_ARE_FENCED_BY_ASSIGNMENT_EPOCH) {
+        let mut stored = commit.offsets.iter().filter(|(_, offset)| offset.has_valid_metadata(context.config));
+        if stored.all(|(partition, _)| {
+            let topic = context.operation.metadata.topic(&partition.topic);
+            let since = topic.and_then(|topic| member.current.assignment_epoch(&(topic.id, partition.partition)));
+            since.is_some_and(|epoch| epoch <= commit.generation)
+        }) {
+            return Ok(());
+        }
+    }
+    member.check_epoch(commit.generation)
+}
+
+/// A group without a record of its epoch is at epoch 1, since only the releases that start there leave that record out.
 impl FromIterator<ConsumerGroupRecord> for ConsumerGroup {
     fn from_iter<I: IntoIterator<Item = ConsumerGroupRecord>>(records: I) -> Self {
-        let mut group = Self::default();
+        let mut group = Self::at_epoch(1);
         records.into_iter().for_each(|record| group.apply(record));
         group
     }

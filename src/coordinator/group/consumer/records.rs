@@ -1,5 +1,6 @@
 //! The records of a consumer group. Each holds one small part of the group, so that a change rewrites only that part.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -20,6 +21,8 @@ use crate::wire::schema::{Encoding, SchemaReader, SchemaWriter};
 const VERSION: i16 = 0;
 const METADATA_HASH_TAG: u32 = 0;
 const CLASSIC_MEMBER_TAG: u32 = 0;
+const ASSIGNMENT_TIMESTAMP_TAG: u32 = 0;
+const ASSIGNMENT_EPOCHS_TAG: u32 = 0;
 
 /// One record of a consumer group. The string is a member id, except in `ResolvedRegex`. None is a tombstone.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,7 +31,8 @@ pub(in crate::coordinator::group) enum ConsumerGroupRecord {
     GroupEpoch(Option<(i32, i64)>),
     /// Its tombstone deletes the member.
     MemberMetadata(Arc<str>, Option<MemberMetadata>),
-    AssignmentEpoch(Option<i32>),
+    /// The assignment epoch, and the time of that assignment or 0.
+    AssignmentEpoch(Option<(i32, i64)>),
     TargetAssignment(Arc<str>, Option<Assignment>),
     CurrentAssignment(Arc<str>, Option<CurrentAssignment>),
     ResolvedRegex(Arc<str>, Option<ResolvedRegex>),
@@ -59,7 +63,9 @@ impl ConsumerGroupRecord {
 
 pub fn encode(group_id: &str, record: &ConsumerGroupRecord) -> CoordinatorRecord {
     let (record_type, name, value) = match record {
-        ConsumerGroupRecord::GroupEpoch(epoch) => (CONSUMER_GROUP_METADATA, None, write(epoch, write_group_epoch)),
+        ConsumerGroupRecord::GroupEpoch(epoch) => {
+            (CONSUMER_GROUP_METADATA, None, write(epoch, |value, epoch| write_epoch(value, *epoch, METADATA_HASH_TAG)))
+        }
         ConsumerGroupRecord::PartitionMetadataTombstone => (CONSUMER_GROUP_PARTITION_METADATA, None, None),
         ConsumerGroupRecord::MemberMetadata(id, metadata) => {
             (CONSUMER_GROUP_MEMBER_METADATA, Some(id), write(metadata, write_member_metadata))
@@ -67,10 +73,10 @@ pub fn encode(group_id: &str, record: &ConsumerGroupRecord) -> CoordinatorRecord
         ConsumerGroupRecord::AssignmentEpoch(epoch) => (
             CONSUMER_GROUP_TARGET_ASSIGNMENT_METADATA,
             None,
-            write(epoch, |value, epoch| value.i32(*epoch).end_struct()),
+            write(epoch, |value, epoch| write_epoch(value, *epoch, ASSIGNMENT_TIMESTAMP_TAG)),
         ),
         ConsumerGroupRecord::TargetAssignment(id, target) => {
-            let value = write(target, |value, target| write_assignment(value, target).end_struct());
+            let value = write(target, |value, target| write_assignment(value, target, &BTreeMap::new()).end_struct());
             (CONSUMER_GROUP_TARGET_ASSIGNMENT_MEMBER, Some(id), value)
         }
         ConsumerGroupRecord::CurrentAssignment(id, current) => {
@@ -89,16 +95,19 @@ pub fn encode(group_id: &str, record: &ConsumerGroupRecord) -> CoordinatorRecord
 
 pub fn decode(mut reader: RecordReader<'_>) -> Result<ConsumerGroupRecord> {
     Ok(match reader.record_type {
-        CONSUMER_GROUP_METADATA => ConsumerGroupRecord::GroupEpoch(read(&reader, read_group_epoch)?),
+        CONSUMER_GROUP_METADATA => {
+            ConsumerGroupRecord::GroupEpoch(read(&reader, |value| read_epoch(value, METADATA_HASH_TAG))?)
+        }
         CONSUMER_GROUP_MEMBER_METADATA => {
             ConsumerGroupRecord::MemberMetadata(reader.key.string()?, read(&reader, read_member_metadata)?)
         }
         CONSUMER_GROUP_TARGET_ASSIGNMENT_METADATA => {
-            ConsumerGroupRecord::AssignmentEpoch(read(&reader, |value| value.i32())?)
+            ConsumerGroupRecord::AssignmentEpoch(read(&reader, |value| read_epoch(value, ASSIGNMENT_TIMESTAMP_TAG))?)
         }
-        CONSUMER_GROUP_TARGET_ASSIGNMENT_MEMBER => {
-            ConsumerGroupRecord::TargetAssignment(reader.key.string()?, read(&reader, read_assignment)?)
-        }
+        CONSUMER_GROUP_TARGET_ASSIGNMENT_MEMBER => ConsumerGroupRecord::TargetAssignment(
+            reader.key.string()?,
+            read(&reader, |value| read_assignment(value, &mut BTreeMap::new()))?,
+        ),
         CONSUMER_GROUP_CURRENT_MEMBER_ASSIGNMENT => {
             ConsumerGroupRecord::CurrentAssignment(reader.key.string()?, read(&reader, read_current_assignment)?)
         }
@@ -120,22 +129,22 @@ fn read<T>(reader: &RecordReader<'_>, read: impl FnOnce(&mut SchemaReader<'_>) -
     reader.value(VERSION, |_, value| read(value))
 }
 
-fn write_group_epoch<'w>(value: &'w mut SchemaWriter, &(epoch, metadata_hash): &(i32, i64)) -> &'w mut SchemaWriter {
-    let hash =
-        (metadata_hash != 0).then(|| (METADATA_HASH_TAG, SchemaWriter::tagged_field().i64(metadata_hash).finish()));
-    value.i32(epoch).tagged_fields(hash.as_slice())
+/// Writes an epoch, and a number in a tagged field whose default is 0.
+fn write_epoch(value: &mut SchemaWriter, (epoch, number): (i32, i64), tag: u32) -> &mut SchemaWriter {
+    let field = (number != 0).then(|| (tag, SchemaWriter::tagged_field().i64(number).finish()));
+    value.i32(epoch).tagged_fields(field.as_slice())
 }
 
-fn read_group_epoch(value: &mut SchemaReader<'_>) -> Result<(i32, i64)> {
+fn read_epoch(value: &mut SchemaReader<'_>, number_tag: u32) -> Result<(i32, i64)> {
     let epoch = value.i32()?;
-    let mut metadata_hash = 0;
+    let mut number = 0;
     value.tagged_fields(|tag, field| {
-        if tag == METADATA_HASH_TAG {
-            metadata_hash = field.i64()?;
+        if tag == number_tag {
+            number = field.i64()?;
         }
         Ok(())
     })?;
-    Ok((epoch, metadata_hash))
+    Ok((epoch, number))
 }
 
 fn write_member_metadata<'w>(value: &'w mut SchemaWriter, metadata: &MemberMetadata) -> &'w mut SchemaWriter {
@@ -193,11 +202,12 @@ fn read_protocol(value: &mut SchemaReader<'_>) -> Result<SupportedProtocol> {
 
 fn write_current_assignment<'w>(value: &'w mut SchemaWriter, current: &CurrentAssignment) -> &'w mut SchemaWriter {
     value.i32(current.epoch).i32(current.previous_epoch).i8(current.state as i8);
-    write_assignment(value, &current.assigned);
-    write_assignment(value, &current.pending_revocation).end_struct()
+    write_assignment(value, &current.assigned, &current.assignment_epochs);
+    write_assignment(value, &current.pending_revocation, &current.assignment_epochs).end_struct()
 }
 
 fn read_current_assignment(value: &mut SchemaReader<'_>) -> Result<CurrentAssignment> {
+    let mut assignment_epochs = BTreeMap::new();
     Ok(CurrentAssignment {
         epoch: value.i32()?,
         previous_epoch: value.i32()?,
@@ -207,22 +217,40 @@ fn read_current_assignment(value: &mut SchemaReader<'_>) -> Result<CurrentAssign
             2 => MemberState::UnreleasedPartitions,
             other => bail!("a member has the unknown state {other}"),
         },
-        assigned: read_assignment(value)?,
-        pending_revocation: read_assignment(value)?,
+        assigned: read_assignment(value, &mut assignment_epochs)?,
+        pending_revocation: read_assignment(value, &mut assignment_epochs)?,
+        assignment_epochs,
     })
 }
 
-fn write_assignment<'w>(value: &'w mut SchemaWriter, assignment: &Assignment) -> &'w mut SchemaWriter {
+/// A topic gets the tagged field of assignment epochs if `epochs` has all of its partitions.
+fn write_assignment<'w>(
+    value: &'w mut SchemaWriter,
+    assignment: &Assignment,
+    epochs: &BTreeMap<(TopicId, i32), i32>,
+) -> &'w mut SchemaWriter {
     value.array(assignment.by_topic(), |value, (topic, partitions)| {
-        value.uuid(topic.0).array(partitions, SchemaWriter::i32).end_struct()
+        let epochs: Option<Vec<i32>> =
+            partitions.iter().map(|&partition| epochs.get(&(topic, partition)).copied()).collect();
+        let field = epochs.map(|epochs| {
+            (ASSIGNMENT_EPOCHS_TAG, SchemaWriter::tagged_field().array(epochs, SchemaWriter::i32).finish())
+        });
+        value.uuid(topic.0).array(partitions, SchemaWriter::i32).tagged_fields(field.as_slice())
     })
 }
 
-fn read_assignment(value: &mut SchemaReader<'_>) -> Result<Assignment> {
+/// Adds any assignment epochs to `epochs`.
+fn read_assignment(value: &mut SchemaReader<'_>, epochs: &mut BTreeMap<(TopicId, i32), i32>) -> Result<Assignment> {
     let topics: Vec<(TopicId, Vec<i32>)> = value.array(|topic| {
-        let partitions = (TopicId(topic.uuid()?), topic.array(SchemaReader::i32)?);
-        topic.end_struct()?;
-        Ok(partitions)
+        let (id, partitions): (_, Vec<i32>) = (TopicId(topic.uuid()?), topic.array(SchemaReader::i32)?);
+        topic.tagged_fields(|tag, field| {
+            if tag == ASSIGNMENT_EPOCHS_TAG {
+                let stored: Option<Vec<i32>> = field.nullable_array(SchemaReader::i32)?;
+                epochs.extend(partitions.iter().map(|&partition| (id, partition)).zip(stored.unwrap_or_default()));
+            }
+            Ok(())
+        })?;
+        Ok((id, partitions))
     })?;
     Ok(Assignment::from_topics(topics))
 }

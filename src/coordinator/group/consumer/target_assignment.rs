@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use super::member_timers::assignment_interval_ms;
 use super::{ConsumerGroup, ConsumerGroupRecord};
 use crate::coordinator::group::assignor::{Assignor, SubscriptionType};
 use crate::coordinator::group::modern::metadata_hash;
 use crate::coordinator::group::{GroupContext, GroupCoordinatorConfig, GroupEventKind, RebalanceReason};
 use crate::coordinator::shard::MetadataView;
 use crate::java::hash_map_order;
+use crate::release::switches::groups::ASSIGNMENTS_ARE_BATCHED;
 
 impl ConsumerGroup {
     /// Bumps the group epoch. The next heartbeat computes the target assignment for it.
@@ -17,6 +19,10 @@ impl ConsumerGroup {
             context,
             ConsumerGroupRecord::GroupEpoch(Some((epoch, self.compute_metadata_hash(context.operation.metadata)))),
         );
+        if self.is_empty() && context.has(ASSIGNMENTS_ARE_BATCHED) {
+            // The next member then has no assignment interval to wait for.
+            self.write(context, ConsumerGroupRecord::AssignmentEpoch(Some((epoch, 0))));
+        }
         self.modern.mark_metadata_refreshed();
         context.emit_event(match self.members().len() {
             0 => GroupEventKind::RebalanceEnded { generation: epoch, members: 0 },
@@ -25,7 +31,7 @@ impl ConsumerGroup {
     }
 
     /// Bumps the group epoch if `cause` is set or the subscribed topics have changed. Then computes a new target
-    /// assignment if the current one is for an older epoch.
+    /// assignment if the current one is for an older epoch, and older than the assignment interval.
     pub(super) fn update_target_assignment(
         &mut self,
         context: &mut GroupContext<'_, '_>,
@@ -39,7 +45,11 @@ impl ConsumerGroup {
             self.bump_group_epoch(context, cause);
         }
         self.modern.mark_metadata_refreshed();
-        if self.modern.needs_target_assignment() {
+        if self.modern.needs_target_assignment()
+            && self
+                .modern
+                .has_assignment_interval_passed(assignment_interval_ms(context), context.operation.now.wall_ms)
+        {
             self.write_target_assignment(context);
         }
     }
@@ -80,7 +90,8 @@ impl ConsumerGroup {
         for (member_id, target) in changed {
             self.write(context, ConsumerGroupRecord::TargetAssignment(member_id, Some(target)));
         }
-        self.write(context, ConsumerGroupRecord::AssignmentEpoch(Some(self.group_epoch())));
+        let timestamp_ms = if context.has(ASSIGNMENTS_ARE_BATCHED) { context.operation.now.wall_ms } else { 0 };
+        self.write(context, ConsumerGroupRecord::AssignmentEpoch(Some((self.group_epoch(), timestamp_ms))));
     }
 
     /// Returns `Homogeneous` if all members subscribe to the same names, or all to the same regular expression. Like

@@ -1,6 +1,6 @@
 //! A member of a KIP-848 group, like Kafka's `ModernGroupMember`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::coordinator::group::Assignment;
@@ -40,6 +40,9 @@ pub(in crate::coordinator::group) struct CurrentAssignment {
     pub assigned: Assignment,
     /// Partitions that the member was told to revoke, and has not yet reported as revoked.
     pub pending_revocation: Assignment,
+    /// The member epoch in which each of those partitions was assigned (KIP-1251). It is empty where a release that does not
+    /// track that wrote the record.
+    pub assignment_epochs: BTreeMap<(TopicId, i32), i32>,
 }
 
 /// How far a member has reconciled. The discriminants are stored in the record.
@@ -51,6 +54,20 @@ pub(in crate::coordinator::group) enum MemberState {
     UnrevokedPartitions = 1,
     /// The member waits for partitions that other members have not yet revoked.
     UnreleasedPartitions = 2,
+}
+
+impl CurrentAssignment {
+    /// Returns the epoch since which the member has had a partition, or None if it neither has it nor is revoking it.
+    pub fn assignment_epoch(&self, partition: &(TopicId, i32)) -> Option<i32> {
+        let is_held = self.assigned.contains(partition) || self.pending_revocation.contains(partition);
+        is_held.then(|| self.assignment_epochs.get(partition).copied().unwrap_or(self.epoch.max(0)))
+    }
+
+    /// Sets the assignment epoch of each partition that is assigned or pending revocation.
+    pub fn set_assignment_epochs(&mut self, epoch_of: impl Fn(&(TopicId, i32)) -> i32) {
+        let held = self.assigned.iter().chain(self.pending_revocation.iter());
+        self.assignment_epochs = held.map(|partition| (*partition, epoch_of(partition))).collect();
+    }
 }
 
 impl<M> ModernGroupMember<M> {

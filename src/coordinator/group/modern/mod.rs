@@ -3,7 +3,8 @@
 //!
 //! A rebalance moves three epochs forward, one after the other:
 //! 1. The **group epoch** is bumped when the members, their subscriptions or the subscribed topics change.
-//! 2. The next heartbeat computes a target assignment, and the **assignment epoch** becomes the group epoch.
+//! 2. The next heartbeat computes a target assignment, unless the last is younger than the assignment interval. The
+//!    **assignment epoch** then becomes the group epoch.
 //! 3. Each **member epoch** becomes the assignment epoch as that member reconciles with its target assignment.
 //!
 //! This module holds the state and writes no records. Each group type has its own records, and applies them by calling
@@ -34,6 +35,8 @@ pub(super) struct ModernGroup<M> {
     is_metadata_current: bool,
     /// The group epoch for which the members' target assignments were computed.
     assignment_epoch: i32,
+    /// When they were computed. It is 0 if that is not known.
+    assignment_timestamp_ms: i64,
     members: BTreeMap<Arc<str>, ModernGroupMember<M>>,
 }
 
@@ -66,8 +69,9 @@ impl<M: ModernMemberMetadata> ModernGroup<M> {
         self.metadata_hash = metadata_hash;
     }
 
-    pub fn set_assignment_epoch(&mut self, assignment_epoch: i32) {
+    pub fn set_assignment_epoch(&mut self, assignment_epoch: i32, timestamp_ms: i64) {
         self.assignment_epoch = assignment_epoch;
+        self.assignment_timestamp_ms = timestamp_ms;
     }
 
     /// Sets a member's metadata, adding the member if it is new. None removes the member.

@@ -13,6 +13,11 @@ impl<M: ModernMemberMetadata> ModernGroup<M> {
         self.group_epoch > self.assignment_epoch
     }
 
+    /// Whether `interval_ms` has passed since the target assignment was computed (KIP-1263).
+    pub fn has_assignment_interval_passed(&self, interval_ms: i32, now_ms: i64) -> bool {
+        interval_ms == 0 || now_ms >= self.assignment_timestamp_ms.saturating_add(interval_ms.into())
+    }
+
     /// Runs the assignor, and returns the target assignments that have changed. The caller writes their records.
     ///
     /// `other_topics` returns the topics that a member subscribes to in another way than by name.

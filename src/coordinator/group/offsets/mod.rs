@@ -5,7 +5,7 @@ pub(super) mod record;
 use std::collections::{BTreeMap, BTreeSet, btree_map};
 use std::sync::Arc;
 
-use super::{GroupContext, MemberIdentity};
+use super::{GroupContext, GroupCoordinatorConfig, MemberIdentity};
 use crate::wire::{ErrorCode, LeaderEpoch, Offset, ProducerEpoch, ProducerId, TopicPartition};
 
 /// An OffsetCommit or a TxnOffsetCommit request.
@@ -184,7 +184,7 @@ impl GroupOffsets {
         partition: TopicPartition,
         committed: Option<OffsetCommitValue>,
     ) {
-        let record_offset = context.operation.append(record::encode(context.group_id, &partition, committed.as_ref()));
+        let record_offset = context.operation.append(record::encode(context, &partition, committed.as_ref()));
         let transaction = context.operation.result.transaction.map(|(producer, _)| producer);
         self.apply(record_offset, transaction, partition, committed, context.high_watermark);
     }
@@ -201,6 +201,11 @@ impl GroupOffsets {
 }
 
 impl OffsetAndMetadata {
+    /// `offset.metadata.max.bytes` says bytes, but Kafka counts UTF-16 code units.
+    pub(super) fn has_valid_metadata(&self, config: &GroupCoordinatorConfig) -> bool {
+        self.metadata.encode_utf16().count() <= config.offset_metadata_max_bytes
+    }
+
     fn bytes(&self, partition: &TopicPartition) -> usize {
         partition.topic.len() + self.metadata.len()
     }

@@ -4,18 +4,26 @@ use anyhow::Result;
 use bytes::Bytes;
 
 use super::{OffsetAndMetadata, OffsetCommitValue};
+use crate::coordinator::group::GroupContext;
 use crate::coordinator::group::records::{OFFSET_COMMIT, RecordReader, key, optional_time};
 use crate::coordinator::shard::CoordinatorRecord;
 use crate::wire::schema::{Encoding, SchemaReader, SchemaWriter};
 use crate::wire::{LeaderEpoch, TopicPartition};
 
 const LATEST_VERSION: i16 = 4;
+/// It has the same fields, in the encoding from before flexible versions.
+const OLD_COORDINATORS_VERSION: i16 = 3;
 /// The only version that has an expiration timestamp.
 const EXPIRING_VERSION: i16 = 1;
 
-pub fn encode(group_id: &str, partition: &TopicPartition, committed: Option<&OffsetCommitValue>) -> CoordinatorRecord {
-    let key = key(OFFSET_COMMIT, group_id).string(&partition.topic).i32(partition.partition).finish();
-    CoordinatorRecord { key, value: committed.map(write) }
+pub fn encode(
+    context: &GroupContext<'_, '_>,
+    partition: &TopicPartition,
+    committed: Option<&OffsetCommitValue>,
+) -> CoordinatorRecord {
+    let version = if context.config.is_old_coordinator() { OLD_COORDINATORS_VERSION } else { LATEST_VERSION };
+    let key = key(OFFSET_COMMIT, context.group_id).string(&partition.topic).i32(partition.partition).finish();
+    CoordinatorRecord { key, value: committed.map(|committed| write(committed, version)) }
 }
 
 pub fn decode(mut reader: RecordReader<'_>) -> Result<(TopicPartition, Option<OffsetCommitValue>)> {
@@ -23,7 +31,7 @@ pub fn decode(mut reader: RecordReader<'_>) -> Result<(TopicPartition, Option<Of
     Ok((partition, reader.value(LATEST_VERSION, read)?))
 }
 
-fn write(OffsetCommitValue { offset_and_metadata, commit_ms, expire_ms }: &OffsetCommitValue) -> Bytes {
+fn write(OffsetCommitValue { offset_and_metadata, commit_ms, expire_ms }: &OffsetCommitValue, version: i16) -> Bytes {
     match expire_ms {
         Some(expire_ms) => SchemaWriter::versioned(EXPIRING_VERSION, Encoding::NonFlexible)
             .i64(offset_and_metadata.offset)
@@ -31,7 +39,7 @@ fn write(OffsetCommitValue { offset_and_metadata, commit_ms, expire_ms }: &Offse
             .i64(*commit_ms)
             .i64(*expire_ms)
             .finish(),
-        None => SchemaWriter::versioned(LATEST_VERSION, Encoding::Flexible)
+        None => SchemaWriter::versioned(version, Encoding::for_version(version, LATEST_VERSION))
             .i64(offset_and_metadata.offset)
             .i32(LeaderEpoch::to_wire(offset_and_metadata.leader_epoch))
             .string(&offset_and_metadata.metadata)

@@ -1,5 +1,6 @@
 use proptest::collection::vec;
 use proptest::prelude::proptest;
+use proptest::sample::select;
 
 use super::*;
 
@@ -184,27 +185,38 @@ impl Members {
     }
 }
 
+const RELEASES: &[KafkaVersion] = &[KafkaVersion::V4_1, KafkaVersion::V4_4];
 const NAMES: [&str; 5] = ["a", "b", "c", "d", "e"];
 
 proptest! {
     #[test]
-    fn no_partition_ever_has_two_readers_and_all_have_one_in_the_end(actions in vec((0..5u8, 0..5usize), 0..60)) {
-        let mut shard = TestShard::new();
-let mut members = Members::default();
+    fn no_partition_ever_has_two_readers_and_all_have_one_in_the_end(
+        release in select(RELEASES),
+        actions in vec((0..5u8, 0..5usize), 0..60),
+    ) {
+        let mut shard = TestShard::of(release);
+        let mut members = Members::default();
 
         for (action, member) in actions {
+            shard.advance(Duration::from_millis(300));
             members.act(&mut shard, action, NAMES[member]);
             assert!(members.consumed_partitions().is_sorted_by(|a, b| a < b));
         }
-        NAMES.repeat(4).into_iter().for_each(|name| members.act(&mut shard, 2, name));
+        for name in NAMES.repeat(5) {
+            shard.advance(Duration::from_millis(300));
+            members.act(&mut shard, 2, name);
+        }
 
         assert_eq!((members.consumed_partitions(), shard.state()), (vec![0, 1, 2, 3], "Stable"));
     }
 
     #[test]
-    fn replay_restores_the_group_whether_or_not_the_log_is_compacted(actions in vec((0..3u8, 0..3usize), 0..30)) {
-        let mut shard = TestShard::new();
-let mut members = Members::default();
+    fn replay_restores_the_group_whether_or_not_the_log_is_compacted(
+        release in select(RELEASES),
+        actions in vec((0..3u8, 0..3usize), 0..30),
+    ) {
+        let mut shard = TestShard::of(release);
+        let mut members = Members::default();
         shard.commit(commit(7)).unwrap();
         for (action, member) in actions {
             match member {

@@ -5,6 +5,7 @@ mod classic;
 mod consumer;
 mod migration;
 mod offsets;
+mod releases;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -18,12 +19,13 @@ use super::{
     GroupCoordinatorConfig, GroupCoordinatorShard, JoinGroupError, JoinGroupParams, JoinGroupResult, MemberIdentity,
     OffsetAndMetadata, OffsetCommitParams, OperationContext, SupportedProtocol, SyncGroupParams,
 };
-use crate::config::{BrokerConfig, GroupKey};
+use crate::config::{BrokerConfig, GroupKey, Properties};
 use crate::coordinator::shard::{
     CoordinatorRecord, CoordinatorShard, DeferredReplyId, MetadataView, OperationResult, TopicSummary,
 };
 use crate::host::{Now, Random};
 use crate::limit::Limits;
+use crate::release::KafkaVersion;
 use crate::wire::schema::{Encoding, SchemaWriter};
 use crate::wire::{ErrorCode, KafkaError, Offset, ProducerEpoch, ProducerId, TopicId, TopicPartition};
 
@@ -58,8 +60,9 @@ impl TestShard {
         Self::with(|_| {})
     }
 
+    /// The release is 4.1 unless `configure` changes it, so a consumer group's first member has epoch 1.
     fn with(configure: impl FnOnce(&mut GroupCoordinatorConfig)) -> Self {
-        let mut config = GroupCoordinatorConfig::from_config(&BrokerConfig::default());
+        let mut config = config_of(KafkaVersion::V4_1);
         configure(&mut config);
         let mut shard = Self {
             coordinator: GroupCoordinatorShard::new(Arc::new(config.clone()), &Limits::new(&BrokerConfig::default())),
@@ -74,6 +77,10 @@ impl TestShard {
         };
         shard.run(GroupCoordinatorShard::on_loaded);
         shard
+    }
+
+    fn of(kafka_version: KafkaVersion) -> Self {
+        Self::with(|config| *config = config_of(kafka_version))
     }
 
     fn run<T>(&mut self, operation: impl FnOnce(&mut GroupCoordinatorShard, &mut OperationContext<'_>) -> T) -> T {
@@ -235,6 +242,11 @@ impl MetadataView for Topics {
     fn feature_level(&self, _: &str) -> i16 {
         1
     }
+}
+
+/// Returns Kafka's defaults, with which 4.4 has an assignment interval of one second.
+fn config_of(kafka_version: KafkaVersion) -> GroupCoordinatorConfig {
+    GroupCoordinatorConfig::from_config(&BrokerConfig::new(kafka_version, &Properties::new()))
 }
 
 fn dynamic(member_id: &str) -> MemberIdentity<'_> {

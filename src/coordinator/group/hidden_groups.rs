@@ -1,0 +1,31 @@
+//! The consumer groups (KIP-848) in a log that is opened with the old coordinator, which has no such groups.
+//!
+//! Their records stay as they are, for a release that can show them. Their offsets belong to a simple group meanwhile.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::OperationContext;
+use super::consumer::{self, ConsumerGroup, ConsumerGroupRecord};
+use super::membership::Membership;
+
+#[derive(Default)]
+pub(super) struct HiddenGroups(BTreeMap<Arc<str>, Membership>);
+
+impl HiddenGroups {
+    pub fn apply(&mut self, group_id: &Arc<str>, record: ConsumerGroupRecord) {
+        let membership = self.0.entry(group_id.clone()).or_default();
+        membership.apply_consumer(record);
+        if membership.is_absent() {
+            self.0.remove(group_id);
+        }
+    }
+
+    /// Writes the tombstones of a hidden group whose id a classic group takes over, or a client deletes.
+    pub fn delete(&mut self, context: &mut OperationContext<'_>, group_id: &str) {
+        let hidden = self.0.remove(group_id);
+        for tombstone in hidden.iter().filter_map(Membership::as_consumer).flat_map(ConsumerGroup::tombstones) {
+            context.append(consumer::records::encode(group_id, &tombstone));
+        }
+    }
+}
