@@ -64,6 +64,7 @@ mod java;
 mod limit;
 mod log;
 mod observe;
+mod quota;
 #[cfg(feature = "http")]
 mod records;
 mod release;

@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use kafka_protocol::protocol::{Encodable, StrBytes};
@@ -11,10 +11,12 @@ use parking_lot::Mutex;
 use super::Resource;
 use super::authorization::Denials;
 use super::convert::text;
+use super::throttle::RequestThrottle;
 use crate::broker::{Broker, ConnectionHandle};
 use crate::controller::{BrokerRegistration, MetadataImage, MetadataTransaction};
 use crate::event::{ConnectionInfo, NonIdempotentBatch};
 use crate::limit::Reservation;
+use crate::quota::Throttle;
 use crate::release::KafkaVersion;
 use crate::security::sasl::{AuthenticationStatus, SaslServerAuthenticator};
 use crate::wire::{BrokerId, ErrorCode, KafkaError, ZeroCopyRanges};
@@ -38,6 +40,8 @@ pub(crate) struct ClientSession {
     pub local_address: SocketAddr,
     pub connection: Arc<ConnectionHandle>,
     is_java_client: AtomicBool,
+    /// For how long the connection must be muted after the current request.
+    mute_ms: AtomicU32,
 }
 
 /// The context of one request, like Kafka's `RequestContext`. It also collects what a handler yields besides its
@@ -53,6 +57,7 @@ pub(super) struct RequestContext<'a> {
     /// The batches without a producer id that the request has appended, for its completion event.
     pub non_idempotent_batches: &'a mut Vec<NonIdempotentBatch>,
     pub denials: Denials,
+    pub throttle: RequestThrottle,
     response_memory: Reservation<'a>,
 }
 
@@ -91,6 +96,7 @@ impl ClientSession {
             local_address,
             connection,
             is_java_client: AtomicBool::new(false),
+            mute_ms: AtomicU32::new(0),
         }
     }
 
@@ -101,6 +107,25 @@ impl ClientSession {
 
     pub(super) fn is_java_client(&self) -> bool {
         self.is_java_client.load(Relaxed)
+    }
+
+    pub(super) fn mute(&self, throttle: Throttle) {
+        self.mute_ms.store(throttle.time_ms as u32, Relaxed);
+    }
+
+    /// Returns for how long the last request's throttle mutes the connection, once.
+    pub fn take_mute_time(&self) -> Option<Duration> {
+        (self.mute_ms.load(Relaxed) > 0).then(|| Duration::from_millis(self.mute_ms.swap(0, Relaxed).into()))
+    }
+
+    /// Completes once the client has closed its connection, which it checks after each `interval`.
+    pub async fn wait_for_disconnect(&self, interval: Duration) {
+        loop {
+            tokio::time::sleep(interval).await;
+            if !self.connection.is_open() {
+                return;
+            }
+        }
     }
 
     pub fn sasl_status(&self) -> Option<AuthenticationStatus> {
@@ -148,6 +173,7 @@ impl<'a> RequestContext<'a> {
             response_action: ResponseAction::Send,
             non_idempotent_batches,
             denials: Denials::default(),
+            throttle: RequestThrottle::default(),
             response_memory: session.broker.services.limits.working_memory.new_reservation(),
         }
     }

@@ -9,6 +9,7 @@ use std::pin::Pin;
 use bytes::Bytes;
 use kafka_protocol::protocol::{Message, Request, VersionRange};
 
+use super::throttle_time::ThrottleTime;
 use super::{RequestContext, RequiredAcls};
 use crate::fault::FaultFilter;
 use crate::release::KafkaVersion;
@@ -18,7 +19,7 @@ use crate::wire::{self, KafkaError, MessageStats, ResponseFrame, ZeroCopyRanges}
 const DEFAULT_MEMORY_PER_FIELD: usize = 384;
 
 /// One Kafka API, implemented on its request type.
-pub(super) trait Handler: Request<Response: Send> + Send + Sync + 'static {
+pub(super) trait Handler: Request<Response: ThrottleTime + Send> + Send + Sync + 'static {
     /// The versions that the handler serves. A client can use those of them that the chosen release has.
     const VERSIONS: RangeInclusive<i16>;
 
@@ -147,6 +148,8 @@ pub(super) trait AnyResponse: Send {
     /// Visits each of [`Handler::error_codes`].
     fn for_each_error_code(&self, visit: &mut dyn FnMut(i16));
 
+    fn set_throttle_time_ms(&mut self, time_ms: i32);
+
     /// Encodes the response with its header and size prefix.
     fn encode_frame(
         &self,
@@ -161,6 +164,10 @@ pub(super) struct ResponseTo<H: Handler>(pub H::Response);
 impl<H: Handler> AnyResponse for ResponseTo<H> {
     fn for_each_error_code(&self, visit: &mut dyn FnMut(i16)) {
         H::error_codes(&self.0).into_iter().for_each(visit);
+    }
+
+    fn set_throttle_time_ms(&mut self, time_ms: i32) {
+        self.0.set_throttle_time_ms(time_ms);
     }
 
     fn encode_frame(

@@ -27,6 +27,9 @@ mod strict_tests;
 mod table;
 #[cfg(test)]
 mod tests;
+mod thread_time;
+mod throttle;
+mod throttle_time;
 mod topics;
 mod transactions;
 

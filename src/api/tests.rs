@@ -188,3 +188,29 @@ async fn describe_quorum_names_the_first_configured_controller_listener() {
     assert_eq!((response.error_code, response.nodes.len()), (0, 1));
     assert!(response.nodes[0].listeners.iter().all(|listener| listener.name.as_str() == "KRAFT"));
 }
+
+#[tokio::test]
+async fn every_version_is_muted_by_a_quota_and_the_latest_says_for_how_long() {
+    let (mut never_muted, mut never_told) = (BTreeSet::new(), BTreeSet::new());
+    for release in KafkaVersion::ALL {
+        let (cluster, session) = start_as(release, None).await;
+        let topic = sample_topic(&session);
+        let (entity, quotas) = ([("user".into(), None)].into(), [("request_percentage", Some(1e-12))].into());
+        cluster.metadata.change(|transaction| transaction.alter_quotas(&entity, &quotas)).unwrap().unwrap();
+        for api in table::entries() {
+            // The fault keeps the samples from waiting, and from changing the cluster.
+            cluster.admin.faults.add(Fault::error("POLICY_VIOLATION").api(api_name(api.key)).always()).unwrap();
+            for version in api.versions(release) {
+                let response = dispatch(&session, (api.sample)(version, topic)).await.into_result().unwrap().unwrap();
+                let is_told = response.bytes.windows(4).any(|bytes| bytes == 1000_i32.to_be_bytes());
+                if session.take_mute_time() != Some(Duration::from_secs(1)) {
+                    never_muted.insert(api_name(api.key));
+                } else if !is_told && version == *api.versions(release).end() {
+                    never_told.insert(api_name(api.key));
+                }
+            }
+        }
+    }
+    assert_eq!(Vec::from_iter(never_muted), ["SaslAuthenticate", "SaslHandshake", "WriteTxnMarkers"]);
+    assert_eq!(Vec::from_iter(never_told), ["DescribeQuorum"]);
+}

@@ -37,6 +37,7 @@ use crate::coordinator::{CoordinatorRuntime, group};
 use crate::event::Event;
 use crate::host::Host;
 use crate::log::{Storage, StorageError};
+use crate::quota::QuotaManagers;
 use crate::replica_manager::{FetchSessionCache, ReplicaManager};
 use crate::services::Services;
 use crate::task::{HandoffMutex, TaskGroup};
@@ -66,6 +67,7 @@ pub(crate) struct Broker {
     pub transactions: TransactionCoordinator,
     pub fetch_sessions: FetchSessionCache,
     pub member_connections: MemberConnections,
+    pub quotas: QuotaManagers,
     pub tasks: TaskGroup,
     pub fetch_max_bytes: usize,
     /// The static config: the properties that this broker was started with.
@@ -123,6 +125,7 @@ impl Broker {
                 services.limits.fetch_session_partitions.clone(),
             ),
             member_connections: MemberConnections::default(),
+            quotas: QuotaManagers::new(&config),
             tasks: TaskGroup::new(services.task_panics.clone()),
             services,
             fetch_max_bytes: config.get(broker_keys::FETCH_MAX_BYTES),
@@ -133,6 +136,7 @@ impl Broker {
             producer_ids_requested: OnceLock::new(),
         });
         metadata_lock.change(|transaction| transaction.register_broker(registration))?;
+        broker.quotas.on_quotas_changed(&metadata.image());
         broker.brokers.insert(broker.clone());
         metadata_lock.install_publisher(id, broker.clone());
         drop(metadata_lock);
@@ -231,6 +235,9 @@ impl MetadataPublisher for Broker {
     fn apply_delta(&self, image: &MetadataImage, delta: &MetadataDelta) {
         if delta.broker_configs {
             self.config.send_replace(Arc::new(image.broker_config(self.id, &self.static_config)));
+        }
+        if delta.client_quotas {
+            self.quotas.on_quotas_changed(image);
         }
         self.replica_manager.apply_delta(image, delta, &self.config());
     }

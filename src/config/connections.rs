@@ -24,4 +24,15 @@ impl BrokerConfig {
             Some((host.trim(), limit.trim().parse::<i32>().ok()?.max(0) as usize))
         })
     }
+
+    /// Returns Kafka's message if changing to `new` would leave a listener unable to accept any connection.
+    pub(super) fn listener_limit_error(&self, new: &Self) -> Option<String> {
+        const LIMITS: [BrokerKey<usize>; 2] = [broker_keys::MAX_CONNECTIONS, broker_keys::MAX_CONNECTION_CREATION_RATE];
+        listeners::from_properties(new).ok()?.iter().find_map(|listener| {
+            let [before, after] =
+                [self, new].map(|config| LIMITS.map(|key| config.listener_limit(&listener.name, key)));
+            let (key, _) = LIMITS.iter().zip(after).find(|(_, limit)| *limit == 0 && before != after)?;
+            Some(format!("Invalid {} 0", key.name))
+        })
+    }
 }

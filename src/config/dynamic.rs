@@ -73,6 +73,7 @@ impl BrokerConfig {
             )));
         }
         let problem = THREAD_POOLS.into_iter().find_map(|key| thread_pool_error(key.name, self.get(key), new.get(key)));
+        let problem = problem.or_else(|| self.listener_limit_error(new));
         let problem = problem.or_else(|| {
             LOCAL_RETENTIONS.into_iter().find_map(|(local, total)| local_retention_error(new, local, total))
         });

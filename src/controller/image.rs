@@ -87,6 +87,7 @@ pub(crate) struct MetadataDelta {
     pub partitions: BTreeSet<(TopicId, i32)>,
     pub deleted: Vec<Arc<TopicImage>>,
     pub broker_configs: bool,
+    pub client_quotas: bool,
 }
 
 impl MetadataImage {
@@ -254,8 +255,10 @@ impl MetadataImage {
             }
             MetadataRecord::DeleteTopic { id } => delta.deleted.extend(self.remove_topic(id)),
             MetadataRecord::Configs { resource, configs } => self.set_configs(resource, configs, delta),
-            MetadataRecord::ClientQuotas { entity, quotas } if quotas.is_empty() => drop(self.quotas.remove(&entity)),
-            MetadataRecord::ClientQuotas { entity, quotas } => drop(self.quotas.insert(entity, quotas)),
+            MetadataRecord::ClientQuotas { entity, quotas } => {
+                drop(if quotas.is_empty() { self.quotas.remove(&entity) } else { self.quotas.insert(entity, quotas) });
+                delta.client_quotas = true;
+            }
             MetadataRecord::CreateAcl(acl) => Arc::make_mut(&mut self.acls).insert(acl),
             MetadataRecord::DeleteAcl(acl) => Arc::make_mut(&mut self.acls).remove(&acl),
             MetadataRecord::UserScramCredential { user, mechanism, credential } => {

@@ -78,6 +78,15 @@ impl<'a> MetadataTransaction<'a> {
         }
     }
 
+    /// Runs an operation, and drops its records if it fails.
+    pub fn all_or_nothing<T, E>(&mut self, operation: impl FnOnce(&mut Self) -> Result<T, E>) -> Result<T, E> {
+        let (records, partitions, bytes) = (self.records.len(), self.added_partitions, self.added_bytes);
+        operation(self).inspect_err(|_| {
+            self.records.truncate(records);
+            (self.added_partitions, self.added_bytes) = (partitions, bytes);
+        })
+    }
+
     /// Allocates a block of producer ids. No id is ever allocated twice.
     pub fn allocate_producer_ids(&mut self) -> std::ops::Range<i64> {
         let first = self.image.next_producer_id.0;

@@ -1,5 +1,4 @@
-//! Client quotas. They are validated, stored and listed as by Kafka's `ClientQuotaControlManager`, but no client is
-//! throttled.
+//! Validates, stores and lists client quotas, like Kafka's `ClientQuotaControlManager`. The module `quota` enforces them.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;

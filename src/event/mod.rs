@@ -10,7 +10,7 @@
 
 mod request;
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use request::{
@@ -19,6 +19,7 @@ pub(crate) use request::{
 };
 
 use crate::controller::PendingChange;
+use crate::quota::{QuotaClient, Throttle};
 use crate::wire::{LeaderEpoch, Offset, TopicId, TopicPartition};
 
 /// Metrics, findings, and two to spare. A fixed array lets [`EventBus::emit`] run without a lock.
@@ -36,6 +37,11 @@ pub(crate) enum Event<'a> {
     RequestCompleted(&'a CompletedRequest<'a>),
     /// A request is being refused, and another `--kafka-version` would serve it.
     RequestUnsupported(&'a UnsupportedRequest<'a>),
+    /// A quota has made a client or a new connection wait.
+    Throttled {
+        party: ThrottledParty<'a>,
+        throttle: Throttle,
+    },
 
     /// Metadata or FindCoordinator has sent a client to a leader or a coordinator. The address is the one that the
     /// responding broker advertises on the connection's listener.
@@ -164,6 +170,13 @@ pub(crate) trait ConnectionInfo {
     fn local_address(&self) -> SocketAddr;
     /// Returns false once the client has closed the connection. This makes a system call.
     fn is_open(&self) -> bool;
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum ThrottledParty<'a> {
+    Client(QuotaClient<'a>),
+    /// A new connection, of which only the address is known.
+    Address(IpAddr),
 }
 
 /// An appended batch that has no producer id, so that the broker would not recognise a retry of it.

@@ -9,6 +9,7 @@ use crate::cluster::ClusterState;
 use crate::controller::PartitionRegistration;
 use crate::fault::{api_name, error_name};
 use crate::observe::metrics::ApiTotals;
+use crate::observe::throttles::ThrottleTotals;
 
 pub(super) async fn metrics(State(cluster): State<Arc<ClusterState>>) -> String {
     let groups = listings::live_groups(&cluster).await;
@@ -28,6 +29,16 @@ pub(super) async fn metrics(State(cluster): State<Arc<ClusterState>>) -> String 
             ))
         })
     });
+    let throttles = cluster.metrics.throttles.list();
+    let by_client = |count: fn(&ThrottleTotals) -> i64| {
+        throttles.iter().map(move |(client, totals)| {
+            let quota = client.quota_type.name();
+            let labels =
+                [("quota", quota), ("user", &*client.user), ("client_id", &*client.client_id), ("ip", &*client.ip)];
+            let labels = labels.into_iter().filter(|(_, value)| !value.is_empty());
+            (labels.map(|(label, value)| (label, value.to_owned())).collect::<Vec<_>>(), count(totals))
+        })
+    };
     let partitions = |counts: fn(&&PartitionRegistration) -> bool| {
         [(Vec::new(), image.topics().flat_map(|topic| &topic.partitions).filter(counts).count() as i64)]
     };
@@ -36,6 +47,8 @@ pub(super) async fn metrics(State(cluster): State<Arc<ClusterState>>) -> String 
         family("received_bytes_total", "Bytes of requests.", by_api(|api| api.received_bytes)),
         family("sent_bytes_total", "Bytes of responses.", by_api(|api| api.sent_bytes)),
         family("errors_total", "Error codes in responses: one for each item that failed.", errors),
+        family("throttles_total", "Requests and connections that a quota has throttled.", by_client(|it| it.count)),
+        family("throttle_milliseconds_total", "The time that quotas have imposed.", by_client(|it| it.time_ms)),
         family("group_lag", "The high watermark less a group's committed offset.", lags),
         family("brokers_up", "Brokers that are up.", [(Vec::new(), image.running_broker_count() as i64)]),
         family("partitions", "All partitions.", partitions(|_| true)),

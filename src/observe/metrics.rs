@@ -4,11 +4,14 @@
 //! counted when it completes, and only if it was [served](crate::event::CompletedRequest::is_served).
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
+use super::throttles::ThrottleMetrics;
 use crate::event::{CompletedRequest, Event, EventListener, RequestOutcome};
+use crate::host::Clock;
 use crate::wire::ErrorCode;
 
 /// Greater than every supported API key.
@@ -19,6 +22,7 @@ pub(crate) struct RequestMetrics {
     apis: [ApiCounters; API_KEY_LIMIT],
     /// Keyed by API key and error code.
     errors: Mutex<BTreeMap<(i16, i16), u64>>,
+    pub throttles: ThrottleMetrics,
 }
 
 #[derive(Default)]
@@ -37,13 +41,15 @@ pub(crate) struct ApiTotals {
     pub sent_bytes: u64,
 }
 
-impl Default for RequestMetrics {
-    fn default() -> Self {
-        Self { apis: std::array::from_fn(|_| ApiCounters::default()), errors: Mutex::default() }
-    }
-}
-
 impl RequestMetrics {
+    pub fn new(clock: Arc<dyn Clock>) -> Self {
+        Self {
+            apis: std::array::from_fn(|_| ApiCounters::default()),
+            errors: Mutex::default(),
+            throttles: ThrottleMetrics::new(clock),
+        }
+    }
+
     /// Returns the counts of each API that has had a request, in order of key.
     pub fn totals(&self) -> Vec<ApiTotals> {
         let totals = (0..).zip(&self.apis).map(|(api_key, counters)| ApiTotals {
@@ -81,6 +87,7 @@ impl EventListener for RequestMetrics {
         match *event {
             Event::RequestReceived { api_key, size } => self.count_request(api_key, size),
             Event::RequestCompleted(request) => self.count_response(request),
+            Event::Throttled { party, throttle } => self.throttles.count(party, throttle),
             _ => {}
         }
     }

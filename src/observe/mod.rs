@@ -5,6 +5,7 @@
 
 pub(crate) mod findings;
 pub(crate) mod metrics;
+pub(crate) mod throttles;
 
 use std::sync::Arc;
 
@@ -22,7 +23,7 @@ pub(crate) struct Observers {
 impl Observers {
     /// Creates the observers, and subscribes each to `events`.
     pub fn subscribe(events: &EventBus, clock: Arc<dyn Clock>) -> Self {
-        let metrics = Arc::new(RequestMetrics::default());
+        let metrics = Arc::new(RequestMetrics::new(clock.clone()));
         let findings = Arc::new(Findings::new(clock));
         events.subscribe(metrics.clone());
         events.subscribe(findings.clone());

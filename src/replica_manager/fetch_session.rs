@@ -43,7 +43,7 @@ pub(crate) struct FetchContext {
     /// The session id, or zero for a fetch without a session.
     pub id: i32,
     pub partitions: Vec<FetchPartition>,
-    incremental: bool,
+    pub incremental: bool,
 }
 
 struct FetchSession {
@@ -139,6 +139,16 @@ impl FetchSessionCache {
                 session.update_response_data(requested, outcome.as_ref().ok(), fetch.incremental)
             });
         }
+    }
+
+    /// Ends a fetch whose results are not sent, in place of [`Self::finish`]. Returns the session id for its empty
+    /// response: an existing session goes on, and a new one is dropped.
+    pub fn abandon(&self, fetch: &FetchContext) -> i32 {
+        if fetch.incremental {
+            return fetch.id;
+        }
+        self.sessions.lock().remove(&fetch.id);
+        0
     }
 
     /// Returns true if the cache can take `slots` more sessions and these partitions. If it is full, it first evicts

@@ -38,7 +38,7 @@ use parking_lot::Mutex;
 
 pub(crate) use self::append::{Acks, LeaderAppend, LogPosition};
 pub(crate) use self::fetch::{FetchParams, FetchPartition, FetchedPartition, Fetcher};
-pub(crate) use self::fetch_session::{FetchSessionCache, SessionRequest};
+pub(crate) use self::fetch_session::{FetchContext, FetchSessionCache, SessionRequest};
 use self::log_cleaner::ChangedFlags;
 pub(crate) use self::offsets::OffsetQuery;
 use self::partition::Role;

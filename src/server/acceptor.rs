@@ -1,16 +1,16 @@
 //! Accepts the connections of one socket within its broker's limits, like Kafka's `Acceptor`.
 //!
 //! A connection past the limit of its listener or its broker waits, and so do all behind it. One past the limit of its
-//! address is closed. A change of the limits applies at once.
+//! address is closed. That goes for the number of connections and for their rate. A change of the limits applies at once.
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
-use tokio::time::sleep;
+use tokio::time::{Sleep, sleep};
 
 use super::connection;
 use super::connection_counts::{ConnectionCounts, ConnectionSlot, SlotLimits};
@@ -20,6 +20,8 @@ use super::socket::Socket;
 use crate::api::ClientSession;
 use crate::broker::Broker;
 use crate::config::{BrokerConfig, broker_keys};
+use crate::event::{Event, ThrottledParty};
+use crate::quota::{ConnectionRateLimits, Throttle};
 use crate::security::ListenerSecurity;
 use crate::task::block_in_place;
 
@@ -38,6 +40,7 @@ pub(super) struct Acceptor {
 /// What the broker's config says about one listener's connections.
 struct AcceptorConfig {
     slots: SlotLimits,
+    rates: ConnectionRateLimits,
     max_per_address: usize,
     address_overrides: BTreeMap<IpAddr, usize>,
 }
@@ -79,7 +82,18 @@ impl Acceptor {
     /// Waits until there is room for the connection, and then serves or closes it.
     async fn admit(&mut self, stream: TcpStream, client: SocketAddr, local: SocketAddr) {
         let address = client.ip().to_canonical();
+        if let Some(throttle) = self.broker.quotas.connections.record(&self.config.rates, self.now()) {
+            self.throttled(address, throttle).await;
+        }
         let slot = self.wait_for_slot(address).await;
+        if let Some(throttle) = self.broker.quotas.connections.record_address(address, &self.config.rates, self.now()) {
+            let (wait, descriptor) = (self.throttled(address, throttle), self.limits.acquire_descriptor().await);
+            self.broker.tasks.spawn_isolated(async move {
+                wait.await;
+                drop((stream, descriptor));
+            });
+            return;
+        }
         let max_from_address = self.config.max_from(address);
         if slot.others_from_address >= max_from_address {
             tracing::warn!(
@@ -94,6 +108,16 @@ impl Acceptor {
         let serving = connection::serve(socket, session, self.security.clone(), self.limits.clone(), permit);
         self.counts.set_task(id, self.broker.tasks.spawn_isolated(serving));
         self.counts.close_excess(self.config.slots.of_broker);
+    }
+
+    fn now(&self) -> Instant {
+        self.broker.host.now().instant
+    }
+
+    /// Reports a throttle, and returns the wait for its end.
+    fn throttled(&self, address: IpAddr, throttle: Throttle) -> Sleep {
+        self.broker.services.events.emit(Event::Throttled { party: ThrottledParty::Address(address), throttle });
+        sleep(throttle.time())
     }
 
     async fn wait_for_slot(&mut self, address: IpAddr) -> ConnectionSlot {
@@ -129,6 +153,7 @@ impl AcceptorConfig {
                 of_listener: config.listener_limit(listener, broker_keys::MAX_CONNECTIONS).max(1),
                 is_protected: config.is_protected_listener(listener),
             },
+            rates: ConnectionRateLimits::new(config, listener),
             max_per_address: config.get(broker_keys::MAX_CONNECTIONS_PER_IP),
             address_overrides: overrides.filter_map(|(host, limit)| Some((resolve_override(host)?, limit))).collect(),
         }

@@ -29,6 +29,8 @@ use crate::wire::ResponseFrame;
 /// How long an unauthenticated client may hold a connection. Java's client gives up no later than this.
 const AUTHENTICATION_TIMEOUT: Duration = Duration::from_secs(30);
 const AUTHENTICATION_TIMED_OUT: &str = "the client did not authenticate in time";
+/// How often a muted connection checks whether its client is still there.
+const DISCONNECT_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 struct Connection<'a> {
     session: ClientSession,
@@ -180,7 +182,18 @@ impl<'a> Connection<'a> {
         if let Some(AuthenticationStatus::Failed(reason)) = sasl_status {
             return Err(anyhow!(reason).into());
         }
-        sent
+        match self.session.take_mute_time() {
+            Some(time) if matches!(sent, Ok(true)) => Box::pin(self.mute(time)).await,
+            _ => sent,
+        }
+    }
+
+    /// Reads nothing while the client is throttled, unless it leaves. Returns false if the connection has thereby been
+    /// idle for too long.
+    async fn mute(&self, time: Duration) -> Result<bool, ConnectionError> {
+        let muted = timeout(time.min(self.max_idle), self.session.wait_for_disconnect(DISCONNECT_CHECK_INTERVAL));
+        let has_left = self.reader.hold_for(pin!(muted)).await?.is_ok();
+        Ok(has_left || time <= self.max_idle)
     }
 
     /// Sends the response, if there is one. Returns false if the client has disconnected. That is too common to be an

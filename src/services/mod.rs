@@ -8,6 +8,7 @@ use crate::event::{Event, EventBus};
 use crate::fault::FaultInjector;
 use crate::host::Host;
 use crate::limit::Limits;
+use crate::quota::ControllerMutationQuotaManager;
 use crate::release::KafkaVersion;
 use crate::task::{ChangeNotifier, PanicMonitor};
 
@@ -18,6 +19,7 @@ pub(crate) struct Services {
     pub authorizer: Option<AuthorizerSettings>,
     pub faults: FaultInjector,
     pub limits: Limits,
+    pub controller_mutation_quota: ControllerMutationQuotaManager,
     pub events: EventBus,
     /// Signalled whenever the metadata, a partition or a coordinator changes.
     pub change_notifier: Arc<ChangeNotifier>,
@@ -38,6 +40,7 @@ impl Services {
             authorizer,
             limits,
             faults: FaultInjector::default(),
+            controller_mutation_quota: ControllerMutationQuotaManager::default(),
             events: EventBus::default(),
             change_notifier: Arc::default(),
             task_panics: Arc::default(),

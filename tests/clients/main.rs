@@ -23,6 +23,7 @@ mod image;
 mod limits;
 mod pauses;
 mod process;
+mod quotas;
 mod recipe;
 mod records;
 mod reset_consumers;

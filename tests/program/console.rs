@@ -1,11 +1,14 @@
 //! The console's pages over plain HTTP, and the routes that its forms call. `compat/suites/console` tests it in a
 //! browser.
 
+use std::io::{Read, Write};
+
 use kafka_protocol::messages::offset_commit_request::{OffsetCommitRequestPartition, OffsetCommitRequestTopic};
-use kafka_protocol::messages::{FindCoordinatorRequest, GroupId, OffsetCommitRequest, TopicName};
+use kafka_protocol::messages::{FindCoordinatorRequest, GroupId, OffsetCommitRequest, RequestHeader, TopicName};
+use kafka_protocol::protocol::Encodable;
 use serde_json::{Value, json};
 
-use crate::support::{FREE_PORT, Server, WorkDir, api, call, get, http, send_json};
+use crate::support::{FREE_PORT, Server, WorkDir, api, call, connect, get, http, run_ok, send_json};
 
 const MARKUP: &str = "<u a=\"b\">";
 const ESCAPED: &str = "&lt;u a=&quot;b&quot;&gt;";
@@ -192,4 +195,26 @@ fn offsets_are_reset_to_an_end_an_offset_or_a_time() {
     assert_eq!([json!({"to": "latest"}), json!({"to": "earliest"})].map(reset), [3, 0]);
     assert_eq!([2, 99, -1].map(|offset| reset(json!({"offset": offset}))), [2, 3, 0]);
     assert_eq!([11, 31].map(|time| reset(json!({"topic": "orders", "timestamp": time}))), [1, 3]);
+}
+
+#[test]
+fn the_overview_and_the_metrics_name_a_throttled_client() {
+    let home = WorkDir::new();
+    let server = home.serve("");
+    assert!(!page(&server, "").1.contains("Throttled clients"));
+    let quota = "configs --alter --client <u> --add-config request_percentage=1e-9";
+    run_ok(&home, &format!("{quota} --bootstrap-server {}", server.bootstrap));
+    let header = RequestHeader::default().with_request_api_key(18).with_client_id(Some("<u>".into()));
+    let mut frame = Vec::new();
+    header.encode(&mut frame, 1).unwrap();
+    let mut client = connect(&server.bootstrap);
+    client.write_all(&[&(frame.len() as u32).to_be_bytes(), &frame[..]].concat()).unwrap();
+    client.read_exact(&mut [0; 4]).unwrap();
+
+    let (metrics, (_, overview)) = (get(server.url(), "/metrics"), page(&server, ""));
+
+    let labels = r#"{quota="request_percentage",user="ANONYMOUS",client_id="<u>"}"#;
+    assert!(metrics.contains(&format!("ottla_throttles_total{labels} 1\n")), "{metrics}");
+    assert!(metrics.contains(&format!("ottla_throttle_milliseconds_total{labels} 1000\n")), "{metrics}");
+    assert!(overview.contains("Throttled clients") && overview.contains("&lt;u&gt;"), "{overview}");
 }

@@ -33,7 +33,7 @@ pub(super) async fn apply(
         if let FaultAction::Delay(delay) = action {
             injected.was_delayed = true;
             // Kafka handles a request that has arrived even if its client has left, so a disconnect only ends the delay.
-            let disconnect = handle::wait_for_disconnect(request.session, DISCONNECT_CHECK_INTERVAL);
+            let disconnect = request.session.wait_for_disconnect(DISCONNECT_CHECK_INTERVAL);
             if delay.wait(disconnect).await == DelayOutcome::Reset {
                 return Err(CloseReason::Fault(request.api, "a request from before the reset is dropped"));
             }

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use super::Outcome;
 use super::decode::DecodedRequest;
+use crate::api::RequestContext;
 use crate::api::context::ResponseAction;
 use crate::api::handler::AnyResponse;
-use crate::api::{ClientSession, RequestContext};
 use crate::event::{CloseReason, VersionedApi};
 use crate::wire::ZeroCopyRanges;
 
@@ -25,7 +25,7 @@ pub(super) async fn handle(
     tokio::select! {
         biased;
         response = handling => response.map_err(|error| CloseReason::OutOfMemory(request.api, format!("{error:#}"))),
-        () = wait_for_disconnect(request.session, DISCONNECT_CHECK_INTERVAL), if request.body.expects_response() => {
+        () = request.session.wait_for_disconnect(DISCONNECT_CHECK_INTERVAL), if request.body.expects_response() => {
             Err(CloseReason::ClientDisconnected(request.api))
         }
     }
@@ -65,14 +65,4 @@ pub(super) fn send(
 ) -> Result<Outcome, CloseReason> {
     let frame = response.encode_frame(correlation_id, api.version, attachments);
     frame.map(Outcome::Send).map_err(|error| CloseReason::UnencodableResponse(api, format!("{error:#}")))
-}
-
-/// Completes once the client has closed its connection, which it checks after each `interval`.
-pub(super) async fn wait_for_disconnect(session: &ClientSession, interval: Duration) {
-    loop {
-        tokio::time::sleep(interval).await;
-        if !session.connection.is_open() {
-            return;
-        }
-    }
 }

@@ -8,6 +8,7 @@
 //! | [`faults`] | Applies the injected faults that match: delays, errors, disconnects and lost responses |
 //! | [`handle`] | Calls the handler, and encodes its response |
 //! | [`propagation`] | Under `--strict` and `--chaos`, reports a request that was served before a change reached the broker |
+//! | [`throttle`] | Counts the request's time, and tells a client that is over a quota to wait |
 //! | [`observe`] | Emits one `RequestCompleted` event, whichever step the request ended in |
 //!
 //! Every request ends in an [`Outcome`], which its connection carries out.
@@ -21,12 +22,18 @@ mod observe;
 mod propagation;
 #[cfg(test)]
 mod tests;
+mod throttle;
+
+use std::pin::pin;
+use std::sync::Arc;
 
 use bytes::Bytes;
 
 use self::authenticate::AuthenticationResult;
 use self::observe::InFlightRequest;
 pub(crate) use self::propagation::COMMAND_CLIENT_ID;
+use super::thread_time::ThreadTime;
+use super::throttle::RequestThrottle;
 use super::{ClientSession, RequestContext, table};
 use crate::event::CloseReason;
 use crate::wire::ResponseFrame;
@@ -44,7 +51,11 @@ pub(crate) async fn dispatch(session: &ClientSession, frame: Bytes) -> Outcome {
     // Boxed, or the task of every idle connection would have room for a request.
     Box::pin(async move {
         let mut in_flight = InFlightRequest::new(session, &frame);
-        let outcome = run_steps(&mut in_flight, &frame).await.unwrap_or_else(Outcome::Close);
+        let thread_time = ThreadTime::if_limited(&session.broker);
+        let outcome = {
+            let steps = pin!(run_steps(&mut in_flight, &frame, thread_time.clone()));
+            ThreadTime::measure(thread_time.as_deref(), steps).await.unwrap_or_else(Outcome::Close)
+        };
         in_flight.complete(&outcome);
         outcome
     })
@@ -52,7 +63,11 @@ pub(crate) async fn dispatch(session: &ClientSession, frame: Bytes) -> Outcome {
 }
 
 /// Each step leaves its result in `in_flight`, so that the event has it even if a later step never ends.
-async fn run_steps(in_flight: &mut InFlightRequest<'_>, frame: &Bytes) -> Result<Outcome, CloseReason> {
+async fn run_steps(
+    in_flight: &mut InFlightRequest<'_>,
+    frame: &Bytes,
+    thread_time: Option<Arc<ThreadTime>>,
+) -> Result<Outcome, CloseReason> {
     let session = in_flight.session;
     let authentication_error = match authenticate::check(session, frame) {
         AuthenticationResult::Allowed => None,
@@ -80,6 +95,7 @@ async fn run_steps(in_flight: &mut InFlightRequest<'_>, frame: &Bytes) -> Result
     }
     observe::emit_address_reached(request);
 
+    context.throttle = RequestThrottle::new(frame.len(), thread_time);
     context.denials = authorize::authorize(request);
 
     if session.broker.services.faults.has_active_faults() {
@@ -91,6 +107,7 @@ async fn run_steps(in_flight: &mut InFlightRequest<'_>, frame: &Bytes) -> Result
     if session.broker.metadata.propagation_delay().is_some() {
         propagation::after_handler(request, &**response, &context, pending_changes);
     }
+    throttle::apply(api.key, &mut context, &mut **response);
     faults::check_lost_response(api, in_flight.faults)?;
     in_flight.is_served = true;
     handle::respond(request, &**response, context)

@@ -9,6 +9,7 @@ use kafka_protocol::messages::fetch_response::{
     AbortedTransaction, EpochEndOffset, FetchableTopicResponse, LeaderIdAndEpoch, NodeEndpoint, PartitionData,
 };
 use kafka_protocol::messages::{FetchRequest, FetchResponse, TopicName};
+use kafka_protocol::protocol::Encodable;
 use uuid::Uuid;
 
 use super::{LeaderHints, isolation};
@@ -17,9 +18,11 @@ use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource, 
 use crate::controller::MetadataImage;
 use crate::fault::FaultFilter;
 use crate::replica::FetchIsolation;
-use crate::replica_manager::{FetchParams, FetchPartition, FetchedPartition, Fetcher, SessionRequest, TopicRef};
+use crate::replica_manager::{
+    FetchContext, FetchParams, FetchPartition, FetchedPartition, Fetcher, SessionRequest, TopicRef,
+};
 use crate::wire::messages::Extended;
-use crate::wire::{BrokerId, ErrorCode, KafkaError, LeaderEpoch, ProducerId, TopicId};
+use crate::wire::{BrokerId, ErrorCode, KafkaError, LeaderEpoch, ProducerId, SIZE_PREFIX, TopicId};
 
 /// The memory that one fetched partition takes, from the request to the response.
 const MEMORY_PER_PARTITION: usize = 768;
@@ -79,6 +82,12 @@ impl Handler for Extended<FetchRequest> {
         let mut outcomes: Vec<_> =
             readable.iter().copied().zip(broker.replica_manager.fetch(&params, &readable).await).collect();
         evicted_members::withhold_records(context, &mut outcomes, params.deadline).await;
+        let version = context.version;
+        if replica_id(self).is_some() {
+            context.throttle.exempt_from_request_quota();
+        } else if context.is_fetch_throttled(|| response_size(version, &session, outcomes.iter().chain(&unreadable))) {
+            return Ok(Extended(FetchResponse::default().with_session_id(broker.fetch_sessions.abandon(&session))));
+        }
         if params.isolation == FetchIsolation::TxnCommitted {
             events::fetched_read_committed(context, &outcomes);
         }
@@ -128,7 +137,8 @@ fn params<'a>(request: &'a FetchRequest, context: &RequestContext<'_>) -> Result
         None if context.version < 11 => (Fetcher::ConsumerWithoutRack, isolation(request.isolation_level)?),
         None => (Fetcher::Consumer { rack: &request.rack_id }, isolation(request.isolation_level)?),
     };
-    let max_bytes = size(request.max_bytes).min(context.broker.fetch_max_bytes);
+    let within_quota = if replica_id(request).is_some() { usize::MAX } else { context.max_fetch_bytes() };
+    let max_bytes = size(request.max_bytes).min(context.broker.fetch_max_bytes).min(within_quota);
     let min_bytes = size(request.min_bytes).min(max_bytes);
     let deadline = context.deadline(request.max_wait_ms);
     Ok(FetchParams { fetcher, isolation, min_bytes, max_bytes, deadline })
@@ -172,6 +182,26 @@ fn session_request(request: &FetchRequest, context: &RequestContext<'_>) -> Sess
 
 fn size(bytes: i32) -> usize {
     bytes.max(0) as usize
+}
+
+/// Returns the size that the response would have, for the quota. It leaves out the lists of aborted transactions, and
+/// the partitions of an incremental fetch that have only new offsets to report.
+fn response_size<'a>(
+    version: i16,
+    session: &FetchContext,
+    outcomes: impl Iterator<Item = &'a (&'a FetchPartition, Result<FetchedPartition, ErrorCode>)>,
+) -> usize {
+    let mut without_records = FetchResponse::default();
+    let mut size = SIZE_PREFIX;
+    for (requested, outcome) in outcomes {
+        let records = outcome.as_ref().map_or(0, FetchedPartition::size);
+        if records > 0 || outcome.is_err() || !session.incremental {
+            push_partition(&mut without_records, requested, PartitionData::default());
+        }
+        // From version 12 the length of the records is a varint, of which one byte has been counted.
+        size += records + if version >= 12 { (records + 1).ilog2() as usize / 7 } else { 0 };
+    }
+    size + Extended(without_records).compute_size(version).unwrap_or(0)
 }
 
 fn authorize_partition(

@@ -72,8 +72,10 @@ impl Handler for Extended<ProduceRequest> {
         if context.version >= 10 {
             add_leader_hints(context, &image, &mut response);
         }
+        context.record_produced_bytes();
         if self.acks == 0 {
             context.response_action = response_action_for_acks_zero(&response);
+            context.throttle.exempt_from_request_quota();
         }
         Ok(Extended(response))
     }

@@ -6,12 +6,15 @@ use kafka_protocol::messages::create_partitions_request::CreatePartitionsTopic;
 use kafka_protocol::messages::create_partitions_response::CreatePartitionsTopicResult;
 use kafka_protocol::messages::{CreatePartitionsRequest, CreatePartitionsResponse};
 
-use super::duplicate_topic_error;
+use super::{duplicate_topic_error, enforcement};
 use crate::api::convert::{broker_ids, count_occurrences, error_code_and_message};
 use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource};
 use crate::controller::MetadataTransaction;
 use crate::fault::FaultFilter;
 use crate::wire::KafkaError;
+
+/// The first version that can be refused for `controller_mutation_rate`.
+const STRICT_QUOTA_VERSION: i16 = 3;
 
 impl Handler for CreatePartitionsRequest {
     const VERSIONS: RangeInclusive<i16> = 0..=3;
@@ -54,7 +57,12 @@ fn add_partitions(
 ) -> Result<(), KafkaError> {
     context.authorize(Resource::Topic(&topic.name))?;
     let assignments = topic.assignments.as_ref().map(|all| all.iter().map(|one| broker_ids(&one.broker_ids)).collect());
-    transaction.add_partitions(&topic.name, topic.count, assignments)
+    let before = transaction.image.topic(&topic.name).map_or(0, |known| known.partitions.len());
+    transaction.all_or_nothing(|transaction| {
+        transaction.add_partitions(&topic.name, topic.count, assignments)?;
+        let added = topic.count as usize - before;
+        Ok(context.record_mutations(transaction.image, added, enforcement(context, STRICT_QUOTA_VERSION))?)
+    })
 }
 
 fn result(topic: &CreatePartitionsTopic, outcome: &Result<(), KafkaError>) -> CreatePartitionsTopicResult {

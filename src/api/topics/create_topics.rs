@@ -6,7 +6,7 @@ use kafka_protocol::messages::create_topics_request::CreatableTopic;
 use kafka_protocol::messages::create_topics_response::{CreatableTopicConfigs, CreatableTopicResult};
 use kafka_protocol::messages::{CreateTopicsRequest, CreateTopicsResponse};
 
-use super::{duplicate_topic_error, log_too_few_brokers};
+use super::{duplicate_topic_error, enforcement, log_too_few_brokers};
 use crate::api::convert::{broker_ids, count_occurrences, topic_name};
 use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource};
 use crate::config::{ConfigEntry, TopicConfig};
@@ -14,6 +14,9 @@ use crate::controller::{self, MetadataTransaction, NewTopic, TopicImage, TopicLa
 use crate::fault::FaultFilter;
 use crate::wire::messages::Extended;
 use crate::wire::{ErrorCode, KafkaError};
+
+/// The first version that can be refused for `controller_mutation_rate`.
+const STRICT_QUOTA_VERSION: i16 = 6;
 
 impl Handler for Extended<CreateTopicsRequest> {
     const VERSIONS: RangeInclusive<i16> = 0..=7;
@@ -74,7 +77,17 @@ fn create(
     transaction: &mut MetadataTransaction<'_>,
     topic: &NewTopic,
 ) -> CreatableTopicResult {
-    match authorize_creation(context, &topic.name).and_then(|()| transaction.create_topic(topic)) {
+    let created = transaction.all_or_nothing(|transaction| {
+        authorize_creation(context, &topic.name)?;
+        let created = transaction.create_topic(topic)?;
+        context.record_mutations(
+            transaction.image,
+            created.partitions.len(),
+            enforcement(context, STRICT_QUOTA_VERSION),
+        )?;
+        Ok::<_, KafkaError>(created)
+    });
+    match created {
         Ok(created) if context.session.is_authorized(AclOperation::DescribeConfigs, Resource::Topic(&topic.name)) => {
             success(
                 &created,

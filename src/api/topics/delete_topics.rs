@@ -7,7 +7,7 @@ use kafka_protocol::messages::delete_topics_response::DeletableTopicResult;
 use kafka_protocol::messages::{DeleteTopicsRequest, DeleteTopicsResponse};
 use uuid::Uuid;
 
-use super::duplicate_topic_error;
+use super::{duplicate_topic_error, enforcement};
 use crate::api::convert::{count_occurrences, error_code_and_message, topic_name};
 use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource};
 use crate::config::{broker_keys, invalid_request};
@@ -18,6 +18,9 @@ use crate::wire::{ErrorCode, KafkaError, TopicId};
 
 /// A topic's name and id, as the request gives them. A valid request has exactly one of the two.
 type NameOrId<'a> = (Option<&'a str>, Uuid);
+
+/// The first version that can be refused for `controller_mutation_rate`.
+const STRICT_QUOTA_VERSION: i16 = 5;
 
 impl Handler for Extended<DeleteTopicsRequest> {
     const VERSIONS: RangeInclusive<i16> = 0..=6;
@@ -84,8 +87,10 @@ fn delete(
         let outcome = if by_name_and_id && occurrences[&(Some(&*topic.name), Uuid::nil())] == 1 {
             Err(invalid_request("The provided topic name maps to an ID that was already supplied."))
         } else {
-            transaction.delete_topic(id);
-            Ok(())
+            context
+                .record_mutations(transaction.image, topic.partitions.len(), enforcement(context, STRICT_QUOTA_VERSION))
+                .map(|()| transaction.delete_topic(id))
+                .map_err(KafkaError::from)
         };
         results.push(result((Some(&topic.name), id.0), outcome));
     }

@@ -152,6 +152,10 @@ fn authorize_creation(context: &RequestContext<'_>, name: &str) -> Result<(), Er
 /// Auto-creates a topic. A failure is logged, and is returned only if a limit caused it, since the client would
 /// otherwise wait for a topic that never appears.
 fn auto_create(context: &RequestContext<'_>, name: &str) -> Result<(), ErrorCode> {
+    if !controller::is_internal(name) && !context.may_auto_create() {
+        tracing::warn!("not creating the topic {name:?}: {:?} is over its controller_mutation_rate", context.client_id);
+        return Ok(());
+    }
     let Err(error) = context.broker.auto_create_topic(name) else { return Ok(()) };
     tracing::warn!("cannot create the topic {name:?} that {:?} asked for: {error}", context.client_id);
     let image = context.broker.image();

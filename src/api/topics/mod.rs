@@ -6,8 +6,10 @@ mod delete_topics;
 mod describe_topic_partitions;
 mod metadata;
 
+use crate::api::RequestContext;
 use crate::config::invalid_request;
 use crate::controller::{MetadataImage, NewTopic};
+use crate::quota::Enforcement;
 use crate::wire::{ErrorCode, KafkaError};
 
 fn duplicate_topic_error() -> KafkaError {
@@ -24,4 +26,9 @@ fn log_too_few_brokers(image: &MetadataImage, topic: &NewTopic, error: &KafkaErr
             topic.name
         );
     }
+}
+
+/// Versions before `strict_since` do not know THROTTLING_QUOTA_EXCEEDED.
+fn enforcement(context: &RequestContext<'_>, strict_since: i16) -> Enforcement {
+    if context.version >= strict_since { Enforcement::Strict } else { Enforcement::Permissive }
 }

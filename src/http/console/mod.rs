@@ -21,6 +21,7 @@ mod record;
 mod records;
 mod replicas;
 mod text;
+mod throttles;
 mod throughput_history;
 mod topic;
 mod topics;

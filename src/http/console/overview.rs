@@ -16,7 +16,7 @@ use super::layout::{Page, Section};
 use super::text::escape_name;
 use super::throughput_history::{Points, ThroughputHistory, Values};
 use super::topic::TopicTotals;
-use super::{ConsoleState, findings, groups};
+use super::{ConsoleState, findings, groups, throttles};
 use crate::cluster::{BrokerStatus, ClusterState, ReplicaStats};
 use crate::controller;
 use crate::coordinator::group::GroupOverview;
@@ -63,6 +63,7 @@ pub(super) async fn page(State(console): ConsoleState) -> Page {
         }
         (charts)
         (findings::all(&found, now.wall_ms))
+        (throttles::all(&cluster.metrics.throttles, now.instant))
         (card("brokers", "Brokers", beside, broker_table(&brokers)))
     };
     Page::new(Section::Overview, "Overview", content)

@@ -18,7 +18,7 @@ use crate::wire::{ErrorCode, TopicPartition};
 impl EventListener for Findings {
     fn on_event(&self, event: &Event<'_>) {
         match *event {
-            Event::RequestReceived { .. } => {}
+            Event::RequestReceived { .. } | Event::Throttled { .. } => {}
             Event::RequestCompleted(request) => self.on_request_completed(request),
             Event::RequestUnsupported(request) => {
                 self.with_rules(|_, store| unsupported_version::report(store, request))
