@@ -2,7 +2,7 @@
 
 use super::definition::UpdateMode;
 use super::key::BrokerKey;
-use super::{BrokerConfig, Properties, broker, broker_keys, catalog, invalid_request, listeners};
+use super::{BrokerConfig, Properties, broker, broker_keys, catalog, invalid_request, listeners, validation};
 use crate::java::hash_map_order;
 use crate::release::switches::configs::REFUSED_PROPERTIES_PRINT_AS_JAVA_SET;
 use crate::wire::KafkaError;
@@ -17,11 +17,16 @@ const CLUSTER_WIDE_PER_LISTENER: [&str; 3] = ["max.connections", "max.connection
 const PER_LISTENER_TLS_PREFIXES: [&str; 3] = ["ssl.keystore.", "ssl.truststore.", "ssl.key.password"];
 
 /// Thread pool sizes, which Kafka lets change by at most a factor of two at a time.
-const THREAD_POOLS: [BrokerKey<i64>; 4] = [
+const THREAD_POOLS: [BrokerKey<i64>; 9] = [
     broker_keys::BACKGROUND_THREADS,
     broker_keys::NUM_IO_THREADS,
     broker_keys::NUM_RECOVERY_THREADS_PER_DATA_DIR,
     broker_keys::NUM_REPLICA_FETCHERS,
+    broker_keys::REMOTE_LOG_MANAGER_FOLLOWER_THREAD_POOL_SIZE,
+    broker_keys::REMOTE_LOG_MANAGER_EXPIRATION_THREAD_POOL_SIZE,
+    broker_keys::REMOTE_LOG_MANAGER_COPIER_THREAD_POOL_SIZE,
+    broker_keys::REMOTE_LOG_READER_THREADS,
+    broker_keys::NUM_NETWORK_THREADS,
 ];
 
 /// Each limit on local retention under tiered storage, with the limit on total retention that it must not exceed.
@@ -61,6 +66,7 @@ impl BrokerConfig {
 
     fn check_change(&self, new: &Self) -> Result<(), KafkaError> {
         new.check_durations().map_err(|error| invalid_request(format!("requirement failed: {error}")))?;
+        validation::check_reconfiguration(new).map_err(invalid_request)?;
         if let Some(name) = [broker_keys::LISTENERS, broker_keys::LISTENER_SECURITY_PROTOCOL_MAP]
             .into_iter()
             .find_map(|key| (self.get(key) != new.get(key)).then_some(key.name))

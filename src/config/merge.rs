@@ -26,14 +26,8 @@ const OTHER_KAFKA_PREFIXES: [&str; 12] = [
 
 /// Merges the properties of `sources`, weakest first.
 pub(super) fn properties(kafka_version: KafkaVersion, sources: &[StartupOptions]) -> Result<Properties, ConfigError> {
-    let mut merged = BTreeMap::<&str, &PropertySetting>::new();
-    for source in sources {
-        // A stronger source's `log.retention.hours` must beat a weaker one's `log.retention.ms`.
-        merged.retain(|name, _| !synonyms_of(name).any(|synonym| source.sets_property(synonym)));
-        merged.extend(source.set.iter().map(|assignment| (assignment.name.as_str(), assignment)));
-    }
     let mut properties = Properties::new();
-    for PropertySetting { name, value, origin } in merged.into_values() {
+    for PropertySetting { name, value, origin } in strongest_settings(sources).into_values() {
         match broker::definition(name) {
             Some(row) => match row.under(kafka_version) {
                 Some(it) => it.check(value).map_err(|error| ConfigError::from(error).with_context(origin))?,
@@ -67,6 +61,17 @@ pub(super) fn properties(kafka_version: KafkaVersion, sources: &[StartupOptions]
         properties.insert(name.clone(), value.clone());
     }
     Ok(properties)
+}
+
+/// Returns the setting that decides each property.
+pub(super) fn strongest_settings(sources: &[StartupOptions]) -> BTreeMap<&str, &PropertySetting> {
+    let mut merged = BTreeMap::<&str, &PropertySetting>::new();
+    for source in sources {
+        // A stronger source's `log.retention.hours` must beat a weaker one's `log.retention.ms`.
+        merged.retain(|name, _| !synonyms_of(name).any(|synonym| source.sets_property(synonym)));
+        merged.extend(source.set.iter().map(|assignment| (assignment.name.as_str(), assignment)));
+    }
+    merged
 }
 
 fn synonyms_of(name: &str) -> impl Iterator<Item = &'static str> {

@@ -40,6 +40,7 @@ mod strict;
 pub(crate) mod text_file;
 mod topic;
 mod topic_spec;
+mod validation;
 mod validator;
 mod value;
 
@@ -63,6 +64,7 @@ pub(crate) use security::{JAAS_FILE, SecurityProtocol};
 pub(crate) use settings::{ClusterSettings, DataDir};
 pub(crate) use topic::{MAX_TOPIC_NAME_LENGTH, TopicConfig, check_topic_name, validate_topic};
 pub(crate) use topic_spec::{IfExists, TopicSpec};
+pub(crate) use validation::Violation;
 pub(crate) use value::ConfigType;
 
 use crate::wire::{ErrorCode, KafkaError};

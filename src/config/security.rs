@@ -22,8 +22,9 @@ pub(crate) struct SecurityProtocol {
 }
 
 impl SecurityProtocol {
+    pub(super) const PLAINTEXT: Self = Self { tls: false, sasl: false };
     const NAMES: [(&str, Self); 4] = [
-        ("PLAINTEXT", Self { tls: false, sasl: false }),
+        ("PLAINTEXT", Self::PLAINTEXT),
         ("SSL", Self { tls: true, sasl: false }),
         ("SASL_PLAINTEXT", Self { tls: false, sasl: true }),
         ("SASL_SSL", Self { tls: true, sasl: true }),

@@ -5,11 +5,11 @@ use std::fmt::Display;
 use std::net::IpAddr;
 use std::path::PathBuf;
 
-use super::group::Bounded;
 use super::key::{BrokerKey, KeyType};
+use super::validation::{self, Tolerated};
 use super::{
     AuthorizerSettings, BrokerConfig, ConfigError, ListenerConfig, Properties, StartupOptions, TopicSpec, broker_keys,
-    group, listeners, merge, security, strict,
+    listeners, merge, security, strict,
 };
 use crate::release::KafkaVersion;
 use crate::wire::BrokerId;
@@ -49,6 +49,8 @@ pub(crate) struct ClusterSettings {
     pub add_scram: Vec<ScramSpec>,
     /// Whether to generate certificates, for `--tls`.
     pub generate_certificates: bool,
+    /// For [`Self::report_violations`].
+    pub tolerated: Tolerated,
 }
 
 /// One entry of [`StartupOptions::add_scram`] or [`StartupOptions::transient_scram`].
@@ -89,10 +91,12 @@ impl ClusterSettings {
             sasl_users: security::users(sources)?,
             add_scram: sources.iter().flat_map(scram_specs).collect(),
             generate_certificates: sources.iter().any(|source| source.tls),
+            tolerated: Tolerated::default(),
             properties,
         };
         settings.apply_security_options()?;
         settings.check_broker_count(settings.brokers.unwrap_or(1))?;
+        settings.tolerated = validation::check(sources, &settings, &config)?;
         Ok(settings)
     }
 
@@ -114,24 +118,11 @@ fn scram_specs(source: &StartupOptions) -> impl Iterator<Item = ScramSpec> {
     transient.chain(stored)
 }
 
-/// Rejects properties whose values contradict each other.
+/// Rejects durations that Kafka refuses, and internal topics that exceed a limit of Ottla's.
 fn check_consistency(config: &BrokerConfig) -> Result<(), ConfigError> {
     config.check_durations()?;
-    for Bounded { broker, min, max, .. } in group::BOUNDED {
-        check_order(config, min, broker)?;
-        check_order(config, broker, max)?;
-    }
-    if config.get(broker_keys::GROUP_CONSUMER_ASSIGNORS).is_empty() {
-        return Err(ConfigError::new("group.consumer.assignors is empty: name uniform, range or both"));
-    }
     check_order(config, broker_keys::OFFSETS_TOPIC_NUM_PARTITIONS, broker_keys::OTTLA_MAX_REQUEST_PARTITIONS)?;
-    check_order(config, broker_keys::TRANSACTION_STATE_LOG_NUM_PARTITIONS, broker_keys::OTTLA_MAX_REQUEST_PARTITIONS)?;
-    check_order(
-        config,
-        broker_keys::GROUP_CONSUMER_HEARTBEAT_INTERVAL_MS,
-        broker_keys::GROUP_CONSUMER_SESSION_TIMEOUT_MS,
-    )?;
-    check_order(config, broker_keys::LOG_CLEANER_MIN_COMPACTION_LAG_MS, broker_keys::LOG_CLEANER_MAX_COMPACTION_LAG_MS)
+    check_order(config, broker_keys::TRANSACTION_STATE_LOG_NUM_PARTITIONS, broker_keys::OTTLA_MAX_REQUEST_PARTITIONS)
 }
 
 /// Checks that the property `lower` does not exceed the property `upper`.

@@ -18,6 +18,9 @@ pub(crate) struct LoginModule {
     pub options: Properties,
 }
 
+/// The login modules of a JAAS file, by section.
+pub(crate) type Sections = BTreeMap<String, Vec<LoginModule>>;
+
 /// Parses the value of `sasl.jaas.config`, which holds exactly one login module.
 pub(crate) fn parse(text: &str) -> Result<LoginModule, ConfigError> {
     let mut parser = Parser::new(text);
@@ -30,8 +33,16 @@ pub(crate) fn parse(text: &str) -> Result<LoginModule, ConfigError> {
 }
 
 /// Parses a JAAS file, which has `SECTION { LOGIN... };` for each section.
-pub(crate) fn parse_file(text: &str) -> Result<BTreeMap<String, Vec<LoginModule>>, ConfigError> {
-    let mut parser = Parser::new(text);
+pub(crate) fn parse_file(text: &str) -> Result<Sections, ConfigError> {
+    parse_sections(Parser::new(text))
+}
+
+/// Like [`parse_file`], but fails on single quotes. Java takes them in `sasl.jaas.config`, and not in a file.
+pub(super) fn parse_file_as_java(text: &str) -> Result<Sections, ConfigError> {
+    parse_sections(Parser { allows_single_quotes: false, ..Parser::new(text) })
+}
+
+fn parse_sections(mut parser: Parser) -> Result<Sections, ConfigError> {
     let mut sections = BTreeMap::new();
     loop {
         let name = match parser.next()? {
@@ -64,11 +75,12 @@ enum Token {
 struct Parser<'a> {
     rest: Peekable<Chars<'a>>,
     line: usize,
+    allows_single_quotes: bool,
 }
 
 impl<'a> Parser<'a> {
     fn new(text: &'a str) -> Self {
-        Self { rest: text.chars().peekable(), line: 1 }
+        Self { rest: text.chars().peekable(), line: 1, allows_single_quotes: true }
     }
 
     fn login(&mut self, first: Token) -> Result<LoginModule, ConfigError> {
@@ -102,6 +114,7 @@ impl<'a> Parser<'a> {
             match first {
                 '/' if self.rest.next_if_eq(&'*').is_some() => self.skip_comment(),
                 '/' => while self.rest.next_if(|next| !"\r\n".contains(*next)).is_some() {},
+                '\'' if !self.allows_single_quotes => return Err(self.expected("double quotes")),
                 '"' | '\'' => return self.quoted(first).map(Token::Text),
                 ..=' ' => {}
                 _ if starts_word(first) => {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::sasl::SaslConfig;
 use super::tls::{LocalCa, ServerTls};
-use crate::config::{ClusterSettings, ConfigError, ListenerConfig, Properties};
+use crate::config::{ClusterSettings, ConfigError, ListenerConfig, Properties, Violation};
 
 const PRINCIPAL_BUILDER: &str = "principal.builder.class";
 /// Properties that name a Java class which determines a client's principal, each with the one class that Ottla
@@ -20,6 +20,8 @@ pub(crate) struct SecurityByListener {
     by_listener: BTreeMap<String, Arc<ListenerSecurity>>,
     /// The CA certificate that `--tls` generated.
     pub ca_file: Option<PathBuf>,
+    /// What Ottla has accepted and Kafka would not.
+    pub violations: Vec<Violation>,
 }
 
 pub(crate) struct ListenerSecurity {
@@ -42,12 +44,14 @@ impl SecurityByListener {
             hosts.chain(settings.listeners.iter().filter(|it| !it.bind.is_wildcard()).map(|it| it.bind.host.clone()));
         let authority = settings.generate_certificates.then(|| LocalCa::open(data_dir, hosts)).transpose()?;
         let mut by_listener = BTreeMap::new();
+        let mut violations = Vec::new();
         for listener in &settings.listeners {
-            let security = ListenerSecurity::load(listener, settings, authority.as_ref())
+            let security = ListenerSecurity::load(listener, settings, authority.as_ref(), &mut violations)
                 .map_err(|error| error.with_context(listener))?;
             by_listener.insert(listener.name.clone(), Arc::new(security));
         }
-        Ok(Self { by_listener, ca_file: authority.map(|authority| authority.file) })
+        violations.dedup();
+        Ok(Self { by_listener, ca_file: authority.map(|authority| authority.file), violations })
     }
 
     /// Returns the security of a listener. Panics on an unknown name: every port that is served belongs to a configured
@@ -62,6 +66,7 @@ impl ListenerSecurity {
         listener: &ListenerConfig,
         settings: &ClusterSettings,
         local: Option<&LocalCa>,
+        violations: &mut Vec<Violation>,
     ) -> Result<Self, ConfigError> {
         let mut security =
             Self { listener: listener.name.as_str().into(), label: listener.to_string(), tls: None, sasl: None };
@@ -78,10 +83,16 @@ impl ListenerSecurity {
         }
         if listener.protocol.has_tls() {
             local.inspect(|authority| authority.add_missing_stores(&mut properties));
-            security.tls = Some(ServerTls::load(&properties)?);
+            let tls = security.tls.insert(ServerTls::load(&properties)?);
+            if local.is_none() && settings.is_inter_broker_listener(&listener.name) {
+                violations.extend(tls.connect_to_itself(&properties).err().map(|error| {
+                    let problem = format!("{listener} is for brokers, and cannot connect to itself ({error})");
+                    Violation::new(problem, "make its truststore accept its own certificate").tolerated()
+                }));
+            }
         }
         if listener.protocol.has_sasl() {
-            security.sasl = Some(Arc::new(SaslConfig::load(listener, &properties, &settings.sasl_users)?));
+            security.sasl = Some(Arc::new(SaslConfig::load(listener, &properties, &settings.sasl_users, violations)?));
         }
         Ok(security)
     }

@@ -10,6 +10,7 @@ mod listener;
 pub(crate) mod sasl;
 mod scram;
 pub(crate) mod tls;
+mod tls_self_test;
 
 pub(crate) use listener::{ListenerSecurity, SecurityByListener};
 pub(crate) use scram::SaltedPassword;

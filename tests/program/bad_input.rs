@@ -64,7 +64,7 @@ fn a_bad_property_is_refused() {
         ("--set log.retention.hours=0", &["log.retention.ms", "unlimited (-1)"]),
         ("--set replica.selector.class=RackAware", &["replica.selector.class", "RackAwareReplicaSelector"]),
         ("--set node.id=1 --set broker.id=2", &["set only node.id"]),
-        ("--set group.consumer.session.timeout.ms=10", &["group.consumer.min.session.timeout.ms (45000)"]),
+        ("--set group.consumer.session.timeout.ms=10", &["group.consumer.min.session.timeout.ms=45000"]),
     ]);
 }
 

@@ -155,6 +155,8 @@ listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,
 broker.rack=Z\u{fc}rich
 log.dirs=kafka-logs
 zookeeper.connect=localhost:2181
+offsets.topic.replication.factor=1
+transaction.state.log.replication.factor=1
 num.partitions: 3 ";
 
 #[test]

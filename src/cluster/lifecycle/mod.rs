@@ -76,6 +76,7 @@ impl BrokerLifecycle {
         let identities = identity::bind_brokers(settings, &image)?;
         let listener_security =
             SecurityByListener::load(settings, dir, identities.iter().flat_map(BrokerIdentity::hosts))?;
+        settings.report_violations(identities.len(), &listener_security.violations)?;
 
         let ports: usize = identities.iter().map(|identity| identity.ports.len()).sum();
         let addresses: Vec<_> =

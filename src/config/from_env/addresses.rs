@@ -44,6 +44,13 @@ fn from_host_and_port(sources: &mut [StartupOptions], default_host: &str) -> Res
         value: format!("PLAINTEXT://{}", Address { host: host.to_owned(), port }),
         origin: origin.to_owned(),
     };
+    if advertised_host.is_none() && advertised_port.is_none() {
+        // The default host may be 0.0.0.0, which `listeners` cannot have unless another address is advertised.
+        if port.is_some() {
+            sources[0].listen = Some(Address { host: default_host.to_owned(), port: bound });
+        }
+        return Ok(Vec::new());
+    }
     let host = advertised_host.as_ref().map_or("", |host| host.value.trim());
     let advertised = advertised_host.as_ref().or(advertised_port.as_ref());
     let advertised = advertised.map(|source| listener("advertised.listeners", host, advertised_number, &source.origin));

@@ -16,6 +16,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub(crate) use self::security::jaas_file_of;
+pub(super) use self::variables::BITNAMI_PREFIX;
 use super::merge::{is_security_plugin_property, is_silently_ignored};
 use super::{ConfigError, DataDir, PropertySetting, StartupOptions, broker, items};
 

@@ -9,7 +9,7 @@ use crate::config::merge::{is_from_other_kafka, is_security_plugin_property};
 use crate::config::{BrokerConfig, ConfigError, IfExists, PropertySetting, StartupOptions, TopicSpec, broker, catalog};
 
 const PREFIX: &str = "KAFKA_";
-pub(super) const BITNAMI_PREFIX: &str = "KAFKA_CFG_";
+pub(in crate::config) const BITNAMI_PREFIX: &str = "KAFKA_CFG_";
 const ALLOW_PLAINTEXT: &str = "ALLOW_PLAINTEXT_LISTENER";
 /// The variables that set the cluster id, weakest first.
 const CLUSTER_IDS: [&str; 3] = ["KAFKA_KRAFT_CLUSTER_ID", "KAFKA_CLUSTER_ID", "CLUSTER_ID"];

@@ -5,6 +5,7 @@ pub(crate) mod configs;
 pub(crate) mod groups;
 pub(crate) mod partitions;
 pub(crate) mod security;
+pub(crate) mod settings;
 pub(crate) mod transactions;
 
 use super::KafkaVersion;

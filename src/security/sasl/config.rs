@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{oauthbearer, plain};
-use crate::config::{BrokerConfig, ConfigError, JAAS_FILE, ListenerConfig, Properties, broker_keys, text_file};
+use crate::config::{
+    BrokerConfig, ConfigError, JAAS_FILE, ListenerConfig, Properties, Violation, broker_keys, text_file,
+};
 use crate::java::hash_map_order;
 use crate::security::ScramMechanism;
-use crate::security::jaas::{self, LoginModule};
+use crate::security::jaas::{self, LoginModule, Sections};
 
 const PLAIN_MODULE: &str = "org.apache.kafka.common.security.plain.PlainLoginModule";
 const MODULES: [&str; 3] = [
@@ -46,6 +48,8 @@ struct MechanismLoader<'a> {
     listener: &'a ListenerConfig,
     properties: &'a Properties,
     mechanism: &'a str,
+    /// Gets what Ottla accepts and Kafka would not.
+    violations: &'a mut Vec<Violation>,
 }
 
 impl SaslConfig {
@@ -54,12 +58,13 @@ impl SaslConfig {
         listener: &ListenerConfig,
         properties: &Properties,
         users: &BTreeMap<String, String>,
+        violations: &mut Vec<Violation>,
     ) -> Result<Self, ConfigError> {
         let config = BrokerConfig::from_static(properties);
         let mut mechanisms = Vec::<Arc<Mechanism>>::new();
         for mechanism in config.get(broker_keys::SASL_ENABLED_MECHANISMS).iter().map(String::as_str) {
             if mechanisms.iter().all(|earlier| earlier.name != mechanism) {
-                mechanisms.push(Arc::new(MechanismLoader { listener, properties, mechanism }.load(users)?));
+                mechanisms.push(Arc::new(MechanismLoader { listener, properties, mechanism, violations }.load(users)?));
             }
         }
         if mechanisms.is_empty() {
@@ -80,13 +85,18 @@ impl SaslConfig {
 }
 
 impl MechanismLoader<'_> {
-    fn load(&self, users: &BTreeMap<String, String>) -> Result<Mechanism, ConfigError> {
-        let logins = || self.logins(users.is_empty());
+    fn load(&mut self, users: &BTreeMap<String, String>) -> Result<Mechanism, ConfigError> {
+        let is_required = users.is_empty();
         let (name, verifier) = match (self.mechanism, ScramMechanism::from_name(self.mechanism)) {
-            (_, Some(hash)) => logins().map(|_| (hash.name(), Verifier::Scram(hash)))?,
-            ("PLAIN", _) => ("PLAIN", Verifier::Plain(self.plain_users(&logins()?, users))),
+            (_, Some(hash)) => self.logins(is_required).map(|_| (hash.name(), Verifier::Scram(hash)))?,
+            ("PLAIN", _) => {
+                let logins = self.logins(is_required)?;
+                ("PLAIN", Verifier::Plain(self.plain_users(&logins, users)))
+            }
             ("OAUTHBEARER", _) => {
-                ("OAUTHBEARER", Verifier::OAuthBearer(oauthbearer::UnsecuredValidator::of(&logins()?)?))
+                let logins = self.logins(is_required)?;
+                self.check_own_token(&logins);
+                ("OAUTHBEARER", Verifier::OAuthBearer(oauthbearer::UnsecuredValidator::of(&logins)?))
             }
             ("GSSAPI", _) => {
                 let problem = "sasl.enabled.mechanisms has GSSAPI, its default, and Ottla does not provide Kerberos";
@@ -106,6 +116,19 @@ impl MechanismLoader<'_> {
         Ok(Mechanism { name, verifier, max_session_ms: max_session_ms.filter(|ms| *ms > 0) })
     }
 
+    /// Kafka's default login makes the broker a token if the login module has any option, and that needs a principal.
+    fn check_own_token(&mut self, logins: &[LoginModule]) {
+        let [LoginModule { options, .. }] = logins else { return };
+        let option = |name: &str| options.get(name).map(|value| value.trim()).filter(|value| !value.is_empty());
+        let claim =
+            format!("unsecuredLoginStringClaim_{}", option("unsecuredLoginPrincipalClaimName").unwrap_or("sub"));
+        if !options.is_empty() && option(&claim).is_none() && self.get("sasl.login.callback.handler.class").is_none() {
+            let problem =
+                format!("the OAUTHBEARER login module of {} has options, and names no principal", self.listener);
+            self.violations.push(Violation::new(problem, format!("add {claim}=\"broker\"")).tolerated());
+        }
+    }
+
     fn plain_users(&self, logins: &[LoginModule], more: &BTreeMap<String, String>) -> plain::PlainUsers {
         // If two login modules define the same user, the first wins.
         let options = logins.iter().rev().filter(|login| login.module == PLAIN_MODULE).flat_map(|login| &login.options);
@@ -120,7 +143,7 @@ impl MechanismLoader<'_> {
 
     /// Returns the mechanism's login modules: from its own `sasl.jaas.config`, or else from the listener's section of
     /// the JAAS file, or else from that file's `KafkaServer` section.
-    fn logins(&self, is_required: bool) -> Result<Vec<LoginModule>, ConfigError> {
+    fn logins(&mut self, is_required: bool) -> Result<Vec<LoginModule>, ConfigError> {
         let property = self.full_name("sasl.jaas.config");
         if let Some(text) = self.get("sasl.jaas.config") {
             return jaas::parse(text)
@@ -139,11 +162,12 @@ impl MechanismLoader<'_> {
         if logins.is_empty() && is_required { Err(ConfigError::new(problem)) } else { Ok(logins) }
     }
 
-    fn section(&self, path: &str) -> Result<Vec<LoginModule>, ConfigError> {
-        let text = text_file::read(path).map_err(|error| ConfigError::new(format!("cannot read it: {error}")))?;
-        let mut sections = jaas::parse_file(&text)?;
-        let own = sections.remove(&format!("{}.KafkaServer", self.listener.name.to_ascii_lowercase()));
-        let logins = own.or_else(|| sections.remove("KafkaServer")).unwrap_or_default();
+    fn section(&mut self, path: &str) -> Result<Vec<LoginModule>, ConfigError> {
+        let unreadable = |error| ConfigError::new(format!("cannot read it: {error}"));
+        let bytes = std::fs::read(path).map_err(unreadable)?;
+        let text = text_file::decode(bytes.as_slice()).map_err(unreadable)?;
+        let logins = self.server_section(jaas::parse_file(&text)?);
+        self.violations.extend(self.javas_objection(path, &bytes, &text, &logins).map(Violation::tolerated));
         let is_reference = |value: &str| value.split_once("${").is_some_and(|(_, rest)| rest.contains('}'));
         match logins.iter().flat_map(|login| &login.options).find(|(_, value)| is_reference(value)) {
             Some((option, _)) => Err(ConfigError::new(format!(
@@ -151,6 +175,23 @@ impl MechanismLoader<'_> {
             ))),
             None => check_modules(logins),
         }
+    }
+
+    fn server_section(&self, mut sections: Sections) -> Vec<LoginModule> {
+        let own = sections.remove(&format!("{}.KafkaServer", self.listener.name.to_ascii_lowercase()));
+        own.filter(|logins| !logins.is_empty()).or_else(|| sections.remove("KafkaServer")).unwrap_or_default()
+    }
+
+    /// Returns why Java would not find `logins` in a file whose `bytes` Ottla has decoded to `text`. To Java a byte order
+    /// mark is a letter, which is harmless in the name of another section.
+    fn javas_objection(&self, path: &str, bytes: &[u8], text: &str, logins: &[LoginModule]) -> Option<Violation> {
+        let file = format!("the JAAS file {path:?}");
+        if let Err(error) = jaas::parse_file_as_java(text) {
+            return Some(Violation::new(format!("{file} has single quotes"), error.to_string()));
+        }
+        let found = jaas::parse_file_as_java(&String::from_utf8_lossy(bytes)).map(|all| self.server_section(all));
+        let is_found = found.is_ok_and(|found| found == logins);
+        (!is_found).then(|| Violation::new(format!("{file} has a byte order mark"), "save it as UTF-8 without one"))
     }
 
     fn get(&self, property: &str) -> Option<&str> {

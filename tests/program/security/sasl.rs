@@ -84,6 +84,30 @@ fn each_listener_has_its_own_users_from_a_property_or_a_section_of_the_file() {
 }
 
 #[test]
+fn a_login_that_kafka_cannot_load_is_a_warning_and_refused_under_strict() {
+    let section = format!("KafkaServer {{ {PLAIN} required user_ann=\"hunter2\"; }};");
+    let bearer = "KafkaServer { org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required a=b; };";
+    let listeners = "listeners=SASL_PLAINTEXT://127.0.0.1:0,PLAINTEXT://127.0.0.1:0";
+    for (mechanism, content, problem) in [
+        ("PLAIN", section.replace('"', "'"), Some("has single quotes")),
+        ("PLAIN", format!("\u{feff}{section}"), Some("has a byte order mark")),
+        ("PLAIN", format!("\u{feff}Client {{ }}; // it's fine\n{section}"), None),
+        ("OAUTHBEARER", bearer.to_owned(), Some("names no principal")),
+    ] {
+        let jaas = format!("sasl.enabled.mechanisms={mechanism}\njava.security.auth.login.config=jaas.conf");
+        let home = home_with(&format!("{listeners}\n{jaas}")).with_file("jaas.conf", content);
+
+        let log = home.serve("--config server.properties").process.log();
+
+        assert_eq!(log.matches("would not start").count(), problem.iter().count(), "{log}");
+        if let Some(problem) = problem {
+            assert!(log.contains(problem) && !log.contains("hunter2"), "{log}");
+            assert_refused(&mut home.ottla("--config server.properties --ephemeral --strict"), MISUSE, &[problem]);
+        }
+    }
+}
+
+#[test]
 fn a_jaas_file_works_however_it_was_saved() {
     let jaas = format!("KafkaServer {{ {PLAIN} required user_ann=\"caf\u{e9}\"; }};\r\n");
     let marked = format!("\u{feff}{jaas}");

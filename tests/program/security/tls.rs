@@ -304,3 +304,17 @@ fn the_log_says_when_a_client_speaks_plaintext_or_does_not_trust_the_broker() {
     server.wait_for_log("the client speaks plaintext, and this listener needs TLS");
     server.wait_for_log("may not trust this listener's certificate");
 }
+
+#[test]
+fn a_listener_between_brokers_must_trust_its_own_certificate() {
+    let fixture = TlsFixture::new();
+    fs::write(fixture.home.path("other.pem"), Identity::self_signed(authority("other")).certificate_pem()).unwrap();
+    let own = format!("{PEM}\nsecurity.inter.broker.protocol=SSL");
+    let problem = "cannot connect to itself";
+
+    for trust in ["", &TRUST.replace("ca.pem", "other.pem")] {
+        assert!(fixture.serve(&format!("{own}\n{trust}")).process.log().contains(problem));
+        assert_refused(fixture.command(&format!("{own}\n{trust}")).arg("--strict"), MISUSE, &[problem]);
+    }
+    Server::start(fixture.command(&format!("{own}\n{TRUST}")).arg("--strict"));
+}
