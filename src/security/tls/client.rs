@@ -9,6 +9,7 @@ use rustls::sign::SingleCertAndKey;
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, SignatureScheme};
 use x509_parser::prelude::{GeneralName, X509Certificate};
 
+use super::path::Purpose;
 use super::trust::{self, TrustManager};
 use super::{get, no_cipher_suite, provider, stores, versions};
 use crate::config::{ConfigError, Properties};
@@ -46,7 +47,7 @@ impl ServerCertVerifier for ServerVerifier {
         _: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        self.trust.verify(leaf, others, now, |usage| usage.server_auth)?;
+        self.trust.verify(leaf, others, now, Purpose::Server)?;
         if self.checks_name && !matches_host(&trust::parse(leaf)?, &name.to_str()) {
             return Err(CertificateError::NotValidForName.into());
         }

@@ -10,6 +10,7 @@ use pkcs8::der::{AnyRef, Decode};
 use pkcs8::{EncryptedPrivateKeyInfoRef, PrivateKeyInfoRef};
 use rustls::pki_types::CertificateDer;
 
+use super::der::element;
 use super::{jks, trust};
 
 pub(super) type Chain = Vec<CertificateDer<'static>>;
@@ -90,13 +91,6 @@ pub(super) fn to_sec1_with_public_key(key: &[u8], public: &[u8]) -> Option<Vec<u
     let (private, _) = AnyRef::from_der_partial(fields.strip_prefix(VERSION_1)?).ok()?;
     let public = element(0xa1, &element(0x03, &[&[0], public].concat()));
     Some(element(0x30, &[VERSION_1, &element(0x04, private.value()), &public].concat()))
-}
-
-/// Encodes a DER element. `content` must not be empty.
-fn element(tag: u8, content: &[u8]) -> Vec<u8> {
-    let length = Vec::from_iter(content.len().to_be_bytes().into_iter().skip_while(|byte| *byte == 0));
-    let long_form = (content.len() > 0x7f).then_some(0x80 | length.len() as u8);
-    [&[tag], long_form.as_slice(), &length, content].concat()
 }
 
 /// Reads the private key with the first alias, and its certificate chain, from JKS or PKCS#12.

@@ -11,6 +11,7 @@ use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair, 
 use rustls::pki_types::{CertificateDer, UnixTime};
 use tempfile::NamedTempFile;
 
+use super::path::Purpose;
 use super::trust::TrustManager;
 use super::{formats, provider};
 use crate::config::Properties;
@@ -88,7 +89,7 @@ impl LocalCa {
 fn would_trust(authority: &str, server: &CertificateDer<'_>) -> anyhow::Result<bool> {
     let trust =
         TrustManager::new(formats::pem_certificates(authority).unwrap_or_default(), &*provider(&Properties::new())?);
-    Ok(trust.verify(server, &[], UnixTime::now(), |usage| usage.server_auth).is_ok())
+    Ok(trust.verify(server, &[], UnixTime::now(), Purpose::Server).is_ok())
 }
 
 fn named(name: &str, mut params: CertificateParams) -> CertificateParams {

@@ -2,12 +2,16 @@
 //! counterpart is `SslFactory`.
 
 mod client;
+mod der;
 mod formats;
 mod jks;
 mod local_ca;
+mod path;
 mod principal;
+mod signatures;
 mod stores;
 mod trust;
+mod webpki_form;
 
 use std::sync::Arc;
 

@@ -1,17 +1,18 @@
-//! Validates a peer's certificate chain by Java's rules, as an `X509TrustManager` does.
+//! Decides whether a peer is trusted, as Java's `X509TrustManager` does, and checks its signature of the handshake.
 //!
-//! rustls applies the rules of the web PKI. Those reject two things that the usual `openssl` and `keytool` recipes
-//! produce and Kafka accepts: X.509 version 1 certificates, and self-signed leaf certificates that are marked as CAs.
+//! rustls's own verifiers reject two things that the usual `openssl` and `keytool` recipes produce and Kafka accepts:
+//! X.509 version 1 certificates, and leaf certificates that are marked as CAs.
 
 use rustls::client::danger::HandshakeSignatureValid;
 use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, verify_tls13_signature_with_raw_key};
-use rustls::pki_types::{CertificateDer, SignatureVerificationAlgorithm, UnixTime};
+use rustls::pki_types::{CertificateDer, UnixTime};
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::{CertificateError, DigitallySignedStruct, DistinguishedName, Error, SignatureScheme};
-use x509_parser::prelude::{ExtendedKeyUsage, FromDer, ParsedExtension, X509Certificate, X509Extension, X509Version};
+use x509_parser::prelude::{FromDer, X509Certificate};
 
-/// Java's limit on a chain's length. It also bounds how many signatures an unauthenticated peer can make this side
-/// verify.
+use super::path::{self, Purpose, refusal};
+
+/// Java's limit on a chain's length.
 const MAX_CHAIN_LENGTH: usize = 10;
 
 #[derive(Debug)]
@@ -36,25 +37,17 @@ impl TrustManager {
         leaf: &CertificateDer<'_>,
         others: &[CertificateDer<'_>],
         now: UnixTime,
-        suits_purpose: fn(&ExtendedKeyUsage<'_>) -> bool,
+        purpose: Purpose,
     ) -> Result<(), Error> {
+        if others.len() >= MAX_CHAIN_LENGTH {
+            return Err(refusal("its chain has more than ten certificates").into());
+        }
         if self.anchors.iter().any(|anchor| anchor == leaf) {
             return Ok(());
         }
         let anchors: Vec<_> = self.anchors.iter().filter_map(|anchor| parse(anchor).ok()).collect();
-        let mut others = others.iter().take(MAX_CHAIN_LENGTH - 1).map(parse).collect::<Result<Vec<_>, _>>()?;
-        let mut current = parse(leaf)?;
-        check_purpose(&current, suits_purpose)?;
-        for depth in 0.. {
-            check_certificate(&current, now)?;
-            let issued = |issuer: &X509Certificate<'_>| may_issue(issuer, depth) && self.signed(issuer, &current);
-            if anchors.iter().any(issued) {
-                break;
-            }
-            let issuer = others.iter().position(|other| other.is_ca() && issued(other));
-            current = others.swap_remove(issuer.ok_or(CertificateError::UnknownIssuer)?);
-        }
-        Ok(())
+        let chain = [leaf].into_iter().chain(others).map(parse).collect::<Result<Vec<_>, _>>()?;
+        Ok(path::validate(&chain, &anchors, now, purpose, self.algorithms.all)?)
     }
 
     pub fn verify_tls12(
@@ -64,7 +57,10 @@ impl TrustManager {
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
         let of_scheme = self.algorithms.mapping.iter().find(|(scheme, _)| *scheme == signature.scheme);
-        if is_signature(of_scheme.map_or(&[], |entry| entry.1), &parse(signer)?, message, signature.signature()) {
+        let signer = parse(signer)?;
+        let key = &signer.public_key().subject_public_key.data;
+        let mut algorithms = of_scheme.into_iter().flat_map(|entry| entry.1);
+        if algorithms.any(|algorithm| algorithm.verify_signature(key, message, signature.signature()).is_ok()) {
             Ok(HandshakeSignatureValid::assertion())
         } else {
             Err(CertificateError::BadSignature.into())
@@ -88,69 +84,6 @@ impl TrustManager {
     pub fn schemes(&self) -> Vec<SignatureScheme> {
         self.algorithms.supported_schemes()
     }
-
-    fn signed(&self, issuer: &X509Certificate<'_>, certificate: &X509Certificate<'_>) -> bool {
-        // Compare the names as text, since tools differ in which ASN.1 string type they write.
-        let content = certificate.tbs_certificate.as_ref();
-        let signature = &certificate.signature_value.data;
-        issuer.subject().to_string().eq_ignore_ascii_case(&certificate.issuer().to_string())
-            && is_signature(self.algorithms.all, issuer, content, signature)
-    }
-}
-
-fn is_signature(
-    algorithms: &[&dyn SignatureVerificationAlgorithm],
-    signer: &X509Certificate<'_>,
-    message: &[u8],
-    signature: &[u8],
-) -> bool {
-    let key = &signer.public_key().subject_public_key.data;
-    algorithms.iter().any(|algorithm| algorithm.verify_signature(key, message, signature).is_ok())
-}
-
-fn check_purpose(leaf: &X509Certificate<'_>, suits: fn(&ExtendedKeyUsage<'_>) -> bool) -> Result<(), CertificateError> {
-    let allows = |extension: &X509Extension<'_>| match extension.parsed_extension() {
-        ParsedExtension::KeyUsage(usage) => usage.digital_signature(),
-        ParsedExtension::ExtendedKeyUsage(usage) => usage.any || suits(usage),
-        _ => true,
-    };
-    if leaf.extensions().iter().all(allows) { Ok(()) } else { Err(CertificateError::InvalidPurpose) }
-}
-
-/// Checks one certificate's validity period and extensions. Name and policy constraints are not implemented, so a
-/// certificate that has them is rejected.
-fn check_certificate(certificate: &X509Certificate<'_>, now: UnixTime) -> Result<(), CertificateError> {
-    let is_understood = |extension: &X509Extension<'_>| match extension.parsed_extension() {
-        ParsedExtension::BasicConstraints(_)
-        | ParsedExtension::KeyUsage(_)
-        | ParsedExtension::ExtendedKeyUsage(_)
-        | ParsedExtension::SubjectAlternativeName(_)
-        | ParsedExtension::CertificatePolicies(_) => true,
-        ParsedExtension::NameConstraints(_) | ParsedExtension::PolicyConstraints(_) => false,
-        _ => !extension.critical,
-    };
-    let now = now.as_secs() as i64;
-    let validity = certificate.validity();
-    if now < validity.not_before.timestamp() {
-        Err(CertificateError::NotValidYet)
-    } else if now > validity.not_after.timestamp() {
-        Err(CertificateError::Expired)
-    } else if !certificate.extensions().iter().all(is_understood) {
-        Err(CertificateError::UnhandledCriticalExtension)
-    } else {
-        Ok(())
-    }
-}
-
-/// Returns true if `issuer` may sign a chain that has `depth` intermediate CAs below it. A version 1 certificate has no
-/// extensions to mark it as a CA, so it always may.
-fn may_issue(issuer: &X509Certificate<'_>, depth: u32) -> bool {
-    let allows = |extension: &X509Extension<'_>| match extension.parsed_extension() {
-        ParsedExtension::BasicConstraints(limits) => limits.path_len_constraint.is_none_or(|most| depth <= most),
-        ParsedExtension::KeyUsage(usage) => usage.key_cert_sign(),
-        _ => true,
-    };
-    (issuer.version() == X509Version::V1 || issuer.is_ca()) && issuer.extensions().iter().all(allows)
 }
 
 /// Implements the methods that rustls requires of both the client and the server verifier, for a type with a `trust`
@@ -213,7 +146,7 @@ impl ClientCertVerifier for ClientVerifier {
         others: &[CertificateDer<'_>],
         now: UnixTime,
     ) -> Result<ClientCertVerified, Error> {
-        self.trust.verify(leaf, others, now, |usage| usage.client_auth).map(|()| ClientCertVerified::assertion())
+        self.trust.verify(leaf, others, now, Purpose::Client).map(|()| ClientCertVerified::assertion())
     }
 
     check_signatures_with_trust!();

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use p12_keystore::{KeyStoreEntry, PrivateKey, PrivateKeyChain};
+use p256::ecdsa::signature::hazmat::PrehashSigner;
 use rcgen::{BasicConstraints, CertificateParams, DistinguishedName, DnType, IsCa, Issuer, KeyPair, SigningKey};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
@@ -13,6 +14,8 @@ use x509_parser::prelude::{FromDer, X509Certificate};
 
 /// Key derivation iterations. Real tools use far more, which is slow in a debug build.
 const ITERATIONS: u32 = 2;
+const ECDSA_WITH_SHA_256: &[u8] = b"\x30\x0a\x06\x08\x2a\x86\x48\xce\x3d\x04\x03\x02";
+const ECDSA_WITH_SHA_512: &[u8] = b"\x30\x0a\x06\x08\x2a\x86\x48\xce\x3d\x04\x03\x04";
 static CURVE: &rcgen::SignatureAlgorithm = &rcgen::PKCS_ECDSA_P256_SHA256;
 
 pub struct Identity {
@@ -56,12 +59,6 @@ impl Identity {
     /// Issues an X.509 version 1 certificate, which has no version field, as `openssl x509 -req` does.
     pub fn issue_version_1(&self, name: &str) -> Self {
         const VERSION_3: &[u8] = b"\xa0\x03\x02\x01\x02";
-        const ECDSA_WITH_SHA_256: &[u8] = b"\x30\x0a\x06\x08\x2a\x86\x48\xce\x3d\x04\x03\x02";
-        let element = |tag: u8, content: &[u8]| match content.len() {
-            length @ ..0x80 => [&[tag, length as u8], content].concat(),
-            length @ ..0x100 => [&[tag, 0x81, length as u8], content].concat(),
-            length => [&[tag, 0x82], &(length as u16).to_be_bytes()[..], content].concat(),
-        };
         let mut identity = self.issue(params(name));
         let content = X509Certificate::from_der(&identity.chain[0]).unwrap().1.tbs_certificate.as_ref().to_vec();
         let start = content.windows(VERSION_3.len()).position(|bytes| bytes == VERSION_3).unwrap();
@@ -69,6 +66,25 @@ impl Identity {
         let signature = element(0x03, &[&[0], &self.key.sign(&content).unwrap()[..]].concat());
         identity.chain[0] = element(0x30, &[&content, ECDSA_WITH_SHA_256, &signature].concat()).into();
         identity
+    }
+
+    /// Issues a certificate whose signature covers the SHA-512 of its content, or else of `other_content`.
+    pub fn issue_with_sha_512(&self, name: &str, other_content: Option<&[u8]>) -> Self {
+        let mut identity = self.issue(params(name));
+        let mut content = X509Certificate::from_der(&identity.chain[0]).unwrap().1.tbs_certificate.as_ref().to_vec();
+        let start = content.windows(ECDSA_WITH_SHA_256.len()).position(|bytes| bytes == ECDSA_WITH_SHA_256).unwrap();
+        content[start..][..ECDSA_WITH_SHA_512.len()].copy_from_slice(ECDSA_WITH_SHA_512);
+        let key = p256::ecdsa::SigningKey::from_slice(&self.key.serialized_der()[36..68]).unwrap();
+        let hash = ring::digest::digest(&ring::digest::SHA512, other_content.unwrap_or(&content));
+        let signature: p256::ecdsa::Signature = key.sign_prehash(hash.as_ref()).unwrap();
+        let signature = element(0x03, &[&[0], signature.to_der().as_bytes()].concat());
+        identity.chain[0] = element(0x30, &[&content, ECDSA_WITH_SHA_512, &signature].concat()).into();
+        identity
+    }
+
+    /// Issues another certificate for the key of `holder`.
+    pub fn reissue(&self, holder: &Self, params: CertificateParams) -> CertificateDer<'static> {
+        params.signed_by(&holder.key, &Issuer::from_params(&self.params, &self.key)).unwrap().into()
     }
 
     pub fn certificate_pem(&self) -> String {
@@ -117,6 +133,14 @@ impl Identity {
         store.add_entry("key", KeyStoreEntry::PrivateKeyChain(chain));
         store.add_entry("authority", KeyStoreEntry::Certificate(certificate(&self.chain[1])));
         store.writer(password).encryption_iterations(ITERATIONS).mac_iterations(ITERATIONS).write().unwrap()
+    }
+}
+
+fn element(tag: u8, content: &[u8]) -> Vec<u8> {
+    match content.len() {
+        length @ ..0x80 => [&[tag, length as u8], content].concat(),
+        length @ ..0x100 => [&[tag, 0x81, length as u8], content].concat(),
+        length => [&[tag, 0x82], &(length as u16).to_be_bytes()[..], content].concat(),
     }
 }
 

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 use kafka_protocol::messages::{FetchRequest, TopicName};
-use rcgen::ExtendedKeyUsagePurpose;
+use rcgen::{CustomExtension, ExtendedKeyUsagePurpose, GeneralSubtree, NameConstraints};
 use rustix::process::Signal;
 use rustls::version::{TLS12, TLS13};
 
@@ -230,6 +230,12 @@ fn a_certificate_is_trusted_by_javas_rules() {
     expired.not_after = rcgen::date_time_ymd(2000, 1, 1);
     for_servers.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
     without_key.key = ca.issue(params("b")).key;
+    let of_netscape_type = |bits: u8| {
+        let mut params = params("a");
+        let oid = [2, 16, 840, 1, 113_730, 1, 1];
+        params.custom_extensions = vec![CustomExtension::from_oid_content(&oid, vec![3, 2, 6, bits])];
+        ca.issue(params)
+    };
 
     for (case, identity, is_trusted) in [
         ("issued", ca.issue(params("a")), true),
@@ -244,11 +250,52 @@ fn a_certificate_is_trusted_by_javas_rules() {
         ("expired", ca.issue(expired), false),
         ("for servers", ca.issue(for_servers), false),
         ("without its key", without_key, false),
+        ("of Netscape's type for clients", of_netscape_type(0x80), true),
+        ("of Netscape's type for servers", of_netscape_type(0x40), false),
+        ("signed with SHA-512", ca.issue_with_sha_512("a", None), true),
+        ("with the SHA-512 of something else", ca.issue_with_sha_512("a", Some(b"other")), false),
     ] {
         assert_eq!(fixture.is_served(&server, Some(&identity)), is_trusted, "{case}");
     }
     assert!(!fixture.is_served(&server, None));
     server.wait_for_log("the client has no certificate");
+}
+
+#[test]
+fn an_expired_authority_in_a_chain_is_passed_over_if_its_renewal_comes_before_the_root() {
+    let fixture = TlsFixture::new();
+    let server = fixture.serve(&format!("{PEM}\n{TRUST}\nssl.client.auth=required"));
+    let between = fixture.ca.issue(authority("between"));
+    let mut old = authority("between");
+    old.not_after = rcgen::date_time_ymd(2000, 1, 1);
+    let expired = fixture.ca.reissue(&between, old);
+    let mut ann = between.issue(params("ann"));
+    let [leaf, renewed, root] = ann.chain.clone().try_into().unwrap();
+
+    let chains = [[&leaf, &expired, &renewed, &root], [&leaf, &expired, &root, &renewed]];
+    let served = chains.map(|chain| {
+        ann.chain = chain.into_iter().cloned().collect();
+        fixture.is_served(&server, Some(&ann))
+    });
+
+    assert_eq!(served, [true, false]);
+    server.wait_for_log("expired");
+}
+
+#[test]
+fn an_authority_issues_only_the_names_that_it_is_constrained_to() {
+    let fixture = TlsFixture::new();
+    let server = fixture.serve(&format!("{PEM}\n{TRUST}\nssl.client.auth=required"));
+    let mut constrained = authority("between");
+    let permitted_subtrees = vec![GeneralSubtree::DnsName("shop.test".into())];
+    constrained.name_constraints = Some(NameConstraints { permitted_subtrees, excluded_subtrees: Vec::new() });
+    let between = fixture.ca.issue(constrained);
+
+    let served = ["ann.shop.test", "ann.bank.test"].map(|name| {
+        [between.issue(params(name)), between.issue_version_1(name)].map(|own| fixture.is_served(&server, Some(&own)))
+    });
+
+    assert_eq!(served, [[true; 2], [false; 2]]);
 }
 
 #[test]
