@@ -28,11 +28,10 @@ pub(super) fn run(input: &[u8]) {
     }
     replica.advance_high_watermark(Offset::MAX);
     replica.roll(NOW).unwrap();
-    // As in Kafka, validation only partly parses a compressed batch, so a later full read may still fail.
-    drop((replica.offset_for_timestamp(NOW), replica.offset_of_max_timestamp()));
-    if let Some(Ok(compacted)) = replica.plan_compaction(NOW, CompactionMode::Forced).map(|compaction| compaction.run())
-    {
-        replica.finish_compaction(compacted).unwrap();
+    replica.offset_for_timestamp(NOW).unwrap();
+    replica.offset_of_max_timestamp().unwrap();
+    if let Some(compaction) = replica.plan_compaction(NOW, CompactionMode::Forced) {
+        replica.finish_compaction(compaction.run().unwrap()).unwrap();
     }
 
     let stored = contents(&mut replica);

@@ -21,6 +21,8 @@ pub(crate) struct LogConfig {
     pub flush_ms: i64,
     pub index_interval_bytes: i64,
     pub max_compaction_lag_ms: i64,
+    /// `None` in a release that lacks this config.
+    pub max_decompressed_message_bytes: Option<usize>,
     pub max_message_bytes: i64,
     pub message_timestamp_after_max_ms: i64,
     pub message_timestamp_before_max_ms: i64,
@@ -74,6 +76,7 @@ impl LogConfig {
             flush_ms: config.get(topic_keys::FLUSH_MS),
             index_interval_bytes: config.get(topic_keys::INDEX_INTERVAL_BYTES),
             max_compaction_lag_ms: config.get(topic_keys::MAX_COMPACTION_LAG_MS),
+            max_decompressed_message_bytes: None,
             max_message_bytes: config.get(topic_keys::MAX_MESSAGE_BYTES),
             message_timestamp_after_max_ms: config.get(topic_keys::MESSAGE_TIMESTAMP_AFTER_MAX_MS),
             message_timestamp_before_max_ms: config.get(topic_keys::MESSAGE_TIMESTAMP_BEFORE_MAX_MS),

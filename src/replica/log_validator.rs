@@ -12,7 +12,9 @@ use bytes::Bytes;
 
 use super::record_validator::RecordValidator;
 use super::{LogConfig, TimestampType};
-use crate::wire::batch::{BatchBuilder, BatchHeader, Codec, HEADER_BYTES, MAGIC, MalformedBatch, RecordBatch};
+use crate::wire::batch::{
+    BatchBuilder, BatchHeader, Codec, HEADER_BYTES, MAGIC, MalformedBatch, NO_TIMESTAMP, RecordBatch,
+};
 use crate::wire::{ErrorCode, KafkaError, ProducerEpoch, ProducerId, TopicPartition};
 
 const FIRST_VERSION_WITH_ZSTD: i16 = 7;
@@ -65,7 +67,8 @@ pub(crate) fn is_transactional(records: &[u8]) -> Result<bool, KafkaError> {
 pub(crate) fn check_produce_version(records: &[u8], name: &TopicPartition, version: i16) -> Result<(), KafkaError> {
     let (_, rest) = first_batch(records, name)?;
     if version < FIRST_VERSION_WITH_ZSTD
-        && BatchHeader::parse_unchecked(records).and_then(|header| header.codec()) == Some(Codec::Zstd)
+        && let Some(header) = BatchHeader::parse_unchecked(records)
+        && known_codec(&header, name)? == Codec::Zstd
     {
         return Err(reject_batch(name, ErrorCode::UnsupportedCompressionType, "zstd needs Produce version 7"));
     }
@@ -103,23 +106,46 @@ pub(crate) fn validate_batch_within(
     now_ms: i64,
 ) -> Result<Option<ValidatedBatch>, RecordValidationError> {
     let (batch, source_codec) = check_batch(first_batch(records, name)?.0, name, config)?;
-    let batch = batch.with_max_expanded_bytes(max_expanded.min(config.max_expanded_bytes));
+    let batch = batch
+        .with_max_expanded_bytes(max_expanded.min(config.max_expanded_bytes))
+        .with_max_record_bytes(config.max_decompressed_message_bytes);
     let codec = config.compression_type.unwrap_or(source_codec);
     let mut validator = RecordValidator::new(name, config, now_ms, &batch, codec == source_codec);
-    match batch.visit_partial_records(|record| validator.validate(&record)) {
+    let mut builder = (codec != source_codec).then(|| BatchBuilder::from_header(&batch, None));
+    let mut min_timestamp = NO_TIMESTAMP;
+    let visited = match &mut builder {
+        None => batch.visit_partial_records(|record| validator.validate(&record)),
+        Some(builder) => batch.visit_records_checking_lengths(|record| {
+            validator.validate(&record.to_partial());
+            min_timestamp = min_timestamp.min(record.timestamp);
+            builder.append(record);
+        }),
+    };
+    match visited {
         Err(MalformedBatch::TooLarge(_)) => return Ok(None),
         visited => visited.map_err(|cause| reject_malformed_batch(name, cause))?,
     }
-    // Kafka reassigns the offsets inside a compressed batch, but accepts those of an uncompressed batch as they are.
-    let needs_rewrite = codec != source_codec || (codec != Codec::None && !validator.has_consecutive_offsets);
+    let has_consecutive_offsets = validator.has_consecutive_offsets;
     let max_timestamp = validator.finish()?;
 
-    let mut validated = if needs_rewrite {
-        let mut builder = BatchBuilder::from_header(&batch, None);
-        batch.visit_records(|record| builder.append(record)).map_err(|cause| reject_malformed_batch(name, cause))?;
-        ValidatedBatch::from_built(builder.finish(codec, config.compression_level(codec)), AppendOrigin::Client)
-    } else {
-        ValidatedBatch { header: *batch, body: records.slice(HEADER_BYTES..batch.size()), origin: AppendOrigin::Client }
+    // These are the batches on which Kafka throws while it rewrites them.
+    let cannot_rewrite = |reason| Err(reject_batch(name, ErrorCode::UnknownServerError, reason).into());
+    let mut validated = match builder {
+        Some(_) if min_timestamp < NO_TIMESTAMP => return cannot_rewrite("a record's timestamp is negative"),
+        Some(_) if !batch.has_consistent_producer() => {
+            return cannot_rewrite("its producer id, epoch and sequence are not all set");
+        }
+        Some(builder) => {
+            ValidatedBatch::from_built(builder.finish(codec, config.compression_level(codec)), AppendOrigin::Client)
+        }
+        // The offsets inside an uncompressed batch are accepted as they are.
+        None if codec != Codec::None && !has_consecutive_offsets => {
+            return cannot_rewrite("the offset deltas of its compressed records are not 0, 1, 2 and so on");
+        }
+        None => {
+            let body = records.slice(HEADER_BYTES..batch.size());
+            ValidatedBatch { header: *batch, body, origin: AppendOrigin::Client }
+        }
     };
     check_size(validated.size_in_bytes(), name, config)?;
     match config.message_timestamp_type {
@@ -228,9 +254,7 @@ fn check_batch<'a>(
     let Some(batch) = RecordBatch::parse(bytes).filter(RecordBatch::has_valid_checksum) else {
         return Err(reject_batch(name, ErrorCode::CorruptMessage, "it does not match its checksum"));
     };
-    let Some(codec) = batch.codec() else {
-        return Err(reject_batch(name, ErrorCode::UnknownServerError, "its codec is unknown"));
-    };
+    let codec = known_codec(&batch, name)?;
     if batch.record_count() <= 0 || batch.next_offset() != i64::from(batch.record_count()) {
         invalid("its count of records is not positive, or does not match its last offset")
     } else if batch.is_control() {
@@ -242,10 +266,16 @@ fn check_batch<'a>(
     }
 }
 
+fn known_codec(header: &BatchHeader, name: &TopicPartition) -> Result<Codec, KafkaError> {
+    header.codec().ok_or_else(|| reject_batch(name, ErrorCode::UnknownServerError, "its codec is unknown"))
+}
+
 fn reject_malformed_batch(name: &TopicPartition, cause: MalformedBatch) -> KafkaError {
     let code = match cause {
-        MalformedBatch::InvalidRecord | MalformedBatch::TrailingBytes => ErrorCode::InvalidRecord,
-        MalformedBatch::Compression(_) => ErrorCode::UnknownServerError,
+        MalformedBatch::InvalidRecord | MalformedBatch::TrailingBytes | MalformedBatch::RecordTooLarge(_) => {
+            ErrorCode::InvalidRecord
+        }
+        MalformedBatch::Compression(_) | MalformedBatch::OverlongLength => ErrorCode::UnknownServerError,
         MalformedBatch::TooLarge(_) => ErrorCode::MessageTooLarge,
     };
     reject_batch(name, code, cause)

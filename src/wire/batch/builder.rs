@@ -3,7 +3,9 @@
 
 use bytes::Bytes;
 
+use super::record::put_header;
 use super::{BatchHeader, Codec, HEADER_BYTES, NO_TIMESTAMP, Record};
+use crate::wire::varint::put_varlong;
 use crate::wire::{ProducerEpoch, ProducerId};
 
 /// Builds an uncompressed batch of keys and values, for an internal topic or the metadata log. `records` must not be
@@ -68,6 +70,8 @@ impl BatchBuilder {
                 None => self.header.set_base_timestamp(record.timestamp),
             }
         }
+        let repaired = headers_with_valid_names(&record);
+        let record = Record { headers: repaired.as_deref().unwrap_or(record.headers), ..record };
         record.write(self.header.base_offset(), self.header.base_timestamp(), &mut self.bytes);
         self.max_timestamp = self.max_timestamp.max(record.timestamp);
         self.count += 1;
@@ -93,9 +97,22 @@ impl BatchBuilder {
             self.bytes = codec.compress(&self.bytes[HEADER_BYTES..], level, vec![0; HEADER_BYTES]);
         }
         self.header.set_codec(codec);
+        self.header.clear_unused_attributes();
         self.header.set_record_count(self.count);
         self.header.update_length_and_checksum(&self.bytes[HEADER_BYTES..]);
         self.bytes[..HEADER_BYTES].copy_from_slice(self.header.as_bytes());
         self.bytes.into()
     }
+}
+
+/// Kafka holds a header's name as text, so a rewrite puts in replacement characters where it is not UTF-8. Returns `None`
+/// if the record's headers need no change.
+fn headers_with_valid_names(record: &Record<'_>) -> Option<Vec<u8>> {
+    record.headers().find(|(name, _)| str::from_utf8(name).is_err())?;
+    let mut encoded = Vec::new();
+    put_varlong(record.headers().count() as i64, &mut encoded);
+    for (name, value) in record.headers() {
+        put_header(String::from_utf8_lossy(name).as_bytes(), value, &mut encoded);
+    }
+    Some(encoded)
 }

@@ -1,8 +1,8 @@
-//! The batch operations that only clients need: building a producer's batch, and reading a record's headers.
+//! Building a producer's batch, which only clients need.
 
-use super::record::nullable_bytes;
+use super::record::put_header;
 use super::{BatchBuilder, BatchHeader, Record};
-use crate::wire::varint::{put_varlong, varint};
+use crate::wire::varint::put_varlong;
 use crate::wire::{ProducerEpoch, ProducerId};
 
 impl BatchBuilder {
@@ -25,19 +25,7 @@ impl BatchBuilder {
     ) {
         let mut encoded = Vec::new();
         put_varlong(headers.len() as i64, &mut encoded);
-        for field in headers.flat_map(|(name, value)| [Some(name), value]) {
-            put_varlong(field.map_or(-1, |bytes| bytes.len() as i64), &mut encoded);
-            encoded.extend_from_slice(field.unwrap_or_default());
-        }
+        headers.for_each(|(name, value)| put_header(name, value, &mut encoded));
         self.append(Record { offset: 0, timestamp, key, value, headers: &encoded });
-    }
-}
-
-impl<'a> Record<'a> {
-    /// Iterates over the name and value of each header, in order.
-    pub fn headers(&self) -> impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)> {
-        let mut rest = self.headers;
-        let count = varint(&mut rest).unwrap_or(0);
-        (0..count).map_while(move |_| Some((nullable_bytes(&mut rest)??, nullable_bytes(&mut rest)?)))
     }
 }

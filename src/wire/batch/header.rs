@@ -132,6 +132,14 @@ impl BatchHeader {
         Some(ProducerId(i64::from_be_bytes(self.get(PRODUCER_ID)))).filter(|id| id.0 >= 0)
     }
 
+    /// Whether Kafka's `MemoryRecordsBuilder` accepts the producer's fields. To it, only -1 means that there is no id.
+    pub fn has_consistent_producer(&self) -> bool {
+        match i64::from_be_bytes(self.get(PRODUCER_ID)) {
+            -1 => !self.is_transactional(),
+            _ => self.producer_epoch().0 != -1 && self.base_sequence() >= 0,
+        }
+    }
+
     pub fn producer_epoch(&self) -> ProducerEpoch {
         ProducerEpoch(i16::from_be_bytes(self.get(PRODUCER_EPOCH)))
     }
@@ -167,6 +175,7 @@ impl BatchHeader {
     pub fn set_create_time(&mut self, max_timestamp: i64, body: &[u8]) {
         if self.has_log_append_time() || self.max_timestamp() != max_timestamp {
             self.set_flag(LOG_APPEND_TIME, false);
+            self.clear_unused_attributes();
             self.set_max_timestamp(max_timestamp);
             self.update_length_and_checksum(body);
         }
@@ -177,6 +186,7 @@ impl BatchHeader {
     pub fn set_log_append_time(&mut self, timestamp: i64, body: &[u8]) {
         if !self.has_log_append_time() || self.max_timestamp() != timestamp {
             self.set_flag(LOG_APPEND_TIME, true);
+            self.clear_unused_attributes();
             self.set_max_timestamp(timestamp);
             self.update_length_and_checksum(body);
         }
@@ -206,6 +216,12 @@ impl BatchHeader {
 
     pub(super) fn set_codec(&mut self, codec: Codec) {
         self.0[FLAGS] = self.0[FLAGS] & !CODEC | codec as u8;
+    }
+
+    /// Kafka drops the bits that it does not know whenever it writes the attributes.
+    pub(super) fn clear_unused_attributes(&mut self) {
+        self.0[ATTRIBUTES] = 0;
+        self.0[FLAGS] &= CODEC | LOG_APPEND_TIME | TRANSACTIONAL | CONTROL | DELETE_HORIZON;
     }
 
     /// Sets the base timestamp, which replaces any delete horizon.

@@ -31,6 +31,10 @@ const MAX_EXPANDED_BYTES: usize = 256 * 1024 * 1024;
 pub(crate) enum MalformedBatch {
     #[error("a record is missing, or its fields do not add up to its length")]
     InvalidRecord,
+    #[error("a record's length is not a varint of at most five bytes")]
+    OverlongLength,
+    #[error("a compressed record has more than {0} bytes (max.decompressed.message.bytes)")]
+    RecordTooLarge(usize),
     #[error("there are bytes after the records that the batch declares")]
     TrailingBytes,
     #[error("the records cannot be decompressed: {0}")]
@@ -45,6 +49,7 @@ pub(crate) struct RecordBatch<'a> {
     header: BatchHeader,
     body: &'a [u8],
     max_expanded: usize,
+    max_record_bytes: Option<usize>,
 }
 
 /// The content of a transaction marker.
@@ -73,18 +78,23 @@ impl<'a> RecordBatch<'a> {
     /// not verified.
     pub fn parse(bytes: &'a [u8]) -> Option<Self> {
         let header = BatchHeader::parse(bytes)?;
-        Some(Self { header, body: bytes.get(HEADER_BYTES..header.size())?, max_expanded: MAX_EXPANDED_BYTES })
+        Some(Self::from_parts(header, bytes.get(HEADER_BYTES..header.size())?))
     }
 
     /// Makes a batch from a header and the body that it describes.
     pub fn from_parts(header: BatchHeader, body: &'a [u8]) -> Self {
         debug_assert_eq!(header.size(), HEADER_BYTES + body.len());
-        Self { header, body, max_expanded: MAX_EXPANDED_BYTES }
+        Self { header, body, max_expanded: MAX_EXPANDED_BYTES, max_record_bytes: None }
     }
 
     /// Sets the limit on the decompressed size of the records.
     pub fn with_max_expanded_bytes(self, max_expanded: usize) -> Self {
         Self { max_expanded, ..self }
+    }
+
+    /// Sets the limit on the length that a compressed record declares. With a limit, a negative length is invalid too.
+    pub fn with_max_record_bytes(self, max_record_bytes: Option<usize>) -> Self {
+        Self { max_record_bytes, ..self }
     }
 
     /// The bytes after the header: the encoded records, which may be compressed.
@@ -101,7 +111,8 @@ impl<'a> RecordBatch<'a> {
         self.read_records(&mut visit)
     }
 
-    /// Calls `visit` with each record. Fails unless the declared records fill the batch exactly.
+    /// Calls `visit` with each record. Fails unless the declared records fill the batch exactly. The length that a
+    /// compressed record declares is not checked, since Kafka stores such a record with any length.
     pub fn visit_records(&self, mut visit: impl FnMut(Record<'_>)) -> Result<(), MalformedBatch> {
         self.read_records(|record| {
             visit(record);
@@ -109,8 +120,24 @@ impl<'a> RecordBatch<'a> {
         })
     }
 
-    /// Like [`Self::visit_records`], but skips keys, values and headers, and so needs constant memory. As in Kafka's
-    /// `skipKeyValueIterator`, the declared length of a compressed record is not checked.
+    /// Like [`Self::visit_records`], but each record must have the length that it declares, as in Kafka's
+    /// `streamingIterator`.
+    pub fn visit_records_checking_lengths(&self, mut visit: impl FnMut(Record<'_>)) -> Result<(), MalformedBatch> {
+        match self.known_codec()? {
+            Codec::None => self.visit_records(visit),
+            codec => decompress::with_decompressed(codec, self.body, self.max_expanded, |input| {
+                input.read_all(self, |input| {
+                    input.read_record(self, |record| {
+                        visit(record);
+                        Ok(())
+                    })
+                })
+            }),
+        }
+    }
+
+    /// Like [`Self::visit_records`], but skips keys, values and headers, and so needs constant memory. It is Kafka's
+    /// `skipKeyValueIterator`.
     pub fn visit_partial_records(&self, mut visit: impl FnMut(PartialRecord)) -> Result<(), MalformedBatch> {
         match self.known_codec()? {
             Codec::None => self.visit_records(|record| visit(record.to_partial())),
@@ -127,7 +154,7 @@ impl<'a> RecordBatch<'a> {
         match self.known_codec()? {
             Codec::None => { self.body }.read_all(self, |input| input.read_record(self, &mut visit)),
             codec => decompress::with_decompressed(codec, self.body, self.max_expanded, |input| {
-                input.read_all(self, |input| input.read_record(self, &mut visit))
+                input.read_all(self, |input| input.read_record_by_fields(self, &mut visit))
             }),
         }
     }

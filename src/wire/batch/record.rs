@@ -1,6 +1,6 @@
 //! Parsing a record in place, and encoding one. The format is that of Kafka's `DefaultRecord`.
 
-use super::{BatchHeader, MalformedBatch};
+use super::{BatchHeader, MalformedBatch, RecordBatch};
 use crate::wire::Offset;
 use crate::wire::varint::{MAX_VARINT_BYTES, MAX_VARLONG_BYTES, put_varlong, varint, varlong, varlong_size};
 
@@ -59,6 +59,17 @@ pub(super) trait RecordInput {
     fn peek(&mut self, wanted: usize) -> Result<&[u8], MalformedBatch>;
     fn skip(&mut self, length: usize) -> Result<(), MalformedBatch>;
 
+    /// Fails if the input has ended because it cannot be decompressed any further.
+    fn check_source(&mut self) -> Result<(), MalformedBatch> {
+        Ok(())
+    }
+
+    /// The error for a record that needs more bytes than the input has.
+    #[cold]
+    fn premature_end(&mut self) -> MalformedBatch {
+        self.check_source().err().unwrap_or(MalformedBatch::InvalidRecord)
+    }
+
     /// Calls `read` once for each record that `batch` declares, then checks that no bytes remain.
     fn read_all<E: From<MalformedBatch>>(
         &mut self,
@@ -66,26 +77,50 @@ pub(super) trait RecordInput {
         mut read: impl FnMut(&mut Self) -> Result<(), E>,
     ) -> Result<(), E> {
         (0..batch.record_count()).try_for_each(|_| read(self))?;
-        if self.peek(1)?.is_empty() { Ok(()) } else { Err(MalformedBatch::TrailingBytes.into()) }
+        if self.peek(1)?.is_empty() { Ok(self.check_source()?) } else { Err(MalformedBatch::TrailingBytes.into()) }
     }
 
+    /// Reads a record whose fields must fill the length that it declares.
     #[inline]
     fn read_record<E: From<MalformedBatch>>(
         &mut self,
-        batch: &BatchHeader,
+        batch: &RecordBatch<'_>,
         visit: impl FnOnce(Record<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let length = self.read_size()?.ok_or(MalformedBatch::InvalidRecord)?;
-        let record = self.peek(length)?.get(..length).and_then(|fields| Record::parse(fields, batch));
+        let length = self.read_length(batch)?.ok_or(MalformedBatch::InvalidRecord)?;
+        let Some(mut fields) = self.peek(length)?.get(..length) else { return Err(self.premature_end().into()) };
+        let record = Record::parse(&mut fields, batch).filter(|_| fields.is_empty());
         visit(record.ok_or(MalformedBatch::InvalidRecord)?)?;
         Ok(self.skip(length)?)
+    }
+
+    /// Reads any record that [`Self::read_partial_record`] accepts. Its declared length serves only as a guess.
+    fn read_record_by_fields<E: From<MalformedBatch>>(
+        &mut self,
+        batch: &RecordBatch<'_>,
+        visit: impl FnOnce(Record<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut wanted = self.read_length(batch)?.unwrap_or(0);
+        loop {
+            let mut bytes = self.peek(wanted)?;
+            let available = bytes.len();
+            if let Some(record) = Record::parse(&mut bytes, batch) {
+                let used = available - bytes.len();
+                visit(record)?;
+                return Ok(self.skip(used)?);
+            }
+            if available < wanted {
+                return Err(self.premature_end().into());
+            }
+            wanted = 2 * available + 1;
+        }
     }
 
     /// Reads a record without buffering its content. Like Kafka's `readPartiallyFrom`, it follows the fields and
     /// ignores the length that the record declares.
     #[inline]
-    fn read_partial_record(&mut self, batch: &BatchHeader) -> Result<PartialRecord, MalformedBatch> {
-        let _length = self.read_size()?;
+    fn read_partial_record(&mut self, batch: &RecordBatch<'_>) -> Result<PartialRecord, MalformedBatch> {
+        let _length = self.read_length(batch)?;
         let (offset, timestamp) =
             self.parse(1 + MAX_VARLONG_BYTES + MAX_VARINT_BYTES, |bytes| read_offset_and_timestamp(bytes, batch))?;
         let key_size = self.skip_nullable_bytes()?;
@@ -95,6 +130,16 @@ pub(super) trait RecordInput {
             let _value = self.skip_nullable_bytes()?;
         }
         Ok(PartialRecord { offset, timestamp, key_size, value_size })
+    }
+
+    /// Reads the length that a record declares. Returns `None` if it is negative.
+    #[inline]
+    fn read_length(&mut self, batch: &RecordBatch<'_>) -> Result<Option<usize>, MalformedBatch> {
+        match (self.read_size()?, batch.max_record_bytes) {
+            (None, Some(_)) => Err(MalformedBatch::InvalidRecord),
+            (Some(length), Some(most)) if length > most => Err(MalformedBatch::RecordTooLarge(most)),
+            (length, _) => Ok(length),
+        }
     }
 
     #[inline]
@@ -113,7 +158,9 @@ pub(super) trait RecordInput {
     fn parse<T>(&mut self, max_bytes: usize, parse: impl FnOnce(&mut &[u8]) -> Option<T>) -> Result<T, MalformedBatch> {
         let mut bytes = self.peek(max_bytes)?;
         let available = bytes.len();
-        let value = parse(&mut bytes).ok_or(MalformedBatch::InvalidRecord)?;
+        let Some(value) = parse(&mut bytes) else {
+            return Err(if bytes.is_empty() { self.premature_end() } else { MalformedBatch::InvalidRecord });
+        };
         let used = available - bytes.len();
         self.skip(used).map(|()| value)
     }
@@ -129,6 +176,16 @@ impl RecordInput for &[u8] {
     fn skip(&mut self, length: usize) -> Result<(), MalformedBatch> {
         self.split_off(..length).map(drop).ok_or(MalformedBatch::InvalidRecord)
     }
+
+    #[inline]
+    fn read_length(&mut self, _: &RecordBatch<'_>) -> Result<Option<usize>, MalformedBatch> {
+        let available = self.len();
+        match varint(self) {
+            Some(length) => Ok(usize::try_from(length).ok()),
+            None if available >= MAX_VARINT_BYTES => Err(MalformedBatch::OverlongLength),
+            None => Err(MalformedBatch::InvalidRecord),
+        }
+    }
 }
 
 impl<'a> Record<'a> {
@@ -138,8 +195,7 @@ impl<'a> Record<'a> {
 
     // Release builds optimize for size, and would otherwise make a call here for every produced record.
     #[inline(always)]
-    fn parse(mut fields: &'a [u8], batch: &BatchHeader) -> Option<Self> {
-        let fields = &mut fields;
+    fn parse(fields: &mut &'a [u8], batch: &BatchHeader) -> Option<Self> {
         let (offset, timestamp) = read_offset_and_timestamp(fields, batch)?;
         let key = nullable_bytes(fields)?;
         let value = nullable_bytes(fields)?;
@@ -148,14 +204,21 @@ impl<'a> Record<'a> {
             let _name = nullable_bytes(fields)??;
             let _value = nullable_bytes(fields)?;
         }
-        fields.is_empty().then_some(Self { offset, timestamp, key, value, headers })
+        Some(Self { offset, timestamp, key, value, headers: &headers[..headers.len() - fields.len()] })
     }
 
     #[inline]
-    pub(super) fn to_partial(self) -> PartialRecord {
+    pub fn to_partial(self) -> PartialRecord {
         let key_size = self.key.map(<[u8]>::len);
         let value_size = self.value.map(<[u8]>::len);
         PartialRecord { offset: self.offset, timestamp: self.timestamp, key_size, value_size }
+    }
+
+    /// Iterates over the name and value of each header, in order.
+    pub fn headers(&self) -> impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)> + use<'a> {
+        let mut rest = self.headers;
+        let count = varint(&mut rest).unwrap_or(0);
+        (0..count).map_while(move |_| Some((nullable_bytes(&mut rest)??, nullable_bytes(&mut rest)?)))
     }
 
     pub(super) fn write(&self, base_offset: Offset, base_timestamp: i64, out: &mut Vec<u8>) {
@@ -179,6 +242,14 @@ impl<'a> Record<'a> {
     }
 }
 
+/// Encodes one of a record's headers.
+pub(super) fn put_header(name: &[u8], value: Option<&[u8]>, out: &mut Vec<u8>) {
+    for field in [Some(name), value] {
+        put_varlong(field.map_or(-1, |bytes| bytes.len() as i64), out);
+        out.extend_from_slice(field.unwrap_or_default());
+    }
+}
+
 /// Reads a record's attributes, timestamp delta and offset delta. Returns its absolute offset and timestamp.
 #[inline]
 fn read_offset_and_timestamp(fields: &mut &[u8], batch: &BatchHeader) -> Option<(Offset, i64)> {
@@ -191,7 +262,7 @@ fn read_offset_and_timestamp(fields: &mut &[u8], batch: &BatchHeader) -> Option<
 /// Reads a length-prefixed field. Returns `None` if it is malformed, and `Some(None)` for null, which in Kafka is any
 /// negative length.
 #[inline]
-pub(super) fn nullable_bytes<'a>(bytes: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
+fn nullable_bytes<'a>(bytes: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
     match usize::try_from(varint(bytes)?) {
         Ok(length) => bytes.split_off(..length).map(Some),
         Err(_) => Some(None),

@@ -132,14 +132,20 @@ fn a_batch_that_expands_without_end_is_stopped() {
 }
 
 #[test]
-fn skimming_ignores_the_length_that_a_compressed_record_declares() {
-    let plain = tampered(&TestBatch::of(["a=1"]).build(), |bytes| bytes[HEADER_BYTES] = 0);
-    let compressed = with_body(&plain, Codec::Zstd, &Codec::Zstd.compress(&plain[HEADER_BYTES..], None, Vec::new()));
+fn a_compressed_record_is_read_whatever_length_it_declares() {
+    let long = format!("b={}", "x".repeat(300_000));
+    let good = TestBatch::of([&long, "a=1"]).build();
+    // Each takes the place of a length of three bytes: 0, -1, 5 and a million.
+    for length in [[0x80, 0x80, 0], [0x81, 0x80, 0], [0x8a, 0x80, 0], [0x80, 0x89, 0x7a]] {
+        let plain = tampered(&good, |bytes| bytes[HEADER_BYTES..][..3].copy_from_slice(&length));
+        let compressed = with_body(&plain, Codec::Lz4, &Codec::Lz4.compress(&plain[HEADER_BYTES..], None, Vec::new()));
 
-    let [plain, compressed] = [&plain, &compressed].map(|bytes| RecordBatch::parse(bytes).unwrap());
-
-    assert!(compressed.visit_partial_records(|_| {}).is_ok());
-    assert!(plain.visit_partial_records(|_| {}).is_err() && compressed.visit_records(|_| {}).is_err());
+        assert!(count_records(&plain).is_err());
+        assert_eq!(count_records(&compressed).unwrap(), 2);
+        let batch = RecordBatch::parse(&compressed).unwrap();
+        assert!(records_of(&batch) == [(0, long.clone()), (1, "a=1".into())]);
+        assert!(batch.visit_records_checking_lengths(|_| {}).is_err());
+    }
 }
 
 #[test]

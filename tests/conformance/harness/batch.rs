@@ -1,20 +1,17 @@
 //! Builds valid and invalid record batches, and decodes those that a fetch returns. It shares no code with the broker.
 
-use std::io::{Read, Write};
-
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Buf;
 
 use super::codec::{read_varint, take, write_varint};
+use super::compression::{self, CODECS};
 use super::value::Value;
 
-const CODECS: [&str; 5] = ["none", "gzip", "snappy", "lz4", "zstd"];
 const FLAGS: [(&str, i64); 4] =
     [("log_append_time", 8), ("transactional", 16), ("control", 32), ("delete_horizon", 64)];
-const XERIAL_HEADER: &[u8] = b"\x82SNAPPY\0\0\0\0\x01\0\0\0\x01";
-const BATCH_OPTIONS: &str = "codec base_offset length leader_epoch magic crc attributes last_offset_delta timestamp \
+const BATCH_OPTIONS: &str = "base_offset length leader_epoch magic crc attributes last_offset_delta timestamp \
     max_timestamp producer_id producer_epoch sequence count trailing payload log_append_time transactional control \
-    delete_horizon";
+    delete_horizon base_timestamp";
 const RECORD_OPTIONS: &str = "key value timestamp headers offset_delta attributes length header_count trailing";
 /// A longer key or value is recorded as its length and checksum.
 const LONGEST_PRINTED: usize = 600;
@@ -22,7 +19,7 @@ const LONGEST_PRINTED: usize = 600;
 /// Builds a batch. Each header field is computed from the records, unless `options` overrides it. A record without a
 /// timestamp gets `now`.
 pub fn build(records: &[Value], options: &Value, now: i64) -> Result<Vec<u8>> {
-    check_names(options, BATCH_OPTIONS)?;
+    check_names(options, &[BATCH_OPTIONS, compression::OPTIONS].join(" "))?;
     let default_time = int(options, "timestamp", now)?;
     let times = records.iter().map(|record| int(record, "timestamp", default_time)).collect::<Result<Vec<_>>>()?;
     let base_time = times.first().copied().unwrap_or(default_time);
@@ -31,7 +28,7 @@ pub fn build(records: &[Value], options: &Value, now: i64) -> Result<Vec<u8>> {
         write_record(record, index as i64, time.wrapping_sub(base_time), &mut payload)?;
     }
     payload.extend(bytes(options, "trailing")?);
-    let (codec, payload) = compress(&options.get("codec").map_or(Ok("none".into()), Value::string)?, payload)?;
+    let (codec, payload) = compression::compress(&payload, options)?;
     let flags = FLAGS.iter().filter(|(name, _)| options.get(name) == Some(&Value::Bool(true)));
 
     let mut checked = Vec::new();
@@ -96,30 +93,7 @@ fn write_signed(number: i64, out: &mut Vec<u8>) {
     write_varint(((number << 1) ^ (number >> 63)) as u64, out);
 }
 
-fn compress(codec: &str, plain: Vec<u8>) -> Result<(i64, Vec<u8>)> {
-    Ok(match codec {
-        "none" => (0, plain),
-        "gzip" => {
-            let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-            encoder.write_all(&plain)?;
-            (1, encoder.finish()?)
-        }
-        "raw_snappy" => (2, snap::raw::Encoder::new().compress_vec(&plain)?),
-        "snappy" => {
-            let block = snap::raw::Encoder::new().compress_vec(&plain)?;
-            (2, [XERIAL_HEADER, &(block.len() as u32).to_be_bytes(), &block].concat())
-        }
-        "lz4" => {
-            let mut encoder = lz4_flex::frame::FrameEncoder::new(Vec::new());
-            encoder.write_all(&plain)?;
-            (3, encoder.finish()?)
-        }
-        "zstd" => (4, zstd::encode_all(&plain[..], 1)?),
-        other => bail!("there is no codec named {other}"),
-    })
-}
-
-fn check_names(options: &Value, known: &str) -> Result<()> {
+pub fn check_names(options: &Value, known: &str) -> Result<()> {
     let Value::Struct(fields) = options else { return Ok(()) };
     match fields.iter().find(|(name, _)| known.split(' ').all(|known| known != name)) {
         Some((name, _)) => bail!("no option {name} among {known}"),
@@ -127,11 +101,11 @@ fn check_names(options: &Value, known: &str) -> Result<()> {
     }
 }
 
-fn int(options: &Value, name: &str, default: i64) -> Result<i64> {
+pub fn int(options: &Value, name: &str, default: i64) -> Result<i64> {
     options.get(name).map_or(Ok(default), Value::int)
 }
 
-fn bytes(options: &Value, name: &str) -> Result<Vec<u8>> {
+pub fn bytes(options: &Value, name: &str) -> Result<Vec<u8>> {
     options.get(name).map_or(Ok(Vec::new()), Value::bytes)
 }
 
@@ -176,7 +150,9 @@ fn read_batch(mut input: &[u8]) -> Result<Value> {
     fields.extend((attributes >> 7 != 0).then_some(("attributes", Value::Int(attributes))));
 
     let count = input.try_get_i32()?;
-    let mut payload = &decompress(codec, input)?[..];
+    let (payload, is_regular) = compression::decompress(codec, input);
+    fields.extend((!is_regular).then(|| ("stream", Value::word("irregular"))));
+    let mut payload = &payload[..];
     let records = (0..count).map(|_| read_record(&mut payload, base_offset, base_time)).collect::<Result<_>>()?;
     ensure!(payload.is_empty(), "{} bytes follow the last record", payload.len());
     fields.push(("entries", Value::List(records)));
@@ -202,31 +178,17 @@ fn read_record(payload: &mut &[u8], base_offset: i64, base_time: i64) -> Result<
 
 fn read_blob(input: &mut &[u8]) -> Result<Value> {
     let Ok(length) = usize::try_from(read_signed(input)?) else { return Ok(Value::Null) };
-    let bytes = take(input, length)?;
-    Ok(match length {
+    Ok(printed(take(input, length)?))
+}
+
+pub fn printed(bytes: &[u8]) -> Value {
+    match bytes.len() {
         0..=LONGEST_PRINTED => Value::Bytes(bytes.to_vec()),
-        _ => Value::word(format!("bytes({length} crc={:08x})", crc32c::crc32c(bytes))),
-    })
+        length => Value::word(format!("bytes({length} crc={:08x})", crc32c::crc32c(bytes))),
+    }
 }
 
 fn read_signed(input: &mut &[u8]) -> Result<i64> {
     let number = read_varint(input)?;
     Ok((number >> 1) as i64 ^ -((number & 1) as i64))
-}
-
-fn decompress(codec: &str, input: &[u8]) -> Result<Vec<u8>> {
-    let mut plain = Vec::new();
-    match (codec, input.strip_prefix(XERIAL_HEADER)) {
-        ("gzip", _) => drop(flate2::read::MultiGzDecoder::new(input).read_to_end(&mut plain)?),
-        ("snappy", None) => plain = snap::raw::Decoder::new().decompress_vec(input)?,
-        ("snappy", Some(mut blocks)) => {
-            while let Ok(length) = blocks.try_get_u32() {
-                plain.extend(snap::raw::Decoder::new().decompress_vec(take(&mut blocks, length as usize)?)?);
-            }
-        }
-        ("lz4", _) => drop(lz4_flex::frame::FrameDecoder::new(input).read_to_end(&mut plain)?),
-        ("zstd", _) => plain = zstd::decode_all(input)?,
-        _ => plain = input.to_vec(),
-    }
-    Ok(plain)
 }

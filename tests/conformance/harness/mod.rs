@@ -8,6 +8,7 @@
 pub mod batch;
 mod broker_threads;
 pub mod codec;
+mod compression;
 pub mod connection;
 mod declared;
 pub mod expression;
