@@ -25,6 +25,8 @@ use crate::wire::{ErrorCode, KafkaError, Offset, ProducerIdAndEpoch, TopicPartit
 
 /// The one client id that Kafka lets write to internal topics.
 const ADMIN_CLIENT_ID: &str = "__admin_client";
+/// Earlier versions may carry any record set, in any message format.
+const FIRST_VERSION_WITH_ONE_BATCH: i16 = 3;
 const FIRST_VERSION_WITH_TRANSACTION_ABORTABLE: i16 = 11;
 const FIRST_VERSION_WITH_TRANSACTION_V2: i16 = 12;
 
@@ -68,13 +70,17 @@ pub(crate) struct ProduceError {
 
 /// Receives each partition's result as soon as it is known, since the request may be cancelled at any later wait.
 ///
-/// `position` is the index of the partition's [`ProduceEntry`]. Each entry gets one call of `on_error` or `on_complete`.
+/// `position` is the index of the partition's [`ProduceEntry`]. Each entry gets one call of `on_error`, `on_empty` or
+/// `on_complete`.
 pub(crate) trait ProduceCallbacks {
     /// Called when a batch has been appended, before it is replicated.
     fn on_append(&mut self, batch: &ProducedBatch<'_>);
 
     /// Called when an entry has failed.
     fn on_error(&mut self, position: usize, error: ProduceError);
+
+    /// Called when an entry of Produce 0 to 2 holds no whole message, which is no error.
+    fn on_empty(&mut self, position: usize);
 
     /// Called when an appended batch has the acknowledgements that `acks` asks for, or the wait for them has failed.
     fn on_complete(&mut self, position: usize, batch: &ProducedBatch<'_>, replicated: Result<(), ErrorCode>);
@@ -105,6 +111,9 @@ impl Broker {
         for (position, entry) in entries.iter().enumerate() {
             appends.extend(precheck(params.version, position, entry, callbacks));
         }
+        if params.version < FIRST_VERSION_WITH_ONE_BATCH {
+            appends.iter().try_for_each(|append| replica::check_framing(append.records))?;
+        }
         if let Some(transactional_id) = params.transactional_id {
             self.verify_transactional_appends(transactional_id, params.version, &mut appends).await?;
         }
@@ -112,10 +121,12 @@ impl Broker {
         // Append to every partition before waiting for any, so that they replicate in parallel.
         let mut appended = Vec::with_capacity(appends.len());
         for append in &appends {
-            let result = self.append_to_local_log(params, append).await.inspect(|batch| callbacks.on_append(batch));
+            let result = self.append_to_local_log(params, append).await;
+            result.iter().flatten().for_each(|batch| callbacks.on_append(batch));
             match result {
                 _ if append.is_error_reported => {}
-                Ok(batch) => appended.push((append.position, batch)),
+                Ok(Some(batch)) => appended.push((append.position, batch)),
+                Ok(None) => callbacks.on_empty(append.position),
                 Err(error) => callbacks.on_error(append.position, error),
             }
         }
@@ -167,12 +178,13 @@ impl Broker {
         Ok(())
     }
 
-    /// Validates one batch and appends it to the leader's log. The checks are in Kafka's order.
+    /// Validates one batch and appends it to the leader's log. The checks are in Kafka's order. Returns `None` if there
+    /// is nothing to append.
     async fn append_to_local_log<'a>(
         &self,
         params: &ProduceParams<'_>,
         append: &PendingAppend<'a>,
-    ) -> Result<ProducedBatch<'a>, ProduceError> {
+    ) -> Result<Option<ProducedBatch<'a>>, ProduceError> {
         let PendingAppend { topic, index, records, .. } = *append;
         let guard = append.guard.as_ref().map_err(|error| verification_error(*error, params.version))?;
         let acks = required_acks(params.acks)?;
@@ -180,9 +192,13 @@ impl Broker {
             return Err(ErrorCode::InvalidTopicException.into());
         }
         let partition = self.replica_manager.find(topic, index)?;
+        if params.version < FIRST_VERSION_WITH_ONE_BATCH && !replica::has_complete_entry(records) {
+            partition.lock().check_writable(acks)?;
+            return Ok(None);
+        }
         let validated = partition.validate_cooperatively(records.clone(), acks).await;
         match validated.and_then(|batch| Ok(partition.append(batch, acks, guard)?)) {
-            Ok(written) => Ok(ProducedBatch { topic, partition, records, written }),
+            Ok(written) => Ok(Some(ProducedBatch { topic, partition, records, written })),
             Err(rejection) => Err(append_error(&partition, rejection)),
         }
     }
@@ -202,8 +218,10 @@ fn precheck<'a>(
     let check = |records: &Bytes| {
         let topic = entry.topic?;
         topic.partition(index).ok_or(ErrorCode::UnknownTopicOrPartition)?;
-        let name = TopicPartition::new(topic.name.clone(), index);
-        replica::check_produce_version(records, &name, version).map_err(|error| error.code)?;
+        if version >= FIRST_VERSION_WITH_ONE_BATCH {
+            let name = TopicPartition::new(topic.name.clone(), index);
+            replica::check_produce_version(records, &name, version).map_err(|error| error.code)?;
+        }
         Ok::<_, ErrorCode>(topic)
     };
     let mut last_valid = None;

@@ -84,7 +84,7 @@ pub(super) fn contents(replica: &mut Replica) -> Vec<Vec<u8>> {
     batches
 }
 
-fn config(choice: u8) -> Arc<LogConfig> {
+pub(super) fn config(choice: u8) -> Arc<LogConfig> {
     Arc::new(LogConfig {
         compact: choice & 1 != 0,
         message_timestamp_type: if choice & 2 == 0 { TimestampType::CreateTime } else { TimestampType::LogAppendTime },

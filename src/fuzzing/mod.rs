@@ -6,6 +6,7 @@
 mod batches;
 mod environment;
 mod frames;
+mod message_sets;
 mod recovery;
 mod sasl;
 
@@ -21,6 +22,8 @@ pub struct Target {
 pub const FRAMES: Target = Target { run: frames::run, seeds: frames::seeds };
 /// Produced batches, through validation, the log and compaction.
 pub const BATCHES: Target = Target { run: batches::run, seeds: batches::seeds };
+/// Produced messages of the formats 0 and 1, through the conversion to a batch and back.
+pub const MESSAGE_SETS: Target = Target { run: message_sets::run, seeds: message_sets::seeds };
 /// Corruption of a partition's files, through recovery.
 pub const RECOVERY: Target = Target { run: recovery::run, seeds: recovery::seeds };
 /// SASL tokens and JAAS text.
@@ -64,6 +67,6 @@ mod tests {
 
     #[test]
     fn no_changed_seed_causes_a_panic() {
-        [FRAMES, BATCHES, RECOVERY, SASL, ENVIRONMENT].into_iter().for_each(sample);
+        [FRAMES, BATCHES, MESSAGE_SETS, RECOVERY, SASL, ENVIRONMENT].into_iter().for_each(sample);
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::config::{BrokerConfig, Properties, TopicConfig, broker_keys, topic_keys};
 use crate::release::KafkaVersion;
+use crate::release::switches::records::COMPRESSED_RECORDS_HAVE_A_SIZE_LIMIT;
 use crate::wire::batch::Codec;
 
 /// Unless its comment says otherwise, each field is the topic config of the same name.
@@ -24,6 +25,7 @@ pub(crate) struct LogConfig {
     /// `None` in a release that lacks this config.
     pub max_decompressed_message_bytes: Option<usize>,
     pub max_message_bytes: i64,
+    pub message_downconversion_enable: bool,
     pub message_timestamp_after_max_ms: i64,
     pub message_timestamp_before_max_ms: i64,
     pub message_timestamp_type: TimestampType,
@@ -64,6 +66,11 @@ impl LogConfig {
         let config = TopicConfig::resolve(broker, overrides);
         let policy = config.get(topic_keys::CLEANUP_POLICY);
         let internal_segment_bytes = config.get(topic_keys::INTERNAL_SEGMENT_BYTES).filter(|bytes| *bytes >= 0);
+        // Kafka 3.9 has an older config for both directions, which applies where the newer one sets no limit.
+        let or_max_difference = |max_ms: i64| match max_ms {
+            i64::MAX => config.get(topic_keys::MESSAGE_TIMESTAMP_DIFFERENCE_MAX_MS),
+            _ => max_ms,
+        };
         Self {
             kafka_version: broker.kafka_version(),
             compact: policy.iter().any(|name| name == "compact"),
@@ -76,10 +83,14 @@ impl LogConfig {
             flush_ms: config.get(topic_keys::FLUSH_MS),
             index_interval_bytes: config.get(topic_keys::INDEX_INTERVAL_BYTES),
             max_compaction_lag_ms: config.get(topic_keys::MAX_COMPACTION_LAG_MS),
-            max_decompressed_message_bytes: None,
+            max_decompressed_message_bytes: broker
+                .kafka_version()
+                .has(COMPRESSED_RECORDS_HAVE_A_SIZE_LIMIT)
+                .then(|| config.get(topic_keys::MAX_DECOMPRESSED_MESSAGE_BYTES)),
             max_message_bytes: config.get(topic_keys::MAX_MESSAGE_BYTES),
-            message_timestamp_after_max_ms: config.get(topic_keys::MESSAGE_TIMESTAMP_AFTER_MAX_MS),
-            message_timestamp_before_max_ms: config.get(topic_keys::MESSAGE_TIMESTAMP_BEFORE_MAX_MS),
+            message_downconversion_enable: config.get(topic_keys::MESSAGE_DOWNCONVERSION_ENABLE),
+            message_timestamp_after_max_ms: or_max_difference(config.get(topic_keys::MESSAGE_TIMESTAMP_AFTER_MAX_MS)),
+            message_timestamp_before_max_ms: or_max_difference(config.get(topic_keys::MESSAGE_TIMESTAMP_BEFORE_MAX_MS)),
             message_timestamp_type: match config.get(topic_keys::MESSAGE_TIMESTAMP_TYPE) {
                 "LogAppendTime" => TimestampType::LogAppendTime,
                 _ => TimestampType::CreateTime,

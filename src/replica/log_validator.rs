@@ -11,7 +11,8 @@ use std::fmt::Display;
 use bytes::Bytes;
 
 use super::record_validator::RecordValidator;
-use super::{LogConfig, TimestampType};
+use super::{LogConfig, TimestampType, up_conversion};
+use crate::wire::batch::legacy::{LOG_OVERHEAD, MIN_LENGTH};
 use crate::wire::batch::{
     BatchBuilder, BatchHeader, Codec, HEADER_BYTES, MAGIC, MalformedBatch, NO_TIMESTAMP, RecordBatch,
 };
@@ -20,9 +21,7 @@ use crate::wire::{ErrorCode, KafkaError, ProducerEpoch, ProducerId, TopicPartiti
 const FIRST_VERSION_WITH_ZSTD: i16 = 7;
 /// Every message format has its length and its magic byte at these positions.
 const LENGTH_POSITION: usize = 8;
-const MAGIC_POSITION: usize = 16;
-/// The smallest valid value of the length field: that of an empty message in format 0.
-const MIN_LENGTH: i32 = 14;
+pub(super) const MAGIC_POSITION: usize = 16;
 
 /// A batch that is ready to be appended. The append assigns its base offset and leader epoch.
 pub(crate) struct ValidatedBatch {
@@ -80,8 +79,24 @@ pub(crate) fn check_produce_version(records: &[u8], name: &TopicPartition, versi
     }
 }
 
-/// Validates records that have passed [`check_produce_version`], and applies the topic's `compression.type` and
-/// `message.timestamp.type`.
+/// Checks the length and the magic byte of each batch or message. For Produce 0 to 2, which skip
+/// [`check_produce_version`], an error here fails the whole request.
+pub(crate) fn check_framing(mut records: &[u8]) -> Result<(), KafkaError> {
+    while let Some((_, rest)) =
+        split_batch(records).map_err(|reason| KafkaError::new(ErrorCode::CorruptMessage, reason))?
+    {
+        records = rest;
+    }
+    Ok(())
+}
+
+/// Whether `records` starts with a whole batch or message.
+pub(crate) fn has_complete_entry(records: &[u8]) -> bool {
+    complete_entries(records).next().is_some()
+}
+
+/// Validates records that have passed [`check_produce_version`] or [`check_framing`], and applies the topic's
+/// `compression.type` and `message.timestamp.type`. A message set of an older format becomes one batch.
 pub(crate) fn validate_batch(
     records: Bytes,
     name: &TopicPartition,
@@ -105,12 +120,18 @@ pub(crate) fn validate_batch_within(
     config: &LogConfig,
     now_ms: i64,
 ) -> Result<Option<ValidatedBatch>, RecordValidationError> {
-    let (batch, source_codec) = check_batch(first_batch(records, name)?.0, name, config)?;
-    let batch = batch
-        .with_max_expanded_bytes(max_expanded.min(config.max_expanded_bytes))
-        .with_max_record_bytes(config.max_decompressed_message_bytes);
+    let max_expanded = max_expanded.min(config.max_expanded_bytes);
+    let (batch, source_codec) = match split_batch(records) {
+        Ok(Some((batch, rest))) if batch[MAGIC_POSITION] == MAGIC && !has_complete_entry(rest) => {
+            check_batch(batch, name, config)?
+        }
+        _ => return up_conversion::validate_message_set(max_expanded, records, name, config, now_ms),
+    };
+    let batch =
+        batch.with_max_expanded_bytes(max_expanded).with_max_record_bytes(config.max_decompressed_message_bytes);
     let codec = config.compression_type.unwrap_or(source_codec);
-    let mut validator = RecordValidator::new(name, config, now_ms, &batch, codec == source_codec);
+    let stays_compressed = codec == source_codec && codec != Codec::None;
+    let mut validator = RecordValidator::new(name, config, now_ms, batch.has_log_append_time(), stays_compressed);
     let mut builder = (codec != source_codec).then(|| BatchBuilder::from_header(&batch, None));
     let mut min_timestamp = NO_TIMESTAMP;
     let visited = match &mut builder {
@@ -130,16 +151,14 @@ pub(crate) fn validate_batch_within(
 
     // These are the batches on which Kafka throws while it rewrites them.
     let cannot_rewrite = |reason| Err(reject_batch(name, ErrorCode::UnknownServerError, reason).into());
-    let mut validated = match builder {
+    let validated = match builder {
         Some(_) if min_timestamp < NO_TIMESTAMP => return cannot_rewrite("a record's timestamp is negative"),
         Some(_) if !batch.has_consistent_producer() => {
             return cannot_rewrite("its producer id, epoch and sequence are not all set");
         }
-        Some(builder) => {
-            ValidatedBatch::from_built(builder.finish(codec, config.compression_level(codec)), AppendOrigin::Client)
-        }
+        Some(builder) => ValidatedBatch::from_rebuilt(builder, codec, config),
         // The offsets inside an uncompressed batch are accepted as they are.
-        None if codec != Codec::None && !has_consecutive_offsets => {
+        None if stays_compressed && !has_consecutive_offsets => {
             return cannot_rewrite("the offset deltas of its compressed records are not 0, 1, 2 and so on");
         }
         None => {
@@ -147,12 +166,7 @@ pub(crate) fn validate_batch_within(
             ValidatedBatch { header: *batch, body, origin: AppendOrigin::Client }
         }
     };
-    check_size(validated.size_in_bytes(), name, config)?;
-    match config.message_timestamp_type {
-        TimestampType::CreateTime => validated.header.set_create_time(max_timestamp, &validated.body),
-        TimestampType::LogAppendTime => validated.header.set_log_append_time(now_ms, &validated.body),
-    }
-    Ok(Some(validated))
+    Ok(Some(validated.finish(max_timestamp, name, config, now_ms)?))
 }
 
 impl ValidatedBatch {
@@ -196,6 +210,26 @@ impl ValidatedBatch {
         self.header.size()
     }
 
+    pub(super) fn from_rebuilt(builder: BatchBuilder, codec: Codec, config: &LogConfig) -> Self {
+        Self::from_built(builder.finish(codec, config.compression_level(codec)), AppendOrigin::Client)
+    }
+
+    /// Checks the size again, since a rewrite changes it, and applies the topic's timestamp type.
+    pub(super) fn finish(
+        mut self,
+        max_timestamp: i64,
+        name: &TopicPartition,
+        config: &LogConfig,
+        now_ms: i64,
+    ) -> Result<Self, KafkaError> {
+        check_size(self.size_in_bytes(), name, config)?;
+        match config.message_timestamp_type {
+            TimestampType::CreateTime => self.header.set_create_time(max_timestamp, &self.body),
+            TimestampType::LogAppendTime => self.header.set_log_append_time(now_ms, &self.body),
+        }
+        Ok(self)
+    }
+
     fn from_built(built: Bytes, origin: AppendOrigin) -> Self {
         let header = BatchHeader::parse(&built).expect("the broker builds whole batches");
         Self { header, body: built.slice(HEADER_BYTES..), origin }
@@ -227,6 +261,15 @@ fn first_batch<'a>(records: &'a [u8], name: &TopicPartition) -> Result<SplitBatc
     }
 }
 
+/// Iterates over the whole batches and messages in `records`, up to the first with an invalid length or magic byte.
+pub(super) fn complete_entries(mut records: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let entry;
+        (entry, records) = split_batch(records).ok()??;
+        Some(entry)
+    })
+}
+
 /// Splits off the first batch, in any message format. Returns `Ok(None)` for an incomplete batch, which Kafka ignores,
 /// and Kafka's message for an invalid length or magic byte.
 fn split_batch(bytes: &[u8]) -> Result<Option<SplitBatch<'_>>, String> {
@@ -238,10 +281,10 @@ fn split_batch(bytes: &[u8]) -> Result<Option<SplitBatch<'_>>, String> {
     if let Some(magic) = bytes.get(MAGIC_POSITION).filter(|magic| **magic > MAGIC) {
         return Err(format!("Invalid magic found in record: {}", magic.cast_signed()));
     }
-    Ok(bytes.split_at_checked(LENGTH_POSITION + 4 + length as usize))
+    Ok(bytes.split_at_checked(LOG_OVERHEAD + length as usize))
 }
 
-fn check_batch<'a>(
+pub(super) fn check_batch<'a>(
     bytes: &'a [u8],
     name: &TopicPartition,
     config: &LogConfig,
@@ -270,12 +313,15 @@ fn known_codec(header: &BatchHeader, name: &TopicPartition) -> Result<Codec, Kaf
     header.codec().ok_or_else(|| reject_batch(name, ErrorCode::UnknownServerError, "its codec is unknown"))
 }
 
-fn reject_malformed_batch(name: &TopicPartition, cause: MalformedBatch) -> KafkaError {
+pub(super) fn reject_malformed_batch(name: &TopicPartition, cause: MalformedBatch) -> KafkaError {
     let code = match cause {
         MalformedBatch::InvalidRecord | MalformedBatch::TrailingBytes | MalformedBatch::RecordTooLarge(_) => {
             ErrorCode::InvalidRecord
         }
-        MalformedBatch::Compression(_) | MalformedBatch::OverlongLength => ErrorCode::UnknownServerError,
+        MalformedBatch::Compression(_) | MalformedBatch::TruncatedChecksum | MalformedBatch::OverlongLength => {
+            ErrorCode::UnknownServerError
+        }
+        MalformedBatch::ShortMessage => ErrorCode::CorruptMessage,
         MalformedBatch::TooLarge(_) => ErrorCode::MessageTooLarge,
     };
     reject_batch(name, code, cause)

@@ -21,6 +21,7 @@ mod retention;
 mod tests;
 mod transaction_index;
 mod truncation;
+mod up_conversion;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -35,8 +36,8 @@ pub(crate) use config::{LogConfig, TimestampType};
 pub(crate) use fetch::{FetchIsolation, TxnOutcome};
 use log_state::LogState;
 pub(crate) use log_validator::{
-    RecordValidationError, ValidatedBatch, check_produce_version, is_transactional, validate_batch,
-    validate_batch_within,
+    RecordValidationError, ValidatedBatch, check_framing, check_produce_version, has_complete_entry, is_transactional,
+    validate_batch, validate_batch_within,
 };
 pub(crate) use lost_markers::{OpenTransaction, OutcomeEvidence, RecoveredOutcome};
 pub(crate) use producer_state::ProducerStateEntry;

@@ -3,7 +3,7 @@
 
 use super::log_validator::reject_batch;
 use super::{LogConfig, RecordValidationError, TimestampType};
-use crate::wire::batch::{BatchHeader, Codec, NO_TIMESTAMP, PartialRecord};
+use crate::wire::batch::{NO_TIMESTAMP, PartialRecord};
 use crate::wire::{ErrorCode, KafkaError, TopicPartition};
 
 /// The most record errors to report. An uncompressed batch of the default maximum size has fewer records than this, but
@@ -32,15 +32,15 @@ impl<'a> RecordValidator<'a> {
         name: &'a TopicPartition,
         config: &'a LogConfig,
         now_ms: i64,
-        batch: &BatchHeader,
-        keeps_codec: bool,
+        claims_log_append_time: bool,
+        is_partial_record: bool,
     ) -> Self {
         Self {
             name,
             config,
             now_ms,
-            claims_log_append_time: batch.has_log_append_time(),
-            is_partial_record: keeps_codec && batch.codec() != Some(Codec::None),
+            claims_log_append_time,
+            is_partial_record,
             index: 0,
             max_timestamp: NO_TIMESTAMP,
             has_consecutive_offsets: true,
@@ -71,6 +71,12 @@ impl<'a> RecordValidator<'a> {
         }
         self.max_timestamp = self.max_timestamp.max(record.timestamp);
         self.has_consecutive_offsets &= record.offset == i64::from(self.index);
+        self.index += 1;
+    }
+
+    /// Counts the next record as invalid, for a reason that the caller has found.
+    pub fn reject(&mut self, reason: &str) {
+        self.add_record_error(|_| reason.to_owned());
         self.index += 1;
     }
 

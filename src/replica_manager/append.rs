@@ -50,10 +50,10 @@ impl Partition {
         records: Bytes,
         acks: Acks,
     ) -> Result<ValidatedBatch, RecordValidationError> {
-        if !batch::is_compressed(&records) {
+        if batch::is_uncompressed(&records) {
             return self.validate(records, acks);
         }
-        // One request may hold thousands of batches, so yield before each compressed one.
+        // One request may hold thousands of batches, so yield before each that is compressed or needs converting.
         tokio::task::yield_now().await;
         let config = self.config_for_writing(acks)?;
         if let Some(validated) = replica::validate_batch_within(

@@ -23,6 +23,8 @@ pub(crate) struct FetchParams<'a> {
     pub isolation: FetchIsolation,
     pub min_bytes: usize,
     pub max_bytes: usize,
+    /// Whether even the first batch must fit into its limit, as before Fetch 3 (KIP-74).
+    pub hard_max_bytes_limit: bool,
     pub deadline: Instant,
 }
 
@@ -113,7 +115,8 @@ impl ReplicaManager {
             let fd_permit = self.storage.try_acquire_fd_permit();
             let room = if fd_permit.is_some() { usize::MAX } else { MAX_COPIED_BYTES.saturating_sub(copied) };
             let max_bytes = requested.max_bytes.min(params.max_bytes.saturating_sub(taken));
-            let limit = ReadLimit { max_bytes: max_bytes.min(room), min_one_batch: taken == 0 };
+            let min_one_batch = taken == 0 && !params.hard_max_bytes_limit;
+            let limit = ReadLimit { max_bytes: max_bytes.min(room), min_one_batch };
             let mut state = partition.lock();
             let (mut fetched, range) = state.fetch(&image, params, requested, limit)?;
             let size = range.as_ref().map_or(0, |range| range.len);
@@ -217,7 +220,7 @@ impl ReplicaState {
             return Ok((fetched, None));
         }
         let read = self.replica.read(requested.offset, limit, params.isolation).map_err(|error| error.code)?;
-        fetched.has_more = read.more_in_later_segment;
+        fetched.has_more = read.more_in_later_segment || (params.hard_max_bytes_limit && read.is_first_batch_too_large);
         fetched.aborted = (params.isolation == FetchIsolation::TxnCommitted && !read.is_first_batch_too_large)
             .then_some(read.aborted_transactions);
         Ok((fetched, read.records.filter(|range| range.len > 0)))

@@ -12,7 +12,7 @@ use kafka_protocol::messages::{FetchRequest, FetchResponse, TopicName};
 use kafka_protocol::protocol::Encodable;
 use uuid::Uuid;
 
-use super::{LeaderHints, isolation};
+use super::{LeaderHints, down_conversion, isolation};
 use crate::api::convert::{topic_name, wire_broker_id};
 use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource, events, evicted_members};
 use crate::controller::MetadataImage;
@@ -93,19 +93,24 @@ impl Handler for Extended<FetchRequest> {
         }
         broker.fetch_sessions.finish(&session, &mut outcomes);
         broker.fetch_sessions.finish(&session, &mut unreadable);
+        if let Some(magic) = down_conversion::old_format(context.version) {
+            Box::pin(down_conversion::convert_all(context, params.fetcher, magic, &mut outcomes)).await;
+        }
 
         let mut response = FetchResponse::default().with_session_id(session.id);
         let mut hints = LeaderHints::default();
         for (requested, outcome) in outcomes {
-            let data = match outcome {
-                Ok(fetched) => success(context, fetched),
-                Err(error) => failure(context, requested, error, &mut hints),
+            let data = match (down_conversion::check_version(context, params.fetcher, requested), outcome) {
+                (Err(error), _) => error_partition(error),
+                (Ok(()), Ok(fetched)) => success(context, fetched),
+                (Ok(()), Err(error)) => failure(context, requested, error, &mut hints),
             };
             push_partition(&mut response, requested, data);
         }
         for (requested, error) in
             unreadable.into_iter().filter_map(|(requested, outcome)| Some((requested, outcome.err()?)))
         {
+            let error = down_conversion::check_version(context, params.fetcher, requested).err().unwrap_or(error);
             push_partition(&mut response, requested, error_partition(error));
         }
         response.node_endpoints.extend(hints.nodes.into_iter().map(|node| {
@@ -141,7 +146,7 @@ fn params<'a>(request: &'a FetchRequest, context: &RequestContext<'_>) -> Result
     let max_bytes = size(request.max_bytes).min(context.broker.fetch_max_bytes).min(within_quota);
     let min_bytes = size(request.min_bytes).min(max_bytes);
     let deadline = context.deadline(request.max_wait_ms);
-    Ok(FetchParams { fetcher, isolation, min_bytes, max_bytes, deadline })
+    Ok(FetchParams { fetcher, isolation, min_bytes, max_bytes, hard_max_bytes_limit: context.version < 3, deadline })
 }
 
 fn session_request(request: &FetchRequest, context: &RequestContext<'_>) -> SessionRequest {

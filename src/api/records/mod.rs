@@ -2,6 +2,7 @@
 
 mod delete_records;
 mod describe_producers;
+mod down_conversion;
 mod fetch;
 mod list_offsets;
 mod offset_for_leader_epoch;

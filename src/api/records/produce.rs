@@ -191,6 +191,10 @@ impl ProduceCallbacks for PartitionResults<'_, '_> {
         self.partitions[position] = partition;
     }
 
+    fn on_empty(&mut self, position: usize) {
+        self.partitions[position] = PartitionProduceResponse::default().with_base_offset(-1);
+    }
+
     fn on_complete(&mut self, position: usize, batch: &ProducedBatch<'_>, replicated: Result<(), ErrorCode>) {
         let written = &batch.written;
         if replicated.is_ok() {

@@ -4,6 +4,7 @@ pub(crate) mod cluster;
 pub(crate) mod configs;
 pub(crate) mod groups;
 pub(crate) mod partitions;
+pub(crate) mod records;
 pub(crate) mod security;
 pub(crate) mod settings;
 pub(crate) mod transactions;

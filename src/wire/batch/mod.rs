@@ -9,6 +9,7 @@ mod client;
 mod codec;
 mod decompress;
 mod header;
+pub(crate) mod legacy;
 mod record;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod testing;
@@ -35,10 +36,14 @@ pub(crate) enum MalformedBatch {
     OverlongLength,
     #[error("a compressed record has more than {0} bytes (max.decompressed.message.bytes)")]
     RecordTooLarge(usize),
+    #[error("a message inside a compressed one is shorter than any valid message")]
+    ShortMessage,
     #[error("there are bytes after the records that the batch declares")]
     TrailingBytes,
     #[error("the records cannot be decompressed: {0}")]
     Compression(#[from] std::io::Error),
+    #[error("an lz4 frame ends inside a checksum")]
+    TruncatedChecksum,
     #[error("the records expand to more than {0} bytes")]
     TooLarge(usize),
 }
@@ -68,9 +73,9 @@ pub(crate) fn complete_batches(mut bytes: &[u8]) -> impl Iterator<Item = RecordB
     })
 }
 
-/// Whether the first batch in `bytes` is compressed.
-pub(crate) fn is_compressed(bytes: &[u8]) -> bool {
-    BatchHeader::parse(bytes).is_some_and(|header| header.codec() != Some(Codec::None))
+/// Whether `bytes` starts with an uncompressed batch of format 2.
+pub(crate) fn is_uncompressed(bytes: &[u8]) -> bool {
+    BatchHeader::parse(bytes).is_some_and(|header| header.codec() == Some(Codec::None))
 }
 
 impl<'a> RecordBatch<'a> {
@@ -125,7 +130,7 @@ impl<'a> RecordBatch<'a> {
     pub fn visit_records_checking_lengths(&self, mut visit: impl FnMut(Record<'_>)) -> Result<(), MalformedBatch> {
         match self.known_codec()? {
             Codec::None => self.visit_records(visit),
-            codec => decompress::with_decompressed(codec, self.body, self.max_expanded, |input| {
+            codec => decompress::with_decompressed(codec, MAGIC, self.body, self.max_expanded, |input| {
                 input.read_all(self, |input| {
                     input.read_record(self, |record| {
                         visit(record);
@@ -141,7 +146,7 @@ impl<'a> RecordBatch<'a> {
     pub fn visit_partial_records(&self, mut visit: impl FnMut(PartialRecord)) -> Result<(), MalformedBatch> {
         match self.known_codec()? {
             Codec::None => self.visit_records(|record| visit(record.to_partial())),
-            codec => decompress::with_decompressed(codec, self.body, self.max_expanded, |input| {
+            codec => decompress::with_decompressed(codec, MAGIC, self.body, self.max_expanded, |input| {
                 input.read_all(self, |input| input.read_partial_record(self).map(&mut visit))
             }),
         }
@@ -153,7 +158,7 @@ impl<'a> RecordBatch<'a> {
     ) -> Result<(), E> {
         match self.known_codec()? {
             Codec::None => { self.body }.read_all(self, |input| input.read_record(self, &mut visit)),
-            codec => decompress::with_decompressed(codec, self.body, self.max_expanded, |input| {
+            codec => decompress::with_decompressed(codec, MAGIC, self.body, self.max_expanded, |input| {
                 input.read_all(self, |input| input.read_record_by_fields(self, &mut visit))
             }),
         }

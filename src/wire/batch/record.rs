@@ -121,6 +121,15 @@ pub(super) trait RecordInput {
     #[inline]
     fn read_partial_record(&mut self, batch: &RecordBatch<'_>) -> Result<PartialRecord, MalformedBatch> {
         let _length = self.read_length(batch)?;
+        // Kafka takes a buffer that runs out here for an invalid record, even if the buffer is the codec's.
+        self.read_partial_fields(batch).map_err(|cause| match cause {
+            MalformedBatch::TruncatedChecksum => MalformedBatch::InvalidRecord,
+            cause => cause,
+        })
+    }
+
+    #[inline]
+    fn read_partial_fields(&mut self, batch: &RecordBatch<'_>) -> Result<PartialRecord, MalformedBatch> {
         let (offset, timestamp) =
             self.parse(1 + MAX_VARLONG_BYTES + MAX_VARINT_BYTES, |bytes| read_offset_and_timestamp(bytes, batch))?;
         let key_size = self.skip_nullable_bytes()?;

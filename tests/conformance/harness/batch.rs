@@ -5,6 +5,7 @@ use bytes::Buf;
 
 use super::codec::{read_varint, take, write_varint};
 use super::compression::{self, CODECS};
+use super::message_set;
 use super::value::Value;
 
 const FLAGS: [(&str, i64); 4] =
@@ -112,15 +113,28 @@ pub fn bytes(options: &Value, name: &str) -> Result<Vec<u8>> {
 /// Decodes the batches of a record set. Empty fields are omitted: no codec, no producer, no key, no headers.
 pub fn read_all(mut input: &[u8]) -> Value {
     let mut batches = Vec::new();
+    let mut has_wrapper = false;
     while !input.is_empty() {
         let length = input.get(8..12).map(|mut length| length.get_u32() as usize + 12);
         let Some(batch) = length.and_then(|length| input.split_off(..length)) else {
-            batches.push(Value::of([("partial_batch_bytes", Value::Int(input.len() as i64))]));
+            // What follows a compressed message has a size that depends on the broker's compressor.
+            batches.extend((!has_wrapper).then(|| read_partial(input)));
             break;
         };
-        batches.push(read_batch(batch).unwrap_or_else(|error| Value::word(format!("unreadable({error:#})"))));
+        let is_message = matches!(batch.get(16), Some(0 | 1));
+        has_wrapper |= is_message && batch.get(17).is_some_and(|attributes| attributes & 7 != 0);
+        let read = if is_message { message_set::read_message } else { read_batch };
+        batches.push(read(batch).unwrap_or_else(|error| Value::word(format!("unreadable({error:#})"))));
     }
     Value::List(batches)
+}
+
+/// The padding of a converted response starts with the offset -1 and a length.
+fn read_partial(input: &[u8]) -> Value {
+    let length = input.strip_prefix(&[0xff; 8]).and_then(|mut rest| rest.try_get_i32().ok());
+    let mut fields = vec![("partial_batch_bytes", Value::Int(input.len() as i64))];
+    fields.extend(length.map(|length| ("declared_length", Value::Int(length.into()))));
+    Value::of(fields)
 }
 
 fn read_batch(mut input: &[u8]) -> Result<Value> {

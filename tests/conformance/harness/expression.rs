@@ -107,6 +107,7 @@ impl Scope<'_> {
     fn call(&mut self, function: &str, positional: &[Value], named: &Value) -> Result<Value> {
         Ok(match (function, positional) {
             ("batch", records) => Value::Bytes(batch::build(records, named, self.names.now(0))?),
+            ("messages", messages) => Value::Bytes(super::message_set::build(messages, named, self.names.now(0))?),
             ("subscription", []) => consumer_protocol("ConsumerProtocolSubscription", named)?,
             ("assignment", []) => consumer_protocol("ConsumerProtocolAssignment", named)?,
             ("now", [offset]) => Value::Int(self.names.now(offset.int()?)),

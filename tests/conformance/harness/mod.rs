@@ -14,6 +14,7 @@ mod declared;
 pub mod expression;
 pub mod kafka;
 pub mod layout;
+mod message_set;
 pub mod names;
 pub mod order;
 pub mod response;

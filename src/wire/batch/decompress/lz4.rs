@@ -24,7 +24,8 @@ pub(super) struct Lz4Decoder<'a> {
 }
 
 impl<'a> Lz4Decoder<'a> {
-    pub fn new(frame: &'a [u8]) -> io::Result<Self> {
+    /// Clients of message format 0 compute the header's checksum in another way (KIP-57), so there it is not checked.
+    pub fn new(frame: &'a [u8], checks_header: bool) -> io::Result<Self> {
         let mut rest = frame;
         let mut opening = take(&mut rest, 6)?;
         let magic = opening.get_u32_le();
@@ -36,10 +37,16 @@ impl<'a> Lz4Decoder<'a> {
         }
         let _content_size = take(&mut rest, if flags & CONTENT_SIZE == 0 { 0 } else { 8 })?;
         let descriptor = &frame[4..frame.len() - rest.len()];
-        if take(&mut rest, 1)? != [(XxHash32::oneshot(0, descriptor) >> 8) as u8] {
+        if take(&mut rest, 1)? != [(XxHash32::oneshot(0, descriptor) >> 8) as u8] && checks_header {
             return Err(io::Error::other("an lz4 frame's header does not match its checksum"));
         }
         Ok(Self { rest, max_block_bytes: 1 << (8 + 2 * (block_size >> 4)), flags })
+    }
+
+    /// Reads a checksum, if the frame has the flag that announces it.
+    fn read_checksum(&mut self, flag: u8) -> Result<Option<u32>, MalformedBatch> {
+        let checksum = (self.flags & flag != 0).then(|| self.rest.try_get_u32_le());
+        checksum.transpose().map_err(|_| MalformedBatch::TruncatedChecksum)
     }
 }
 
@@ -49,13 +56,13 @@ impl BlockDecoder for Lz4Decoder<'_> {
         let word = take(&mut self.rest, 4)?.get_u32_le();
         let block = take(&mut self.rest, (word & !STORED) as usize)?;
         if block.is_empty() {
-            let _checksum = take(&mut self.rest, if self.flags & CONTENT_CHECKSUM == 0 { 0 } else { 4 })?;
+            let _checksum = self.read_checksum(CONTENT_CHECKSUM)?;
             return Ok(None);
         }
         if block.len() > self.max_block_bytes {
             return Err(io::Error::other("an lz4 block is larger than its frame allows").into());
         }
-        if self.flags & BLOCK_CHECKSUMS != 0 && take(&mut self.rest, 4)?.get_u32_le() != XxHash32::oneshot(0, block) {
+        if self.read_checksum(BLOCK_CHECKSUMS)?.is_some_and(|checksum| checksum != XxHash32::oneshot(0, block)) {
             return Err(io::Error::other("an lz4 block does not match its checksum").into());
         }
         if word & STORED != 0 {

@@ -32,9 +32,11 @@ thread_local! {
     static WINDOW: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
 }
 
-/// Calls `read` with a stream of the decompressed bytes of `compressed`. The stream fails after `max_total` bytes.
+/// Calls `read` with a stream of the decompressed bytes of `compressed`, which come from the message format `magic`. The
+/// stream fails after `max_total` bytes.
 pub(super) fn with_decompressed<E: From<MalformedBatch>>(
     codec: Codec,
+    magic: u8,
     compressed: &[u8],
     max_total: usize,
     read: impl FnOnce(&mut DecompressedInput<'_>) -> Result<(), E>,
@@ -52,7 +54,7 @@ pub(super) fn with_decompressed<E: From<MalformedBatch>>(
         Codec::None => unreachable!("uncompressed records are read in place"),
         Codec::Gzip => read(&mut GzipDecoder::new(compressed).map_err(MalformedBatch::from)?, 0),
         Codec::Snappy => read(&mut SnappyDecoder::new(compressed), SNAPPY_READ_AHEAD_BYTES),
-        Codec::Lz4 => read(&mut Lz4Decoder::new(compressed).map_err(MalformedBatch::from)?, 0),
+        Codec::Lz4 => read(&mut Lz4Decoder::new(compressed, magic > 0).map_err(MalformedBatch::from)?, 0),
         Codec::Zstd => {
             let mut decoder = ZstdDecoder::new(compressed);
             let result = read(&mut decoder, 0);
@@ -66,7 +68,7 @@ pub(super) struct DecompressedInput<'a> {
     /// `None` once the compressed input is exhausted, or has failed.
     source: Option<&'a mut dyn BlockDecoder>,
     /// Why the compressed input failed. As in Kafka, that counts only once the bytes before the damage have been read.
-    error: Option<io::Error>,
+    error: Option<MalformedBatch>,
     window: Window,
     total: usize,
 }
@@ -92,7 +94,7 @@ impl RecordInput for DecompressedInput<'_> {
     }
 
     fn check_source(&mut self) -> Result<(), MalformedBatch> {
-        self.error.take().map_or(Ok(()), |error| Err(error.into()))
+        self.error.take().map_or(Ok(()), Err)
     }
 }
 
@@ -106,7 +108,7 @@ impl DecompressedInput<'_> {
     fn fill_window(&mut self) -> Result<bool, MalformedBatch> {
         let Some(source) = &mut self.source else { return Ok(false) };
         let added = match source.decompress_block(&mut self.window) {
-            Err(MalformedBatch::Compression(error)) => {
+            Err(error @ (MalformedBatch::Compression(_) | MalformedBatch::TruncatedChecksum)) => {
                 self.error = Some(error);
                 None
             }
