@@ -42,7 +42,8 @@ def main() -> int:
             subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
             return 0 if run_suite(options.isolated, options) else 1
         if options.kafka:
-            install_kafka(options.kafka_version)
+            for release in {release_of(load(name), options) for name in options.suites}:
+                install_kafka(release)
         else:
             os.environ["OTTLA_BIN"] = str(ottla_binary())
         missed = [name for name in options.suites if not install_and_run(name)]
@@ -91,6 +92,10 @@ def load(name: str) -> ModuleType:
     return importlib.import_module(f"suites.{folder}.{'_'.join(['suite', *variant])}")
 
 
+def release_of(suite: ModuleType, options: argparse.Namespace) -> str:
+    return str(getattr(suite, "RELEASE", options.kafka_version))
+
+
 def install_and_run(name: str) -> bool:
     """Third-party tests name real hosts, so only the installation may reach the network."""
     load(name).install()
@@ -100,12 +105,12 @@ def install_and_run(name: str) -> bool:
 
 def run_suite(name: str, options: argparse.Namespace) -> bool:
     suite = load(name)
-    title = f"{name} on {'Kafka' if options.kafka else 'Ottla as'} {options.kafka_version}"
+    release = release_of(suite, options)
+    title = f"{name} on {'Kafka' if options.kafka else 'Ottla as'} {release}"
     title += " --strict" if options.strict else ""
     print(f"== {title}", flush=True)
     scratch = Path(tempfile.mkdtemp(prefix=f"ottla-compat-{name}-"))
     properties, listener = settings(suite, options), getattr(suite, "LISTENER", "")
-    release = options.kafka_version
     with started(options.kafka, options.brokers, properties, scratch, listener, release) as broker:
         times = run_on(broker, name, options)
         if getattr(suite, "HEALTHY", False) and not options.kafka:

@@ -125,7 +125,9 @@ class Matrix:
 
     def orders(self) -> Iterator[Case]:
         renewed = self.authority(self.root, "between")
-        expired = self.issuer.issue(self.root, renewed.subject, renewed.key, AUTHORITY, period=EXPIRED)
+        expired = self.issuer.issue(
+            self.root, renewed.subject, renewed.key, AUTHORITY, period=EXPIRED
+        )
         forged, leaf, root = self.authority(None, "root"), self.leaf(renewed), self.root
         yield Case("order/without the authority", False, [leaf])
         yield Case("order/with the root", True, [leaf, renewed, root])
@@ -199,7 +201,9 @@ class Matrix:
             name = kind.split()[-1]
             signatures = [*accepted, *known_differences, *refused]
             anchor, forged = (
-                self.issuer.issue(None, f"/CN={name}", self.issuer.key(kind), AUTHORITY, signature=signatures[0])
+                self.issuer.issue(
+                    None, f"/CN={name}", self.issuer.key(kind), AUTHORITY, signature=signatures[0]
+                )
                 for _ in range(2)
             )
             self.trust(anchor)
@@ -220,11 +224,17 @@ class Matrix:
         self.trusted.append(certificate)
         return certificate
 
-    def authority(self, by: Certificate | None, name: str, *extensions: str, **options: Any) -> Certificate:
+    def authority(
+        self, by: Certificate | None, name: str, *extensions: str, **options: Any
+    ) -> Certificate:
         key = self.issuer.key()
         return self.issuer.issue(by, f"/CN={name}", key, AUTHORITY, *extensions, **options)
 
     def leaf(
-        self, by: Certificate | None, extension: str = LEAF, subject: str = "/CN=ann", **options: Any
+        self,
+        by: Certificate | None,
+        extension: str = LEAF,
+        subject: str = "/CN=ann",
+        **options: Any,
     ) -> Certificate:
         return self.issuer.issue(by, subject, self.leaf_key, extension, **options)

@@ -34,7 +34,11 @@ def make(home: Path) -> None:
     for number, case in enumerate(cases):
         write(f"chain-{number}.pem", case.chain)
     write("trusted.pem", matrix.trusted)
-    write("broker.pem", [matrix.leaf(matrix.root, subject="/CN=localhost")], matrix.leaf_key.read_text())
+    write(
+        "broker.pem",
+        [matrix.leaf(matrix.root, subject="/CN=localhost")],
+        matrix.leaf_key.read_text(),
+    )
     shutil.copy(matrix.leaf_key, home / "leaf.key")
     rows = [(case.name, case.is_accepted, case.is_known_difference) for case in cases]
     (home / "cases.json").write_text(json.dumps(rows))
