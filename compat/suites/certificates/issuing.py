@@ -59,7 +59,7 @@ class Issuer:
         signature: str = "-md sha256",
         string_mask: str = "utf8only",
     ) -> Certificate:
-        """Signs the certificate with its own key if `by` is None. One without extensions is of version 1."""
+        """It is self-signed if `by` is None, and of version 1 if it has no extensions."""
         request, file = self.new_file("csr"), self.new_file("crt")
         (self.home / "config").write_text(CONFIG.format(string_mask=string_mask))
         (self.home / "extensions").write_text("\n".join(extensions))
