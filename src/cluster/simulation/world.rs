@@ -75,6 +75,7 @@ impl World {
             sasl_users: Default::default(),
             add_scram: Vec::new(),
             generate_certificates: false,
+            tolerated: Default::default(),
             brokers: Some(brokers),
             first_node_id: BrokerId(1),
             data_dir: DataDir::Ephemeral,
