@@ -9,6 +9,7 @@ use kafka_protocol::messages::ApiKey;
 use super::{ClientSession, RequestContext, RequiredAcls, Resource};
 use crate::controller::{MetadataImage, PendingChange, TopicChange};
 use crate::event::Event;
+use crate::release::switches::security::ACL_HOSTS_MAY_BE_RANGES;
 use crate::security::acl::{ResourceType, StandardAuthorizer};
 
 /// The most changes that are reported for one request.
@@ -70,7 +71,9 @@ fn acls_matter(session: &ClientSession, required: &RequiredAcls<'_>) -> bool {
     let Some(settings) = &session.broker.services.authorizer else { return false };
     let decisions = |image: &MetadataImage| {
         let address = session.client_address.ip();
-        let authorizer = StandardAuthorizer { settings, acls: &image.acls, principal: &session.principal, address };
+        let matches_ranges = image.kafka_version().has(ACL_HOSTS_MAY_BE_RANGES);
+        let authorizer =
+            StandardAuthorizer { settings, acls: &image.acls, principal: &session.principal, address, matches_ranges };
         Vec::from_iter(required.iter().map(|acl| authorizer.authorize(acl.operation, acl.key.resource()).is_ok()))
     };
     !required.skips_authorization()
