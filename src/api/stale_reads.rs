@@ -9,8 +9,7 @@ use kafka_protocol::messages::ApiKey;
 use super::{ClientSession, RequestContext, RequiredAcls, Resource};
 use crate::controller::{MetadataImage, PendingChange, TopicChange};
 use crate::event::Event;
-use crate::release::switches::security::ACL_HOSTS_MAY_BE_RANGES;
-use crate::security::acl::{ResourceType, StandardAuthorizer};
+use crate::security::acl::ResourceType;
 
 /// The most changes that are reported for one request.
 const MAX_REPORTED: usize = 8;
@@ -68,13 +67,9 @@ fn depends_on(api: ApiKey, change: TopicChange) -> bool {
 
 /// Whether the controller's ACLs decide one of the request's operations otherwise than the broker's do.
 fn acls_matter(session: &ClientSession, required: &RequiredAcls<'_>) -> bool {
-    let Some(settings) = &session.broker.services.authorizer else { return false };
     let decisions = |image: &MetadataImage| {
-        let address = session.client_address.ip();
-        let matches_ranges = image.kafka_version().has(ACL_HOSTS_MAY_BE_RANGES);
-        let authorizer =
-            StandardAuthorizer { settings, acls: &image.acls, principal: &session.principal, address, matches_ranges };
-        Vec::from_iter(required.iter().map(|acl| authorizer.authorize(acl.operation, acl.key.resource()).is_ok()))
+        let authorizer = session.authorizer(&image.acls)?;
+        Some(Vec::from_iter(required.iter().map(|acl| authorizer.authorize(acl.operation, acl.key.resource()).is_ok())))
     };
     !required.skips_authorization()
         && decisions(&session.broker.image()) != decisions(&session.broker.metadata.controller_image())

@@ -15,7 +15,7 @@ use super::{AclOperation, ClientSession, RequestContext, Resource};
 use crate::coordinator::group::TopicAuthorizer;
 use crate::release::switches::configs::GROUPS_HAVE_CONFIGS;
 use crate::release::switches::security::ACL_HOSTS_MAY_BE_RANGES;
-use crate::security::acl::{StandardAuthorizer, host_address};
+use crate::security::acl::{AclCache, StandardAuthorizer, host_address};
 use crate::wire::ErrorCode;
 
 /// The value of `authorized_operations` when the client did not ask for it.
@@ -48,15 +48,20 @@ impl ClientSession {
     }
 
     fn with_authorizer<T>(&self, query: impl FnOnce(StandardAuthorizer<'_>) -> T) -> Option<T> {
-        let settings = self.broker.services.authorizer.as_ref()?;
+        self.broker.services.authorizer.as_ref()?;
         let acls = self.broker.image().acls.clone();
-        Some(query(StandardAuthorizer {
-            settings,
-            acls: &acls,
+        self.authorizer(&acls).map(query)
+    }
+
+    /// Returns the authorizer that decides for this client by `acls`, or None if the cluster has none.
+    pub(super) fn authorizer<'a>(&'a self, acls: &'a AclCache) -> Option<StandardAuthorizer<'a>> {
+        Some(StandardAuthorizer {
+            settings: self.broker.services.authorizer.as_ref()?,
+            acls,
             principal: &self.principal,
             address: self.client_address.ip(),
             matches_ranges: self.broker.services.kafka_version.has(ACL_HOSTS_MAY_BE_RANGES),
-        }))
+        })
     }
 }
 
