@@ -28,3 +28,5 @@ pub(crate) const DISABLED_MIGRATION_REFUSES_CLASSIC_MEMBERS: Switch = Switch(&[V
 pub(crate) const INVALID_LENGTHS_ARE_MALFORMED: Switch = Switch(&[V4_4]);
 /// FindCoordinator knows the key type of share groups, but finds no coordinator for any key.
 pub(crate) const SHARE_COORDINATOR_IS_NEVER_AVAILABLE: Switch = Switch(&[V3_9]);
+/// The record of a committed offset has its topic's id.
+pub(crate) const OFFSETS_HAVE_TOPIC_IDS: Switch = Switch(&[V4_4]);

@@ -149,6 +149,11 @@ impl Names {
             text = replace(&text, generated, name);
         }
         if field == "value" {
+            for id in self.topic_ids.clone().into_values().filter(|id| !id.is_nil()) {
+                if text.windows(id.as_bytes().len()).any(|window| window == id.as_bytes()) {
+                    text = replace(&text, id.as_bytes(), &format!("<{}>", self.uuid(id)));
+                }
+            }
             text = self.rename_binary_clock_readings(text);
         }
         GENERATED_IN_TEXT.replace_all(&text, |found: &Captures| self.rename_match(field, found)).into_owned()

@@ -7,14 +7,16 @@ use super::{OffsetAndMetadata, OffsetCommitValue};
 use crate::coordinator::group::GroupContext;
 use crate::coordinator::group::records::{OFFSET_COMMIT, RecordReader, key, optional_time};
 use crate::coordinator::shard::CoordinatorRecord;
+use crate::release::switches::groups::OFFSETS_HAVE_TOPIC_IDS;
 use crate::wire::schema::{Encoding, SchemaReader, SchemaWriter};
-use crate::wire::{LeaderEpoch, TopicPartition};
+use crate::wire::{LeaderEpoch, TopicId, TopicPartition};
 
 const LATEST_VERSION: i16 = 4;
 /// It has the same fields, in the encoding from before flexible versions.
 const OLD_COORDINATORS_VERSION: i16 = 3;
 /// The only version that has an expiration timestamp.
 const EXPIRING_VERSION: i16 = 1;
+const TOPIC_ID_TAG: u32 = 0;
 
 pub fn encode(
     context: &GroupContext<'_, '_>,
@@ -23,7 +25,9 @@ pub fn encode(
 ) -> CoordinatorRecord {
     let version = if context.config.is_old_coordinator() { OLD_COORDINATORS_VERSION } else { LATEST_VERSION };
     let key = key(OFFSET_COMMIT, context.group_id).string(&partition.topic).i32(partition.partition).finish();
-    CoordinatorRecord { key, value: committed.map(|committed| write(committed, version)) }
+    let topic =
+        context.has(OFFSETS_HAVE_TOPIC_IDS).then(|| context.operation.metadata.topic(&partition.topic)).flatten();
+    CoordinatorRecord { key, value: committed.map(|committed| write(committed, version, topic.map(|topic| topic.id))) }
 }
 
 pub fn decode(mut reader: RecordReader<'_>) -> Result<(TopicPartition, Option<OffsetCommitValue>)> {
@@ -31,7 +35,13 @@ pub fn decode(mut reader: RecordReader<'_>) -> Result<(TopicPartition, Option<Of
     Ok((partition, reader.value(LATEST_VERSION, read)?))
 }
 
-fn write(OffsetCommitValue { offset_and_metadata, commit_ms, expire_ms }: &OffsetCommitValue, version: i16) -> Bytes {
+fn write(
+    OffsetCommitValue { offset_and_metadata, commit_ms, expire_ms }: &OffsetCommitValue,
+    version: i16,
+    topic_id: Option<TopicId>,
+) -> Bytes {
+    // Only tools read the topic's id. Ottla deletes a topic's offsets with the topic.
+    let topic_id = topic_id.map(|id| (TOPIC_ID_TAG, SchemaWriter::tagged_field().uuid(id.0).finish()));
     match expire_ms {
         Some(expire_ms) => SchemaWriter::versioned(EXPIRING_VERSION, Encoding::NonFlexible)
             .i64(offset_and_metadata.offset)
@@ -44,7 +54,7 @@ fn write(OffsetCommitValue { offset_and_metadata, commit_ms, expire_ms }: &Offse
             .i32(LeaderEpoch::to_wire(offset_and_metadata.leader_epoch))
             .string(&offset_and_metadata.metadata)
             .i64(*commit_ms)
-            .end_struct()
+            .tagged_fields(topic_id.as_slice())
             .finish(),
     }
 }
