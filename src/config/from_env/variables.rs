@@ -67,7 +67,7 @@ pub(super) fn describe_unknown(PropertySetting { name, origin, .. }: PropertySet
     /// The images have many variables that are not properties, so only a near miss counts as a typo.
     const MAX_EDIT_DISTANCE: usize = 2;
     let distances = catalog::BROKER.iter().map(|known| (strsim::damerau_levenshtein(&name, known.name), known.name));
-    match distances.min().filter(|(distance, _)| *distance <= MAX_EDIT_DISTANCE) {
+    match distances.min().filter(|(distance, _)| (1..=MAX_EDIT_DISTANCE).contains(distance)) {
         Some((_, nearest)) => format!("{origin} (did you mean {nearest}?)"),
         None => origin,
     }
