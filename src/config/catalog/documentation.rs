@@ -11,9 +11,11 @@ static LINES: LazyLock<BTreeMap<(&str, &str), &str>> = LazyLock::new(|| {
     let mut section = "";
     let mut lines = BTreeMap::new();
     for line in include_str!("documentation.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
-        match line.split_once(' ') {
-            Some((name, text)) => _ = lines.insert((section, name), text),
-            None => section = line,
+        if line.starts_with('[') {
+            section = line;
+        } else {
+            let (name, text) = line.split_once(' ').unwrap_or((line, ""));
+            lines.insert((section, name), text);
         }
     }
     lines
@@ -21,7 +23,7 @@ static LINES: LazyLock<BTreeMap<(&str, &str), &str>> = LazyLock::new(|| {
 
 impl ConfigResourceKind {
     /// Returns None where Kafka has no documentation: for a name that the release does not define, which includes one
-    /// with a listener's prefix, and for a few internal properties.
+    /// with a listener's prefix, and for the replication throttles.
     pub fn documentation(self, kafka_version: KafkaVersion, name: &str) -> Option<&'static str> {
         let definition = super::find(self.table(), name)?.under(kafka_version)?;
         let key = definition.inherits.map_or((self.section(), definition.name), |name| (Self::Broker.section(), name));
@@ -57,7 +59,7 @@ mod tests {
             let missing = [Broker, Topic, Group, ClientMetrics].into_iter().flat_map(|kind| {
                 let names = definitions(kind.table(), kafka_version).map(|definition| definition.name);
                 names.filter(move |name| {
-                    !name.starts_with("ottla.") && kind.documentation(kafka_version, name).is_none()
+                    !name.starts_with("ottla.") && kind.documentation(kafka_version, name).is_none_or(str::is_empty)
                 })
             });
             assert_eq!(Vec::from_iter(missing), undocumented_in_kafka, "{kafka_version}");
