@@ -104,7 +104,7 @@ impl Builder {
         self
     }
 
-    /// Answers as this release of Kafka: `"3.9"`, `"4.1"` or `"4.4"`.
+    /// Answers as this release of Kafka: `"3.9"`, `"4.1"` or `"4.4"`, which is the default.
     pub fn kafka_version(mut self, version: impl Into<String>) -> Self {
         self.kafka_version = Some(version.into());
         self

@@ -19,7 +19,7 @@ COMPAT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("OTTLA_COMPAT_CACHE", COMPAT / ".cache")).resolve()
 KAFKA = COMPAT / "kafka"
 # The releases of Kafka that Ottla answers as. The first is the default.
-RELEASES = ["4.1", "4.4", "3.9"]
+RELEASES = ["4.4", "4.1", "3.9"]
 # The release whose tools the suites use, whatever the broker is. Ottla's commands follow them.
 TOOLS_RELEASE = "4.1"
 CONFLUENT_KAFKA = "confluent-kafka==2.16.2"

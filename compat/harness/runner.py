@@ -30,6 +30,7 @@ KAFKAS_OWN_DELAYS = {
     "group.initial.rebalance.delay.ms": "3000",
     "group.consumer.heartbeat.interval.ms": "5000",
     "group.consumer.min.heartbeat.interval.ms": "5000",
+    "group.consumer.assignment.interval.ms": "1000",
 }
 
 
@@ -42,7 +43,7 @@ def main() -> int:
             subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
             return 0 if run_suite(options.isolated, options) else 1
         if options.kafka:
-            for release in {release_of(load(name), options) for name in options.suites}:
+            for release in {release_of(name, options) for name in options.suites}:
                 install_kafka(release)
         else:
             os.environ["OTTLA_BIN"] = str(ottla_binary())
@@ -65,7 +66,7 @@ def parse_arguments() -> argparse.Namespace:
     option = parser.add_argument
     option("suites", nargs="+", choices=[*names, "all"], metavar="SUITE", help="or: all")
     option("--kafka", action="store_true", help="run against Apache Kafka, not Ottla")
-    option("--kafka-version", choices=RELEASES, default=RELEASES[0], help="of Kafka, or of Ottla")
+    option("--kafka-version", choices=RELEASES, help="of Kafka, or of Ottla")
     option("--strict", action="store_true", help="Ottla's --strict, or Kafka's own delays")
     option("--brokers", type=int, default=1, metavar="N")
     option("--only", nargs="+", default=["*"], metavar="CHECK", help="names or glob patterns")
@@ -92,8 +93,14 @@ def load(name: str) -> ModuleType:
     return importlib.import_module(f"suites.{folder}.{'_'.join(['suite', *variant])}")
 
 
-def release_of(suite: ModuleType, options: argparse.Namespace) -> str:
-    return str(getattr(suite, "RELEASE", options.kafka_version))
+def release_of(name: str, options: argparse.Namespace) -> str:
+    """An outside suite runs by default under the newest release that has a list of its tests."""
+    listed = (release for release in RELEASES if list_of(name, release, 1).exists())
+    return str(getattr(load(name), "RELEASE", options.kafka_version or next(listed, RELEASES[0])))
+
+
+def list_of(name: str, release: str, brokers: int) -> Path:
+    return SUITES / name.split("-")[0] / "passing" / release / f"{name}.{brokers}.txt"
 
 
 def install_and_run(name: str) -> bool:
@@ -105,7 +112,7 @@ def install_and_run(name: str) -> bool:
 
 def run_suite(name: str, options: argparse.Namespace) -> bool:
     suite = load(name)
-    release = release_of(suite, options)
+    release = release_of(name, options)
     title = f"{name} on {'Kafka' if options.kafka else 'Ottla as'} {release}"
     title += " --strict" if options.strict else ""
     print(f"== {title}", flush=True)
@@ -141,13 +148,14 @@ def run_on(broker: Broker, name: str, options: argparse.Namespace) -> dict[str, 
     at_once = options.at_once or getattr(suite, "AT_ONCE", 1)
     if not hasattr(suite, "outside_tests"):
         return run_checks(choose(suite.checks(broker), options), at_once, broker.scratch)
-    folder = SUITES / name.split("-")[0] / "passing" / broker.release
-    lists = [folder / f"{name}.{count}.txt" for count in range(1, options.brokers + 1)]
+    lists = [list_of(name, broker.release, count) for count in range(1, options.brokers + 1)]
     tests = {test.name: test for test in suite.outside_tests(broker, OUTSIDE_TEST_LIMIT_SECONDS)}
     if options.record:
         known = listing.listed(*lists[:-1])
         chosen = choose((test for test in tests.values() if test.name not in known), options)
         return listing.record(lists[-1], suite.outside_tests, chosen, broker, at_once)
+    if not lists[0].exists():
+        raise Miss(f"Kafka {broker.release} has no list for {name}: write it with --kafka --record")
     chosen = choose((tests[test] for test in sorted(listing.listed(*lists))), options)
     times = run_checks(chosen, at_once, broker.scratch)
     racing = [t for t in chosen if any(fnmatchcase(f"{name}/{t.name}", p) for p in options.retry)]

@@ -109,7 +109,7 @@ pub(super) struct ServeFlags {
     #[arg(long, value_name = "DIR")]
     pub restore: Option<PathBuf>,
 
-    /// The release of Kafka to answer as: 3.9, 4.1 or 4.4 [default: 4.1]
+    /// The release of Kafka to answer as: 3.9, 4.1 or 4.4 [default: 4.4]
     #[arg(long, value_name = "X.Y")]
     pub kafka_version: Option<KafkaVersion>,
 

@@ -14,8 +14,8 @@ use std::str::FromStr;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum KafkaVersion {
     V3_9,
-    #[default]
     V4_1,
+    #[default]
     V4_4,
 }
 

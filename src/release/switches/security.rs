@@ -14,3 +14,5 @@ pub(crate) const ACLS_HAVE_TWO_PHASE_COMMIT: Switch = Switch(&[V4_1, V4_4]);
 pub(crate) const DENIALS_NAME_NO_OPERATION: Switch = Switch(&[V3_9]);
 /// A broker authorizes a change to broker configs before it validates it.
 pub(crate) const BROKER_CONFIGS_ARE_AUTHORIZED_FIRST: Switch = Switch(&[V4_4]);
+/// SCRAM's final message need only end with the server's nonce. librdkafka before 2.6.1 puts its own nonce in front of it.
+pub(crate) const SCRAM_NONCE_MAY_HAVE_A_PREFIX: Switch = Switch(&[V3_9]);

@@ -224,7 +224,7 @@ impl SaslServerAuthenticator {
         let mechanism = mechanism.clone();
         let token = String::from_utf8_lossy(token);
         let step = match (&mechanism.verifier, pending.take()) {
-            (_, Some(PendingExchange::ScramProof(challenge))) => challenge.verify(&token),
+            (_, Some(PendingExchange::ScramProof(challenge))) => challenge.verify(&token, kafka_version),
             (_, Some(PendingExchange::ErrorAcknowledgement(failure))) if token == oauthbearer::SEPARATOR => {
                 Err(failure)
             }

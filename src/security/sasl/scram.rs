@@ -5,6 +5,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use super::{
     AuthenticationFailure, MechanismStep, PendingExchange, attribute, quote_for_log, split_gs2_header, unescape_name,
 };
+use crate::release::KafkaVersion;
+use crate::release::switches::security::SCRAM_NONCE_MAY_HAVE_A_PREFIX;
 use crate::security::{ScramCredential, ScramMechanism, nonce};
 
 /// The state of an exchange after the server-first message, which is needed to verify the client's proof.
@@ -59,12 +61,13 @@ pub(super) fn challenge(
 }
 
 impl Challenge {
-    pub fn verify(self, token: &str) -> Result<MechanismStep, AuthenticationFailure> {
+    pub fn verify(self, token: &str, kafka_version: KafkaVersion) -> Result<MechanismStep, AuthenticationFailure> {
         let last =
             ClientFinal::parse(token).ok_or_else(|| AuthenticationFailure::new("the final message is malformed"))?;
-        if last.nonce != self.nonce {
+        let may_have_prefix = kafka_version.has(SCRAM_NONCE_MAY_HAVE_A_PREFIX);
+        if last.nonce.strip_suffix(&self.nonce).is_none_or(|prefix| !prefix.is_empty() && !may_have_prefix) {
             return Err(AuthenticationFailure::new(
-                "the client changed the nonce, as librdkafka before 2.6.1 does: upgrade it",
+                "the client changed the nonce, as librdkafka before 2.6.1 does: upgrade it, or use --kafka-version 3.9",
             ));
         }
         let auth_message = format!("{},c={},r={}", self.transcript, last.channel_binding, last.nonce);

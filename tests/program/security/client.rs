@@ -36,6 +36,11 @@ impl Client {
 
     /// Logs in with SCRAM, and also verifies the server's signature.
     pub fn scram(&mut self, mechanism: &str, user: &str, password: &str) -> bool {
+        self.scram_with_nonce_prefix(mechanism, user, password, "")
+    }
+
+    /// Like [`Self::scram`], with `prefix` in front of the server's nonce in the final message.
+    pub fn scram_with_nonce_prefix(&mut self, mechanism: &str, user: &str, password: &str, prefix: &str) -> bool {
         let (derivation, algorithm) = match mechanism {
             "SCRAM-SHA-256" => (pbkdf2::PBKDF2_HMAC_SHA256, hmac::HMAC_SHA256),
             _ => (pbkdf2::PBKDF2_HMAC_SHA512, hmac::HMAC_SHA512),
@@ -50,10 +55,10 @@ impl Client {
         pbkdf2::derive(derivation, iterations.parse().unwrap(), &salt, password.as_bytes(), &mut salted);
 
         let key = sign(&salted, "Client Key");
-        let signed = format!("{first},{challenge},c=biws,r={nonce}");
+        let signed = format!("{first},{challenge},c=biws,r={prefix}{nonce}");
         let signature = sign(digest::digest(algorithm.digest_algorithm(), key.as_ref()).as_ref(), &signed);
         let proof = Vec::from_iter(key.as_ref().iter().zip(signature.as_ref()).map(|(left, right)| left ^ right));
-        let outcome = self.token(format!("c=biws,r={nonce},p={}", BASE64_STANDARD.encode(proof)));
+        let outcome = self.token(format!("c=biws,r={prefix}{nonce},p={}", BASE64_STANDARD.encode(proof)));
         let expected = BASE64_STANDARD.encode(sign(sign(&salted, "Server Key").as_ref(), &signed));
         outcome.inspect(|verifier| assert_eq!(verifier[2..], expected)).is_some()
     }

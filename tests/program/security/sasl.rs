@@ -37,6 +37,19 @@ fn a_user_of_the_flag_or_its_variable_has_plain_and_both_scrams() {
     assert!(server.process.log().contains("User:bob") && !server.process.log().contains("hunter"));
 }
 
+/// librdkafka before 2.6.1 repeats its own nonce there.
+#[test]
+fn only_kafka_3_9_accepts_a_prefix_before_the_scram_nonce() {
+    for (release, is_accepted) in [("3.9", true), ("4.1", false), ("4.4", false)] {
+        let home = WorkDir::new();
+        let server = home.serve(&format!("--kafka-version {release} --sasl-user ann:secret {NO_DELAY}"));
+
+        let mut client = Client::plaintext(&server.bootstrap);
+
+        assert_eq!(client.scram_with_nonce_prefix("SCRAM-SHA-256", "ann", "secret", "nonce"), is_accepted, "{release}");
+    }
+}
+
 #[test]
 fn scram_credentials_outlive_a_reset_and_a_restart_and_are_stored_salted() {
     let home = WorkDir::new();
