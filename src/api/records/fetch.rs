@@ -101,7 +101,7 @@ impl Handler for Extended<FetchRequest> {
         let mut hints = LeaderHints::default();
         for (requested, outcome) in outcomes {
             let data = match (down_conversion::check_version(context, params.fetcher, requested), outcome) {
-                (Err(error), _) => error_partition(error),
+                (Err(error), _) => version_refusal(error),
                 (Ok(()), Ok(fetched)) => success(context, fetched),
                 (Ok(()), Err(error)) => failure(context, requested, error, &mut hints),
             };
@@ -110,8 +110,9 @@ impl Handler for Extended<FetchRequest> {
         for (requested, error) in
             unreadable.into_iter().filter_map(|(requested, outcome)| Some((requested, outcome.err()?)))
         {
-            let error = down_conversion::check_version(context, params.fetcher, requested).err().unwrap_or(error);
-            push_partition(&mut response, requested, error_partition(error));
+            let refusal = down_conversion::check_version(context, params.fetcher, requested).err();
+            let data = refusal.map_or_else(|| error_partition(error), version_refusal);
+            push_partition(&mut response, requested, data);
         }
         response.node_endpoints.extend(hints.nodes.into_iter().map(|node| {
             NodeEndpoint::default().with_node_id(node.id).with_host(node.host).with_port(node.port).with_rack(node.rack)
@@ -272,6 +273,11 @@ fn failure(
 /// Builds a partition's error response. Its record set is empty, because librdkafka treats null as a protocol error.
 fn error_partition(error: ErrorCode) -> PartitionData {
     PartitionData::default().with_error_code(error.code()).with_high_watermark(-1).with_records(Some(Bytes::new()))
+}
+
+/// Builds the response for a partition whose topic bars this version of Fetch. Only here does Kafka send null records.
+fn version_refusal(error: ErrorCode) -> PartitionData {
+    error_partition(error).with_records(None)
 }
 
 /// Adds a partition to the response. Consecutive partitions of one topic share a topic entry.
