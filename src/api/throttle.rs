@@ -101,8 +101,12 @@ impl RequestContext<'_> {
 
     /// Counts a topic that is about to be auto-created, and returns false if the client is over its
     /// `controller_mutation_rate`. Kafka creates it in a request of its own, so the client is not told to wait.
-    pub fn may_auto_create(&self) -> bool {
-        let (image, client) = (self.broker.image(), self.session.quota_client(self.client_id));
+    pub fn may_auto_create(&self, topic: &str) -> bool {
+        let (image, client) = (self.broker.metadata.controller_image(), self.session.quota_client(self.client_id));
+        // Under `--strict` a client may ask again before the topic has reached the broker.
+        if image.topic(topic).is_some() {
+            return true;
+        }
         let partitions = image.broker_defaults.get(broker_keys::NUM_PARTITIONS);
         let quota = &self.broker.services.controller_mutation_quota;
         quota.record(&image, client, partitions, Enforcement::Strict, self.broker.host.now().instant).is_none()

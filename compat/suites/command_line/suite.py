@@ -169,6 +169,9 @@ def quota_configs(sides: Sides) -> None:
     sides.left_alike("configs --describe --client TWIN", r"are \w+_rate=\S+, \w+_rate=\S+\n")
     for change in ["--add-config nonsense=1", "--add-config producer_byte_rate=x"]:
         sides.same(f"configs --alter --client app {change}", "^$", status=1)
+    # This one would throttle the other checks.
+    keys = "producer_byte_rate,consumer_byte_rate,request_percentage"
+    expect(sides.kafka(f"configs --alter --user-defaults --delete-config {keys}")[0], 0)
 
 
 def user_configs(sides: Sides) -> None:

@@ -25,7 +25,7 @@ TOLERANCE = 0.15
 
 def install() -> dict[str, Command]:
     for release in RELEASES:
-        install_kafka("--version", release)
+        install_kafka(release)
     python = python_peer("confluent-kafka", CONFLUENT_KAFKA)
     return {
         "java": [*java_peer(HERE / "quotas_java/pom.xml"), "Transfer"],

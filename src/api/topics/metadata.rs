@@ -152,7 +152,7 @@ fn authorize_creation(context: &RequestContext<'_>, name: &str) -> Result<(), Er
 /// Auto-creates a topic. A failure is logged, and is returned only if a limit caused it, since the client would
 /// otherwise wait for a topic that never appears.
 fn auto_create(context: &RequestContext<'_>, name: &str) -> Result<(), ErrorCode> {
-    if !controller::is_internal(name) && !context.may_auto_create() {
+    if !controller::is_internal(name) && !context.may_auto_create(name) {
         tracing::warn!("not creating the topic {name:?}: {:?} is over its controller_mutation_rate", context.client_id);
         return Ok(());
     }
