@@ -22,8 +22,6 @@ mod replicas;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod samples;
 mod stale_reads;
-#[cfg(test)]
-mod strict_tests;
 mod table;
 #[cfg(test)]
 mod tests;

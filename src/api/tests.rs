@@ -1,5 +1,7 @@
 //! Requests through the whole pipeline: with injected faults, with stalled followers, and under unusual configs.
 
+mod strict;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,4 +1,4 @@
-//! `--strict` as a program: its log, its finding, and the commands. `src/api/strict_tests.rs` tests each window.
+//! `--strict` as a program: its log, its finding, and the commands. `src/api/tests/strict.rs` tests each window.
 
 use kafka_protocol::messages::create_topics_request::CreatableTopic;
 use kafka_protocol::messages::{CreateTopicsRequest, TopicName};

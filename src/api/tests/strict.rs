@@ -20,9 +20,9 @@ use kafka_protocol::messages::{
 };
 use tokio::time::{Instant, sleep};
 
-use super::ClientSession;
-use super::convert::{text, topic_name};
-use super::tests::call;
+use super::call;
+use crate::api::ClientSession;
+use crate::api::convert::{text, topic_name};
 use crate::broker::ConnectionHandle;
 use crate::cluster::ClusterState;
 use crate::config::{AlterConfigOp, ClusterSettings, ConfigAlteration, PropertySetting, StartupOptions};
