@@ -38,7 +38,11 @@ const PROPERTIES: [(&str, &str); 11] = [
     ("log.cleaner.backoff.ms", "86400000"),
     ("group.consumer.session.timeout.ms", "600000"),
     ("group.consumer.max.session.timeout.ms", "600000"),
-    ("group.consumer.assignors", "range,uniform"),
+    // Kafka 3.9 knows the assignors only by their classes.
+    (
+        "group.consumer.assignors",
+        "org.apache.kafka.coordinator.group.assignor.RangeAssignor,org.apache.kafka.coordinator.group.assignor.UniformAssignor",
+    ),
     ("max.incremental.fetch.session.cache.slots", "100000"),
     ("offsets.topic.num.partitions", "2"),
     ("group.coordinator.append.linger.ms", "0"),
