@@ -36,11 +36,12 @@ pub(super) fn place(
     let reject = |message: String| Err(KafkaError::new(ErrorCode::InvalidReplicationFactor, message));
     let up = alternate_racks(image);
     let registered = image.brokers.len();
+    let has_cordons = image.kafka_version().has(LOG_DIRS_CAN_BE_CORDONED);
     if up.is_empty() {
-        return reject("All brokers are currently fenced.".to_owned());
+        let or_cordoned = if has_cordons { ", or have all their log directories cordoned" } else { "" };
+        return reject(format!("All brokers are currently fenced{or_cordoned}."));
     }
     if replicas > registered {
-        let has_cordons = image.kafka_version().has(LOG_DIRS_CAN_BE_CORDONED);
         let or_cordoned = if has_cordons { " or some brokers have all their log directories cordoned" } else { "" };
         return reject(format!(
             "The target replication factor of {replicas} cannot be reached because only {registered} broker(s) are \

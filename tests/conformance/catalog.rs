@@ -38,6 +38,10 @@ impl Scenario {
         names::prefix(&self.name())
     }
 
+    pub fn deletes_topics(&self) -> bool {
+        self.steps.iter().any(deletes_topics)
+    }
+
     /// Runs the scenario and returns its trace. An error includes the trace up to the failure.
     pub fn run(&self, target: &dyn Target) -> Result<String> {
         prepare(target, &self.setup, self.needs_own_cluster)?;
@@ -48,6 +52,11 @@ impl Scenario {
             Err(error) => bail!("{}\n{ROOT}/scenarios/{}.txt, {error:#}", session.trace, self.file),
         }
     }
+}
+
+fn deletes_topics(line: &Line) -> bool {
+    line.text.split(' ').any(|word| matches!(word, "delete" | "DeleteTopics"))
+        || line.children.iter().any(deletes_topics)
 }
 
 /// Brings a cluster to the state in which scenarios start. On a shared Kafka, whichever scenario ran first would create

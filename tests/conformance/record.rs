@@ -70,10 +70,14 @@ fn run_all<'a>(runs: impl Iterator<Item = (&'a Scenario, KafkaVersion)>) -> Vec<
     };
     in_parallel(KAFKAS_AT_ONCE, sharing.into_iter(), |((_, setup, _), (release, scenarios))| {
         match start(release, setup, &scenarios) {
-            Ok(kafka) => in_parallel(SCENARIOS_AT_ONCE, scenarios.into_iter(), |scenario| {
-                if let Err(error) = scenario.run(&kafka).and_then(|trace| store(release, scenario, &trace)) {
-                    fail(release, scenario, &error);
-                }
+            // When any topic is deleted, Kafka 3.9 drops every empty group that has no offsets, also those of other scenarios.
+            Ok(kafka) => [true, false].into_iter().for_each(|deleting| {
+                let scenarios = scenarios.iter().copied().filter(|scenario| scenario.deletes_topics() == deleting);
+                in_parallel(SCENARIOS_AT_ONCE, scenarios, |scenario| {
+                    if let Err(error) = scenario.run(&kafka).and_then(|trace| store(release, scenario, &trace)) {
+                        fail(release, scenario, &error);
+                    }
+                });
             }),
             Err(error) => scenarios.iter().for_each(|scenario| fail(release, scenario, &error)),
         }

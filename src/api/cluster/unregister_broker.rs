@@ -6,7 +6,7 @@ use kafka_protocol::messages::{UnregisterBrokerRequest, UnregisterBrokerResponse
 
 use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource};
 use crate::release::switches::cluster::UNREGISTER_BROKER_HAS_NO_MESSAGE;
-use crate::wire::{BrokerId, ErrorCode, KafkaError};
+use crate::wire::{BrokerId, KafkaError};
 
 impl Handler for UnregisterBrokerRequest {
     const VERSIONS: RangeInclusive<i16> = 0..=0;
@@ -17,10 +17,7 @@ impl Handler for UnregisterBrokerRequest {
 
     fn error_response(&self, context: &mut RequestContext<'_>, error: &KafkaError) -> UnregisterBrokerResponse {
         let response = UnregisterBrokerResponse::default().with_error_code(error.code.code());
-        // An authorization error is answered by other code, which has the message.
-        if error.code == ErrorCode::BrokerIdNotRegistered
-            && context.kafka_version().has(UNREGISTER_BROKER_HAS_NO_MESSAGE)
-        {
+        if context.kafka_version().has(UNREGISTER_BROKER_HAS_NO_MESSAGE) {
             return response;
         }
         response.with_error_message(error.wire_message())

@@ -44,7 +44,11 @@ impl Handler for JoinGroupRequest {
             shard.classic_group_join(operation, group_id, join, reply_id);
             track_new_members(context, operation);
         });
-        match reply.await?.into_join() {
+        // Only the old coordinator repeats the member id when it does not coordinate the group.
+        let is_old = context.broker.group_coordinator_config.is_old_coordinator();
+        let refusal =
+            |code| JoinGroupError { code, member_id: if is_old { self.member_id.as_str() } else { "" }.into() };
+        match reply.await.map_err(refusal).and_then(|reply| reply.into_join()) {
             Ok(joined) => Ok(success(joined, context.version)),
             Err(error) => Ok(failure(error, context.version)),
         }

@@ -9,7 +9,7 @@ pub(crate) const UNKNOWN_FEATURES_CAN_BE_DISABLED: Switch = Switch(&[V3_9]);
 pub(crate) const REFUSED_DOWNGRADE_NAMES_BOTH_LEVELS: Switch = Switch(&[V4_4]);
 /// Each feature of an UpdateFeatures request succeeds or fails on its own.
 pub(crate) const FEATURES_ARE_UPDATED_ONE_BY_ONE: Switch = Switch(&[V3_9]);
-/// The refusal of a replication factor mentions cordoned log directories (KIP-1066).
+/// The refusals of a replication factor mention cordoned log directories (KIP-1066).
 pub(crate) const LOG_DIRS_CAN_BE_CORDONED: Switch = Switch(&[V4_4]);
-/// UnregisterBroker refuses an unknown broker without a message.
+/// The errors of UnregisterBroker have no message.
 pub(crate) const UNREGISTER_BROKER_HAS_NO_MESSAGE: Switch = Switch(&[V3_9]);

@@ -75,7 +75,9 @@ impl<'a> StandardAuthorizer<'a> {
     }
 
     fn applies_to_client(&self, entry: &AccessControlEntry) -> bool {
-        let is_in_range = || HostRange::parse(&entry.host).is_ok_and(|range| range.contains(self.address));
+        let is_in_range = || {
+            entry.host.contains('/') && HostRange::parse(&entry.host).is_ok_and(|range| range.contains(self.address))
+        };
         (entry.principal == self.principal || entry.principal == WILDCARD_PRINCIPAL)
             && (entry.host == WILDCARD
                 || entry.host == host_address(self.address)

@@ -10,6 +10,11 @@ pub(crate) struct HostRange {
 impl HostRange {
     /// The error is the reason that Kafka gives.
     pub fn parse(text: &str) -> Result<Self, String> {
+        let mut octets =
+            text.split('/').next().unwrap_or_default().split('.').filter_map(|octet| octet.parse::<u16>().ok());
+        if let Some(octet) = octets.find(|octet| *octet > u16::from(u8::MAX)) {
+            return Err(format!("Value [{octet}] not in range [0,255]"));
+        }
         let parts =
             text.split_once('/').and_then(|(network, length)| Some((network.parse().ok()?, length.parse().ok()?)));
         let (network, prefix_length) = parts.ok_or_else(|| format!("Could not parse [{text}]"))?;
