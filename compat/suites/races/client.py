@@ -148,7 +148,7 @@ def gets_partitions(member: Any, *others: Any) -> bool:
 
 def main(servers: str, test: str, form: str, count: str) -> None:
     # Each worker has clients of its own. The tests of groups mostly wait, so more run side by side.
-    workers = 20 if test in ("subscribe-then-poll", "second-member") else 5
+    workers = {"subscribe-then-poll": 20, "second-member": 10}.get(test, 5)
     ask = {"racy": once, "corrected": until_true}[form]
 
     def work(worker: int) -> int:
