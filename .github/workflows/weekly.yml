@@ -37,7 +37,9 @@ jobs:
       - run: >-
           compat/run all --retry 'librdkafka*/0045' librdkafka-kip848/0091
           'librdkafka-kip848/0113/use_rebalance_cb_1_*' franz_go/Test848RegexBrokerResolves
-      - run: compat/run --strict races kcat confluent_kafka java_console round_trips streams connect
+      - run: >-
+          compat/run races kcat confluent_kafka java_console round_trips streams connect librdkafka
+          --strict --retry librdkafka/0040 librdkafka/0045
 
   fuzz:
     runs-on: ubuntu-24.04
