@@ -1,6 +1,7 @@
 //! Requests through the whole pipeline: with injected faults, with stalled followers, and under unusual configs.
 
 mod strict;
+mod topic_ids;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -96,13 +97,24 @@ async fn every_api_answers_an_injected_error_at_every_version() {
                 let response = dispatch(&session, (api.sample)(version, topic)).await.into_result().unwrap().unwrap();
                 let codes = (api.decode_error_codes)(response.bytes.freeze(), version);
                 if !codes.contains(&ErrorCode::PolicyViolation.code()) {
-                    without_error.insert(format!("{} v{version}", api_name(api.key)));
+                    without_error.insert(format!("{release} {} v{version}", api_name(api.key)));
                 }
             }
         }
     }
-    // These versions have no top-level error code, only one for each directory.
-    assert_eq!(Vec::from_iter(without_error), ["DescribeLogDirs v0", "DescribeLogDirs v1", "DescribeLogDirs v2"]);
+    // These versions of DescribeLogDirs have no top-level error code, only one for each directory. As 3.9, the consumer
+    // protocol is refused before any group is looked at.
+    let expected = [
+        "3.9 ConsumerGroupDescribe v0",
+        "3.9 DescribeLogDirs v0",
+        "3.9 DescribeLogDirs v1",
+        "3.9 DescribeLogDirs v2",
+        "4.1 DescribeLogDirs v1",
+        "4.1 DescribeLogDirs v2",
+        "4.4 DescribeLogDirs v1",
+        "4.4 DescribeLogDirs v2",
+    ];
+    assert_eq!(Vec::from_iter(without_error), expected);
 }
 
 #[tokio::test]

@@ -52,7 +52,11 @@ async fn check_that_every_api_denies(release: KafkaVersion) {
             let codes = (entry.decode_error_codes)(response.bytes.freeze(), version);
             // These versions respond with an empty list of directories, and have no field for the error.
             let is_empty = api_name(entry.key) == "DescribeLogDirs" && codes == [0];
-            if !is_empty && !DENIALS.iter().any(|denial| codes.contains(&denial.code())) {
+            // As 3.9, the consumer protocol is refused before its ACLs are checked.
+            let is_off = release == KafkaVersion::V3_9
+                && api_name(entry.key).starts_with("ConsumerGroup")
+                && codes == [ErrorCode::UnsupportedVersion.code()];
+            if !is_empty && !is_off && !DENIALS.iter().any(|denial| codes.contains(&denial.code())) {
                 undenied.insert(api_name(entry.key));
             }
         }

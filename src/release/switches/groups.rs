@@ -20,6 +20,8 @@ pub(crate) const REVOCATION_BUMPS_MEMBER_EPOCH: Switch = Switch(&[V3_9, V4_1]);
 pub(crate) const KNOWN_MEMBERS_MAY_REJOIN: Switch = Switch(&[V4_4]);
 /// A change of the assignor that most members prefer bumps the group epoch.
 pub(crate) const ASSIGNOR_CHANGE_BUMPS_GROUP_EPOCH: Switch = Switch(&[V4_4]);
+/// A member is described as having the partitions that it has yet to revoke.
+pub(crate) const DESCRIBED_ASSIGNMENT_HAS_PENDING_REVOCATIONS: Switch = Switch(&[V4_4]);
 /// A known instance id is let into a consumer group that is full.
 pub(crate) const STATIC_MEMBERS_RETURN_TO_FULL_GROUPS: Switch = Switch(&[V4_4]);
 /// With `group.consumer.migration.policy=disabled`, a classic member cannot join a consumer group.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{ConsumerGroup, ConsumerGroupMember};
 use crate::coordinator::group::{Assignment, ClientInfo, GroupCoordinatorConfig, GroupState};
 use crate::coordinator::shard::MetadataView;
+use crate::release::switches::groups::DESCRIBED_ASSIGNMENT_HAS_PENDING_REVOCATIONS;
 use crate::wire::TopicId;
 
 /// One group in a ConsumerGroupDescribe response.
@@ -53,7 +54,7 @@ impl ConsumerGroup {
             members: self
                 .members()
                 .iter()
-                .map(|(member_id, member)| describe(member_id, member, metadata_view))
+                .map(|(member_id, member)| describe(member_id, member, config, metadata_view))
                 .collect(),
         }
     }
@@ -71,13 +72,22 @@ impl ConsumerGroup {
     }
 }
 
-fn describe(member_id: &Arc<str>, member: &ConsumerGroupMember, metadata_view: &dyn MetadataView) -> MemberDescription {
+fn describe(
+    member_id: &Arc<str>,
+    member: &ConsumerGroupMember,
+    config: &GroupCoordinatorConfig,
+    metadata_view: &dyn MetadataView,
+) -> MemberDescription {
     let by_topic = |assignment: &Assignment| {
         let topics = assignment.by_existing_topic(metadata_view).into_iter();
         topics
             .map(|(topic, partitions)| TopicAssignment { id: topic.id, name: topic.name.into(), partitions })
             .collect()
     };
+    let mut assigned = member.current.assigned.clone();
+    if config.kafka_version.has(DESCRIBED_ASSIGNMENT_HAS_PENDING_REVOCATIONS) {
+        assigned.extend(member.current.pending_revocation.iter().copied());
+    }
     MemberDescription {
         member_id: member_id.clone(),
         instance_id: member.metadata.instance_id.clone(),
@@ -86,7 +96,7 @@ fn describe(member_id: &Arc<str>, member: &ConsumerGroupMember, metadata_view: &
         epoch: member.current.epoch,
         topics: member.metadata.subscribed_topic_names.iter().cloned().collect(),
         regex: member.metadata.subscribed_topic_regex.clone(),
-        assigned: by_topic(&member.current.assigned),
+        assigned: by_topic(&assigned),
         target: by_topic(member.target()),
         is_classic: member.metadata.classic.is_some(),
     }
