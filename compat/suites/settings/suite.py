@@ -38,7 +38,7 @@ Comparison = tuple[object, str, str]
 
 def install() -> None:
     for release in RELEASES:
-        install_kafka("--version", release)
+        install_kafka(release)
 
 
 def checks(broker: Broker) -> Iterator[Check]:
