@@ -22,19 +22,27 @@ pub(super) fn validate_message_set(
         return Ok(None);
     }
     let builder = BatchBuilder::for_producer(None);
-    let mut converter = UpConverter { name, config, now_ms, builder, min_timestamp: NO_TIMESTAMP };
+    let mut converter = UpConverter { name, config, now_ms, builder, has_unwritable_message: false };
     let (first, source_codec) = converter.check_entries(records)?;
+    let codec = config.compression_type.unwrap_or(source_codec);
     if source_codec == Codec::None {
+        // For an uncompressed batch, Kafka first measures every key and value.
+        if codec == Codec::None {
+            let mut messages = log_validator::complete_entries(records).filter_map(LegacyMessage::new);
+            messages.try_for_each(|message| {
+                if message.magic() < MAGIC { converter.record_of(message).map(drop) } else { Ok(()) }
+            })?;
+        }
         for entry in log_validator::complete_entries(records) {
             converter.append_uncompressed(entry, first.magic())?;
         }
     } else if !converter.append_compressed(first, max_expanded)? {
         return Ok(None);
     }
-    if converter.min_timestamp < NO_TIMESTAMP {
-        return Err(reject_batch(name, ErrorCode::UnknownServerError, "a message's timestamp is negative").into());
+    if converter.has_unwritable_message {
+        let reason = "a message's timestamp is negative, or its key or value extends past its end";
+        return Err(reject_batch(name, ErrorCode::UnknownServerError, reason).into());
     }
-    let codec = config.compression_type.unwrap_or(source_codec);
     let converted = ValidatedBatch::from_rebuilt(converter.builder, codec, config);
     let max_timestamp = converted.header.max_timestamp();
     Ok(Some(converted.finish(max_timestamp, name, config, now_ms)?))
@@ -45,7 +53,8 @@ struct UpConverter<'a> {
     config: &'a LogConfig,
     now_ms: i64,
     builder: BatchBuilder,
-    min_timestamp: i64,
+    /// Kafka finds such a message only when it writes the batch, so any other error comes first.
+    has_unwritable_message: bool,
 }
 
 impl<'a> UpConverter<'a> {
@@ -75,7 +84,7 @@ impl<'a> UpConverter<'a> {
         let message = LegacyMessage::new(entry).filter(|message| message.magic() == magic);
         let message = message.ok_or_else(|| self.invalid("its messages differ in their format"))?;
         let mut validator = self.validator_for(message);
-        self.append(self.record_of(message)?, &mut validator);
+        self.append(message, None, &mut validator)?;
         validator.finish().map(drop)
     }
 
@@ -126,16 +135,26 @@ impl<'a> UpConverter<'a> {
             return Ok(());
         }
         self.check_checksum(message)?;
-        let mut record = self.record_of(message)?;
-        record.timestamp = wrapper_timestamp.unwrap_or(record.timestamp);
-        self.append(record, validator);
-        Ok(())
+        self.append(message, wrapper_timestamp, validator)
     }
 
-    fn append(&mut self, record: Record<'_>, validator: &mut RecordValidator<'_>) {
-        validator.validate(&record.to_partial());
-        self.min_timestamp = self.min_timestamp.min(record.timestamp);
-        self.builder.append(record);
+    fn append(
+        &mut self,
+        message: LegacyMessage<'_>,
+        wrapper_timestamp: Option<i64>,
+        validator: &mut RecordValidator<'_>,
+    ) -> Result<(), KafkaError> {
+        let mut partial = message.to_partial().ok_or_else(|| self.unreadable())?;
+        partial.timestamp = wrapper_timestamp.unwrap_or(partial.timestamp);
+        validator.validate(&partial);
+        match message.to_record().filter(|_| partial.timestamp >= NO_TIMESTAMP) {
+            Some(mut record) => {
+                record.timestamp = partial.timestamp;
+                self.builder.append(record);
+            }
+            None => self.has_unwritable_message = true,
+        }
+        Ok(())
     }
 
     fn validator_for(&self, message: LegacyMessage<'_>) -> RecordValidator<'a> {
@@ -152,8 +171,11 @@ impl<'a> UpConverter<'a> {
     }
 
     fn record_of<'b>(&self, message: LegacyMessage<'b>) -> Result<Record<'b>, KafkaError> {
-        let reason = "a message's key or value extends past its end";
-        message.to_record().ok_or_else(|| reject_batch(self.name, ErrorCode::UnknownServerError, reason))
+        message.to_record().ok_or_else(|| self.unreadable())
+    }
+
+    fn unreadable(&self) -> KafkaError {
+        reject_batch(self.name, ErrorCode::UnknownServerError, "a message's key or value extends past its end")
     }
 
     fn invalid(&self, reason: &str) -> KafkaError {

@@ -1,7 +1,7 @@
 //! Each documented limit rejects what exceeds it, and nothing else. The limits are set low here; `benches/scale` tests
 //! the defaults.
 
-use bytes::Bytes;
+use bytes::{Buf, BufMut, Bytes};
 use kafka_protocol::ResponseError::{
     FetchSessionIdNotFound, GroupMaxSizeReached, InvalidTopicException, MemberIdRequired, MessageTooLarge,
     PolicyViolation,
@@ -387,4 +387,38 @@ fn one_request_creates_only_so_many_topics_by_naming_them() {
     assert_eq!(partitions(), [0, 0, 0, 3]);
     assert_eq!(partitions(), [2, 2, 0, 3]);
     assert_eq!(partitions(), [2, 2, 2, 3]);
+}
+
+/// Sends Fetch version 2, which `kafka-protocol` lacks, for all of `orders`. Returns the size of each partition's messages.
+fn fetch_messages(client: &mut Connection, offsets: [i64; 3]) -> [usize; 3] {
+    // The header, then a consumer's replica id, no wait, no minimum, and one topic of three partitions.
+    let mut request =
+        b"\0\x01\0\x02\0\0\0\0\0\0\xff\xff\xff\xff\0\0\0\0\0\0\0\0\0\0\0\x01\0\x06orders\0\0\0\x03".to_vec();
+    for (index, offset) in (0..).zip(offsets) {
+        request.put_i32(index);
+        request.put_i64(offset);
+        request.put_i32(i32::MAX);
+    }
+    client.send_frame(&request);
+    let mut response = client.receive_frame().split_off(24);
+    [0, 1, 2].map(|index| {
+        assert_eq!((response.get_i32(), response.get_i16()), (index, 0));
+        let _high_watermark = response.get_i64();
+        let size = response.get_u32() as usize;
+        response.advance(size);
+        size
+    })
+}
+
+#[test]
+fn a_fetch_of_an_old_message_format_converts_only_so_much_but_at_least_one_batch() {
+    let (_kafka, mut client) = start(Cluster::builder().kafka_version("3.9").set("message.max.bytes", 10 * MIB));
+    let [small, large] = [5, 9].map(|mebibytes| batch(mebibytes * MIB, -1));
+    for (partitions, batch) in [(0..1, &large), (0..3, &small)] {
+        assert_eq!(client.produce("orders", partitions, batch), 0);
+    }
+
+    assert_eq!(fetch_messages(&mut client, [0, 0, 0]), [large.len(), 0, 0]);
+    assert_eq!(fetch_messages(&mut client, [1, 0, 0]), [small.len(), small.len(), 0]);
+    assert_eq!(fetch_messages(&mut client, [2, 1, 0]), [0, 0, small.len()]);
 }

@@ -73,7 +73,7 @@ impl Connection {
         self.0.shutdown(std::net::Shutdown::Write).unwrap();
     }
 
-    fn receive_frame(&mut self) -> Bytes {
+    pub fn receive_frame(&mut self) -> Bytes {
         let mut length = [0; 4];
         self.0.read_exact(&mut length).unwrap();
         let mut frame = vec![0; u32::from_be_bytes(length) as usize];

@@ -13,7 +13,7 @@ pub(crate) use down_conversion::down_convert;
 
 use super::decompress::with_decompressed;
 use super::record::RecordInput;
-use super::{Codec, MalformedBatch, NO_TIMESTAMP, Record};
+use super::{Codec, MalformedBatch, NO_TIMESTAMP, PartialRecord, Record};
 use crate::wire::Offset;
 
 /// The bytes of the offset and the length, with which a message or a batch of any format starts.
@@ -64,13 +64,26 @@ impl<'a> LegacyMessage<'a> {
 
     /// Returns `None` if the key or the value extends past the message. As in Kafka, any bytes may follow the value.
     pub fn to_record(self) -> Option<Record<'a>> {
-        let mut fields = &self.0[ATTRIBUTES + 1..];
-        let timestamp = if self.magic() == 0 { NO_TIMESTAMP } else { fields.try_get_i64().ok()? };
+        let (timestamp, mut fields) = self.split_timestamp()?;
         let mut nullable_bytes = || match usize::try_from(fields.try_get_i32().ok()?) {
             Ok(length) => fields.split_off(..length).map(Some),
             Err(_) => Some(None),
         };
         Some(Record::new(self.offset(), timestamp, nullable_bytes()?, nullable_bytes()?))
+    }
+
+    /// Reads only what validation needs, so the key's size is the declared one and the value's is left out.
+    pub fn to_partial(self) -> Option<PartialRecord> {
+        let (timestamp, mut fields) = self.split_timestamp()?;
+        let key_size = usize::try_from(fields.try_get_i32().ok()?).ok();
+        Some(PartialRecord { offset: self.offset(), timestamp, key_size, value_size: None })
+    }
+
+    /// Returns the timestamp, and the bytes from the key's length on.
+    fn split_timestamp(self) -> Option<(i64, &'a [u8])> {
+        let mut fields = &self.0[ATTRIBUTES + 1..];
+        let timestamp = if self.magic() == 0 { NO_TIMESTAMP } else { fields.try_get_i64().ok()? };
+        Some((timestamp, fields))
     }
 
     /// Calls `visit` with each message in this wrapper's value. Only one is in memory at a time. As in Kafka, a last
