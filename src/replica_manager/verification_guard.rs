@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
 use super::partition::{Partition, ReplicaState};
+use crate::release::switches::partitions::EPOCH_IS_CHECKED_AFTER_VERIFICATION;
 use crate::replica::ValidatedBatch;
 use crate::wire::{ErrorCode, ProducerEpoch, ProducerId, ProducerIdAndEpoch, TransactionVersion};
 
@@ -46,7 +47,9 @@ impl Partition {
         let now_ms = self.now_ms();
         let mut state = self.lock();
         state.leader_state()?;
-        state.replica.check_producer_epoch(producer.id, producer.epoch).map_err(|error| error.code)?;
+        if !state.replica.config().kafka_version.has(EPOCH_IS_CHECKED_AFTER_VERIFICATION) {
+            state.replica.check_producer_epoch(producer.id, producer.epoch).map_err(|error| error.code)?;
+        }
         if state.replica.has_ongoing_transaction(producer.id, producer.epoch) {
             return Ok(VerificationGuard::WhileOpen);
         }

@@ -193,13 +193,15 @@ fn read_all(
     responses.collect()
 }
 
-/// Builds one group's error response. Before version 2 there is no group-level error code, so the error goes on each partition.
+/// Builds one group's error response. Before version 2 there is no group-level error code, so the error goes on each
+/// partition.
 fn group_failure(group: &OffsetFetchRequestGroup, code: ErrorCode, version: i16) -> OffsetFetchResponseGroup {
     let response = OffsetFetchResponseGroup::default().with_group_id(group.group_id.clone());
     if version >= 2 {
         return response.with_error_code(code.code());
     }
-    response.with_topics(group.topics.iter().flatten().map(|topic| topic_response(topic, |_| Err(code))).collect())
+    let topics = group.topics.iter().flatten().map(|topic| topic_response(topic, |_| Err(code))).collect();
+    response.with_topics(if version == 0 { without_repetitions(topics) } else { topics })
 }
 
 fn topic_response<'a>(
