@@ -101,7 +101,7 @@ impl Handler for Extended<FetchRequest> {
         let mut hints = LeaderHints::default();
         for (requested, outcome) in outcomes {
             let data = match (down_conversion::check_version(context, params.fetcher, requested), outcome) {
-                (Err(error), _) => version_refusal(error),
+                (Err(error), _) | (_, Err(error @ ErrorCode::UnsupportedCompressionType)) => version_refusal(error),
                 (Ok(()), Ok(fetched)) => success(context, fetched),
                 (Ok(()), Err(error)) => failure(context, requested, error, &mut hints),
             };
@@ -275,7 +275,7 @@ fn error_partition(error: ErrorCode) -> PartitionData {
     PartitionData::default().with_error_code(error.code()).with_high_watermark(-1).with_records(Some(Bytes::new()))
 }
 
-/// Builds the response for a partition whose topic bars this version of Fetch. Only here does Kafka send null records.
+/// Builds the response for a partition that this version of Fetch cannot read. Only here does Kafka send null records.
 fn version_refusal(error: ErrorCode) -> PartitionData {
     error_partition(error).with_records(None)
 }
