@@ -15,25 +15,21 @@ use crate::harness::value::Value;
 use crate::recording::Recording;
 use crate::release::KafkaVersion;
 
-/// The releases whose trials run without `--include-ignored`.
-const REPLAYED_BY_DEFAULT: &[KafkaVersion] = &[KafkaVersion::V4_1];
-
 /// The name of a trial starts with its release.
 pub fn trials() -> Result<Vec<Trial>> {
     let mut trials = vec![trial("every recording has its scenario".into(), every_recording_has_its_scenario)];
     for release in KafkaVersion::ALL {
         let name = format!("{release} every advertised version is in a recording");
-        let trial = trial(name, move || every_advertised_version_is_recorded(release));
-        trials.push(trial.with_ignored_flag(!REPLAYED_BY_DEFAULT.contains(&release)));
+        trials.push(trial(name, move || every_advertised_version_is_recorded(release)));
     }
     for file in catalog::files("scenarios")? {
         let recording = Recording::read(&file)?;
         for scenario in catalog::scenarios(&file)?.into_iter().map(Arc::new) {
             for &release in &scenario.releases {
                 let (scenario, recorded) = (scenario.clone(), recording.trace(&scenario.title, release));
-                let trial =
-                    trial(format!("{release} {}", scenario.name()), move || replay(release, &scenario, recorded));
-                trials.push(trial.with_ignored_flag(!REPLAYED_BY_DEFAULT.contains(&release)));
+                trials.push(trial(format!("{release} {}", scenario.name()), move || {
+                    replay(release, &scenario, recorded)
+                }));
             }
         }
     }

@@ -13,7 +13,7 @@ use crate::api::convert::text;
 use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource, evicted_members};
 use crate::coordinator::group::{JoinGroupError, JoinGroupParams, JoinGroupResult, SupportedProtocol};
 use crate::fault::FaultFilter;
-use crate::wire::KafkaError;
+use crate::wire::{ErrorCode, KafkaError};
 
 impl Handler for JoinGroupRequest {
     const VERSIONS: RangeInclusive<i16> = 0..=9;
@@ -31,10 +31,21 @@ impl Handler for JoinGroupRequest {
     async fn handle(&self, context: &mut RequestContext<'_>) -> Result<JoinGroupResponse, KafkaError> {
         context.track_member(&self.member_id);
         let join = join_params(self, context);
-        if let Err(error) = join.validate(&self.group_id, &context.broker.group_coordinator_config) {
+        let group_id = self.group_id.as_str();
+        // Only the old coordinator repeats the member id when it does not coordinate the group.
+        let is_old = context.broker.group_coordinator_config.is_old_coordinator();
+        let refusal =
+            |code| JoinGroupError { code, member_id: if is_old { self.member_id.as_str() } else { "" }.into() };
+        if let Err(error) = join.validate(group_id, &context.broker.group_coordinator_config) {
+            let error = match error.code {
+                // The old coordinator checks the timeout only for its own groups.
+                ErrorCode::InvalidSessionTimeout if is_old => {
+                    context.broker.group_coordinator.read(group_id, |_| ()).await.err().map_or(error, refusal)
+                }
+                _ => error,
+            };
             return Ok(failure(error, context.version));
         }
-        let group_id = self.group_id.as_str();
         if self.member_id.is_empty() {
             evicted_members::await_other_joins(context, group_id).await?;
         } else {
@@ -44,10 +55,6 @@ impl Handler for JoinGroupRequest {
             shard.classic_group_join(operation, group_id, join, reply_id);
             track_new_members(context, operation);
         });
-        // Only the old coordinator repeats the member id when it does not coordinate the group.
-        let is_old = context.broker.group_coordinator_config.is_old_coordinator();
-        let refusal =
-            |code| JoinGroupError { code, member_id: if is_old { self.member_id.as_str() } else { "" }.into() };
         match reply.await.map_err(refusal).and_then(|reply| reply.into_join()) {
             Ok(joined) => Ok(success(joined, context.version)),
             Err(error) => Ok(failure(error, context.version)),

@@ -26,14 +26,14 @@ impl Broker {
         group_id: &str,
         commit: OffsetCommitParams<'_>,
     ) -> PartitionResults {
-        let index = self.offsets_partition(group_id).partition;
-        let partition =
-            self.replica_manager.find_by_name(&self.image(), OFFSETS_TOPIC, index).map_err(coordinator_error)?;
         if self.group_coordinator_config.is_old_coordinator() {
             self.group_coordinator
                 .write(group_id, |groups, context| groups.ensure_group_exists(context, group_id))
                 .await??;
         }
+        let index = self.offsets_partition(group_id).partition;
+        let partition =
+            self.replica_manager.find_by_name(&self.image(), OFFSETS_TOPIC, index).map_err(coordinator_error)?;
         let guard = self.verify_partitions_in_transaction(writer, &[(partition.clone(), NO_SEQUENCE)]).await.remove(0);
         let guard = guard.map_err(|error| match error {
             // Clients retry on this error without looking for another coordinator.

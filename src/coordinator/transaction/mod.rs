@@ -160,7 +160,7 @@ impl TransactionCoordinatorShard {
         next.previous_producer_id =
             self.get(transactional_id).map(|last| last.producer.id).filter(|last| *last != next.producer.id);
         let feature_level = context.metadata.feature_level(TRANSACTION_VERSION_FEATURE);
-        let offset = context.append(record::encode(transactional_id, &next, feature_level));
+        let offset = context.append(record::encode(transactional_id, &next, feature_level, self.config.kafka_version));
         self.apply(offset, transactional_id, Some(next));
         self.schedule_timers(context);
     }

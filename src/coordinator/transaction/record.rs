@@ -8,6 +8,8 @@ use bytes::Bytes;
 
 use super::{TransactionMetadata, TransactionStatus};
 use crate::coordinator::shard::CoordinatorRecord;
+use crate::release::KafkaVersion;
+use crate::release::switches::transactions::RECORDS_ALWAYS_HAVE_PREVIOUS_PRODUCER_ID;
 use crate::wire::schema::{Encoding, SchemaReader, SchemaWriter};
 use crate::wire::{ProducerId, ProducerIdAndEpoch, TopicPartition, TransactionVersion};
 
@@ -19,8 +21,16 @@ const PREVIOUS_PRODUCER_ID: u32 = 0;
 const NEXT_PRODUCER_ID: u32 = 1;
 const CLIENT_TRANSACTION_VERSION: u32 = 2;
 
-pub(super) fn encode(id: &str, transaction: &TransactionMetadata, feature_level: i16) -> CoordinatorRecord {
-    CoordinatorRecord { value: Some(write(transaction, feature_level.min(FLEXIBLE_VERSION))), ..tombstone(id) }
+pub(super) fn encode(
+    id: &str,
+    transaction: &TransactionMetadata,
+    feature_level: i16,
+    kafka_version: KafkaVersion,
+) -> CoordinatorRecord {
+    CoordinatorRecord {
+        value: Some(write(transaction, feature_level.min(FLEXIBLE_VERSION), kafka_version)),
+        ..tombstone(id)
+    }
 }
 
 pub(super) fn tombstone(id: &str) -> CoordinatorRecord {
@@ -40,7 +50,7 @@ pub(super) fn decode(record: &CoordinatorRecord) -> Result<Option<(Arc<str>, Opt
     Ok(Some((id, transaction)))
 }
 
-fn write(transaction: &TransactionMetadata, version: i16) -> Bytes {
+fn write(transaction: &TransactionMetadata, version: i16, kafka_version: KafkaVersion) -> Bytes {
     let TransactionMetadata { producer, state, .. } = transaction;
     let mut value = SchemaWriter::versioned(version, Encoding::for_version(version, FLEXIBLE_VERSION));
     value.i64(producer.id.0).i16(producer.epoch.0).i32(transaction.timeout_ms).i8(state.number());
@@ -55,8 +65,9 @@ fn write(transaction: &TransactionMetadata, version: i16) -> Bytes {
     }
     let id_field = |tag, id: Option<ProducerId>| id.map(|id| (tag, SchemaWriter::tagged_field().i64(id.0).finish()));
     let level = Some(transaction.transaction_version.feature_level()).filter(|level| *level != 0);
+    let same_id = kafka_version.has(RECORDS_ALWAYS_HAVE_PREVIOUS_PRODUCER_ID).then_some(producer.id);
     let tagged = [
-        id_field(PREVIOUS_PRODUCER_ID, transaction.previous_producer_id),
+        id_field(PREVIOUS_PRODUCER_ID, transaction.previous_producer_id.or(same_id)),
         id_field(NEXT_PRODUCER_ID, transaction.next_producer_id),
         level.map(|level| (CLIENT_TRANSACTION_VERSION, SchemaWriter::tagged_field().i16(level).finish())),
     ];
@@ -77,7 +88,10 @@ fn read(value: &[u8]) -> Result<TransactionMetadata> {
     transaction.start_ms = Some(value.i64()?).filter(|start_ms| *start_ms != -1);
     value.tagged_fields(|tag, field| {
         match tag {
-            PREVIOUS_PRODUCER_ID => transaction.previous_producer_id = ProducerId::from_wire(field.i64()?),
+            PREVIOUS_PRODUCER_ID => {
+                transaction.previous_producer_id =
+                    ProducerId::from_wire(field.i64()?).filter(|id| *id != transaction.producer.id)
+            }
             NEXT_PRODUCER_ID => transaction.next_producer_id = ProducerId::from_wire(field.i64()?),
             CLIENT_TRANSACTION_VERSION => {
                 transaction.transaction_version = TransactionVersion::from_feature_level(field.i16()?)
