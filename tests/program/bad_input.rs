@@ -73,7 +73,8 @@ fn bad_listeners_are_refused() {
     let map = "--set listener.security.protocol.map=A:PLAINTEXT,B:PLAINTEXT";
     assert_misuse(&[
         ("--set listeners=localhost:9092", &["listeners", "NAME://HOST:PORT"]),
-        ("--set listeners=", &["no client listener"]),
+        ("--set listeners=", &["listeners", "must not be empty"]),
+        ("--set listeners= --kafka-version 4.1", &["no client listener"]),
         ("--set listeners=INSIDE://127.0.0.1:0", &["INSIDE:PLAINTEXT", "listener.security.protocol.map"]),
         ("--set advertised.listeners=OUTSIDE://h:1", &["OUTSIDE", "not bound"]),
         (&format!("{map} --set listeners=A://127.0.0.1:1,a://127.0.0.1:2"), &["A appears twice"]),

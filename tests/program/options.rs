@@ -49,7 +49,7 @@ fn each_further_broker_takes_the_next_node_id_and_ports() {
 fn each_named_listener_advertises_its_own_address() {
     let home = WorkDir::new();
     let command = |port: u16| {
-        let listeners = format!("CONTROLLER://:1,inside://127.0.0.1:{port},OUTSIDE://127.0.0.1:{},", port + 1);
+        let listeners = format!("CONTROLLER://:1,inside://127.0.0.1:{port},OUTSIDE://127.0.0.1:{}", port + 1);
         let mut command = home.ottla("--ephemeral --http off --set controller.listener.names=CONTROLLER");
         command.args(["--set", &format!("listeners={listeners}"), "--advertise", "first.test:1"]);
         command.args(["--set", "listener.security.protocol.map=INSIDE:PLAINTEXT, OUTSIDE:PLAINTEXT"]);

@@ -64,7 +64,7 @@ fn advertised_listeners_alone_are_also_bound() {
     );
     assert_eq!(
         listeners(
-            "KAFKA_ADVERTISED_LISTENERS=A://a:1,B://[::1]:2, KAFKA_LISTENER_SECURITY_PROTOCOL_MAP=A:PLAINTEXT,B:PLAINTEXT"
+            "KAFKA_ADVERTISED_LISTENERS=A://a:1,B://[::1]:2 KAFKA_LISTENER_SECURITY_PROTOCOL_MAP=A:PLAINTEXT,B:PLAINTEXT"
         ),
         ["A 0.0.0.0:1 a:1", "B 0.0.0.0:2 [::1]:2"]
     );
