@@ -244,9 +244,10 @@ impl MetadataView for Topics {
     }
 }
 
-/// Returns Kafka's defaults, with which 4.4 has an assignment interval of one second.
+/// Returns the defaults, but with Kafka's own assignment interval in the releases that have one.
 fn config_of(kafka_version: KafkaVersion) -> GroupCoordinatorConfig {
-    GroupCoordinatorConfig::from_config(&BrokerConfig::new(kafka_version, &Properties::new()))
+    let properties = Properties::from([("group.consumer.assignment.interval.ms".into(), "1000".into())]);
+    GroupCoordinatorConfig::from_config(&BrokerConfig::new(kafka_version, &properties))
 }
 
 fn dynamic(member_id: &str) -> MemberIdentity<'_> {

@@ -146,10 +146,13 @@ fn a_producer_that_names_a_classic_member_is_fenced_with_it() {
 }
 
 #[test]
-fn a_producer_with_a_stale_member_epoch_gets_illegal_generation() {
+fn a_producer_before_version_6_with_a_stale_member_epoch_gets_illegal_generation() {
     let mut shard = TestShard::new();
     let by = |member_id, generation| {
-        transactional(1, OffsetCommitParams { member: dynamic(member_id), generation, ..commit(1) })
+        transactional(
+            1,
+            OffsetCommitParams { member: dynamic(member_id), generation, supports_member_epoch: false, ..commit(1) },
+        )
     };
     assert_eq!(shard.commit(by("a", 1)), Err(ErrorCode::IllegalGeneration));
     shard.consumer_heartbeat(first_heartbeat("a")).unwrap();
