@@ -67,7 +67,7 @@ pub(super) fn on_assignment(context: &RequestContext<'_>, group_id: &str) {
     let image = broker.image();
     let overview = broker.group_coordinator.inspect(group_id, |groups| groups.overview(&*image, group_id)).flatten();
     if let Some(stable) = overview.filter(|overview| overview.is_rebalance_complete) {
-        evictions.update(group_id, |group| group.complete(stable.members.len(), broker.host.now().instant));
+        evictions.update(group_id, |group| group.complete(&stable, broker.host.now().instant));
     }
 }
 

@@ -171,16 +171,24 @@ impl EvictedGroup {
         self.members.extract_if(.., |member| member.is_evicted() && *member.id == *member_id).count() > 0
     }
 
-    /// Marks the joining members as rejoined, now that the group is stable with `stable_members`. Returns false, and
-    /// changes nothing, if members are still missing.
-    pub fn complete(&mut self, stable_members: usize, now: Instant) -> bool {
+    /// Marks the joining members as rejoined, now that the group is stable. Returns false, and changes nothing, if
+    /// members are still missing or a partition is about to move.
+    pub fn complete(&mut self, stable: &GroupOverview, now: Instant) -> bool {
         let is_joining = |member: &EvictedMember| member.state == RejoinState::Joining;
         let expected = self.members.iter().filter(|member| is_joining(member) && member.is_connected()).count();
-        if self.awaits_joins(now) || stable_members < expected {
+        if self.awaits_joins(now) || stable.members.len() < expected || self.is_moving_partitions(stable) {
             return false;
         }
         self.members.iter_mut().filter(|it| is_joining(it)).for_each(|member| member.state = RejoinState::Rejoined);
         true
+    }
+
+    /// Whether the group is between the two rounds of a cooperative rebalance. A partition that moves has no owner
+    /// then, and its last owner may still be fetching it.
+    fn is_moving_partitions(&self, stable: &GroupOverview) -> bool {
+        let assigned: BTreeSet<_> = stable.members.iter().flat_map(|member| &member.partitions).collect();
+        let mut consumed = stable.committed_offsets.keys().filter(|partition| self.topics.contains(&partition.topic));
+        stable.members.len() > 1 && consumed.any(|partition| !assigned.contains(partition))
     }
 
     /// Whether any evicted member that seems to be running has not sent a join request yet.

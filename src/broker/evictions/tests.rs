@@ -8,18 +8,28 @@ use crate::wire::TopicPartition;
 
 const LATER: Duration = Duration::from_secs(30);
 
-/// Returns a group that consumed `orders`. Each member's id is its index, and all have the client id `app`.
-fn evicted(connections: &[&Arc<ConnectionHandle>], may_reconnect: bool, now: Instant) -> EvictedGroup {
-    let member = |id: usize| MemberOverview { id: id.to_string().into(), client_id: "app".into(), partitions: vec![] };
-    let overview = GroupOverview {
+/// Returns a stable group that consumes the one partition of `orders`. Each member's id is its index, and all have the
+/// client id `app`.
+fn stable(members: usize, owner: Option<usize>) -> GroupOverview {
+    let partition = TopicPartition::new("orders", 0);
+    let member = |id: usize| MemberOverview {
+        id: id.to_string().into(),
+        client_id: "app".into(),
+        partitions: if owner == Some(id) { vec![partition.clone()] } else { vec![] },
+    };
+    GroupOverview {
         state: GroupState::Stable,
         group_type: GroupType::Classic,
-        members: (0..connections.len()).map(member).collect(),
+        members: (0..members).map(member).collect(),
         is_rebalance_complete: true,
-        committed_offsets: [(TopicPartition::new("orders", 0), None)].into(),
-    };
+        committed_offsets: [(partition.clone(), None)].into(),
+    }
+}
+
+fn evicted(connections: &[&Arc<ConnectionHandle>], may_reconnect: bool, now: Instant) -> EvictedGroup {
+    let connection_of = |id: &str| Arc::downgrade(connections[id.parse::<usize>().unwrap()]);
     let mut group = EvictedGroup::default();
-    group.add(overview, |id| Arc::downgrade(connections[id.parse::<usize>().unwrap()]), |_| may_reconnect, now);
+    group.add(stable(connections.len(), Some(0)), connection_of, |_| may_reconnect, now);
     group
 }
 
@@ -36,12 +46,15 @@ fn fetches_are_held_until_every_member_is_back_in_a_stable_group() {
     assert!(!group.holds_fetch("other", "orders", now) && !group.holds_fetch("app", "other", now));
 
     assert!(group.notify(caller("0", &first, now)) && group.join(caller("", &first, now), true));
-    assert!(group.awaits_joins(now) && !group.complete(1, now));
+    assert!(group.awaits_joins(now) && !group.complete(&stable(1, Some(0)), now));
     assert!(group.notify(caller("1", &second, now)) && group.join(caller("", &second, now), true));
-    assert!(!group.awaits_joins(now) && !group.complete(1, now));
+    assert!(!group.awaits_joins(now) && !group.complete(&stable(1, Some(0)), now));
     assert!(group.holds_fetch("app", "orders", now));
 
-    assert!(group.complete(2, now));
+    assert!(!group.complete(&stable(2, None), now), "the first round of a cooperative rebalance");
+    assert!(group.holds_fetch("app", "orders", now));
+
+    assert!(group.complete(&stable(2, Some(1)), now));
     assert!(!group.holds_fetch("app", "orders", now));
 }
 
