@@ -72,15 +72,6 @@ impl Partition {
         self.update_producer_count(&mut state);
         Ok(guard)
     }
-
-    /// Drops the verification of a producer that its coordinator does not know, because no write or marker will follow.
-    pub fn cancel_verification(&self, producer: ProducerId) {
-        let mut state = self.lock();
-        if let Ok(leader_state) = state.leader_state() {
-            leader_state.verifications.0.remove(&producer);
-        }
-        self.update_producer_count(&mut state);
-    }
 }
 
 impl VerificationGuard {

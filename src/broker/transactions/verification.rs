@@ -58,9 +58,6 @@ impl Broker {
             let transactional_id = transactional_id.into();
             let response =
                 self.send_to_coordinator(AddPartitionsToTxn { transactional_id, producer, version, partitions }).await;
-            if response == Err(ErrorCode::InvalidProducerIdMapping) {
-                writes.iter().for_each(|(partition, _)| partition.cancel_verification(producer.id));
-            }
             let outcomes = response.unwrap_or_else(|error| vec![Err(error); count]);
             for (guard, outcome) in guards.iter_mut().filter(|guard| is_new(guard)).zip(outcomes) {
                 *guard = outcome.and(guard.clone());
