@@ -52,6 +52,7 @@ impl ClusterState {
         if let Err(error) = cluster.admin.reset.finish_restore(&lifecycle.live_brokers().await).await {
             tracing::warn!("{error}");
         }
+        lifecycle.metadata.image().warn_of_hidden_configs();
         lifecycle.start_delays();
         lifecycle.tasks.spawn(lifecycle.clone().crash_panicked_brokers());
         lifecycle.tasks.spawn(cluster.findings.clone().run_periodic_checks());

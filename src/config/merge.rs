@@ -30,7 +30,7 @@ pub(super) fn properties(kafka_version: KafkaVersion, sources: &[StartupOptions]
     for PropertySetting { name, value, origin } in strongest_settings(sources).into_values() {
         match broker::definition(name) {
             Some(row) => match row.under(kafka_version) {
-                Some(it) => it.check(value).map_err(|error| ConfigError::from(error).with_context(origin))?,
+                Some(it) => check_value(&it, value).map_err(|error| error.with_context(origin))?,
                 None if is_silently_ignored(name) => {}
                 None => warn_of_other_release(kafka_version, row, origin),
             },
@@ -84,6 +84,14 @@ fn synonyms_of(name: &str) -> impl Iterator<Item = &'static str> {
 /// a plug-in.
 pub(super) fn is_security_plugin_property(name: &str) -> bool {
     name == security::JAAS_FILE || authorizer::PROPERTIES.contains(&name)
+}
+
+/// Checks a value as Kafka does, and adds the remedy where Kafka's message does not show it.
+fn check_value(definition: &ConfigDefinition, value: &str) -> Result<(), ConfigError> {
+    definition.check(value).map_err(|error| match value.trim_end().strip_suffix(',') {
+        Some(list) if definition.check(list).is_ok() => ConfigError::new(format!("{error} Remove the last comma.")),
+        _ => ConfigError::from(error),
+    })
 }
 
 /// Whether an older Kafka or another distribution defines the property.

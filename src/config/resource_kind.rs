@@ -1,11 +1,12 @@
 //! The kinds of resource that have stored configs, and which of those configs are in force under a release.
 //!
 //! A data directory may hold configs that another release stored. One that this release lacks, or would refuse, stays
-//! stored, but has no effect and is not described.
+//! stored, but has no effect and is not described. A list whose only fault is a repeated item is in force without it.
 
 use std::borrow::Cow;
 
 use super::definition::{ConfigDefinition, UpdateMode};
+use super::value::Value;
 use super::{Properties, broker, broker_keys, catalog};
 use crate::release::KafkaVersion;
 use crate::release::switches::configs::MIN_ISR_IS_CLUSTER_WIDE;
@@ -24,10 +25,20 @@ impl ConfigResourceKind {
     /// Returns those of a resource's `stored` configs that are in force.
     pub fn in_force(self, kafka_version: KafkaVersion, stored: &Properties) -> Cow<'_, Properties> {
         let mut configs = Cow::Borrowed(stored);
-        for (name, _) in stored.iter().filter(|(name, text)| !self.is_in_force(kafka_version, name, text)) {
-            configs.to_mut().remove(name);
+        for (name, text) in stored.iter().filter(|(name, text)| !self.is_in_force(kafka_version, name, text)) {
+            match self.without_repeated_items(kafka_version, name, text) {
+                Some(list) => configs.to_mut().insert(name.clone(), list),
+                None => configs.to_mut().remove(name),
+            };
         }
         configs
+    }
+
+    /// Returns a broker's list as this release reads it, if the release accepts that form.
+    fn without_repeated_items(self, kafka_version: KafkaVersion, name: &str, text: &str) -> Option<String> {
+        let row = broker::definition(name).filter(|_| matches!(self, Self::AllBrokers | Self::Broker))?;
+        let Value::List(items) = row.under(kafka_version)?.parse(text)? else { return None };
+        Some(items.join(",")).filter(|list| self.is_in_force(kafka_version, name, list))
     }
 
     pub(super) fn table(self) -> &'static [ConfigDefinition] {

@@ -1,7 +1,9 @@
 //! Alters the configs of topics, brokers, groups and client-metrics subscriptions, like Kafka's
 //! `ConfigurationControlManager`.
 
-use super::{ConfigResource, MetadataRecord, MetadataTransaction};
+use std::collections::BTreeSet;
+
+use super::{ConfigResource, MetadataImage, MetadataRecord, MetadataTransaction};
 use crate::config::{
     self, BrokerConfig, ConfigAlteration, ConfigResourceKind, GroupConfig, Properties, broker_keys, invalid_config,
     invalid_request,
@@ -91,6 +93,27 @@ impl ConfigResource {
             Self::Broker(Some(_)) => ConfigResourceKind::Broker,
             Self::Group(_) => ConfigResourceKind::Group,
             Self::ClientMetrics(_) => ConfigResourceKind::ClientMetrics,
+        }
+    }
+}
+
+impl MetadataImage {
+    /// Warns of the stored configs that have no effect under this release, since a default takes the place of each.
+    pub fn warn_of_hidden_configs(&self) {
+        let kafka_version = self.kafka_version();
+        let topics = self.topics().map(|topic| (ConfigResourceKind::Topic, &topic.configs));
+        let others = self.configs.iter().map(|(resource, stored)| (resource.kind(), stored));
+        let mut hidden = BTreeSet::new();
+        for (kind, stored) in topics.chain(others) {
+            let in_force = kind.in_force(kafka_version, stored);
+            hidden.extend(stored.keys().filter(|name| !in_force.contains_key(*name)).map(String::as_str));
+        }
+        if !hidden.is_empty() {
+            tracing::warn!(
+                "another --kafka-version stored values of {} that Kafka {kafka_version} does not accept; they are kept, \
+                 and have no effect",
+                config::printable(&Vec::from_iter(hidden).join(", "))
+            );
         }
     }
 }

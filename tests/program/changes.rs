@@ -78,6 +78,7 @@ fn configs_that_a_release_cannot_show_outlast_a_run_under_it() {
     server.stop();
 
     let server = home.serve("--kafka-version 4.4");
+    server.wait_for_log("message.downconversion.enable, min.insync.replicas, segment.bytes that Kafka 4.4 does not");
     assert_eq!([ORDERS, (BROKER, "1")].map(|resource| own_configs(&server, resource).len()), [0, 0]);
     assert_eq!(server.topic_config("orders", "segment.bytes"), "1073741824");
     let orders = alter_configs_request::AlterConfigsResource::default().with_resource_type(TOPIC);
@@ -116,6 +117,28 @@ fn configs_that_a_release_cannot_show_outlast_a_run_under_it() {
         own_configs(&server, (GROUP, "billing")),
         ["consumer.session.timeout.ms=50000", "consumer.assignment.interval.ms=70"]
     );
+}
+
+#[test]
+fn a_stored_list_with_a_repeated_item_stays_in_force() {
+    let home = WorkDir::new();
+    let server = home.serve("--kafka-version 4.1 --topic orders");
+    assert_eq!(set(&server, (BROKER, ""), "log.cleanup.policy", "compact,compact"), None);
+    server.stop();
+
+    let server = home.serve("--kafka-version 4.4");
+
+    assert_eq!(server.topic_config("orders", "cleanup.policy"), "compact");
+    assert_eq!(set(&server, (BROKER, ""), "log.retention.ms", "9"), None);
+    assert_eq!(server.topic_config("orders", "cleanup.policy"), "compact");
+}
+
+#[test]
+fn a_list_that_ends_in_a_comma_is_refused_with_the_remedy() {
+    let home = WorkDir::new();
+    let mut command = home.ottla(&format!("--listen {FREE_PORT} --ephemeral --set log.cleanup.policy=compact,"));
+
+    assert_refused(&mut command, MISUSE, &["log.cleanup.policy", "Remove the last comma"]);
 }
 
 #[test]
