@@ -109,6 +109,7 @@ async fn write(
     path: TopicPath,
     given: NewRecords,
 ) -> Result<Vec<RecordPosition>, ControlError> {
+    cluster.lifecycle.end_delays().await;
     let partitions = cluster
         .metadata
         .image()
@@ -186,6 +187,7 @@ fn batch(records: Vec<(usize, ProducerRecord)>, now_ms: i64) -> Vec<(Vec<usize>,
 
 async fn read(cluster: Arc<ClusterState>, path: PartitionPath, range: ReadParams) -> Result<Page, ControlError> {
     let limit = check_limit(range.limit)?;
+    cluster.lifecycle.end_delays().await;
     let partition = cluster.query.require_leader_replica(&path.topic, path.partition).await?;
     let mut records = Vec::new();
     let mut bytes = 0;

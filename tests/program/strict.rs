@@ -4,7 +4,7 @@ use kafka_protocol::messages::create_topics_request::CreatableTopic;
 use kafka_protocol::messages::{CreateTopicsRequest, TopicName};
 use serde_json::{Value, json};
 
-use crate::support::{Server, WorkDir, api, call, run_ok};
+use crate::support::{Server, WorkDir, api, call, get, run_ok};
 
 /// Longer than any test, so that a test is inside the window however slowly it runs.
 const LONG_WINDOW: &str = "--strict --set ottla.propagation.delay.ms=3600000";
@@ -31,6 +31,20 @@ fn a_lost_race_is_a_finding_and_a_control_operation_ends_the_window() {
     assert_eq!((&findings[0]["kind"], &findings[0]["topic"]), (&json!("stale-read"), &json!("orders")));
     api(&server, "POST /v1/topics", json!({"name": "prices"}));
     assert_eq!(topics(&server), ["declared", "orders", "prices"]);
+}
+
+#[test]
+fn records_are_written_and_read_over_http_inside_the_window() {
+    let home = WorkDir::new();
+    let server = home.serve(LONG_WINDOW);
+
+    create(&server, "orders");
+    let written = api(&server, "POST /v1/topics/orders/records", json!({"records": [{"value": "a"}]}));
+    create(&server, "prices");
+    let read = get(server.url(), "/v1/topics/prices/partitions/0/records");
+
+    assert_eq!(written[0]["offset"], 0);
+    assert!(read.contains(r#""records":[]"#), "{read}");
 }
 
 #[test]

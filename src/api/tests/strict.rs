@@ -193,6 +193,19 @@ async fn markers_follow_the_end_of_a_transaction_and_its_producer_must_wait_for_
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_snapshot_holds_the_markers_of_a_transaction_that_has_ended() {
+    let strict = Strict::start(1, &[]).await;
+    let producer = strict.begin_transaction().await;
+    strict.session.broker.end_transaction("t", producer, true, TransactionVersion::V1).await.unwrap();
+    let ended = Instant::now();
+
+    strict.cluster.admin.snapshot.write("/snapshot".as_ref()).await.unwrap();
+
+    assert_eq!(strict.end_offset().await, 1);
+    assert!(ended.elapsed() < WINDOW);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_crashed_broker_leads_until_its_session_has_timed_out() {
     let strict = Strict::start(3, &[]).await;
     let lifecycle = &strict.cluster.lifecycle;

@@ -23,6 +23,8 @@ use crate::wire::{ErrorCode, ProducerIdAndEpoch, TopicPartition, batch};
 /// How long the EndTxn response waits for the markers to be replicated. Kafka does not wait, and makes the producer's
 /// next request back off instead, which takes far longer than markers take here.
 const MARKER_WAIT_TIMEOUT: Duration = Duration::from_millis(200);
+/// How long a control operation waits for the markers of the transactions that were decided before it.
+const COMPLETION_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct TxnMarker {
@@ -56,6 +58,20 @@ impl Broker {
     pub(super) async fn await_markers_briefly(self: &Arc<Self>, id: &str) {
         let _ended_in_time =
             tokio::time::timeout(MARKER_WAIT_TIMEOUT, self.start_writing_markers(id).cancelled()).await;
+    }
+
+    /// Writes the markers of every transaction that this coordinator has decided, however long they are to be delayed.
+    /// A partition that cannot take its marker holds this up only briefly.
+    pub async fn complete_prepared_transactions(self: &Arc<Self>) {
+        let mut ids = Vec::new();
+        self.transactions.runtime.inspect_all(|coordinator| ids.extend(coordinator.prepared_ids().cloned()));
+        let attempts = Vec::from_iter(ids.iter().map(|id| self.start_writing_markers(id)));
+        let all_ended = async {
+            for attempt in attempts {
+                attempt.cancelled().await;
+            }
+        };
+        let _ended_in_time = tokio::time::timeout(COMPLETION_TIMEOUT, all_ended).await;
     }
 
     /// Starts an attempt to write the markers, unless one is running. The coordinator requests further attempts until

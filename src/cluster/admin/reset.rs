@@ -169,6 +169,9 @@ impl Resetter {
         }
         let finish = async {
             self.wait_for_high_watermarks(brokers).await;
+            for broker in brokers {
+                broker.complete_prepared_transactions().await;
+            }
             self.expire_saved_members(brokers).await;
         };
         tokio::time::timeout(REPLICATION_TIMEOUT, finish).await.map_err(|_| {

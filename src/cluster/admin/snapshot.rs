@@ -57,6 +57,7 @@ impl SnapshotWriter {
         let _one_at_a_time = self.lock.lock().await;
         self.lifecycle.check_segments(usize::MAX, 0).await?;
         self.check_target(&target)?;
+        self.lifecycle.end_delays().await;
         let slots = self.lifecycle.lock_all_slots().await;
         let written = block_in_place(|| {
             let links = self.link_files(slots.iter().map(|slot| &**slot))?;

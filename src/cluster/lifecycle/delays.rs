@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::BrokerLifecycle;
 use crate::config::broker_keys;
 use crate::fault::HumanDuration;
+use crate::task::block_in_place;
 use crate::wire::BrokerId;
 
 /// The pause before a crashed broker is fenced again, after the metadata log could not be written.
@@ -34,6 +35,18 @@ impl BrokerLifecycle {
                     drop(metadata.change(|transaction| transaction.reevaluate_partitions()));
                 }
             });
+        }
+    }
+
+    /// Puts the delayed changes and transaction markers in force, so that a control operation sees all that clients
+    /// have been told.
+    pub async fn end_delays(&self) {
+        if self.metadata.propagation_delay().is_none() {
+            return;
+        }
+        block_in_place(|| drop(self.metadata.lock()));
+        for broker in self.live_brokers().await {
+            broker.complete_prepared_transactions().await;
         }
     }
 

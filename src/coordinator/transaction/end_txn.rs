@@ -1,5 +1,7 @@
 //! EndTxn: moves a transaction to `PrepareCommit` or `PrepareAbort`, and completes it once all its markers are written.
 
+use std::sync::Arc;
+
 use super::{
     OperationContext, TransactionCoordinatorShard, TransactionError, TransactionMetadata, TransactionStatus,
     partitions_bytes,
@@ -89,6 +91,11 @@ impl TransactionCoordinatorShard {
     /// Whether the transaction is in `PrepareCommit` or `PrepareAbort`, and so waits for its markers.
     pub fn is_prepared(&self, transactional_id: &str) -> bool {
         self.prepared.contains_key(transactional_id)
+    }
+
+    /// Returns the ids whose transactions wait for their markers.
+    pub fn prepared_ids(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.prepared.keys()
     }
 
     /// Returns the markers that remain to be written, or None if the transaction is not prepared.
