@@ -52,8 +52,9 @@ pub(crate) struct MetadataImage {
     pub(super) memory_usage: usize,
     pub(super) topics: BTreeMap<TopicId, Arc<TopicImage>>,
     pub(super) topic_ids: BTreeMap<Arc<str>, TopicId>,
-    /// The names of topics that contain a dot, keyed by the name with underscores for dots.
-    pub(super) dotted_topic_names: BTreeMap<String, Arc<str>>,
+    /// The names of topics that contain a dot, each after its form with underscores for dots. Topics that one request
+    /// created may share that form.
+    pub(super) dotted_topic_names: BTreeSet<(String, Arc<str>)>,
 }
 
 /// A registered broker and its status. Metadata snapshots store it, so the field names are part of the data format.
@@ -113,7 +114,7 @@ impl MetadataImage {
             memory_usage: 0,
             topics: BTreeMap::new(),
             topic_ids: BTreeMap::new(),
-            dotted_topic_names: BTreeMap::new(),
+            dotted_topic_names: BTreeSet::new(),
         }
     }
 
@@ -142,7 +143,9 @@ impl MetadataImage {
     /// name, because its metric names cannot tell the two apart.
     pub(super) fn topic_colliding_with(&self, name: &str) -> Option<&str> {
         let undotted = name.replace('.', "_");
-        self.topic(&undotted).map(|topic| &topic.name).or(self.dotted_topic_names.get(&undotted)).map(Arc::as_ref)
+        let next = self.dotted_topic_names.range((undotted.clone(), Arc::default())..).next();
+        let dotted = next.filter(|(form, _)| *form == undotted).map(|(_, name)| name);
+        self.topic(&undotted).map(|topic| &topic.name).or(dotted).map(Arc::as_ref)
     }
 
     pub fn is_up(&self, broker: BrokerId) -> bool {
@@ -282,7 +285,7 @@ impl MetadataImage {
         self.brokers.values_mut().filter(|broker| broker.is_running()).for_each(|it| it.missed_deletions.clear());
         self.partition_count += topic.partitions.len();
         if topic.name.contains('.') {
-            self.dotted_topic_names.insert(topic.name.replace('.', "_"), topic.name.clone());
+            self.dotted_topic_names.insert((topic.name.replace('.', "_"), topic.name.clone()));
         }
         self.topic_ids.insert(topic.name.clone(), topic.id);
         self.topics.insert(topic.id, Arc::new(topic));
@@ -297,7 +300,7 @@ impl MetadataImage {
     fn remove_topic(&mut self, id: TopicId) -> Option<Arc<TopicImage>> {
         let topic = self.topics.remove(&id)?;
         self.topic_ids.remove(&topic.name);
-        self.dotted_topic_names.remove(&topic.name.replace('.', "_"));
+        self.dotted_topic_names.remove(&(topic.name.replace('.', "_"), topic.name.clone()));
         self.partition_count -= topic.partitions.len();
         for broker in self.brokers.values_mut() {
             broker.missed_deletions.insert(topic.name.clone());
