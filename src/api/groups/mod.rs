@@ -71,12 +71,16 @@ async fn run_with_linger<T>(
         .write(group_id, |shard, operation| (run(shard, operation), !operation.result.records.is_empty()))
         .await?;
     if has_written {
-        let linger = broker.config().get(broker_keys::GROUP_COORDINATOR_APPEND_LINGER_MS);
-        if !linger.is_zero() {
-            tokio::time::sleep(linger).await;
-        }
+        linger(broker).await;
     }
     Ok(outcome)
+}
+
+async fn linger(broker: &Broker) {
+    let linger = broker.config().get(broker_keys::GROUP_COORDINATOR_APPEND_LINGER_MS);
+    if !linger.is_zero() {
+        tokio::time::sleep(linger).await;
+    }
 }
 
 /// Fails with UNSUPPORTED_VERSION unless both the config and `group.version` enable the consumer protocol (KIP-848).

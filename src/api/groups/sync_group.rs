@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use kafka_protocol::messages::{SyncGroupRequest, SyncGroupResponse};
 
-use super::{member_identity, require_group_id};
+use super::{linger, member_identity, require_group_id};
 use crate::api::convert::text;
 use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource, evicted_members};
 use crate::coordinator::group::SyncGroupParams;
@@ -43,6 +43,12 @@ impl Handler for SyncGroupRequest {
         });
         let synced = reply.await?.into_sync()?;
         evicted_members::on_assignment(context, group_id);
+        // Kafka's write of the assignment gives the other members time to sync. Without that pause, a cooperative member
+        // that revokes and rejoins at once would more often cost a slower one its assignment of this round.
+        let is_only_member = self.assignments.len() == 1;
+        if !is_only_member {
+            linger(context.broker).await;
+        }
         Ok(SyncGroupResponse::default()
             .with_protocol_type(synced.protocol_type.as_deref().map(text))
             .with_protocol_name(synced.protocol.as_deref().map(text))

@@ -7,8 +7,10 @@ use std::time::Duration;
 use kafka_protocol::messages::join_group_request::JoinGroupRequestProtocol;
 use kafka_protocol::messages::offset_commit_request::{OffsetCommitRequestPartition, OffsetCommitRequestTopic};
 use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestGroup;
+use kafka_protocol::messages::sync_group_request::SyncGroupRequestAssignment;
 use kafka_protocol::messages::{
-    ConsumerGroupHeartbeatRequest, JoinGroupRequest, ListTransactionsRequest, OffsetCommitRequest, OffsetFetchRequest,
+    ConsumerGroupHeartbeatRequest, JoinGroupRequest, JoinGroupResponse, ListTransactionsRequest, OffsetCommitRequest,
+    OffsetFetchRequest, SyncGroupRequest,
 };
 use kafka_protocol::protocol::Request;
 use tokio::task::JoinHandle;
@@ -44,6 +46,30 @@ async fn offset_fetch_shows_what_is_committed_until_the_follower_resumes() {
 
     stall(&cluster, false).await;
     assert_eq!(committed(&session, LAGGING).await, Ok(8));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_sync_lingers_only_in_a_group_of_several_members() {
+    let (_cluster, session) = start(&[]).await;
+    let join_as = |name| join(HEALTHY).with_group_instance_id(Some(text(name)));
+    let sync = |joined: JoinGroupResponse| {
+        let assignments = joined.members.into_iter().map(|member| member.member_id);
+        SyncGroupRequest::default()
+            .with_group_id(text(HEALTHY).into())
+            .with_member_id(joined.member_id)
+            .with_generation_id(joined.generation_id)
+            .with_assignments(assignments.map(|id| SyncGroupRequestAssignment::default().with_member_id(id)).collect())
+    };
+    let alone = call(&session, join_as("a")).await;
+    let rejoin = join_as("a").with_member_id(alone.member_id.clone());
+    assert!(send(&session, sync(alone), 3).await.is_finished());
+    send(&session, join_as("b"), 5).await;
+
+    let leader = send(&session, sync(call(&session, rejoin).await), 3).await;
+
+    assert!(!leader.is_finished());
+    sleep(Duration::from_millis(10)).await;
+    assert!(leader.is_finished());
 }
 
 #[tokio::test(start_paused = true)]
