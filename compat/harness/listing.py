@@ -29,7 +29,7 @@ def listed(*files: Path) -> set[str]:
 def record(
     file: Path, tests: Tests, chosen: list[Check], broker: Broker, at_once: int
 ) -> dict[str, float | None]:
-    """Lists or unlists each chosen test, and keeps the list's other lines."""
+    """Lists or unlists each chosen test, and keeps the lines of the suite's other tests."""
     times = run_checks(chosen, at_once, broker.scratch)
 
     def needs_a_broker(name: str) -> bool:
@@ -41,7 +41,8 @@ def record(
 
     with ThreadPoolExecutor(at_once) as pool:
         proven = {name for name, needs in zip(times, pool.map(needs_a_broker, times)) if needs}
-    names = proven | (listed(file) - set(times))
+    others = {test.name for test in tests(broker, 0)} - set(times)
+    names = proven | (listed(file) & others)
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(HEADER + "".join(f"{name}\n" for name in sorted(names)))
     print(f"{file} lists {len(names)} tests")

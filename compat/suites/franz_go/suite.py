@@ -1,6 +1,7 @@
 """franz-go's own tests of its client package."""
 
 import json
+import re
 import shutil
 import subprocess
 from collections.abc import Iterator
@@ -35,7 +36,9 @@ def outside_tests(broker: Broker, limit: float) -> Iterator[Check]:
 
 @cache
 def test_names() -> list[str]:
-    return run([install() / "suite.test", "-test.list", "^Test"]).split()
+    """Leaves out the tests of share groups, which Ottla does not have."""
+    names = run([install() / "suite.test", "-test.list", "^Test"]).split()
+    return [name for name in names if not re.search(r"Share(?![a-z])", name)]
 
 
 def run_test(name: str, broker: Broker, limit: float, env: dict[str, str]) -> None:
