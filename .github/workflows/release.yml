@@ -41,6 +41,8 @@ jobs:
       MACOSX_DEPLOYMENT_TARGET: ${{ matrix.oldest-macos }}
       # Without this the program needs Visual C++'s runtime, which Windows does not come with.
       CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_RUSTFLAGS: -C target-feature=+crt-static
+      # zstd decompresses a quarter faster when GCC compiles it than when Zig's Clang does.
+      CC_x86_64_unknown_linux_musl: musl-gcc
     steps:
       - uses: actions/checkout@v7
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target "$TRIPLE"
@@ -51,6 +53,8 @@ jobs:
       # The versions are those that compat/platforms checks.
       - if: matrix.build == 'zigbuild'
         run: pip install ziglang==0.17.1 cargo-zigbuild==0.24.1
+      - if: matrix.platform == 'linux-x64'
+        run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends musl-tools
       - run: cargo "$BUILD" --locked --profile dist --bin ottla --target "$TRIPLE"
       - name: The tag is the program's version
         if: github.ref_type == 'tag'

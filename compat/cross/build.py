@@ -17,12 +17,16 @@ def build_program(target: str, profile: str) -> Path:
     is_windows = "windows" in target
     if is_windows:
         install_debian(MINGW, "gcc-mingw-w64-x86-64-win32")
+    if target == "x86_64-unknown-linux-musl":
+        install_debian("musl-gcc", "musl-tools")
     folders = [rust() / "bin", python_peer("zigbuild", *ZIG).parent]
     variables = {
         "PATH": os.pathsep.join([*map(str, folders), os.environ["PATH"]]),
         # A stable Cargo takes -Zbuild-std only with this.
         "RUSTC_BOOTSTRAP": "1",
         "CARGO_TARGET_DIR": str(CACHE / "cross-target"),
+        # zstd decompresses a quarter faster when GCC compiles it than when Zig's Clang does.
+        "CC_x86_64_unknown_linux_musl": "musl-gcc",
         # The start-up objects of musl come with a packaged standard library. Zig has its own.
         "CARGO_TARGET_AARCH64_UNKNOWN_LINUX_MUSL_RUSTFLAGS": "-Clink-self-contained=no",
         "CARGO_TARGET_X86_64_UNKNOWN_LINUX_MUSL_RUSTFLAGS": "-Clink-self-contained=no",
