@@ -166,6 +166,11 @@ impl MetadataStore {
         MetadataLock { store: self, log }
     }
 
+    /// Has the brokers apply the changes that are on their way, without waiting until they are due.
+    pub fn deliver_pending(&self) {
+        block_in_place(|| drop(self.lock()));
+    }
+
     /// Blocks until nobody holds the metadata log's lock.
     pub fn wait_for_lock_holder(&self) {
         block_in_place(|| drop(self.log.lock()));

@@ -7,7 +7,6 @@ use crate::api::RequestContext;
 use crate::api::handler::AnyResponse;
 use crate::api::stale_reads::{self, ServedRequest};
 use crate::controller::PendingChange;
-use crate::task::block_in_place;
 
 /// The default client id of Ottla's stand-ins for Kafka's scripts.
 pub(crate) const COMMAND_CLIENT_ID: &str = "ottla";
@@ -22,7 +21,7 @@ pub(super) fn after_handler(
     let Ok(api) = ApiKey::try_from(request.api.key) else { return };
     // Kafka's scripts take so long to start that each sees the change of the one before. Their stand-ins start at once.
     if context.client_id == COMMAND_CLIENT_ID && changes_metadata(api) {
-        block_in_place(|| drop(context.broker.metadata.lock()));
+        context.broker.metadata.deliver_pending();
     } else if !pending_changes.is_empty() {
         let mut has_errors = false;
         response.for_each_error_code(&mut |code| has_errors |= code != 0);

@@ -5,7 +5,6 @@ use std::time::Duration;
 use super::BrokerLifecycle;
 use crate::config::broker_keys;
 use crate::fault::HumanDuration;
-use crate::task::block_in_place;
 use crate::wire::BrokerId;
 
 /// The pause before a crashed broker is fenced again, after the metadata log could not be written.
@@ -44,7 +43,7 @@ impl BrokerLifecycle {
         if self.metadata.propagation_delay().is_none() {
             return;
         }
-        block_in_place(|| drop(self.metadata.lock()));
+        self.metadata.deliver_pending();
         for broker in self.live_brokers().await {
             broker.complete_prepared_transactions().await;
         }
