@@ -1,4 +1,4 @@
-//! One broker: its replica manager, its two coordinators and its background tasks, like Kafka's `BrokerServer`.
+//! One broker: its replica manager, its three coordinators and its background tasks, like Kafka's `BrokerServer`.
 //!
 //! This module joins those parts, and holds the operations that need several of them, such as a transactional write.
 //! A [`Broker`] reaches other brokers only through the [`MetadataStore`] and the [`BrokerRegistry`]. Halting it cancels
@@ -10,6 +10,7 @@ mod member_connections;
 mod produce;
 mod registry;
 mod reset;
+mod share_state;
 mod transactions;
 
 use std::ops::Range;
@@ -65,6 +66,7 @@ pub(crate) struct Broker {
     pub group_coordinator: CoordinatorRuntime<group::GroupCoordinatorShard>,
     pub group_coordinator_config: Arc<group::GroupCoordinatorConfig>,
     pub transactions: TransactionCoordinator,
+    pub share_coordinator: share_state::ShareCoordinator,
     pub fetch_sessions: FetchSessionCache,
     pub member_connections: MemberConnections,
     pub quotas: QuotaManagers,
@@ -119,6 +121,7 @@ impl Broker {
             ),
             group_coordinator_config,
             transactions: TransactionCoordinator::new(replica_manager.clone(), &config),
+            share_coordinator: share_state::new_share_coordinator(replica_manager.clone(), &config),
             replica_manager,
             fetch_sessions: FetchSessionCache::new(
                 config.get(broker_keys::MAX_INCREMENTAL_FETCH_SESSION_CACHE_SLOTS),
@@ -151,6 +154,7 @@ impl Broker {
         self.spawn(|broker| broker.publish_group_events(group_event_listener));
         self.spawn(|broker| async move { broker.transactions.runtime.run_timers().await });
         self.spawn(Self::handle_transaction_events);
+        self.spawn(Self::run_share_coordinator);
         self.replica_manager.start_log_cleaner(&self.tasks, &self.config);
     }
 
@@ -248,6 +252,7 @@ impl MetadataPublisher for Broker {
         }
         self.group_coordinator.on_leadership_change(image, delta);
         self.transactions.runtime.on_leadership_change(image, delta);
+        share_state::on_metadata_changed(&self.share_coordinator, image, delta);
         groups::on_topics_changed(&self.group_coordinator, image, delta);
     }
 }

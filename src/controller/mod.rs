@@ -44,7 +44,9 @@ pub(crate) use record::{
     BrokerRegistration, ConfigResource, Endpoint, MetadataRecord, PartitionRegistration, QuotaEntity,
 };
 pub(crate) use store::{MetadataListener, MetadataLock, MetadataPublisher, MetadataStore};
-pub(crate) use topics::{METADATA_TOPIC, NewTopic, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, TopicLayout, is_internal};
+pub(crate) use topics::{
+    METADATA_TOPIC, NewTopic, OFFSETS_TOPIC, SHARE_STATE_TOPIC, TRANSACTIONS_TOPIC, TopicLayout, is_internal,
+};
 
 use crate::host::{Host, Random};
 use crate::wire::ProducerId;

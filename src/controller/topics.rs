@@ -11,7 +11,7 @@ use crate::wire::{BrokerId, ErrorCode, KafkaError, TopicId};
 pub(crate) const OFFSETS_TOPIC: &str = "__consumer_offsets";
 pub(crate) const TRANSACTIONS_TOPIC: &str = "__transaction_state";
 pub(crate) const METADATA_TOPIC: &str = "__cluster_metadata";
-const SHARE_STATE_TOPIC: &str = "__share_group_state";
+pub(crate) const SHARE_STATE_TOPIC: &str = "__share_group_state";
 
 pub(crate) fn is_internal(topic: &str) -> bool {
     matches!(topic, OFFSETS_TOPIC | TRANSACTIONS_TOPIC | SHARE_STATE_TOPIC)
@@ -65,6 +65,23 @@ impl NewTopic {
                         config.get(broker_keys::TRANSACTION_STATE_LOG_SEGMENT_BYTES).to_string(),
                     ),
                     (topic_keys::UNCLEAN_LEADER_ELECTION_ENABLE.name, "false".to_owned()),
+                ],
+            ),
+            SHARE_STATE_TOPIC => (
+                config.get(broker_keys::SHARE_COORDINATOR_STATE_TOPIC_NUM_PARTITIONS),
+                capped(broker_keys::SHARE_COORDINATOR_STATE_TOPIC_REPLICATION_FACTOR),
+                vec![
+                    (topic_keys::CLEANUP_POLICY.name, "delete".to_owned()),
+                    (topic_keys::COMPRESSION_TYPE.name, "producer".to_owned()),
+                    (
+                        topic_keys::MIN_INSYNC_REPLICAS.name,
+                        capped(broker_keys::SHARE_COORDINATOR_STATE_TOPIC_MIN_ISR).to_string(),
+                    ),
+                    (topic_keys::RETENTION_MS.name, "-1".to_owned()),
+                    (
+                        topic_keys::SEGMENT_BYTES.name,
+                        config.get(broker_keys::SHARE_COORDINATOR_STATE_TOPIC_SEGMENT_BYTES).to_string(),
+                    ),
                 ],
             ),
             _ => (

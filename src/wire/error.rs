@@ -86,6 +86,10 @@ fn default_message(code: ErrorCode) -> Option<&'static str> {
             "Deleting offsets of a topic is forbidden while the consumer group is actively subscribed to it."
         }
         ErrorCode::InvalidTopicException => "The request attempted to perform an operation on an invalid topic.",
+        ErrorCode::FencedLeaderEpoch => "The leader epoch in the request is older than the epoch on the broker.",
+        ErrorCode::FencedStateEpoch => {
+            "The share coordinator rejected the request because the share-group state epoch did not match."
+        }
         _ => return None,
     })
 }

@@ -201,7 +201,7 @@ impl Broker {
     }
 
     /// Returns a partition's leader. The error is `UnknownTopicOrPartition` only if the partition does not exist.
-    fn leader_of(&self, image: &MetadataImage, topic: &str, index: i32) -> Result<Arc<Broker>, ErrorCode> {
+    pub fn leader_of(&self, image: &MetadataImage, topic: &str, index: i32) -> Result<Arc<Broker>, ErrorCode> {
         let partition = image.topic(topic).and_then(|topic| topic.partition(index));
         let leader = partition.ok_or(ErrorCode::UnknownTopicOrPartition)?.leader;
         leader.and_then(|leader| self.brokers.get(leader)).ok_or(ErrorCode::LeaderNotAvailable)

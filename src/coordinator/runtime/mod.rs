@@ -1,4 +1,4 @@
-//! Runs the shards of a coordinator, like Kafka's `CoordinatorRuntime`. Groups and transactions each have one instance.
+//! Runs the shards of a coordinator, like Kafka's `CoordinatorRuntime`. Each coordinator has one instance.
 //!
 //! There is a shard for each partition of the internal topic that this broker leads. The runtime appends an operation's
 //! records, normally as one batch, and holds its response until the high watermark has passed them. After a failed append or a
@@ -124,6 +124,22 @@ impl<M: CoordinatorShard> CoordinatorRuntime<M> {
         let shards: Vec<_> = self.shards.lock().values().cloned().collect();
         for shard in shards {
             drop(self.run_operation(&shard, |loaded, context| operation(&mut loaded.state, context)));
+        }
+    }
+
+    /// Deletes the records of each shard before the offset that `last_redundant_offset` returns. It first waits until
+    /// the records that replace them are committed.
+    pub async fn prune(&self, last_redundant_offset: impl Fn(&M, &OperationContext<'_, M>) -> Offset) {
+        let shards: Vec<_> = self.shards.lock().values().cloned().collect();
+        for shard in shards {
+            let found = self.run_operation(&shard, |loaded, context| last_redundant_offset(&loaded.state, context));
+            let Ok(pending) = found else { continue };
+            if let Ok(offset) = self.await_commit(pending).await
+                && offset > shard.log_start_offset()
+                && let Err(code) = shard.partition.delete_records(Some(offset))
+            {
+                tracing::debug!("cannot prune {}: {code}", shard.partition.name);
+            }
         }
     }
 
@@ -342,6 +358,10 @@ impl<M: CoordinatorShard> ShardContext<M> {
 
     fn high_watermark(&self) -> Offset {
         self.partition.lock().replica.high_watermark()
+    }
+
+    fn log_start_offset(&self) -> Offset {
+        self.partition.lock().replica.log_start_offset()
     }
 
     /// Returns the end of the log, or NOT_COORDINATOR if the partition's leadership has changed since this shard was

@@ -1,0 +1,36 @@
+//! What is stored about one share partition, like Kafka's `ShareGroupOffset`.
+
+use super::StateBatch;
+use crate::wire::Offset;
+
+/// The start offset until the partition's leader has applied `share.auto.offset.reset` and written the result.
+pub(crate) const UNINITIALIZED_START_OFFSET: Offset = -1;
+pub(crate) const UNKNOWN_DELIVERY_COMPLETE_COUNT: i32 = -1;
+
+/// The state of a share partition, or a change to it. Its numbers are as on the wire.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct ShareState {
+    /// The group epoch in which the state was initialized. A write with an older one is fenced.
+    pub state_epoch: i32,
+    /// The leader epoch of the topic partition. A read or a write with an older one is fenced.
+    pub leader_epoch: i32,
+    /// No record before this offset is delivered again.
+    pub start_offset: Offset,
+    /// How many records from `start_offset` on are acknowledged or archived (KIP-1226).
+    pub delivery_complete_count: i32,
+    /// In stored state these are sorted, and neither overlap nor precede `start_offset`. A write has only those that
+    /// changed.
+    pub batches: Vec<StateBatch>,
+}
+
+impl Default for ShareState {
+    fn default() -> Self {
+        Self {
+            state_epoch: 0,
+            leader_epoch: 0,
+            start_offset: UNINITIALIZED_START_OFFSET,
+            delivery_complete_count: UNKNOWN_DELIVERY_COMPLETE_COUNT,
+            batches: Vec::new(),
+        }
+    }
+}

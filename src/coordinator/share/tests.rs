@@ -1,0 +1,1 @@
+//! The share coordinator, with time as an argument.
