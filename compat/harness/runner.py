@@ -31,6 +31,13 @@ KAFKAS_OWN_DELAYS = {
     "group.consumer.heartbeat.interval.ms": "5000",
     "group.consumer.min.heartbeat.interval.ms": "5000",
     "group.consumer.assignment.interval.ms": "1000",
+    "group.share.assignment.interval.ms": "1000",
+    "group.share.heartbeat.interval.ms": "5000",
+    "group.share.min.heartbeat.interval.ms": "5000",
+    "group.streams.assignment.interval.ms": "1000",
+    "group.streams.heartbeat.interval.ms": "5000",
+    "group.streams.min.heartbeat.interval.ms": "5000",
+    "group.streams.initial.rebalance.delay.ms": "3000",
 }
 
 

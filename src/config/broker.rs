@@ -10,8 +10,8 @@ use super::{ConfigEntry, ConfigResourceKind, ConfigSource, ConfigSynonym, Proper
 use crate::release::KafkaVersion;
 use crate::release::switches::configs::MIN_ISR_IS_CLUSTER_WIDE;
 
-/// Ottla's default KIP-848 heartbeat interval. A rebalance takes a few heartbeats, so a short interval makes it finish
-/// quickly.
+/// Ottla's default heartbeat interval for consumer, share and Streams groups. A rebalance takes a few heartbeats, so a
+/// short interval makes it finish quickly.
 const HEARTBEAT_INTERVAL_MS: i32 = 100;
 
 /// While one of these is unlimited, Kafka 3.9 uses `log.message.timestamp.difference.max.ms` in its place.
@@ -92,21 +92,45 @@ impl BrokerConfig {
     /// Applies the defaults in which Ottla differs from Kafka. They become static properties, so DescribeConfigs
     /// reports them as it would on a Kafka that was started with them.
     fn preset_defaults(&mut self) {
-        const MINIMUM: BrokerKey<i32> = broker_keys::GROUP_CONSUMER_MIN_HEARTBEAT_INTERVAL_MS;
-        const INTERVAL: BrokerKey<i32> = broker_keys::GROUP_CONSUMER_HEARTBEAT_INTERVAL_MS;
-        let short = HEARTBEAT_INTERVAL_MS.min(self.parse(broker_keys::GROUP_CONSUMER_MAX_HEARTBEAT_INTERVAL_MS));
+        use broker_keys::*;
+
         self.preset("process.roles", "broker,controller");
         // The rest shortens Kafka's waits.
         if strict::is_set_in(&self.static_config) {
             return;
         }
-        self.preset(broker_keys::GROUP_INITIAL_REBALANCE_DELAY_MS.name, 0);
-        self.preset(MINIMUM.name, short.min(self.parse(INTERVAL)));
-        self.preset(INTERVAL.name, short.max(self.parse(MINIMUM)));
-        let assignment_interval = broker_keys::GROUP_CONSUMER_ASSIGNMENT_INTERVAL_MS.name;
-        if self.definition(assignment_interval).is_some() {
-            self.preset(assignment_interval, self.parse(broker_keys::GROUP_CONSUMER_MIN_ASSIGNMENT_INTERVAL_MS));
+        self.preset(GROUP_INITIAL_REBALANCE_DELAY_MS.name, 0);
+        self.preset_heartbeat_interval(
+            GROUP_CONSUMER_HEARTBEAT_INTERVAL_MS,
+            [GROUP_CONSUMER_MIN_HEARTBEAT_INTERVAL_MS, GROUP_CONSUMER_MAX_HEARTBEAT_INTERVAL_MS],
+        );
+        // The releases without an assignment interval have neither share groups nor Streams groups by default.
+        if self.definition(GROUP_CONSUMER_ASSIGNMENT_INTERVAL_MS.name).is_none() {
+            return;
         }
+        self.preset_heartbeat_interval(
+            GROUP_SHARE_HEARTBEAT_INTERVAL_MS,
+            [GROUP_SHARE_MIN_HEARTBEAT_INTERVAL_MS, GROUP_SHARE_MAX_HEARTBEAT_INTERVAL_MS],
+        );
+        self.preset_heartbeat_interval(
+            GROUP_STREAMS_HEARTBEAT_INTERVAL_MS,
+            [GROUP_STREAMS_MIN_HEARTBEAT_INTERVAL_MS, GROUP_STREAMS_MAX_HEARTBEAT_INTERVAL_MS],
+        );
+        self.preset(GROUP_STREAMS_INITIAL_REBALANCE_DELAY_MS.name, 0);
+        for (interval, minimum) in [
+            (GROUP_CONSUMER_ASSIGNMENT_INTERVAL_MS, GROUP_CONSUMER_MIN_ASSIGNMENT_INTERVAL_MS),
+            (GROUP_SHARE_ASSIGNMENT_INTERVAL_MS, GROUP_SHARE_MIN_ASSIGNMENT_INTERVAL_MS),
+            (GROUP_STREAMS_ASSIGNMENT_INTERVAL_MS, GROUP_STREAMS_MIN_ASSIGNMENT_INTERVAL_MS),
+        ] {
+            self.preset(interval.name, self.parse(minimum));
+        }
+    }
+
+    /// Shortens a heartbeat interval and its lower bound, as far as the explicit settings allow.
+    fn preset_heartbeat_interval(&mut self, interval: BrokerKey<i32>, [minimum, maximum]: [BrokerKey<i32>; 2]) {
+        let short = HEARTBEAT_INTERVAL_MS.min(self.parse(maximum));
+        self.preset(minimum.name, short.min(self.parse(interval)));
+        self.preset(interval.name, short.max(self.parse(minimum)));
     }
 
     fn preset(&mut self, name: &str, value: impl ToString) {

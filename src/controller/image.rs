@@ -7,9 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{BrokerRegistration, ConfigResource, Endpoint, MetadataRecord, PartitionRegistration, QuotaEntity};
-use crate::config::{
-    Address, BrokerConfig, GroupKey, GroupOverrides, Properties, TopicOverrides, broker_keys, topic_keys,
-};
+use crate::config::{Address, BrokerConfig, GroupOverrides, Properties, TopicOverrides, broker_keys, topic_keys};
 use crate::release::KafkaVersion;
 use crate::security::acl::AclCache;
 use crate::security::{ScramCredential, ScramMechanism};
@@ -198,9 +196,9 @@ impl MetadataImage {
         own.unwrap_or_else(|| self.broker_defaults.get(broker_keys::MIN_INSYNC_REPLICAS))
     }
 
-    /// Returns a config that is set on a group, or None if the group uses the default.
-    pub fn group_override(&self, group: &str, key: GroupKey<i32>) -> Option<i32> {
-        self.group_overrides.get(group)?.get(key)
+    /// Returns the configs that are set on a group, or None if the group uses only defaults.
+    pub fn group_overrides(&self, group: &str) -> Option<&GroupOverrides> {
+        self.group_overrides.get(group)
     }
 
     /// Returns the topic's effective `unclean.leader.election.enable`.

@@ -1,7 +1,7 @@
 //! The part of the cluster's metadata that a coordinator's shard may read.
 
 use super::shard::{MetadataView, TopicSummary};
-use crate::config::GroupKey;
+use crate::config::GroupOverrides;
 use crate::controller::{MetadataImage, TopicImage};
 use crate::wire::TopicId;
 
@@ -18,8 +18,8 @@ impl MetadataView for MetadataImage {
         Box::new(self.topics().map(summary))
     }
 
-    fn group_config(&self, group: &str, key: GroupKey<i32>) -> Option<i32> {
-        self.group_override(group, key)
+    fn group_overrides(&self, group: &str) -> Option<&GroupOverrides> {
+        self.group_overrides(group)
     }
 
     fn feature_level(&self, name: &str) -> i16 {

@@ -13,7 +13,7 @@ use std::time::Instant;
 
 use bytes::Bytes;
 
-use crate::config::GroupKey;
+use crate::config::GroupOverrides;
 use crate::host::{Now, Random};
 use crate::wire::{Offset, ProducerEpoch, ProducerId, TopicId};
 
@@ -179,8 +179,8 @@ pub(crate) trait MetadataView {
     fn topic_by_id(&self, id: TopicId) -> Option<TopicSummary<'_>>;
     /// Returns every topic, sorted by name.
     fn topics(&self) -> Box<dyn Iterator<Item = TopicSummary<'_>> + '_>;
-    /// A config that was set for one group.
-    fn group_config(&self, group: &str, key: GroupKey<i32>) -> Option<i32>;
+    /// Returns the configs that were set for one group, if any.
+    fn group_overrides(&self, group: &str) -> Option<&GroupOverrides>;
     fn feature_level(&self, name: &str) -> i16;
 }
 

@@ -56,7 +56,7 @@ wire_number! {
 }
 
 /// A topic's id, which distinguishes it from a deleted topic of the same name. It displays as Kafka's `Uuid` does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct TopicId(pub Uuid);
 
 impl TopicId {

@@ -145,7 +145,7 @@ config_table! {
     int("group.streams.max.assignment.interval.ms").default("15000").at_least(0).since(V4_4) => GROUP_STREAMS_MAX_ASSIGNMENT_INTERVAL_MS: i32,
     int("group.streams.max.heartbeat.interval.ms").default("15000").at_least(1).since(V4_1) => GROUP_STREAMS_MAX_HEARTBEAT_INTERVAL_MS: i32,
     int("group.streams.max.session.timeout.ms").default("60000").at_least(1).since(V4_1) => GROUP_STREAMS_MAX_SESSION_TIMEOUT_MS: i32,
-    int("group.streams.max.size").default(INT_MAX).at_least(1).since(V4_1),
+    int("group.streams.max.size").default(INT_MAX).at_least(1).since(V4_1) => GROUP_STREAMS_MAX_SIZE: usize,
     int("group.streams.max.standby.replicas").default("2").at_least(0).since(V4_1) => GROUP_STREAMS_MAX_STANDBY_REPLICAS: i32,
     int("group.streams.max.warmup.replicas").default("20").at_least(0).internal().since(V4_4) => GROUP_STREAMS_MAX_WARMUP_REPLICAS: i32,
     int("group.streams.min.assignment.interval.ms").default("0").at_least(0).since(V4_4) => GROUP_STREAMS_MIN_ASSIGNMENT_INTERVAL_MS: i32,

@@ -7,9 +7,13 @@ use std::ops::{Deref, DerefMut};
 use crate::coordinator::shard::{MetadataView, TopicSummary};
 use crate::wire::TopicId;
 
-/// A set of partitions, such as those that a member owns, should own or must revoke.
+/// A set of partitions, such as those that a member owns, should own or must revoke. In a Streams group, `K` is a task.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Assignment(pub BTreeSet<(TopicId, i32)>);
+pub(crate) struct Assignment<K = (TopicId, i32)>(pub BTreeSet<K>);
+
+impl<K: 'static> Assignment<K> {
+    pub const EMPTY: &'static Self = &Self(BTreeSet::new());
+}
 
 impl Assignment {
     pub const fn new() -> Self {
@@ -43,15 +47,15 @@ impl Assignment {
     }
 }
 
-impl Deref for Assignment {
-    type Target = BTreeSet<(TopicId, i32)>;
+impl<K> Deref for Assignment<K> {
+    type Target = BTreeSet<K>;
 
     fn deref(&self) -> &Self::Target {
         &self.0
     }
 }
 
-impl DerefMut for Assignment {
+impl<K> DerefMut for Assignment<K> {
     fn deref_mut(&mut self) -> &mut Self::Target {
         &mut self.0
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::timer_queue::{GroupTimer, MemberTimeout, TimerQueue, millis};
 use super::{GroupCoordinatorConfig, GroupEvent, GroupEventKind, OperationContext};
+use crate::config::GroupKey;
 use crate::release::switches::Switch;
 use crate::wire::Offset;
 
@@ -21,6 +22,12 @@ impl GroupContext<'_, '_> {
     /// Whether the release that Ottla answers as has this behaviour.
     pub fn has(&self, switch: Switch) -> bool {
         self.config.kafka_version.has(switch)
+    }
+
+    /// Returns the value of a group config, or `default` if it is not set for this group.
+    pub fn group_config(&self, key: GroupKey<i32>, default: i32) -> i32 {
+        let overrides = self.operation.metadata.group_overrides(self.group_id);
+        overrides.and_then(|overrides| overrides.get(key)).unwrap_or(default)
     }
 
     pub fn emit_event(&mut self, kind: GroupEventKind) {

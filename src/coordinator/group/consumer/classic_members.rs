@@ -42,7 +42,7 @@ impl ConsumerGroup {
         let is_caught = context.has(INVALID_LENGTHS_ARE_MALFORMED);
         let subscription = embedded_protocol::read_subscription(classic.subscription(), context.operation.metadata)
             .or(Err(if is_caught { ErrorCode::InconsistentGroupProtocol } else { ErrorCode::UnknownServerError }))?;
-        let owner = join.member.instance_id.and_then(|instance_id| self.static_member(instance_id));
+        let owner = join.member.instance_id.and_then(|instance_id| self.modern.static_member(instance_id));
         let replaced_consumer_protocol_member = owner.is_some_and(|(_, owner)| owner.metadata.classic.is_none());
         let update = self.upsert_member(context, &validated, |known| MemberMetadata {
             instance_id: join.member.instance_id.map(Arc::from).or(known.instance_id),
@@ -148,7 +148,7 @@ impl ConsumerGroup {
     /// protocol, and may name a static member by its instance id alone.
     pub fn find_leaving_member(&self, identity: MemberIdentity<'_>) -> Result<Arc<str>, ErrorCode> {
         let found = match identity.instance_id.filter(|_| identity.member_id.is_empty()) {
-            Some(instance_id) => self.static_member(instance_id).ok_or(ErrorCode::UnknownMemberId),
+            Some(instance_id) => self.modern.static_member(instance_id).ok_or(ErrorCode::UnknownMemberId),
             None => self.find_member_or_code(identity),
         };
         found.map(|(member_id, _)| member_id.clone())
@@ -182,7 +182,7 @@ impl ConsumerGroup {
             }
             None => None,
             Some(_) if !join.member.member_id.is_empty() => self.find_member_or_code(join.member).map(|_| None)?,
-            Some(instance_id) => self.static_member(instance_id).map(|(owner_id, _)| owner_id.clone()),
+            Some(instance_id) => self.modern.static_member(instance_id).map(|(owner_id, _)| owner_id.clone()),
         };
         Ok(ValidatedMember { member_id, replaced_member_id })
     }

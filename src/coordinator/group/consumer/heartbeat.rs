@@ -1,28 +1,25 @@
 //! ConsumerGroupHeartbeat. A member uses this one API to join, to report the partitions that it owns, to receive its
 //! assignment and to leave.
 
-use std::cmp::Ordering;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::member_timers::heartbeat_interval_ms;
 use super::{ConsumerGroup, ConsumerGroupMember, MemberMetadata, re2};
 use crate::coordinator::group::modern::{
-    CurrentAssignment, JOIN_GROUP_MEMBER_EPOCH, LEAVE_GROUP_MEMBER_EPOCH, member_id_or_new,
+    CurrentAssignment, JOIN_GROUP_MEMBER_EPOCH, LEAVE_GROUP_MEMBER_EPOCH, LEAVE_GROUP_STATIC_MEMBER_EPOCH, is_blank,
+    member_id_or_new, unreleased_instance_id,
 };
 use crate::coordinator::group::records::check_string_lengths;
 use crate::coordinator::group::{
-    Assignment, ClientInfo, GroupContext, GroupCoordinatorConfig, MemberIdentity, RebalanceReason, TopicAuthorizer,
+    Assignment, ClientInfo, GroupContext, GroupCoordinatorConfig, GroupType, MemberIdentity, RebalanceReason,
+    TopicAuthorizer,
 };
 use crate::java::hash_map_order;
 use crate::release::switches::groups::{
     ASSIGNOR_CHANGE_BUMPS_GROUP_EPOCH, COMMITS_ARE_FENCED_BY_ASSIGNMENT_EPOCH, KNOWN_MEMBERS_MAY_REJOIN,
 };
 use crate::wire::{ErrorCode, KafkaError, TopicId};
-
-/// Sent by a static member that leaves temporarily. It keeps this epoch, and its partitions, until it rejoins or its
-/// session expires.
-const LEAVE_GROUP_STATIC_MEMBER_EPOCH: i32 = -2;
 
 /// A ConsumerGroupHeartbeat request. A field that is None is unchanged since the member's previous heartbeat.
 #[derive(Clone)]
@@ -95,7 +92,6 @@ impl ConsumerHeartbeatParams<'_> {
 
     /// Returns Kafka's message for the first rule that the request breaks, if any.
     fn invalid_reason(&self, group_id: &str, client_generates_member_id: bool) -> Option<&'static str> {
-        let is_blank = |text: &str| text.chars().all(|character| character <= ' ');
         let needs_member_id = client_generates_member_id
             || self.epoch > JOIN_GROUP_MEMBER_EPOCH
             || self.epoch == LEAVE_GROUP_MEMBER_EPOCH;
@@ -152,24 +148,11 @@ impl ConsumerHeartbeatParams<'_> {
         }
     }
 
-    /// Checks the member epoch. The previous epoch is accepted if the member owns only partitions that are still
-    /// assigned to it, since it may have missed the response with the new epoch.
     fn check_epoch(&self, current: &CurrentAssignment) -> Result<(), KafkaError> {
-        let missed_a_response = self.epoch == current.previous_epoch
-            && self.owned.as_ref().is_some_and(|owned| {
-                owned.iter().all(|(topic, partitions)| current.assigned.covers(*topic, partitions))
-            });
-        let relation = match self.epoch.cmp(&current.epoch) {
-            Ordering::Greater => "greater",
-            Ordering::Less if !missed_a_response => "smaller",
-            Ordering::Less | Ordering::Equal => return Ok(()),
-        };
-        let message = format!(
-            "The consumer group member has a {relation} member epoch ({}) than the one known by the group coordinator \
-             ({}). The member must abandon all its partitions and rejoin.",
-            self.epoch, current.epoch
-        );
-        Err(KafkaError::new(ErrorCode::FencedMemberEpoch, message))
+        current.check_heartbeat_epoch(GroupType::Consumer, self.epoch, || {
+            let is_assigned = |(topic, partitions): &(TopicId, Vec<i32>)| current.assigned.covers(*topic, partitions);
+            self.owned.as_ref().is_some_and(|owned| owned.iter().all(is_assigned))
+        })
     }
 }
 
@@ -229,7 +212,7 @@ impl ConsumerGroup {
         if !heartbeat.is_joining() {
             heartbeat.check_epoch(&self.find_member(context.group_id, heartbeat.member)?.1.current)?;
         } else if let Some(instance_id) = heartbeat.member.instance_id {
-            if let Some((owner_id, owner)) = self.static_member(instance_id) {
+            if let Some((owner_id, owner)) = self.modern.static_member(instance_id) {
                 check_instance_id_released(owner_id, owner, &member_id, instance_id)?;
                 replaced_member_id = Some(owner_id.clone());
             }
@@ -273,9 +256,5 @@ fn check_instance_id_released(
     if owner.current.epoch == LEAVE_GROUP_STATIC_MEMBER_EPOCH || owner.metadata.classic.is_some() {
         return Ok(());
     }
-    let message = format!(
-        "Static member {member_id} with instance id {instance_id} cannot join the group because the instance id is \
-         owned by {owner_id} member."
-    );
-    Err(KafkaError::new(ErrorCode::UnreleasedInstanceId, message))
+    Err(unreleased_instance_id(member_id, instance_id, owner_id))
 }

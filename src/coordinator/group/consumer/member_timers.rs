@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::{ConsumerGroup, ConsumerGroupMember};
-use crate::config::{GroupKey, group_keys};
+use crate::config::group_keys;
 use crate::coordinator::group::GroupContext;
 use crate::coordinator::group::timer_queue::MemberTimeout;
 
@@ -22,8 +22,7 @@ impl ConsumerGroup {
     pub(super) fn reschedule_session_timeout(&self, context: &mut GroupContext<'_, '_>, member_id: &Arc<str>) {
         let timeout_ms = match self.members().get(member_id).and_then(|member| member.metadata.classic.as_ref()) {
             Some(classic) => classic.session_timeout_ms,
-            None => group_config(
-                context,
+            None => context.group_config(
                 group_keys::CONSUMER_SESSION_TIMEOUT_MS,
                 context.config.group_consumer_session_timeout_ms,
             ),
@@ -47,22 +46,11 @@ pub(super) fn update_rebalance_timeout(
 }
 
 pub(super) fn heartbeat_interval_ms(context: &GroupContext<'_, '_>) -> i32 {
-    group_config(
-        context,
-        group_keys::CONSUMER_HEARTBEAT_INTERVAL_MS,
-        context.config.group_consumer_heartbeat_interval_ms,
-    )
+    context
+        .group_config(group_keys::CONSUMER_HEARTBEAT_INTERVAL_MS, context.config.group_consumer_heartbeat_interval_ms)
 }
 
 pub(super) fn assignment_interval_ms(context: &GroupContext<'_, '_>) -> i32 {
-    group_config(
-        context,
-        group_keys::CONSUMER_ASSIGNMENT_INTERVAL_MS,
-        context.config.group_consumer_assignment_interval_ms,
-    )
-}
-
-/// Returns the value of a group config, or `default` if it is not set for this group.
-fn group_config(context: &GroupContext<'_, '_>, key: GroupKey<i32>, default: i32) -> i32 {
-    context.operation.metadata.group_config(context.group_id, key).unwrap_or(default)
+    context
+        .group_config(group_keys::CONSUMER_ASSIGNMENT_INTERVAL_MS, context.config.group_consumer_assignment_interval_ms)
 }

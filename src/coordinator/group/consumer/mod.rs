@@ -105,21 +105,14 @@ impl ConsumerGroup {
         self.remove_unused_regexes(context);
     }
 
-    /// Checks that the sender of an offset commit is a member with the current member epoch. Commits from outside the
-    /// group are allowed if it is empty, or if they are transactional and name no member.
+    /// Checks that the sender of an offset commit is a member with the current member epoch, or may commit from outside.
     pub fn validate_offset_commit(
         &self,
         context: &GroupContext<'_, '_>,
         commit: &OffsetCommitParams<'_>,
     ) -> Result<(), ErrorCode> {
-        let transactional = commit.is_transactional();
-        let anonymous =
-            commit.generation == -1 && commit.member.member_id.is_empty() && commit.member.instance_id.is_none();
-        if (commit.generation < 0 && self.is_empty()) || (transactional && anonymous) {
-            return Ok(());
-        }
-        let member = self.members().get(commit.member.member_id).ok_or(ErrorCode::UnknownMemberId)?;
-        if transactional && !commit.supports_member_epoch {
+        let Some(member) = self.modern.committing_member(commit)? else { return Ok(()) };
+        if commit.is_transactional() && !commit.supports_member_epoch {
             // Older producers understand only the classic protocol's errors.
             return check_commit_epoch(context, member, commit).or(Err(ErrorCode::IllegalGeneration));
         }
@@ -131,34 +124,15 @@ impl ConsumerGroup {
 
     /// Checks the member epoch of an OffsetFetch. Admin clients send neither a member id nor an epoch, and are allowed.
     pub fn validate_offset_fetch(&self, member_id: Option<&str>, epoch: i32) -> Result<(), ErrorCode> {
-        match member_id {
-            None if epoch < 0 => Ok(()),
-            // An epoch without a member id. Kafka has no more specific error for this.
-            None => Err(ErrorCode::UnknownServerError),
-            Some(member_id) => self.members().get(member_id).ok_or(ErrorCode::UnknownMemberId)?.check_epoch(epoch),
-        }
+        self.modern.fetching_member(member_id, epoch)?.map_or(Ok(()), |member| member.check_epoch(epoch))
     }
 
-    /// Looks up the sender of a request. If it has an instance id, that must belong to the same member.
     pub fn find_member(
         &self,
         group_id: &str,
         identity: MemberIdentity<'_>,
     ) -> Result<(&Arc<str>, &ConsumerGroupMember), KafkaError> {
-        let MemberIdentity { member_id, instance_id } = identity;
-        let unknown = |message| KafkaError::new(ErrorCode::UnknownMemberId, message);
-        let found = self.members().get_key_value(member_id);
-        let Some(instance_id) = instance_id else {
-            return found.ok_or_else(|| unknown(format!("Member {member_id} is not a member of group {group_id}.")));
-        };
-        let found = found.filter(|(_, member)| member.metadata.instance_id.as_deref() == Some(instance_id));
-        found.ok_or_else(|| match self.static_member(instance_id) {
-            None => unknown(format!("Instance id {instance_id} is unknown.")),
-            Some((owner, _)) => KafkaError::new(
-                ErrorCode::FencedInstanceId,
-                format!("Static member {member_id} with instance id {instance_id} was fenced by member {owner}."),
-            ),
-        })
+        self.modern.find_member(group_id, identity)
     }
 
     pub fn member_count(&self) -> usize {
@@ -190,17 +164,12 @@ impl ConsumerGroup {
         &self.resolved_regexes
     }
 
-    /// Returns the static member with this instance id.
-    fn static_member(&self, instance_id: &str) -> Option<(&Arc<str>, &ConsumerGroupMember)> {
-        self.members().iter().find(|(_, member)| member.metadata.instance_id.as_deref() == Some(instance_id))
-    }
-
     fn check_group_size(&self, context: &GroupContext<'_, '_>, member: MemberIdentity<'_>) -> Result<(), KafkaError> {
         let max_size = context.config.group_consumer_max_size;
         let returning = member.instance_id.filter(|_| context.has(STATIC_MEMBERS_RETURN_TO_FULL_GROUPS));
         if self.members().len() < max_size
             || self.members().contains_key(member.member_id)
-            || returning.is_some_and(|instance_id| self.static_member(instance_id).is_some())
+            || returning.is_some_and(|instance_id| self.modern.static_member(instance_id).is_some())
         {
             return Ok(());
         }

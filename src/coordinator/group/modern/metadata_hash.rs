@@ -17,7 +17,7 @@ pub(in crate::coordinator::group) fn metadata_hash(topics: BTreeSet<&str>, metad
     bytes.fold(0, |hash, byte| (hash ^ i64::from(byte)).wrapping_mul(FNV_PRIME))
 }
 
-impl<M> ModernGroup<M> {
+impl<M, K> ModernGroup<M, K> {
     /// Returns the hash that was stored with the current group epoch.
     pub fn metadata_hash(&self) -> i64 {
         self.metadata_hash

@@ -13,21 +13,25 @@
 mod member;
 mod metadata_hash;
 mod target_assignment;
+mod validation;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub(super) use member::{
-    CurrentAssignment, JOIN_GROUP_MEMBER_EPOCH, LEAVE_GROUP_MEMBER_EPOCH, MemberState, ModernGroupMember,
-    ModernMemberMetadata, member_id_or_new,
+    CurrentAssignment, JOIN_GROUP_MEMBER_EPOCH, LEAVE_GROUP_MEMBER_EPOCH, LEAVE_GROUP_STATIC_MEMBER_EPOCH, MemberState,
+    ModernGroupMember, ModernMemberMetadata, member_id_or_new,
 };
 pub(super) use metadata_hash::metadata_hash;
+pub(super) use validation::{is_blank, unreleased_instance_id};
 
 use super::Assignment;
+use crate::wire::TopicId;
 
-/// The epochs, the members and the target assignment of a group whose members have metadata of type `M`.
+/// The epochs, the members and the target assignment of a group whose members have metadata of type `M`, and are
+/// assigned partitions or tasks of type `K`.
 #[derive(Default)]
-pub(super) struct ModernGroup<M> {
+pub(super) struct ModernGroup<M, K = (TopicId, i32)> {
     group_epoch: i32,
     /// The hash of the subscribed topics at the time when the group epoch was bumped.
     metadata_hash: i64,
@@ -37,10 +41,10 @@ pub(super) struct ModernGroup<M> {
     assignment_epoch: i32,
     /// When they were computed. It is 0 if that is not known.
     assignment_timestamp_ms: i64,
-    members: BTreeMap<Arc<str>, ModernGroupMember<M>>,
+    members: BTreeMap<Arc<str>, ModernGroupMember<M, K>>,
 }
 
-impl<M: ModernMemberMetadata> ModernGroup<M> {
+impl<M: ModernMemberMetadata, K: Ord + Clone + Default + 'static> ModernGroup<M, K> {
     pub fn group_epoch(&self) -> i32 {
         self.group_epoch
     }
@@ -49,7 +53,7 @@ impl<M: ModernMemberMetadata> ModernGroup<M> {
         self.assignment_epoch
     }
 
-    pub fn members(&self) -> &BTreeMap<Arc<str>, ModernGroupMember<M>> {
+    pub fn members(&self) -> &BTreeMap<Arc<str>, ModernGroupMember<M, K>> {
         &self.members
     }
 
@@ -84,7 +88,7 @@ impl<M: ModernMemberMetadata> ModernGroup<M> {
 
     /// Sets a member's target assignment, or clears it for None. Setting it adds an unknown member, because after
     /// compaction a member's records can come in any order.
-    pub fn set_target_assignment(&mut self, member_id: Arc<str>, target: Option<Assignment>) {
+    pub fn set_target_assignment(&mut self, member_id: Arc<str>, target: Option<Assignment<K>>) {
         match target {
             Some(target) => self.members.entry(member_id).or_default().target = Some(target),
             None => _ = self.members.entry(member_id).and_modify(|member| member.target = None),
@@ -92,7 +96,7 @@ impl<M: ModernMemberMetadata> ModernGroup<M> {
     }
 
     /// Sets a member's current assignment, or clears it for None. Like `set_target_assignment`, it may add the member.
-    pub fn set_current_assignment(&mut self, member_id: Arc<str>, current: Option<CurrentAssignment>) {
+    pub fn set_current_assignment(&mut self, member_id: Arc<str>, current: Option<CurrentAssignment<K>>) {
         match current {
             Some(current) => self.members.entry(member_id).or_default().current = current,
             None => {

@@ -7,7 +7,7 @@ use crate::coordinator::group::Assignment;
 use crate::coordinator::group::assignor::{Assignor, MemberSubscription, SubscriptionType};
 use crate::coordinator::shard::MetadataView;
 
-impl<M: ModernMemberMetadata> ModernGroup<M> {
+impl<M, K> ModernGroup<M, K> {
     /// Whether the target assignment was computed for an earlier group epoch.
     pub fn needs_target_assignment(&self) -> bool {
         self.group_epoch > self.assignment_epoch
@@ -17,7 +17,9 @@ impl<M: ModernMemberMetadata> ModernGroup<M> {
     pub fn has_assignment_interval_passed(&self, interval_ms: i32, now_ms: i64) -> bool {
         interval_ms == 0 || now_ms >= self.assignment_timestamp_ms.saturating_add(interval_ms.into())
     }
+}
 
+impl<M: ModernMemberMetadata> ModernGroup<M> {
     /// Runs the assignor, and returns the target assignments that have changed. The caller writes their records.
     ///
     /// `other_topics` returns the topics that a member subscribes to in another way than by name.

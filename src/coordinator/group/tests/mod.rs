@@ -19,7 +19,7 @@ use super::{
     GroupCoordinatorConfig, GroupCoordinatorShard, JoinGroupError, JoinGroupParams, JoinGroupResult, MemberIdentity,
     OffsetAndMetadata, OffsetCommitParams, OperationContext, SupportedProtocol, SyncGroupParams,
 };
-use crate::config::{BrokerConfig, GroupKey, Properties};
+use crate::config::{BrokerConfig, GroupOverrides, Properties};
 use crate::coordinator::shard::{
     CoordinatorRecord, CoordinatorShard, DeferredReplyId, MetadataView, OperationResult, TopicSummary,
 };
@@ -235,7 +235,7 @@ impl MetadataView for Topics {
         Box::new(self.0.iter().copied())
     }
 
-    fn group_config(&self, _: &str, _: GroupKey<i32>) -> Option<i32> {
+    fn group_overrides(&self, _: &str) -> Option<&GroupOverrides> {
         None
     }
 
