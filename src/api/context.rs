@@ -1,8 +1,8 @@
 //! What a handler knows besides its request: the client's connection, the broker, and the request's header.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use kafka_protocol::protocol::{Encodable, StrBytes};
@@ -12,6 +12,7 @@ use super::Resource;
 use super::authorization::Denials;
 use super::convert::text;
 use super::throttle::RequestThrottle;
+use crate::broker::share_partitions::ShareConnection;
 use crate::broker::{Broker, ConnectionHandle};
 use crate::controller::{BrokerRegistration, MetadataImage, MetadataTransaction};
 use crate::event::{ConnectionInfo, NonIdempotentBatch};
@@ -39,6 +40,8 @@ pub(crate) struct ClientSession {
     /// The broker's end of the connection.
     pub local_address: SocketAddr,
     pub connection: Arc<ConnectionHandle>,
+    /// Set once the connection opens a share session.
+    share_connection: OnceLock<ShareConnection>,
     is_java_client: AtomicBool,
     /// For how long the connection must be muted after the current request.
     mute_ms: AtomicU32,
@@ -95,9 +98,15 @@ impl ClientSession {
             client_address,
             local_address,
             connection,
+            share_connection: OnceLock::new(),
             is_java_client: AtomicBool::new(false),
             mute_ms: AtomicU32::new(0),
         }
+    }
+
+    pub(super) fn share_connection(&self) -> &ShareConnection {
+        let new = || ShareConnection { broker: self.broker.clone(), connection: self.connection.clone() };
+        self.share_connection.get_or_init(new)
     }
 
     /// Records the client software name from ApiVersions.

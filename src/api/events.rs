@@ -3,6 +3,7 @@
 use kafka_protocol::messages::offset_fetch_response::OffsetFetchResponseTopics;
 
 use super::RequestContext;
+use crate::broker::share_partitions::SessionPartition;
 use crate::controller::TopicImage;
 use crate::event::{AcknowledgedBatch, Event, FetchPosition, NonIdempotentBatch};
 use crate::replica_manager::{FetchPartition, FetchedPartition, LeaderAppend, OffsetQuery, Partition};
@@ -64,6 +65,18 @@ pub(super) fn fetch_started(context: &RequestContext<'_>, partitions: &[&FetchPa
         for requested in partitions {
             if let Some(topic) = &requested.topic_name {
                 visit(FetchPosition { topic, partition: requested.index, fetch_offset: requested.offset });
+            }
+        }
+    };
+    emit(context, Event::FetchStarted { client_id: context.client_id, positions: &positions });
+}
+
+/// A ShareFetch names no offsets, so its positions have -1.
+pub(super) fn share_fetch_started(context: &RequestContext<'_>, partitions: &[SessionPartition]) {
+    let positions = |visit: &mut dyn FnMut(FetchPosition<'_>)| {
+        for SessionPartition { key: (_, partition), topic } in partitions {
+            if let Some(topic) = topic {
+                visit(FetchPosition { topic, partition: *partition, fetch_offset: -1 });
             }
         }
     };

@@ -21,6 +21,7 @@ mod records;
 mod replicas;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod samples;
+mod share_fetch;
 mod stale_reads;
 mod table;
 #[cfg(test)]

@@ -11,6 +11,8 @@ const APIS: &[ApiEntry] = &[
     // Records
     ApiEntry::of::<Extended<messages::ProduceRequest>>(),
     ApiEntry::of::<Extended<messages::FetchRequest>>(),
+    ApiEntry::of::<messages::ShareFetchRequest>(),
+    ApiEntry::of::<messages::ShareAcknowledgeRequest>(),
     ApiEntry::of::<messages::ListOffsetsRequest>(),
     ApiEntry::of::<Extended<messages::OffsetForLeaderEpochRequest>>(),
     ApiEntry::of::<messages::DeleteRecordsRequest>(),

@@ -43,3 +43,5 @@ with_throttle_time! {
     OffsetForLeaderEpochResponse, ProduceResponse, SyncGroupResponse, TxnOffsetCommitResponse,
     UnregisterBrokerResponse, UnregisterControllerResponse, UpdateFeaturesResponse,
 }
+
+with_throttle_time! { ShareAcknowledgeResponse, ShareFetchResponse, }

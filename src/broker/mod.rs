@@ -10,6 +10,7 @@ mod member_connections;
 mod produce;
 mod registry;
 mod reset;
+pub(crate) mod share_partitions;
 mod share_state;
 mod transactions;
 
@@ -28,6 +29,7 @@ use self::member_connections::MemberConnections;
 pub(crate) use self::produce::{ProduceCallbacks, ProduceEntry, ProduceError, ProduceParams, ProducedBatch};
 pub(crate) use self::registry::BrokerRegistry;
 pub(crate) use self::reset::ResetState;
+use self::share_partitions::SharePartitionManager;
 use self::transactions::{MarkerEvidence, TransactionCoordinator};
 pub(crate) use self::transactions::{PartitionResults, TransactionalWriter, TxnMarker};
 use crate::config::{BrokerConfig, Properties, broker_keys};
@@ -68,6 +70,7 @@ pub(crate) struct Broker {
     pub transactions: TransactionCoordinator,
     pub share_coordinator: share_state::ShareCoordinator,
     pub fetch_sessions: FetchSessionCache,
+    pub share_partitions: SharePartitionManager,
     pub member_connections: MemberConnections,
     pub quotas: QuotaManagers,
     pub tasks: TaskGroup,
@@ -127,6 +130,7 @@ impl Broker {
                 config.get(broker_keys::MAX_INCREMENTAL_FETCH_SESSION_CACHE_SLOTS),
                 services.limits.fetch_session_partitions.clone(),
             ),
+            share_partitions: SharePartitionManager::default(),
             member_connections: MemberConnections::default(),
             quotas: QuotaManagers::new(&config),
             tasks: TaskGroup::new(services.task_panics.clone()),
@@ -253,6 +257,7 @@ impl MetadataPublisher for Broker {
         self.group_coordinator.on_leadership_change(image, delta);
         self.transactions.runtime.on_leadership_change(image, delta);
         share_state::on_metadata_changed(&self.share_coordinator, image, delta);
+        self.unload_share_partitions(image, delta);
         groups::on_topics_changed(&self.group_coordinator, image, delta);
     }
 }

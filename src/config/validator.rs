@@ -2,10 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
-use std::sync::LazyLock;
 
-use regex::Regex;
-
+use super::OffsetResetStrategy;
 use super::invalid_config;
 use super::value::Value;
 use crate::wire::KafkaError;
@@ -108,7 +106,7 @@ impl Validator {
                 format!("String must be one of (case insensitive): {}", words.join(", "))
             }
             Self::NotEmpty if word.is_empty() => "String must be non-empty".to_owned(),
-            Self::OffsetReset if !is_offset_reset(word) => format!(
+            Self::OffsetReset if OffsetResetStrategy::parse(word).is_none() => format!(
                 "Invalid value `{word}` for configuration {name}. The value must be either 'earliest', 'latest' or of \
                  the format 'by_duration:<PnDTnHnMn.nS>'."
             ),
@@ -145,13 +143,6 @@ fn check_replicas(name: &str, items: &[String]) -> Result<(), KafkaError> {
          [partitionId]:[brokerId],[partitionId]:[brokerId],..."
     );
     Err(invalid_value(name, format!("[{}]", items.join(", ")), reason))
-}
-
-fn is_offset_reset(word: &str) -> bool {
-    static BY_DURATION: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^by_duration:(?i-u)\+?P(\d+D)?(T(\d+H)?(\d+M)?(\d+([.,]\d{0,9})?S)?)?$").expect("a valid pattern")
-    });
-    matches!(word, "earliest" | "latest") || (BY_DURATION.is_match(word) && !word.ends_with(['P', 'p', 'T', 't']))
 }
 
 /// Kafka ignores whatever follows a version's second number, or its third if the first is 0. The version without its

@@ -9,6 +9,7 @@
 //! Group events are not here, because their types belong to the group coordinator: see `broker::GroupEventListener`.
 
 mod request;
+mod share;
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, OnceLock};
@@ -17,6 +18,7 @@ pub(crate) use request::{
     CloseReason, CompletedRequest, InjectedFault, InjectedFaults, RequestDetails, RequestOutcome, UnsupportedFeature,
     UnsupportedRequest, VersionedApi,
 };
+pub(crate) use share::{ExhaustedRecords, ShareOutcome};
 
 use crate::controller::PendingChange;
 use crate::quota::{QuotaClient, Throttle};
@@ -103,6 +105,20 @@ pub(crate) enum Event<'a> {
     OtherOffsetListed {
         client_id: &'a str,
         partition: &'a TopicPartition,
+    },
+
+    /// `count` records of a share group have had this outcome.
+    ShareRecordsChanged {
+        outcome: ShareOutcome,
+        count: i64,
+    },
+    /// A share group has given up on records for good.
+    ShareRecordsExhausted(&'a ExhaustedRecords<'a>),
+    /// A share group has begun a partition at its end, after `skipped` offsets.
+    ShareGroupStartedAtLatest {
+        group_id: &'a str,
+        partition: &'a TopicPartition,
+        skipped: i64,
     },
 
     /// A request has been served from old metadata, while a change that bears on it was on its way to the brokers.

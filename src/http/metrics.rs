@@ -29,6 +29,8 @@ pub(super) async fn metrics(State(cluster): State<Arc<ClusterState>>) -> String 
             ))
         })
     });
+    let share_records = cluster.metrics.share_records.totals();
+    let share_records = share_records.map(|(outcome, count)| (vec![("outcome", outcome.to_owned())], count));
     let throttles = cluster.metrics.throttles.list();
     let by_client = |count: fn(&ThrottleTotals) -> i64| {
         throttles.iter().map(move |(client, totals)| {
@@ -49,6 +51,7 @@ pub(super) async fn metrics(State(cluster): State<Arc<ClusterState>>) -> String 
         family("errors_total", "Error codes in responses: one for each item that failed.", errors),
         family("throttles_total", "Requests and connections that a quota has throttled.", by_client(|it| it.count)),
         family("throttle_milliseconds_total", "The time that quotas have imposed.", by_client(|it| it.time_ms)),
+        family("share_records_total", "Records of share groups, by what happened to them.", share_records),
         family("group_lag", "The high watermark less a group's committed offset.", lags),
         family("brokers_up", "Brokers that are up.", [(Vec::new(), image.running_broker_count() as i64)]),
         family("partitions", "All partitions.", partitions(|_| true)),

@@ -27,6 +27,10 @@ pub(crate) struct Limits {
     /// The idempotent producers that partition leaders keep state for.
     pub producers: Arc<SharedCounter>,
     pub fetch_session_partitions: Arc<SharedCounter>,
+    /// The pairs of a share group and a partition that leaders have loaded.
+    pub share_partitions: Arc<SharedCounter>,
+    /// The memory of share sessions, share partitions and their records in flight.
+    pub share_bytes: Arc<SharedCounter>,
     /// The memory for decoded requests, and for responses while they are being built.
     pub working_memory: MemoryPool,
     /// Has one permit, so that batches which decompress to a large size are validated one at a time.
@@ -59,6 +63,8 @@ impl Limits {
                 broker_keys::OTTLA_MAX_FETCH_SESSION_PARTITIONS,
                 "partitions in fetch sessions",
             ),
+            share_partitions: counter(broker_keys::OTTLA_MAX_SHARE_PARTITIONS, "share partitions"),
+            share_bytes: counter(broker_keys::OTTLA_MAX_SHARE_BYTES, "bytes of share sessions and records in flight"),
             working_memory: MemoryPool::from_config(config, broker_keys::OTTLA_MAX_WORKING_BYTES),
             large_decompressions: Semaphore::new(1),
         }

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
+use super::share_records::ShareRecordMetrics;
 use super::throttles::ThrottleMetrics;
 use crate::event::{CompletedRequest, Event, EventListener, RequestOutcome};
 use crate::host::Clock;
@@ -23,6 +24,7 @@ pub(crate) struct RequestMetrics {
     /// Keyed by API key and error code.
     errors: Mutex<BTreeMap<(i16, i16), u64>>,
     pub throttles: ThrottleMetrics,
+    pub share_records: ShareRecordMetrics,
 }
 
 #[derive(Default)]
@@ -47,6 +49,7 @@ impl RequestMetrics {
             apis: std::array::from_fn(|_| ApiCounters::default()),
             errors: Mutex::default(),
             throttles: ThrottleMetrics::new(clock),
+            share_records: ShareRecordMetrics::default(),
         }
     }
 
@@ -88,6 +91,7 @@ impl EventListener for RequestMetrics {
             Event::RequestReceived { api_key, size } => self.count_request(api_key, size),
             Event::RequestCompleted(request) => self.count_response(request),
             Event::Throttled { party, throttle } => self.throttles.count(party, throttle),
+            Event::ShareRecordsChanged { outcome, count } => self.share_records.count(outcome, count),
             _ => {}
         }
     }

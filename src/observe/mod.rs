@@ -5,6 +5,7 @@
 
 pub(crate) mod findings;
 pub(crate) mod metrics;
+mod share_records;
 pub(crate) mod throttles;
 
 use std::sync::Arc;

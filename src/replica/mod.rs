@@ -33,7 +33,7 @@ use crate::wire::{KafkaError, LeaderEpoch, Offset, ProducerEpoch, ProducerId, To
 pub(crate) use append::LogAppendInfo;
 pub(crate) use cleaner::CompactionMode;
 pub(crate) use config::{LogConfig, TimestampType};
-pub(crate) use fetch::{FetchIsolation, TxnOutcome};
+pub(crate) use fetch::{FetchDataInfo, FetchIsolation, TxnOutcome};
 use log_state::LogState;
 pub(crate) use log_validator::{
     RecordValidationError, ValidatedBatch, check_framing, check_produce_version, has_complete_entry, is_transactional,

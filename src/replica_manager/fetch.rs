@@ -16,7 +16,7 @@ use crate::wire::{BrokerId, ErrorCode, FetchedRecords, LeaderEpoch, Offset, Prod
 
 /// The most bytes that one response copies into memory when it cannot keep any more files open. The next fetch gets the
 /// rest.
-const MAX_COPIED_BYTES: usize = 4 * 1024 * 1024;
+pub(crate) const MAX_COPIED_BYTES: usize = 4 * 1024 * 1024;
 
 pub(crate) struct FetchParams<'a> {
     pub fetcher: Fetcher<'a>,
@@ -136,7 +136,8 @@ impl ReplicaManager {
     }
 }
 
-fn to_record_set(
+/// Returns the range to be sent from its file, or a copy of it if there is no permit to keep that open.
+pub(crate) fn to_record_set(
     range: FileRange,
     fd_permit: Option<OwnedSemaphorePermit>,
     name: &TopicPartition,

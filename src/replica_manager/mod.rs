@@ -6,7 +6,7 @@
 //! | Path | Files |
 //! |---|---|
 //! | Writes | `append`, `verification_guard` |
-//! | Reads | `fetch`, `fetch_session`, `offsets`, `scan`, `duplicate_scan` |
+//! | Reads | `fetch`, `fetch_session`, `share_read`, `offsets`, `scan`, `duplicate_scan` |
 //! | Replication | `replica_fetcher`, `isr`, `leader_state`, `peers` |
 //! | Background work | `replica_tasks`, `log_cleaner`, `high_watermark_checkpoint`, `log_dirs` |
 
@@ -25,6 +25,7 @@ mod peers;
 mod replica_fetcher;
 mod replica_tasks;
 mod scan;
+mod share_read;
 mod verification_guard;
 
 use std::collections::BTreeSet;
@@ -37,7 +38,7 @@ use dashmap::DashMap;
 use parking_lot::Mutex;
 
 pub(crate) use self::append::{Acks, LeaderAppend, LogPosition};
-pub(crate) use self::fetch::{FetchParams, FetchPartition, FetchedPartition, Fetcher};
+pub(crate) use self::fetch::{FetchParams, FetchPartition, FetchedPartition, Fetcher, MAX_COPIED_BYTES, to_record_set};
 pub(crate) use self::fetch_session::{FetchContext, FetchSessionCache, SessionRequest};
 use self::log_cleaner::ChangedFlags;
 pub(crate) use self::offsets::OffsetQuery;
@@ -45,6 +46,7 @@ use self::partition::Role;
 pub(crate) use self::partition::{Partition, ReplicaState, RequiredRole};
 pub(crate) use self::peers::ReplicaPeers;
 use self::replica_tasks::ReplicaTask;
+pub(crate) use self::share_read::ShareRead;
 pub(crate) use self::verification_guard::VerificationGuard;
 use crate::config::{BrokerConfig, broker_keys, topic_keys};
 use crate::controller::{MetadataDelta, MetadataImage, MetadataStore, TopicImage};

@@ -91,11 +91,12 @@ impl<'a> TargetedError<'a> {
         Self { code, targets, others }
     }
 
-    /// Kafka puts an error on the items where it can. An error about a fetch session belongs to no item.
+    /// Kafka puts an error on the items where it can. An error about a fetch or share session belongs to no item.
     fn is_for_whole_request(&self) -> bool {
         self.targets.is_empty()
             || self.targets.iter().any(|acl| acl.scope == Scope::Request)
             || matches!(self.code, ErrorCode::FetchSessionIdNotFound | ErrorCode::InvalidFetchSessionEpoch)
+            || matches!(self.code, ErrorCode::ShareSessionNotFound | ErrorCode::InvalidShareSessionEpoch)
     }
 
     /// Fails the targeted items, or the whole request. An authorization error of the whole request takes precedence.

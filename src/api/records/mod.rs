@@ -28,13 +28,13 @@ fn isolation(level: i8) -> Result<FetchIsolation, KafkaError> {
 
 /// Collects the endpoints of the current leaders, for a response to a client that came to the wrong broker (KIP-951).
 #[derive(Default)]
-struct LeaderHints {
-    nodes: Vec<Node>,
+pub(super) struct LeaderHints {
+    pub nodes: Vec<Node>,
 }
 
 impl LeaderHints {
     /// Returns a partition's leader id and leader epoch, with -1 for unknown, and adds the leader to `nodes`.
-    fn hint(
+    pub fn hint(
         &mut self,
         context: &RequestContext<'_>,
         image: &MetadataImage,

@@ -30,8 +30,8 @@ const COORDINATOR_APIS: [&str; 7] = [
     "AddOffsetsToTxn",
     "EndTxn",
 ];
-const WRITING_APIS: [&str; 4] = ["Produce", "OffsetCommit", "TxnOffsetCommit", "EndTxn"];
-const READING_APIS: [&str; 3] = ["Fetch", "Heartbeat", "Metadata"];
+const WRITING_APIS: [&str; 5] = ["Produce", "OffsetCommit", "TxnOffsetCommit", "EndTxn", "ShareAcknowledge"];
+const READING_APIS: [&str; 4] = ["Fetch", "ShareFetch", "Heartbeat", "Metadata"];
 
 #[derive(Debug, PartialEq)]
 enum ChaosStep {

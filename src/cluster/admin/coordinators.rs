@@ -23,10 +23,20 @@ impl CoordinatorAdmin {
         Self { query: query.clone() }
     }
 
-    /// Expires the sessions of the members whose connections have closed. Returns how many there were.
+    /// Expires the sessions of the members whose connections have closed, and releases the records that such members of
+    /// a share group hold. Returns how many members there were.
     pub async fn expire_group(&self, id: &str) -> Result<usize, ControlError> {
         let expire = |broker: Arc<Broker>, id: String| async move { broker.expire_disconnected_members(&id).await };
-        self.at_coordinator(OFFSETS_TOPIC, id, expire).await?.ok_or_else(|| ControlError::no_group(id))
+        let expired =
+            self.at_coordinator(OFFSETS_TOPIC, id, expire).await?.ok_or_else(|| ControlError::no_group(id))?;
+        for leader in self.query.live_brokers().await {
+            let id = id.to_owned();
+            leader
+                .call(|leader| async move { leader.release_disconnected_members(&id).await })
+                .await
+                .unwrap_or_default();
+        }
+        Ok(expired)
     }
 
     /// Times out the open transaction of a transactional id. Returns whether it had one.

@@ -109,6 +109,7 @@ impl Resetter {
         let mut metadata = self.metadata.lock();
         let members = self.query.groups_on(brokers).into_values().flat_map(|group| group.members);
         self.lifecycle.reset.evictions.evict_all(brokers, self.initial_state.snapshot.as_ref().map(|(_, saved)| saved));
+        self.lifecycle.reset.share_consumers.record(brokers);
         self.delete_topics(&mut metadata)?;
         self.services.faults.reset();
         // A member that has only just joined is not in the group's overview yet, but its connection knows it.

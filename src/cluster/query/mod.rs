@@ -19,6 +19,7 @@ use self::wait::Waiter;
 use super::error::ControlError;
 use super::lifecycle::BrokerLifecycle;
 use crate::broker::Broker;
+use crate::broker::share_partitions::InFlightRecords;
 use crate::config::{ConfigEntry, TopicConfig};
 use crate::controller::{MetadataImage, MetadataStore, OFFSETS_TOPIC};
 use crate::coordinator::group::GroupOverview;
@@ -27,7 +28,7 @@ use crate::fault::HumanDuration;
 use crate::replica_manager::Partition;
 use crate::services::Services;
 use crate::task::block_in_place;
-use crate::wire::{BrokerId, Offset};
+use crate::wire::{BrokerId, Offset, TopicPartition};
 
 /// Answers read-only questions about the cluster.
 #[derive(Clone)]
@@ -65,6 +66,10 @@ impl ClusterQuery {
         self.lifecycle.broker(id).await.ok_or_else(down).map(Some)
     }
 
+    pub(super) async fn live_brokers(&self) -> Vec<Arc<Broker>> {
+        self.lifecycle.live_brokers().await
+    }
+
     /// Describes a group. Fails with `Unknown` if it does not exist, and with `Unavailable` if its coordinator is down.
     pub async fn group(&self, id: &str) -> Result<GroupOverview, ControlError> {
         let broker = self.coordinator(OFFSETS_TOPIC, id).await?;
@@ -89,6 +94,13 @@ impl ClusterQuery {
             });
         }
         found
+    }
+
+    /// Returns a share group's records that have been delivered and are not finished, for each partition that has any.
+    pub async fn records_in_flight(&self, group_id: &str) -> BTreeMap<TopicPartition, Vec<InFlightRecords>> {
+        let brokers = self.lifecycle.live_brokers().await;
+        let partitions = brokers.iter().flat_map(|broker| broker.share_partitions.records_in_flight(group_id));
+        partitions.filter(|(_, records)| !records.is_empty()).collect()
     }
 
     /// Like [`Self::leader_replica`], but fails with an error that says whether the partition is unknown or offline.

@@ -82,7 +82,7 @@ config_table! {
     long("remote.copy.lag.ms").at_least(-1).inherits(broker_keys::LOG_REMOTE_COPY_LAG_MS).since(V4_4),
     long("remote.copy.lag.bytes").at_least(-1).inherits(broker_keys::LOG_REMOTE_COPY_LAG_BYTES).since(V4_4),
     boolean("remote.log.delete.on.disable").default("false"),
-    boolean("errors.deadletterqueue.group.enable").default("false").since(V4_4),
+    boolean("errors.deadletterqueue.group.enable").default("false").since(V4_4) => ERRORS_DEADLETTERQUEUE_GROUP_ENABLE: bool,
     int("internal.segment.bytes").internal().since(V4_1) => INTERNAL_SEGMENT_BYTES: Option<i64>,
 }
 
@@ -100,9 +100,9 @@ config_table! {
     int("share.record.lock.duration.ms").at_least(1000).inherits(broker_keys::GROUP_SHARE_RECORD_LOCK_DURATION_MS).since(V4_1) => SHARE_RECORD_LOCK_DURATION_MS: i32,
     int("share.delivery.count.limit").at_least(2).inherits(broker_keys::GROUP_SHARE_DELIVERY_COUNT_LIMIT).since(V4_4) => SHARE_DELIVERY_COUNT_LIMIT: i32,
     int("share.partition.max.record.locks").at_least(100).inherits(broker_keys::GROUP_SHARE_PARTITION_MAX_RECORD_LOCKS).since(V4_4) => SHARE_PARTITION_MAX_RECORD_LOCKS: i32,
-    string("share.auto.offset.reset").default("latest").validator(Validator::OffsetReset).since(V4_1),
-    string("share.isolation.level").default("read_uncommitted").one_of(&["read_committed", "read_uncommitted"]).since(V4_1),
-    boolean("share.renew.acknowledge.enable").default("true").since(V4_4),
+    string("share.auto.offset.reset").default("latest").validator(Validator::OffsetReset).since(V4_1) => SHARE_AUTO_OFFSET_RESET: String,
+    string("share.isolation.level").default("read_uncommitted").one_of(&["read_committed", "read_uncommitted"]).since(V4_1) => SHARE_ISOLATION_LEVEL: String,
+    boolean("share.renew.acknowledge.enable").default("true").since(V4_4) => SHARE_RENEW_ACKNOWLEDGE_ENABLE: bool,
     int("share.assignment.interval.ms").at_least(0).inherits(broker_keys::GROUP_SHARE_ASSIGNMENT_INTERVAL_MS).since(V4_4) => SHARE_ASSIGNMENT_INTERVAL_MS: i32,
     boolean("share.assignor.offload.enable").inherits(broker_keys::GROUP_SHARE_ASSIGNOR_OFFLOAD_ENABLE).internal().since(V4_4),
     int("streams.session.timeout.ms").default("45000").at_least(1).inherits(broker_keys::GROUP_STREAMS_SESSION_TIMEOUT_MS).since(V4_1).in_4_4(&[NoDefault]) => STREAMS_SESSION_TIMEOUT_MS: i32,
@@ -117,7 +117,7 @@ config_table! {
     long("streams.acceptable.recovery.lag").at_least(0).inherits(broker_keys::GROUP_STREAMS_ACCEPTABLE_RECOVERY_LAG).internal().since(V4_4) => STREAMS_ACCEPTABLE_RECOVERY_LAG: i64,
     string("streams.assignor.name").since(V4_4) => STREAMS_ASSIGNOR_NAME: Option<String>,
     string("errors.deadletterqueue.topic.name").default("").since(V4_4) => ERRORS_DEADLETTERQUEUE_TOPIC_NAME: String,
-    boolean("errors.deadletterqueue.copy.record.enable").default("false").since(V4_4),
+    boolean("errors.deadletterqueue.copy.record.enable").default("false").since(V4_4) => ERRORS_DEADLETTERQUEUE_COPY_RECORD_ENABLE: bool,
 }
 
 #[rustfmt::skip]

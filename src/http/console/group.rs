@@ -12,7 +12,7 @@ use super::forms::{ApiCall, choice, constant, field, when};
 use super::layout::{Page, Section};
 use super::list_view::ListView;
 use super::text::{escape_name, sentence};
-use super::{ConsoleState, PageResult, findings, groups};
+use super::{ConsoleState, PageResult, findings, groups, in_flight};
 use crate::cluster::ReplicaStats;
 use crate::coordinator::group::{GroupOverview, MemberOverview};
 use crate::observe::findings::Rebalance;
@@ -48,7 +48,9 @@ pub(super) async fn page(
     let found = cluster.findings.list().await;
     let stats = cluster.query.replica_stats().await;
     let rebalances = cluster.findings.rebalances(&id);
-    let now_ms = cluster.services.host.now().wall_ms;
+    let records_in_flight = cluster.query.records_in_flight(&id).await;
+    let now = cluster.services.host.now();
+    let now_ms = now.wall_ms;
     let max_lag = group.committed_offsets.iter().filter_map(|(name, committed)| stats.lag(name, *committed)).max();
     let group_view = GroupView { group: &group, stats: &stats, max_lag: max_lag.unwrap_or_default() };
     let reset =
@@ -58,6 +60,7 @@ pub(super) async fn page(
         dl #figures .stats { (group_view.figures(rebalances.last(), now_ms)) }
         (findings::about(&found, now_ms, |finding| finding.group.as_ref() == Some(&id)))
         (group_view.assignment_card())
+        @if !records_in_flight.is_empty() { (in_flight::in_flight_card(&group, &records_in_flight, now.instant)) }
         #history .split {
             (group_view.offsets(&view))
             (card("rebalances", "Rebalances", html! {}, timeline(&rebalances, now_ms)))

@@ -14,6 +14,7 @@ mod format;
 mod forms;
 mod group;
 mod groups;
+mod in_flight;
 mod layout;
 mod list_view;
 mod overview;

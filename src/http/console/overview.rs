@@ -73,11 +73,12 @@ fn reads_offline_partition(stats: &ReplicaStats, group: &GroupOverview) -> bool 
     group.committed_offsets.keys().any(|name| stats.leader_log_of(name).is_none())
 }
 
-/// Returns the total bytes of Produce requests and of Fetch responses.
+/// Returns the total bytes of Produce requests and of Fetch and ShareFetch responses.
 fn bytes_transferred(cluster: &ClusterState) -> [u64; 2] {
     let totals = cluster.metrics.totals();
     let of = |api: ApiKey| totals.iter().find(|totals| totals.api_key == api as i16);
-    [of(ApiKey::Produce).map_or(0, |api| api.received_bytes), of(ApiKey::Fetch).map_or(0, |api| api.sent_bytes)]
+    let fetched = [ApiKey::Fetch, ApiKey::ShareFetch].into_iter().filter_map(of).map(|api| api.sent_bytes).sum();
+    [of(ApiKey::Produce).map_or(0, |api| api.received_bytes), fetched]
 }
 
 fn figures(stats: &ReplicaStats, brokers: usize) -> Markup {

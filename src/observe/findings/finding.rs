@@ -65,6 +65,8 @@ pub enum FindingKind {
     StaleRead,
     /// A client asks for something that the chosen release of Kafka lacks, and that another has.
     UnsupportedVersion,
+    /// A share group has given up on records after their last attempt, and no dead-letter topic has them.
+    DeliveryLimitReached,
 }
 
 /// How much a finding matters.
@@ -108,7 +110,7 @@ impl Finding {
 }
 
 impl FindingKind {
-    const ALL: [Self; 13] = [
+    const ALL: [Self; 14] = [
         Self::IdleConsumers,
         Self::UnevenAssignment,
         Self::HotPartition,
@@ -122,6 +124,7 @@ impl FindingKind {
         Self::UnreachableAddress,
         Self::StaleRead,
         Self::UnsupportedVersion,
+        Self::DeliveryLimitReached,
     ];
 
     /// Parses a kind's name on the command line, in any letter case. The error suggests the nearest name.
@@ -144,6 +147,7 @@ impl FindingKind {
             Self::UnfedTopic
             | Self::DuplicateRecords
             | Self::LostRecords
+            | Self::DeliveryLimitReached
             | Self::RebalanceStorm
             | Self::OpenTransaction
             | Self::RejectedRequests

@@ -18,7 +18,7 @@ use crate::wire::{ErrorCode, TopicPartition};
 impl EventListener for Findings {
     fn on_event(&self, event: &Event<'_>) {
         match *event {
-            Event::RequestReceived { .. } | Event::Throttled { .. } => {}
+            Event::RequestReceived { .. } | Event::Throttled { .. } | Event::ShareRecordsChanged { .. } => {}
             Event::RequestCompleted(request) => self.on_request_completed(request),
             Event::RequestUnsupported(request) => {
                 self.with_rules(|_, store| unsupported_version::report(store, request))
@@ -71,6 +71,15 @@ impl EventListener for Findings {
             Event::OtherOffsetListed { client_id, partition } => self.with_rules(|rules, _| {
                 rules.skipped_records.on_other_offset(client_id, &partition.topic, partition.partition);
             }),
+
+            Event::ShareRecordsExhausted(records) => {
+                self.with_rules(|rules, store| rules.delivery_limit.on_exhausted(store, records));
+            }
+            Event::ShareGroupStartedAtLatest { group_id, partition, skipped } => {
+                self.with_rules(|rules, store| {
+                    rules.skipped_records.on_share_start(store, group_id, partition, skipped)
+                });
+            }
 
             Event::StaleMetadataRead { client_id, api_key, change } => {
                 self.with_rules(|rules, store| rules.stale_read.on_stale_metadata(store, client_id, api_key, change));

@@ -14,6 +14,7 @@
 //!   and fetch requests rarely take it.
 
 mod assignment;
+mod delivery_limit_reached;
 mod duplicate_records;
 mod finding;
 mod hot_partition;
@@ -67,6 +68,7 @@ pub(crate) struct Findings {
 #[derive(Default)]
 struct Rules {
     assignment: assignment::AssignmentRules,
+    delivery_limit: delivery_limit_reached::DeliveryLimitRule,
     duplicate_records: duplicate_records::DuplicateRecordsRule,
     hot_partition: hot_partition::HotPartitionRule,
     open_transaction: open_transaction::OpenTransactionRule,

@@ -1,13 +1,15 @@
 //! `skipped-records`: a new group began at the end of a topic that already held records.
 //!
 //! The rule looks for three requests from one client: an OffsetFetch that finds no committed offset, a ListOffsets for
-//! the latest offset, and a Fetch from that offset. A tool that shows lag sends only the first two.
+//! the latest offset, and a Fetch from that offset. A tool that shows lag sends only the first two. For a share
+//! group the broker chooses the offset itself.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::lru_map::LruMap;
-use super::text::{pluralize, truncate_name};
+use super::text::{pluralize, shell_argument, truncate_name};
 use super::{Finding, FindingKind, FindingStore};
 use crate::wire::{Offset, TopicPartition};
 
@@ -21,6 +23,8 @@ type ConsumerKey = (TopicPartition, Box<str>);
 pub(super) struct SkippedRecordsRule {
     uncommitted: LruMap<ConsumerKey, (Arc<str>, Instant)>,
     at_the_end: LruMap<ConsumerKey, StartAtEnd>,
+    /// By topic and share group, how many records were skipped in each partition.
+    skipped_by_share_groups: LruMap<String, BTreeMap<i32, i64>>,
 }
 
 struct StartAtEnd {
@@ -87,6 +91,30 @@ impl SkippedRecordsRule {
         let finding = Finding::new(FindingKind::SkippedRecords, message, remedy);
         store
             .report(format!("{topic} {group}"), finding.with_topic(topic).with_group(&group).with_client_id(client_id));
+    }
+
+    pub fn on_share_start(&mut self, store: &mut FindingStore, group: &str, name: &TopicPartition, skipped: i64) {
+        if skipped <= 0 {
+            return;
+        }
+        let (group, topic) = (truncate_name(group), &*name.topic);
+        let subject = format!("{topic} {group}");
+        let partitions = self.skipped_by_share_groups.get_or_insert_mut(subject.clone(), BTreeMap::new);
+        partitions.insert(name.partition, skipped);
+        let message = format!(
+            "The share group {group:?} began at the end of {topic:?}, so it will never get the {} there.",
+            pluralize(partitions.values().sum::<i64>(), "earlier record")
+        );
+        let remedy = format!(
+            "A share consumer cannot set auto.offset.reset, and the default is latest. Before it starts, run kafka-configs \
+             --alter --group {} --add-config share.auto.offset.reset=earliest; or write only once it has fetched. A group \
+             that has acknowledged records since needs a new group.id, or its offsets reset.",
+            shell_argument(group, "GROUP")
+        );
+        store.report(
+            subject,
+            Finding::new(FindingKind::SkippedRecords, message, remedy).with_topic(topic).with_group(group),
+        );
     }
 
     pub fn wants_fetches(&self) -> bool {

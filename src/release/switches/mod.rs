@@ -7,6 +7,7 @@ pub(crate) mod partitions;
 pub(crate) mod records;
 pub(crate) mod security;
 pub(crate) mod settings;
+pub(crate) mod share_fetch;
 pub(crate) mod share_groups;
 pub(crate) mod transactions;
 

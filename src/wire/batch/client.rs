@@ -1,4 +1,4 @@
-//! Building a producer's batch, which only clients need.
+//! Building a producer's batch, as a client or the writer of dead letters does.
 
 use super::record::put_header;
 use super::{BatchBuilder, BatchHeader, Record};

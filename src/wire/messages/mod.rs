@@ -32,6 +32,7 @@ pub(crate) mod offset_commit;
 mod offset_fetch;
 mod offset_for_leader_epoch;
 mod produce;
+pub(crate) mod share_fetch;
 #[cfg(test)]
 mod tests;
 pub(crate) mod txn_offset_commit;
@@ -48,6 +49,9 @@ pub(crate) use self::list_offsets::{ListOffsetsRequest, ListOffsetsResponse};
 pub(crate) use self::log_dirs::DescribeLogDirsResponse;
 pub(crate) use self::names::{CONTROLLER_ID_NOT_REGISTERED, api_keys, api_name, error_name};
 pub(crate) use self::offset_commit::OffsetCommitRequest;
+pub(crate) use self::share_fetch::{
+    ShareAcknowledgeRequest, ShareAcknowledgeResponse, ShareFetchRequest, ShareFetchResponse,
+};
 pub(crate) use self::txn_offset_commit::{TxnOffsetCommitRequest, TxnOffsetCommitResponse};
 pub(crate) use self::unregister_controller::{UnregisterControllerRequest, UnregisterControllerResponse};
 pub(crate) use self::write_txn_markers::WriteTxnMarkersRequest;

@@ -54,6 +54,11 @@ fn a_declared_message_has_the_crates_bytes_and_header_where_the_crate_has_the_ve
 
     let markers = vec![write_txn_markers::WritableTxnMarker { topics: vec![Default::default()], ..Default::default() }];
     agrees::<in_crate::WriteTxnMarkersRequest, _>(&WriteTxnMarkersRequest { markers });
+    let acknowledgement_batches = vec![share_fetch::AcknowledgementBatch::default()];
+    let partitions = vec![share_fetch::AcknowledgePartition { acknowledgement_batches, ..Default::default() }];
+    let topics = vec![share_fetch::AcknowledgeTopic { partitions, ..Default::default() }];
+    agrees::<in_crate::ShareFetchRequest, _>(&ShareFetchRequest { topics: topics.clone(), ..Default::default() });
+    agrees::<in_crate::ShareAcknowledgeRequest, _>(&ShareAcknowledgeRequest { topics, ..Default::default() });
     let results = vec![Default::default()];
     agrees::<in_crate::DeleteGroupsResponse, _>(&DeleteGroupsResponse { results, ..Default::default() });
     let topics = vec![log_dirs::DescribeLogDirsTopic { partitions: vec![Default::default()], ..Default::default() }];

@@ -9,6 +9,7 @@ use crate::release::KafkaVersion;
 fn unordered(api: &str, release: KafkaVersion) -> &'static [&'static str] {
     match api {
         "Produce" => &["responses", "partition_responses"],
+        "ShareFetch" | "ShareAcknowledge" => &["responses", "partitions", "node_endpoints"],
         "ListOffsets" | "DeleteRecords" | "DescribeLogDirs" => &["topics", "partitions"],
         "Metadata" => &["brokers", "topics", "partitions", "isr_nodes"],
         "DescribeTopicPartitions" => &["isr_nodes", "eligible_leader_replicas"],

@@ -1,0 +1,17 @@
+//! Differences in how a partition's leader delivers records to share groups.
+
+use super::Switch;
+use crate::release::KafkaVersion::{V4_1, V4_4};
+
+/// From half of the delivery count limit on, each attempt delivers fewer records of a batch, and the last delivers one.
+pub(crate) const REDELIVERY_IS_THROTTLED: Switch = Switch(&[V4_4]);
+/// A fetch acquires only as many records as the limit on record locks has room for, rounded up to a batch's end.
+pub(crate) const FETCHES_FIT_THE_RECORD_LOCKS: Switch = Switch(&[V4_4]);
+/// Once the records of a batch have had different fates, a response lists each of them by itself.
+pub(crate) const ACQUIRED_OFFSETS_ARE_LISTED_SINGLY: Switch = Switch(&[V4_1]);
+/// The error for an offset that is not acquired speaks of its batch.
+pub(crate) const UNACQUIRED_OFFSET_IS_CALLED_A_BATCH: Switch = Switch(&[V4_1]);
+/// A share fetch for no records is answered at once, without its partitions.
+pub(crate) const FETCHES_FOR_NO_RECORDS_ARE_SKIPPED: Switch = Switch(&[V4_4]);
+/// A member id must be a UUID in base64. Later releases take any text of up to 36 characters.
+pub(crate) const MEMBER_IDS_ARE_UUIDS: Switch = Switch(&[V4_1]);
