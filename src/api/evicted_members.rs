@@ -30,6 +30,28 @@ pub(super) fn check_member(context: &RequestContext<'_>, group_id: &str, member_
     Err(KafkaError::new(ErrorCode::UnknownMemberId, "The cluster was reset."))
 }
 
+/// Treats the heartbeat of a KIP-848 group as a leave, a join or a sign of life, according to its member epoch.
+pub(super) fn on_heartbeat(
+    context: &RequestContext<'_>,
+    group_id: &str,
+    member_id: &str,
+    epoch: i32,
+) -> Result<(), KafkaError> {
+    match epoch {
+        ..0 => on_leave(context, group_id, member_id),
+        0 => _ = on_join(context, group_id, member_id),
+        1.. => check_member(context, group_id, member_id)?,
+    }
+    Ok(())
+}
+
+/// Replaces the error for a group that a reset has deleted. Clients treat GROUP_ID_NOT_FOUND as fatal, but rejoin on
+/// UNKNOWN_MEMBER_ID.
+pub(super) fn after_reset(context: &RequestContext<'_>, member_id: &str, error: KafkaError) -> KafkaError {
+    let was_reset = error.code == ErrorCode::GroupIdNotFound && context.broker.reset.lost_members.contains(member_id);
+    if was_reset { KafkaError::new(ErrorCode::UnknownMemberId, "The cluster was reset.") } else { error }
+}
+
 /// Records a request to join. Returns true if it is from an evicted member and this broker is the group's coordinator.
 pub(super) fn on_join(context: &RequestContext<'_>, group_id: &str, member_id: &str) -> bool {
     let evictions = &context.broker.reset.evictions;

@@ -30,6 +30,10 @@ const APIS: &[ApiEntry] = &[
     ApiEntry::of::<messages::OffsetDeleteRequest>(),
     ApiEntry::of::<messages::ConsumerGroupHeartbeatRequest>(),
     ApiEntry::of::<messages::ConsumerGroupDescribeRequest>(),
+    // Streams groups
+    ApiEntry::of::<messages::StreamsGroupHeartbeatRequest>(),
+    ApiEntry::of::<messages::StreamsGroupDescribeRequest>(),
+    ApiEntry::of::<messages::StreamsGroupTopologyDescriptionUpdateRequest>(),
     // The cluster
     ApiEntry::of::<messages::ApiVersionsRequest>(),
     ApiEntry::of::<messages::FindCoordinatorRequest>(),

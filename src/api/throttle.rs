@@ -99,17 +99,20 @@ impl RequestContext<'_> {
         if enforcement == Enforcement::Strict { Err(ErrorCode::ThrottlingQuotaExceeded) } else { Ok(()) }
     }
 
-    /// Counts a topic that is about to be auto-created, and returns false if the client is over its
-    /// `controller_mutation_rate`. Kafka creates it in a request of its own, so the client is not told to wait.
+    /// Counts a topic that is about to be auto-created, and returns false if the client is over its quota.
     pub fn may_auto_create(&self, topic: &str) -> bool {
-        let (image, client) = (self.broker.metadata.controller_image(), self.session.quota_client(self.client_id));
+        let image = self.broker.metadata.controller_image();
         // Under `--strict` a client may ask again before the topic has reached the broker.
-        if image.topic(topic).is_some() {
-            return true;
-        }
-        let partitions = image.broker_defaults.get(broker_keys::NUM_PARTITIONS);
+        image.topic(topic).is_some()
+            || self.may_create_partitions(&image, image.broker_defaults.get(broker_keys::NUM_PARTITIONS))
+    }
+
+    /// Counts partitions that the broker creates for the client, and returns false if the client is over its
+    /// `controller_mutation_rate`. Kafka creates them in a request of its own, so the client is not told to wait.
+    pub fn may_create_partitions(&self, image: &MetadataImage, partitions: usize) -> bool {
+        let (client, now) = (self.session.quota_client(self.client_id), self.broker.host.now().instant);
         let quota = &self.broker.services.controller_mutation_quota;
-        quota.record(&image, client, partitions, Enforcement::Strict, self.broker.host.now().instant).is_none()
+        quota.record(image, client, partitions, Enforcement::Strict, now).is_none()
     }
 
     fn record(&self, quota: &ClientQuotaManager, amount: f64) {

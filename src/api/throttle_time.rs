@@ -42,6 +42,7 @@ with_throttle_time! {
     ListTransactionsResponse, MetadataResponse, OffsetCommitResponse, OffsetDeleteResponse, OffsetFetchResponse,
     OffsetForLeaderEpochResponse, ProduceResponse, SyncGroupResponse, TxnOffsetCommitResponse,
     UnregisterBrokerResponse, UnregisterControllerResponse, UpdateFeaturesResponse,
+    StreamsGroupDescribeResponse, StreamsGroupHeartbeatResponse, StreamsGroupTopologyDescriptionUpdateResponse,
 }
 
 with_throttle_time! { ShareAcknowledgeResponse, ShareFetchResponse, }

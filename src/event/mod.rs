@@ -137,6 +137,12 @@ pub(crate) enum Event<'a> {
     TopicAutoCreated {
         topic: &'a str,
     },
+    /// The internal topics of a Streams group could not be created for one of its members.
+    InternalTopicsNotCreated {
+        group_id: &'a str,
+        client_id: &'a str,
+        reason: &'a str,
+    },
     /// A metadata change has created, changed or deleted topics. A `TopicDeleted` follows for each deletion.
     TopicsChanged,
     TopicDeleted {

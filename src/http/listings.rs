@@ -43,8 +43,10 @@ pub(super) struct Group {
     pub id: String,
     /// Kafka's word for it, such as `Stable`.
     state: &'static str,
-    /// `classic` or `consumer`.
+    /// `classic`, `consumer` or `streams`.
     protocol: &'static str,
+    /// Why a Streams group is `NotReady`. Null for any other group.
+    not_ready_reason: Option<String>,
     members: Vec<Member>,
     /// Each partition that the group reads.
     pub offsets: Vec<Position>,
@@ -56,6 +58,17 @@ struct Member {
     client_id: String,
     /// Its partitions, by topic.
     assignment: BTreeMap<String, Vec<i32>>,
+    /// Null unless the group is a Streams group.
+    tasks: Option<Tasks>,
+}
+
+/// A member's tasks, each named by its subtopology and partition, such as `0_2`.
+#[derive(Serialize, JsonSchema)]
+struct Tasks {
+    /// The instance of the application that the member is a thread of.
+    process_id: String,
+    active: Vec<String>,
+    standby: Vec<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -137,12 +150,18 @@ fn describe_group(stats: &ReplicaStats, id: &str, group: GroupOverview) -> Group
             .partitions
             .iter()
             .for_each(|owned| assignment.entry(owned.topic.to_string()).or_default().push(owned.partition));
-        Member { id: member.id.to_string(), client_id: member.client_id.to_string(), assignment }
+        let tasks = member.tasks.map(|tasks| Tasks {
+            process_id: tasks.process_id.to_string(),
+            active: tasks.active.iter().map(ToString::to_string).collect(),
+            standby: tasks.standby.iter().map(ToString::to_string).collect(),
+        });
+        Member { id: member.id.to_string(), client_id: member.client_id.to_string(), assignment, tasks }
     });
     Group {
         id: id.to_owned(),
         state: group.state.name(),
         protocol: group.group_type.name(),
+        not_ready_reason: group.not_ready_reason,
         members: members.collect(),
         offsets,
     }

@@ -46,24 +46,14 @@ impl Handler for ConsumerGroupHeartbeatRequest {
         let group_id = self.group_id.as_str();
         let heartbeat = heartbeat_params(self, context);
         heartbeat.validate(group_id, context.version >= 1, &context.broker.group_coordinator_config)?;
-        match self.member_epoch {
-            ..0 => evicted_members::on_leave(context, group_id, &self.member_id),
-            0 => _ = evicted_members::on_join(context, group_id, &self.member_id),
-            1.. => evicted_members::check_member(context, group_id, &self.member_id)?,
-        }
+        evicted_members::on_heartbeat(context, group_id, &self.member_id, self.member_epoch)?;
         let result = run_with_linger(context.broker, group_id, |shard, operation| {
             shard
                 .consumer_group_heartbeat(operation, group_id, heartbeat)
                 .inspect(|_| track_new_members(context, operation))
         })
         .await?;
-        let result = result.map_err(|error| match error.code {
-            // A reset deleted the group. Clients treat GROUP_ID_NOT_FOUND as fatal, but rejoin on UNKNOWN_MEMBER_ID.
-            ErrorCode::GroupIdNotFound if context.broker.reset.lost_members.contains(&self.member_id) => {
-                KafkaError::new(ErrorCode::UnknownMemberId, "The cluster was reset.")
-            }
-            _ => error,
-        })?;
+        let result = result.map_err(|error| evicted_members::after_reset(context, &self.member_id, error))?;
         evicted_members::on_assignment(context, group_id);
         Ok(ConsumerGroupHeartbeatResponse::default()
             .with_member_id(Some(text(&result.member_id)))

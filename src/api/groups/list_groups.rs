@@ -34,7 +34,7 @@ impl Handler for ListGroupsRequest {
 
         let groups = context.broker.group_coordinator.read_all(|view| view.list_groups()).await?.into_iter().flatten();
         let matching = groups.filter(|group| {
-            matches_filter(&states, group.state.name()) && matches_filter(&types, group.group_type.name())
+            matches_filter(&states, group.state.filter_name()) && matches_filter(&types, group.group_type.name())
         });
         let visible = matching.filter(|group| sees_all || may_describe(Resource::Group(&group.group_id)));
         Ok(ListGroupsResponse::default().with_groups(visible.map(to_listed_group).collect()))

@@ -16,6 +16,7 @@ fn stable(members: usize, owner: Option<usize>) -> GroupOverview {
         id: id.to_string().into(),
         client_id: "app".into(),
         partitions: if owner == Some(id) { vec![partition.clone()] } else { vec![] },
+        tasks: None,
     };
     GroupOverview {
         state: GroupState::Stable,
@@ -23,6 +24,7 @@ fn stable(members: usize, owner: Option<usize>) -> GroupOverview {
         members: (0..members).map(member).collect(),
         is_rebalance_complete: true,
         committed_offsets: [(partition.clone(), None)].into(),
+        not_ready_reason: None,
     }
 }
 

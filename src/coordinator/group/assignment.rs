@@ -15,6 +15,13 @@ impl<K: 'static> Assignment<K> {
     pub const EMPTY: &'static Self = &Self(BTreeSet::new());
 }
 
+impl<K: Ord> Assignment<K> {
+    /// Whether a member that reported owning `owned` may still own any of these. One that reported nothing may.
+    pub fn may_be_among(&self, owned: Option<&Self>) -> bool {
+        owned.is_none_or(|owned| !owned.is_disjoint(self))
+    }
+}
+
 impl Assignment {
     pub const fn new() -> Self {
         Self(BTreeSet::new())

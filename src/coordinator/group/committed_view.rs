@@ -4,8 +4,8 @@
 //! group's rebalance is not written to the log, so its state and members come from the latest in-memory state.
 
 use super::classic::ClassicGroup;
-
-use super::{ClassicGroupDescription, GroupCoordinatorShard, GroupListing, GroupState};
+use super::streams::StreamsGroupDescription;
+use super::{ClassicGroupDescription, GroupCoordinatorShard, GroupListing, GroupState, GroupType};
 use crate::coordinator::shard::ReadView;
 use crate::wire::KafkaError;
 
@@ -20,6 +20,13 @@ impl ReadView<'_, GroupCoordinatorShard> {
             group.members.iter_mut().for_each(|member| member.assignment.clear());
         }
         Ok(group)
+    }
+
+    /// Handles StreamsGroupDescribe for one group.
+    pub fn describe_streams_group(&self, group_id: &str) -> Result<StreamsGroupDescription, KafkaError> {
+        let membership = self.committed.membership(group_id);
+        let group = membership.as_streams().ok_or_else(|| membership.group_not_found(GroupType::Streams, group_id))?;
+        Ok(group.describe(self.latest.membership(group_id).as_streams().unwrap_or(group)))
     }
 
     /// Handles ListGroups for this shard.

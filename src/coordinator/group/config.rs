@@ -1,6 +1,7 @@
 //! The broker configs of the group coordinator, like Kafka's `GroupCoordinatorConfig`.
 
 use super::assignor::Assignor;
+use super::streams::StreamsGroupConfig;
 use crate::config::{BrokerConfig, broker_keys};
 use crate::release::KafkaVersion;
 use crate::release::switches::groups::OLD_COORDINATOR_IS_THE_DEFAULT;
@@ -22,6 +23,8 @@ pub(crate) struct GroupCoordinatorConfig {
     pub group_consumer_assignors: Vec<Assignor>,
     pub group_consumer_migration_policy: MigrationPolicy,
     pub group_consumer_regex_refresh_interval_ms: i64,
+    /// The configs `group.streams.*`.
+    pub streams: StreamsGroupConfig,
     pub offset_metadata_max_bytes: usize,
     pub offsets_retention_minutes: i64,
     pub offsets_retention_check_interval_ms: i64,
@@ -63,6 +66,7 @@ impl GroupCoordinatorConfig {
                 downgrade: matches!(&*policy, "downgrade" | "bidirectional"),
             },
             group_consumer_regex_refresh_interval_ms: config.get(broker_keys::GROUP_CONSUMER_REGEX_REFRESH_INTERVAL_MS),
+            streams: StreamsGroupConfig::from_config(config),
             offset_metadata_max_bytes: config.get(broker_keys::OFFSET_METADATA_MAX_BYTES).unwrap_or(0),
             offsets_retention_minutes: config.get(broker_keys::OFFSETS_RETENTION_MINUTES),
             offsets_retention_check_interval_ms: config.get(broker_keys::OFFSETS_RETENTION_CHECK_INTERVAL_MS),

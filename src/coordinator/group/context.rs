@@ -39,6 +39,10 @@ impl GroupContext<'_, '_> {
         self.timers.set((self.group_id.clone(), timer), self.operation.now.instant + millis(timeout_ms));
     }
 
+    pub fn is_timer_scheduled(&self, timer: GroupTimer) -> bool {
+        self.timers.is_set(&(self.group_id.clone(), timer))
+    }
+
     pub fn cancel_timer(&mut self, timer: GroupTimer) {
         self.timers.cancel((self.group_id.clone(), timer));
     }
@@ -53,7 +57,7 @@ impl GroupContext<'_, '_> {
     }
 
     pub fn is_member_timeout_scheduled(&self, member_id: &Arc<str>, timeout: MemberTimeout) -> bool {
-        self.timers.is_set(&(self.group_id.clone(), GroupTimer::Member(member_id.clone(), timeout)))
+        self.is_timer_scheduled(GroupTimer::Member(member_id.clone(), timeout))
     }
 
     pub fn cancel_member_timeout(&mut self, member_id: &Arc<str>, timeout: MemberTimeout) {

@@ -4,6 +4,7 @@ use std::fmt::{self, Display, Formatter};
 use std::sync::Arc;
 
 use super::ClientInfo;
+use super::streams::Status;
 
 /// Something that happened to one group. `Display` escapes the names that clients chose, so it is safe to log.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,6 +32,9 @@ pub(crate) enum GroupEventKind {
     /// A classic group became a consumer group.
     Upgraded,
     Downgraded,
+    /// A Streams group's topology does not fit the topics, for a reason that may be new.
+    TopologyNotReady(Status),
+    TopologyReady,
     OffsetsExpired {
         count: usize,
     },
@@ -59,7 +63,11 @@ pub(crate) enum RebalanceReason {
     MemberRejoined(Arc<str>),
     SubscriptionChanged(Arc<str>),
     MemberRemoved(Arc<str>, LeaveReason),
+    /// A member of a Streams group changed what it reports about itself, such as its process or its tags.
+    MemberChanged(Arc<str>),
     TopicsChanged,
+    /// The configs that a Streams group's assignment follows have changed.
+    ConfigsChanged,
     /// The group was loaded with more members than `group.max.size`.
     OverCapacity,
     /// The group was downgraded to a classic group before every member had its target assignment.
@@ -89,6 +97,10 @@ impl Display for GroupEventKind {
             },
             Self::Upgraded => formatter.write_str("changed from the classic to the consumer protocol"),
             Self::Downgraded => formatter.write_str("changed from the consumer to the classic protocol"),
+            Self::TopologyNotReady(status) => {
+                write!(formatter, "its topology is not ready: {}", status.detail.escape_debug())
+            }
+            Self::TopologyReady => formatter.write_str("its topology is ready"),
             Self::OffsetsExpired { count } => write!(formatter, "{count} of its committed offsets expired"),
             Self::Expired => formatter.write_str("removed, having neither members nor offsets"),
             Self::Deleted => formatter.write_str("deleted"),
@@ -120,6 +132,8 @@ impl Display for RebalanceReason {
             Self::SubscriptionChanged(member_id) => write!(formatter, "member {member_id:?} changed its subscription"),
             Self::MemberRemoved(member_id, reason) => write!(formatter, "member {member_id:?} {reason}"),
             Self::TopicsChanged => formatter.write_str("its topics changed"),
+            Self::MemberChanged(member_id) => write!(formatter, "member {member_id:?} changed its settings"),
+            Self::ConfigsChanged => formatter.write_str("its configs changed"),
             Self::Chaos => formatter.write_str("--chaos says so"),
             Self::Downgraded => formatter.write_str("it changed to the classic protocol"),
             Self::OverCapacity => formatter.write_str("it has more members than group.max.size"),

@@ -1,12 +1,14 @@
 //! The requests about groups and their members, like Kafka's `GroupMetadataManager`.
 //!
-//! Each request is checked against the cluster's limits here, and then passed to the `classic` or the `consumer`
-//! module according to the group's type. This file also decides when a request creates a group or changes its type.
+//! Each request is checked against the cluster's limits here, and then passed to the module of the
+//! group's type. This file also decides when a request creates a group or changes its type.
 
 use std::sync::Arc;
 
 use super::classic::ClassicGroup;
 use super::membership::Membership;
+use super::memory_limit::group_is_full;
+use super::streams::{StreamsGroup, StreamsHeartbeatParams, StreamsHeartbeatResult};
 use super::{
     ClassicGroupDescription, ClassicGroupReply, ConsumerGroupDescription, ConsumerHeartbeatParams,
     ConsumerHeartbeatResult, GroupContext, GroupCoordinatorShard, GroupEventKind, GroupState, GroupType,
@@ -63,7 +65,7 @@ impl GroupCoordinatorShard {
         let has_assignments = !sync.assignments.is_empty();
         self.with_group(context, group_id, |group, context| {
             let accepted = match &mut group.membership {
-                Membership::Absent => Err(ErrorCode::UnknownMemberId),
+                Membership::Absent | Membership::Streams(_) => Err(ErrorCode::UnknownMemberId),
                 Membership::Classic(group) => group.sync(context, sync, reply_id),
                 Membership::Consumer(group) => group.classic_sync(context, sync, reply_id),
             };
@@ -84,7 +86,7 @@ impl GroupCoordinatorShard {
         generation: i32,
     ) -> Result<(), ErrorCode> {
         self.with_group(context, group_id, |group, context| match &mut group.membership {
-            Membership::Absent => Err(ErrorCode::UnknownMemberId),
+            Membership::Absent | Membership::Streams(_) => Err(ErrorCode::UnknownMemberId),
             Membership::Classic(group) => group.heartbeat(context, member, generation),
             Membership::Consumer(group) => group.classic_heartbeat(context, member, generation),
         })
@@ -98,7 +100,7 @@ impl GroupCoordinatorShard {
         members: &[MemberIdentity<'_>],
     ) -> Vec<Result<(), ErrorCode>> {
         self.with_group(context, group_id, |group, context| match &mut group.membership {
-            Membership::Absent => vec![Err(ErrorCode::UnknownMemberId); members.len()],
+            Membership::Absent | Membership::Streams(_) => vec![Err(ErrorCode::UnknownMemberId); members.len()],
             Membership::Classic(group) => group.leave(context, members),
             Membership::Consumer(consumer) => {
                 let found: Vec<_> = members.iter().map(|member| consumer.find_leaving_member(*member)).collect();
@@ -129,6 +131,58 @@ impl GroupCoordinatorShard {
             }
             result
         })
+        .inspect(|_| self.hidden_groups.delete(context, group_id))
+    }
+
+    /// Handles a StreamsGroupHeartbeat that has passed [`StreamsHeartbeatParams::validate`]. A joining member creates the
+    /// group if it does not exist, or is an empty classic group.
+    pub fn streams_group_heartbeat(
+        &mut self,
+        context: &mut OperationContext<'_>,
+        group_id: &str,
+        heartbeat: &StreamsHeartbeatParams<'_>,
+    ) -> Result<StreamsHeartbeatResult, KafkaError> {
+        if heartbeat.is_leaving() {
+            return self.with_group(context, group_id, |group, context| match &mut group.membership {
+                Membership::Streams(group) => group.leave(context, heartbeat),
+                other => Err(other.group_not_found(GroupType::Streams, group_id)),
+            });
+        }
+        let mut created = StreamsGroup::default();
+        let group = match self.groups.get_mut(group_id).map(|group| &mut group.membership) {
+            Some(Membership::Streams(group)) => group,
+            Some(Membership::Classic(group)) if group.is_empty() && heartbeat.is_joining() => &mut created,
+            None | Some(Membership::Absent) if heartbeat.is_joining() => &mut created,
+            None | Some(Membership::Absent) => {
+                return Err(KafkaError::new(
+                    ErrorCode::GroupIdNotFound,
+                    format!("Streams group {group_id} not found."),
+                ));
+            }
+            Some(other) => return Err(other.group_not_found(GroupType::Streams, group_id)),
+        };
+        let validated = group.validate_heartbeat(group_id, heartbeat, &self.config, context.metadata)?;
+        self.check_count_limits(group_id, validated.adds_member.into(), 0)?;
+        self.check_memory_growth(group_id, validated.growth).map_err(group_is_full)?;
+        Ok(self.with_group(context, group_id, |group, context| {
+            let result = if let Membership::Streams(group) = &mut group.membership {
+                group.heartbeat(context, heartbeat, validated)
+            } else {
+                let is_new_id = group.membership.is_absent();
+                group.membership.delete(context);
+                let mut result = created.heartbeat(context, heartbeat, validated);
+                group.membership = Membership::Streams(created);
+                if is_new_id {
+                    result.endpoint_information_epoch = 0;
+                }
+                result
+            };
+            let reports_offsets = heartbeat.task_offsets.is_some() || heartbeat.task_end_offsets.is_some();
+            if reports_offsets || !context.operation.result.records.is_empty() {
+                group.update_membership_bytes();
+            }
+            result
+        }))
     }
 
     /// Describes a group for DescribeGroups, from this shard's state alone. See also `committed_view`.
@@ -157,6 +211,7 @@ impl GroupCoordinatorShard {
                 Membership::Absent => return None,
                 Membership::Classic(group) => (group.protocol_type(), group.state()),
                 Membership::Consumer(group) => (embedded_protocol::PROTOCOL_TYPE.into(), group.state()),
+                Membership::Streams(group) => (GroupType::Streams.name().into(), group.state()),
             };
             Some(GroupListing {
                 group_id: group_id.clone(),
@@ -192,7 +247,7 @@ impl GroupCoordinatorShard {
 }
 
 impl Membership {
-    /// A new member creates a classic group if the group does not exist, or is an empty consumer group.
+    /// A new member creates a classic group if the group does not exist, or is an empty consumer or Streams group.
     fn classic_group_join(
         &mut self,
         context: &mut GroupContext<'_, '_>,
@@ -206,7 +261,8 @@ impl Membership {
                 context.operation.reply(reply_id, ClassicGroupReply::Join(Ok(result)));
                 Ok(())
             }
-            Self::Absent | Self::Consumer(_) => {
+            Self::Streams(group) if !group.is_empty() => Err(ErrorCode::InconsistentGroupProtocol.into()),
+            Self::Absent | Self::Consumer(_) | Self::Streams(_) => {
                 if !join.member.member_id.is_empty() {
                     return Err(JoinGroupError::of(&join, ErrorCode::UnknownMemberId));
                 }
@@ -242,12 +298,14 @@ impl Membership {
                 ErrorCode::GroupIdNotFound,
                 format!("Consumer group {} not found.", context.group_id),
             )),
-            Self::Absent | Self::Classic(_) => Err(self.group_not_found(GroupType::Consumer, context.group_id)),
+            Self::Absent | Self::Classic(_) | Self::Streams(_) => {
+                Err(self.group_not_found(GroupType::Consumer, context.group_id))
+            }
         }
     }
 
     /// Returns the error for a request that needs a group of type `expected`, when this one is absent or of another type.
-    fn group_not_found(&self, expected: GroupType, group_id: &str) -> KafkaError {
+    pub(super) fn group_not_found(&self, expected: GroupType, group_id: &str) -> KafkaError {
         let message = if self.is_absent() {
             format!("Group {group_id} not found.")
         } else {

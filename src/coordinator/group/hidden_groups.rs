@@ -1,4 +1,4 @@
-//! The consumer groups (KIP-848) in a log that is opened with the old coordinator, which has no such groups.
+//! The groups in a log that is opened with a release, or the old coordinator, that has no groups of their type.
 //!
 //! Their records stay as they are, for a release that can show them. Their offsets belong to a simple group meanwhile.
 
@@ -6,16 +6,17 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::OperationContext;
-use super::consumer::{self, ConsumerGroup, ConsumerGroupRecord};
+use super::consumer::{self, ConsumerGroup};
 use super::membership::Membership;
+use super::streams::{self, StreamsGroup};
 
 #[derive(Default)]
 pub(super) struct HiddenGroups(BTreeMap<Arc<str>, Membership>);
 
 impl HiddenGroups {
-    pub fn apply(&mut self, group_id: &Arc<str>, record: ConsumerGroupRecord) {
+    pub fn apply(&mut self, group_id: &Arc<str>, apply_record: impl FnOnce(&mut Membership)) {
         let membership = self.0.entry(group_id.clone()).or_default();
-        membership.apply_consumer(record);
+        apply_record(membership);
         if membership.is_absent() {
             self.0.remove(group_id);
         }
@@ -26,6 +27,9 @@ impl HiddenGroups {
         let hidden = self.0.remove(group_id);
         for tombstone in hidden.iter().filter_map(Membership::as_consumer).flat_map(ConsumerGroup::tombstones) {
             context.append(consumer::records::encode(group_id, &tombstone));
+        }
+        for tombstone in hidden.iter().filter_map(Membership::as_streams).flat_map(StreamsGroup::tombstones) {
+            context.append(streams::records::encode(group_id, &tombstone));
         }
     }
 }

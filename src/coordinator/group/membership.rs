@@ -4,6 +4,7 @@
 
 use super::classic::{self, ClassicGroup, GroupMetadataValue};
 use super::consumer::{self, ConsumerGroup, ConsumerGroupRecord};
+use super::streams::{self, StreamsGroup, StreamsGroupRecord};
 use super::{GroupContext, GroupType};
 
 /// The part of a group that depends on its type. Kafka's `Group` interface.
@@ -14,6 +15,7 @@ pub(super) enum Membership {
     Absent,
     Classic(ClassicGroup),
     Consumer(ConsumerGroup),
+    Streams(StreamsGroup),
 }
 
 impl Membership {
@@ -23,6 +25,7 @@ impl Membership {
             Self::Absent => None,
             Self::Classic(_) => Some(GroupType::Classic),
             Self::Consumer(_) => Some(GroupType::Consumer),
+            Self::Streams(_) => Some(GroupType::Streams),
         }
     }
 
@@ -36,28 +39,33 @@ impl Membership {
             Self::Absent => true,
             Self::Classic(group) => group.is_empty(),
             Self::Consumer(group) => group.is_empty(),
+            Self::Streams(group) => group.is_empty(),
         }
     }
 
     pub fn as_classic(&self) -> Option<&ClassicGroup> {
         match self {
             Self::Classic(group) => Some(group),
-            Self::Absent | Self::Consumer(_) => None,
+            Self::Absent | Self::Consumer(_) | Self::Streams(_) => None,
         }
     }
 
     pub fn as_consumer(&self) -> Option<&ConsumerGroup> {
         match self {
             Self::Consumer(group) => Some(group),
-            Self::Absent | Self::Classic(_) => None,
+            Self::Absent | Self::Classic(_) | Self::Streams(_) => None,
         }
     }
 
     pub fn as_consumer_mut(&mut self) -> Option<&mut ConsumerGroup> {
         match self {
             Self::Consumer(group) => Some(group),
-            Self::Absent | Self::Classic(_) => None,
+            Self::Absent | Self::Classic(_) | Self::Streams(_) => None,
         }
+    }
+
+    pub fn as_streams(&self) -> Option<&StreamsGroup> {
+        if let Self::Streams(group) = self { Some(group) } else { None }
     }
 
     /// Creates the group for an offset commit, if it does not exist. Kafka calls the result a simple group: a classic
@@ -73,8 +81,10 @@ impl Membership {
         match (&mut *self, value) {
             (Self::Classic(group), Some(value)) => group.apply(value),
             (Self::Classic(_), None) => *self = Self::Absent,
-            (Self::Absent | Self::Consumer(_), Some(value)) => *self = Self::Classic(ClassicGroup::from(value)),
-            (Self::Absent | Self::Consumer(_), None) => {}
+            (Self::Absent | Self::Consumer(_) | Self::Streams(_), Some(value)) => {
+                *self = Self::Classic(ClassicGroup::from(value))
+            }
+            (Self::Absent | Self::Consumer(_) | Self::Streams(_), None) => {}
         }
     }
 
@@ -84,10 +94,23 @@ impl Membership {
         match self {
             Self::Consumer(_) if record == ConsumerGroupRecord::GroupEpoch(None) => *self = Self::Absent,
             Self::Consumer(group) => group.apply(record),
-            Self::Absent | Self::Classic(_) => {
+            Self::Absent | Self::Classic(_) | Self::Streams(_) => {
                 if !record.is_tombstone() {
                     *self = Self::Consumer(ConsumerGroup::from_iter([record]));
                 }
+            }
+        }
+    }
+
+    /// Applies a Streams group's record, in the same way.
+    pub fn apply_streams(&mut self, record: StreamsGroupRecord) {
+        if self.as_streams().is_none() && !record.is_tombstone() {
+            *self = Self::Streams(StreamsGroup::default());
+        }
+        if let Self::Streams(group) = self {
+            match record {
+                StreamsGroupRecord::GroupMetadata(None) => *self = Self::Absent,
+                record => group.apply(record),
             }
         }
     }
@@ -110,6 +133,12 @@ impl Membership {
                     self.apply_consumer(tombstone);
                 }
             }
+            Self::Streams(group) => {
+                for tombstone in group.tombstones() {
+                    context.operation.append(streams::records::encode(context.group_id, &tombstone));
+                    self.apply_streams(tombstone);
+                }
+            }
         }
         debug_assert!(self.is_absent(), "the tombstones must delete the whole group");
     }
@@ -120,6 +149,7 @@ impl Membership {
             Self::Absent => {}
             Self::Classic(group) => group.on_loaded(context),
             Self::Consumer(group) => group.on_loaded(context),
+            Self::Streams(group) => group.on_loaded(context),
         }
     }
 }

@@ -33,7 +33,7 @@ impl GroupCoordinatorShard {
                 let classic = group.members().get(member_id).and_then(|member| member.metadata.classic.as_ref());
                 classic.map(|classic| protocols_bytes(&classic.protocols))
             }
-            Membership::Absent => None,
+            Membership::Absent | Membership::Streams(_) => None,
         };
         let prefix = instance_id.unwrap_or(&join.client.id);
         let names = [member_id, prefix, &join.client.id, join.protocol_type].map(str::len).iter().sum::<usize>();
@@ -61,7 +61,7 @@ impl GroupCoordinatorShard {
     ) -> Result<(), KafkaError> {
         let known = match self.membership(group_id) {
             Membership::Consumer(group) => group.members().get(heartbeat.member.member_id).map(|it| &it.metadata),
-            Membership::Absent | Membership::Classic(_) => None,
+            Membership::Absent | Membership::Classic(_) | Membership::Streams(_) => None,
         };
         let growth = match known {
             _ if heartbeat.is_leaving() => 0,
@@ -109,6 +109,7 @@ impl Membership {
                 let regexes = group.resolved_regexes().values().map(|resolved| names_bytes(&resolved.topics));
                 members.chain(regexes).sum()
             }
+            Self::Streams(group) => group.estimate_bytes(),
         }
     }
 }
@@ -147,6 +148,6 @@ fn names_bytes(names: &BTreeSet<Arc<str>>) -> usize {
     names.iter().map(|name| NAME_BYTES + name.len()).sum()
 }
 
-fn group_is_full(error: KafkaError) -> KafkaError {
+pub(super) fn group_is_full(error: KafkaError) -> KafkaError {
     KafkaError { code: ErrorCode::GroupMaxSizeReached, ..error }
 }

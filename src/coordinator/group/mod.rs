@@ -33,6 +33,7 @@ mod overview;
 mod records;
 mod replay;
 mod state;
+pub(crate) mod streams;
 #[cfg(test)]
 mod tests;
 mod timeouts;
@@ -125,6 +126,7 @@ impl GroupCoordinatorShard {
                         group.request_regex_refresh();
                     }
                 }
+                Membership::Streams(group) => group.request_metadata_refresh(),
             }
         }
         if !deleted.is_empty() {

@@ -57,6 +57,7 @@ impl GroupCoordinatorShard {
         match self.membership(group_id) {
             Membership::Absent | Membership::Classic(_) => {}
             Membership::Consumer(group) => group.validate_offset_fetch(member_id, member_epoch)?,
+            Membership::Streams(group) => group.validate_offset_fetch(member_id, member_epoch)?,
         }
         Ok(self.groups.get(group_id).map_or(GroupOffsets::NONE, |group| &group.offsets))
     }
@@ -74,7 +75,7 @@ impl GroupCoordinatorShard {
                 Membership::Classic(group) if !group.is_empty() && !group.uses_consumer_protocol_type() => {
                     return Err(ErrorCode::NonEmptyGroup);
                 }
-                Membership::Classic(_) | Membership::Consumer(_) => {}
+                Membership::Classic(_) | Membership::Consumer(_) | Membership::Streams(_) => {}
             }
             let in_use = group.membership.topics_in_use(partitions.iter());
             let outcomes = partitions.iter().map(|partition| {
@@ -134,6 +135,7 @@ impl Membership {
         match self {
             Self::Classic(group) => group.validate_offset_commit(context, commit),
             Self::Consumer(group) => group.validate_offset_commit(context, commit),
+            Self::Streams(group) => group.validate_offset_commit(context, commit),
             Self::Absent if commit.generation < 0 => {
                 self.ensure_exists();
                 Ok(())
@@ -145,7 +147,7 @@ impl Membership {
         }
     }
 
-    /// Returns the topics of `partitions` that the group subscribes to.
+    /// Returns topics that the group subscribes to, among them all such topics of `partitions`.
     fn topics_in_use<'a>(&self, partitions: impl Iterator<Item = &'a TopicPartition>) -> BTreeSet<Arc<str>> {
         let topics = partitions.map(|partition| &partition.topic);
         match self {
@@ -155,6 +157,7 @@ impl Membership {
                 let subscribed = group.subscribed_topics();
                 topics.filter(|topic| subscribed.contains(&***topic)).cloned().collect()
             }
+            Self::Streams(group) => group.subscribed_topics().cloned().collect(),
         }
     }
 
@@ -162,7 +165,7 @@ impl Membership {
     fn has_expired(&self, context: &GroupContext<'_, '_>, committed: &OffsetCommitValue) -> bool {
         let start_ms = match self {
             Self::Classic(group) => group.retention_start_ms(committed.commit_ms),
-            Self::Absent | Self::Consumer(_) => Some(committed.commit_ms),
+            Self::Absent | Self::Consumer(_) | Self::Streams(_) => Some(committed.commit_ms),
         };
         let retention_ms = context.config.offsets_retention_minutes * 60_000;
         start_ms.is_some_and(|start_ms| {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::classic::ClassicGroup;
 use super::consumer::ConsumerGroup;
 use super::membership::Membership;
+use super::streams::{StreamsGroup, TaskId, TaskRole};
 use super::{
     Assignment, ClientInfo, Group, GroupCoordinatorShard, GroupState, GroupType, OperationContext, RebalanceReason,
     embedded_protocol,
@@ -23,12 +24,23 @@ pub(crate) struct GroupOverview {
     /// Each partition that the group consumes, with its committed offset. An offset is shown once its record is
     /// replicated.
     pub committed_offsets: BTreeMap<TopicPartition, Option<Offset>>,
+    /// Why a Streams group is not ready, in the words that its members get.
+    pub not_ready_reason: Option<String>,
 }
 
 pub(crate) struct MemberOverview {
     pub id: Arc<str>,
     pub client_id: Arc<str>,
+    /// In a Streams group, the partitions that the member's active tasks read.
     pub partitions: Vec<TopicPartition>,
+    /// Set for a member of a Streams group.
+    pub tasks: Option<MemberTasks>,
+}
+
+pub(crate) struct MemberTasks {
+    pub process_id: Arc<str>,
+    pub active: Vec<TaskId>,
+    pub standby: Vec<TaskId>,
 }
 
 impl GroupCoordinatorShard {
@@ -43,6 +55,10 @@ impl GroupCoordinatorShard {
             Membership::Absent => return None,
             Membership::Classic(it) => (it.state(), it.is_rebalance_complete(), classic_members(it, metadata_view)),
             Membership::Consumer(it) => (it.state(), it.is_rebalance_complete(), consumer_members(it, metadata_view)),
+            Membership::Streams(it) => {
+                let is_complete = matches!(it.state(), GroupState::Empty | GroupState::Stable);
+                (it.state(), is_complete, streams_members(it, metadata_view))
+            }
         };
         let committed_offsets = group.consumed_partitions(metadata_view).into_iter().map(|partition| {
             let offset = group.offsets.replicated_offset(&partition, self.high_watermark);
@@ -54,16 +70,17 @@ impl GroupCoordinatorShard {
             members,
             is_rebalance_complete,
             committed_offsets: committed_offsets.collect(),
+            not_ready_reason: group.membership.as_streams().and_then(|it| Some(it.problem(metadata_view)?.detail)),
         })
     }
 
-    /// Makes every stable classic group rebalance, for `--chaos`. A consumer group cannot rebalance without a change.
+    /// Makes every stable classic group rebalance, for `--chaos`. Other groups cannot rebalance without a change.
     pub fn force_rebalances(&mut self, context: &mut OperationContext<'_>) {
         self.with_each_group(context, |group, context| match &mut group.membership {
             Membership::Classic(classic) if classic.is_rebalance_complete() && !classic.is_empty() => {
                 classic.rebalance(context, RebalanceReason::Chaos)
             }
-            Membership::Absent | Membership::Classic(_) | Membership::Consumer(_) => {}
+            Membership::Absent | Membership::Classic(_) | Membership::Consumer(_) | Membership::Streams(_) => {}
         });
     }
 }
@@ -80,7 +97,8 @@ impl Group {
             Membership::Consumer(group) if !group.is_empty() => {
                 group.subscribed_topics().into_iter().map(Arc::from).collect()
             }
-            Membership::Absent | Membership::Classic(_) | Membership::Consumer(_) => {
+            Membership::Streams(group) if !group.is_empty() => group.subscribed_topics().cloned().collect(),
+            Membership::Absent | Membership::Classic(_) | Membership::Consumer(_) | Membership::Streams(_) => {
                 self.offsets.partitions().map(|partition| partition.topic.clone()).collect()
             }
         };
@@ -97,7 +115,7 @@ impl MemberOverview {
         let topics = assignment.by_existing_topic(metadata_view).into_iter();
         let partitions = topics
             .flat_map(|(topic, indexes)| indexes.into_iter().map(move |index| TopicPartition::new(topic.name, index)));
-        Self { id: id.clone(), client_id: client.id.clone(), partitions: partitions.collect() }
+        Self { id: id.clone(), client_id: client.id.clone(), partitions: partitions.collect(), tasks: None }
     }
 }
 
@@ -117,4 +135,22 @@ fn consumer_members(group: &ConsumerGroup, metadata_view: &dyn MetadataView) -> 
     members
         .map(|(id, member)| MemberOverview::new(id, &member.metadata.client, &member.current.assigned, metadata_view))
         .collect()
+}
+
+fn streams_members(group: &StreamsGroup, metadata_view: &dyn MetadataView) -> Vec<MemberOverview> {
+    let members = group.members().iter().map(|(id, member)| {
+        let assigned = &member.current.assigned;
+        let topics = group.input_partitions(assigned, TaskRole::Active, metadata_view).into_iter();
+        let partitions = topics.flat_map(|(topic, indexes)| {
+            indexes.into_iter().map(move |index| TopicPartition::new(topic.clone(), index))
+        });
+        let tasks = MemberTasks {
+            process_id: member.metadata.process_id.clone(),
+            active: assigned.ids(TaskRole::Active).cloned().collect(),
+            standby: assigned.ids(TaskRole::Standby).cloned().collect(),
+        };
+        let client_id = member.metadata.client.id.clone();
+        MemberOverview { id: id.clone(), client_id, partitions: partitions.collect(), tasks: Some(tasks) }
+    });
+    members.collect()
 }

@@ -2,7 +2,7 @@
 //!
 //! The formats are Kafka's. A key has the record type, the group id and then any fields of that type. A value starts
 //! with its version. Records are written in the version that the chosen release writes, and read in every version.
-//! `classic`, `consumer` and `offsets` each encode and decode their own records.
+//! Each type of group, and `offsets`, encodes and decodes its own records.
 
 use anyhow::{Result, ensure};
 
@@ -19,6 +19,12 @@ pub(super) const CONSUMER_GROUP_TARGET_ASSIGNMENT_METADATA: i16 = 6;
 pub(super) const CONSUMER_GROUP_TARGET_ASSIGNMENT_MEMBER: i16 = 7;
 pub(super) const CONSUMER_GROUP_CURRENT_MEMBER_ASSIGNMENT: i16 = 8;
 pub(super) const CONSUMER_GROUP_REGULAR_EXPRESSION: i16 = 16;
+pub(super) const STREAMS_GROUP_METADATA: i16 = 17;
+pub(super) const STREAMS_GROUP_MEMBER_METADATA: i16 = 19;
+pub(super) const STREAMS_GROUP_TARGET_ASSIGNMENT_METADATA: i16 = 20;
+pub(super) const STREAMS_GROUP_TARGET_ASSIGNMENT_MEMBER: i16 = 21;
+pub(super) const STREAMS_GROUP_CURRENT_MEMBER_ASSIGNMENT: i16 = 22;
+pub(super) const STREAMS_GROUP_TOPOLOGY: i16 = 23;
 
 /// A record being decoded. Its key has been read up to and including the group id.
 pub(super) struct RecordReader<'a> {

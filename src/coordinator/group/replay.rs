@@ -8,8 +8,10 @@ use super::classic::{self, GroupMetadataValue};
 use super::consumer::{self, ConsumerGroupRecord};
 use super::offsets::{self, OffsetCommitValue};
 use super::records::RecordReader;
+use super::streams::{self, StreamsGroupRecord};
 use super::{GroupCoordinatorShard, records};
 use crate::coordinator::shard::CoordinatorRecord;
+use crate::release::switches::groups::STREAMS_GROUPS_ARE_UNKNOWN;
 use crate::wire::schema::SchemaReader;
 use crate::wire::{Offset, ProducerId, TopicPartition};
 
@@ -18,6 +20,7 @@ enum GroupRecord {
     Offset(TopicPartition, Option<OffsetCommitValue>),
     Classic(Option<GroupMetadataValue>),
     Consumer(ConsumerGroupRecord),
+    Streams(StreamsGroupRecord),
 }
 
 impl GroupCoordinatorShard {
@@ -40,12 +43,19 @@ impl GroupCoordinatorShard {
             }
             GroupRecord::Classic(value) => group.membership.apply_classic(value),
             GroupRecord::Consumer(record) if self.config.is_old_coordinator() => {
-                self.hidden_groups.apply(&group_id, record);
+                self.hidden_groups.apply(&group_id, |hidden| hidden.apply_consumer(record));
                 if !group.offsets.is_empty() {
                     group.membership.ensure_exists();
                 }
             }
             GroupRecord::Consumer(record) => group.membership.apply_consumer(record),
+            GroupRecord::Streams(record) if self.config.kafka_version.has(STREAMS_GROUPS_ARE_UNKNOWN) => {
+                self.hidden_groups.apply(&group_id, |hidden| hidden.apply_streams(record));
+                if !group.offsets.is_empty() {
+                    group.membership.ensure_exists();
+                }
+            }
+            GroupRecord::Streams(record) => group.membership.apply_streams(record),
         }
         self.usage.replace(before, group.usage(&group_id));
         if group.has_no_state() {
@@ -67,6 +77,9 @@ fn decode(record: &CoordinatorRecord) -> Result<Option<(Arc<str>, GroupRecord)>>
         records::CONSUMER_GROUP_METADATA..=records::CONSUMER_GROUP_CURRENT_MEMBER_ASSIGNMENT
         | records::CONSUMER_GROUP_REGULAR_EXPRESSION => {
             |reader| consumer::records::decode(reader).map(GroupRecord::Consumer)
+        }
+        records::STREAMS_GROUP_METADATA | records::STREAMS_GROUP_MEMBER_METADATA..=records::STREAMS_GROUP_TOPOLOGY => {
+            |reader| streams::records::decode(reader).map(GroupRecord::Streams)
         }
         _ => return Ok(None),
     };

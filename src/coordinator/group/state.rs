@@ -11,6 +11,8 @@ pub(crate) enum GroupType {
     Classic,
     /// ConsumerGroupHeartbeat (KIP-848).
     Consumer,
+    /// StreamsGroupHeartbeat (KIP-1071).
+    Streams,
 }
 
 /// The state of a group of any type. Kafka's `GroupState`.
@@ -29,6 +31,8 @@ pub(crate) enum GroupState {
     Assigning,
     /// Some members of a consumer group have not yet reached their target assignment.
     Reconciling,
+    /// A Streams group's topology does not fit the topics that exist.
+    NotReady,
 }
 
 impl GroupType {
@@ -37,13 +41,14 @@ impl GroupType {
         match self {
             Self::Classic => "classic",
             Self::Consumer => "consumer",
+            Self::Streams => "streams",
         }
     }
 }
 
 impl GroupState {
-    /// Every state, in the order in which Kafka declares them.
-    pub const ALL: [Self; 7] = [
+    /// The states of classic and consumer groups, in the order in which Kafka declares them.
+    pub const OF_CONSUMER_GROUPS: [Self; 7] = [
         Self::PreparingRebalance,
         Self::CompletingRebalance,
         Self::Stable,
@@ -53,9 +58,14 @@ impl GroupState {
         Self::Reconciling,
     ];
 
-    /// Parses a name from the wire. Returns None for a state that Ottla does not know.
+    /// Parses a name from the wire. Returns None for a state that no group of consumers has.
     pub fn from_name(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|state| state.name() == name)
+        Self::OF_CONSUMER_GROUPS.into_iter().find(|state| state.name() == name)
+    }
+
+    /// Returns the name by which the filter of ListGroups selects this state, in any letter case.
+    pub fn filter_name(self) -> &'static str {
+        if self == Self::NotReady { "not_ready" } else { self.name() }
     }
 
     /// Returns the name that is used on the wire.
@@ -68,6 +78,7 @@ impl GroupState {
             Self::Empty => "Empty",
             Self::Assigning => "Assigning",
             Self::Reconciling => "Reconciling",
+            Self::NotReady => "NotReady",
         }
     }
 }

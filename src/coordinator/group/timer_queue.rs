@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 /// A timer of one group.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum GroupTimer {
-    /// The rebalance timeout, or the initial delay, within which a classic group's members must send JoinGroup.
+    /// The rebalance timeout, or the initial delay, within which a classic group's members must send JoinGroup. In a
+    /// Streams group, the initial rebalance delay.
     JoinPhase,
     /// The rebalance timeout within which a classic group's members must send SyncGroup.
     SyncPhase,
@@ -19,7 +20,7 @@ pub(super) enum GroupTimer {
 pub(super) enum MemberTimeout {
     /// The member must send a heartbeat within its session timeout.
     Session,
-    /// A member of a consumer group must revoke partitions within its rebalance timeout.
+    /// A member of a consumer or Streams group must revoke what it has lost within its rebalance timeout.
     Rebalance,
     /// A classic member of a consumer group must rejoin within its rebalance timeout.
     Join,

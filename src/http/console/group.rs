@@ -12,9 +12,9 @@ use super::forms::{ApiCall, choice, constant, field, when};
 use super::layout::{Page, Section};
 use super::list_view::ListView;
 use super::text::{escape_name, sentence};
-use super::{ConsoleState, PageResult, findings, groups, in_flight};
+use super::{ConsoleState, PageResult, findings, groups, in_flight, tasks};
 use crate::cluster::ReplicaStats;
-use crate::coordinator::group::{GroupOverview, MemberOverview};
+use crate::coordinator::group::{GroupOverview, GroupType, MemberOverview};
 use crate::observe::findings::Rebalance;
 use crate::wire::TopicPartition;
 
@@ -59,6 +59,7 @@ pub(super) async fn page(
         (heading(&[("Groups", "/console/groups")], &id, groups::state(&group), reset))
         dl #figures .stats { (group_view.figures(rebalances.last(), now_ms)) }
         (findings::about(&found, now_ms, |finding| finding.group.as_ref() == Some(&id)))
+        @if group.group_type == GroupType::Streams { (tasks::tasks_card(&group)) }
         (group_view.assignment_card())
         @if !records_in_flight.is_empty() { (in_flight::in_flight_card(&group, &records_in_flight, now.instant)) }
         #history .split {

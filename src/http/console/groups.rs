@@ -12,7 +12,7 @@ use super::layout::{Page, Section};
 use super::list_view::ListView;
 use super::{ConsoleState, PageResult};
 use crate::cluster::ReplicaStats;
-use crate::coordinator::group::{GroupOverview, GroupState};
+use crate::coordinator::group::{GroupOverview, GroupState, GroupType};
 
 const MAX_TOPICS: usize = 3;
 
@@ -57,7 +57,8 @@ pub(super) fn state(group: &GroupOverview) -> Markup {
         GroupState::PreparingRebalance
         | GroupState::CompletingRebalance
         | GroupState::Assigning
-        | GroupState::Reconciling => Tone::Warning,
+        | GroupState::Reconciling
+        | GroupState::NotReady => Tone::Warning,
     };
     badge(tone, group.state.name())
 }
@@ -77,9 +78,10 @@ pub(super) fn topic_links(group: &GroupOverview) -> Markup {
 }
 
 /// Counts the members of a stable group that have no partition. Returns 0 for a group that reads no topic, as in
-/// Connect.
+/// Connect, and for a Streams group, whose spare members are intended.
 pub(super) fn idle_members(group: &GroupOverview) -> usize {
-    let counts = group.is_rebalance_complete && !group.committed_offsets.is_empty();
+    let counts =
+        group.is_rebalance_complete && !group.committed_offsets.is_empty() && group.group_type != GroupType::Streams;
     group.members.iter().filter(|member| counts && member.partitions.is_empty()).count()
 }
 

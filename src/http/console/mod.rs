@@ -21,6 +21,7 @@ mod overview;
 mod record;
 mod records;
 mod replicas;
+mod tasks;
 mod text;
 mod throttles;
 mod throughput_history;

@@ -67,6 +67,8 @@ pub enum FindingKind {
     UnsupportedVersion,
     /// A share group has given up on records after their last attempt, and no dead-letter topic has them.
     DeliveryLimitReached,
+    /// A Streams group gets no tasks, because its topology does not fit the topics.
+    TopologyNotReady,
 }
 
 /// How much a finding matters.
@@ -110,7 +112,7 @@ impl Finding {
 }
 
 impl FindingKind {
-    const ALL: [Self; 14] = [
+    const ALL: [Self; 15] = [
         Self::IdleConsumers,
         Self::UnevenAssignment,
         Self::HotPartition,
@@ -125,6 +127,7 @@ impl FindingKind {
         Self::StaleRead,
         Self::UnsupportedVersion,
         Self::DeliveryLimitReached,
+        Self::TopologyNotReady,
     ];
 
     /// Parses a kind's name on the command line, in any letter case. The error suggests the nearest name.
@@ -152,7 +155,8 @@ impl FindingKind {
             | Self::OpenTransaction
             | Self::RejectedRequests
             | Self::UnreachableAddress
-            | Self::UnsupportedVersion => Severity::Warning,
+            | Self::UnsupportedVersion
+            | Self::TopologyNotReady => Severity::Warning,
         }
     }
 }

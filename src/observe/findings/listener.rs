@@ -9,7 +9,7 @@ use super::lost_records::{Acknowledgement, Loss};
 use super::rejected_requests::{self, RejectedRequest};
 use super::text::truncate_name;
 use super::unreachable_address::{self, ClientHost};
-use super::{Findings, duplicate_records, hot_partition, stale_read, unsupported_version};
+use super::{Findings, duplicate_records, hot_partition, stale_read, topology_not_ready, unsupported_version};
 use crate::broker::GroupEventListener;
 use crate::coordinator::group;
 use crate::event::{AcknowledgedBatch, CompletedRequest, Event, EventListener, FetchPosition, FetchPositions};
@@ -92,6 +92,9 @@ impl EventListener for Findings {
                 rules.stale_read.on_auto_created(topic);
                 rules.unfed_topic.on_auto_created(topic);
             }),
+            Event::InternalTopicsNotCreated { group_id, client_id, reason } => {
+                self.with_rules(|_, store| topology_not_ready::on_creation_failed(store, group_id, client_id, reason));
+            }
             Event::TopicsChanged => self.with_rules(|rules, _| rules.rebalance_storm.on_topics_changed()),
             Event::TopicDeleted { topic_id, topic, partition_count } => {
                 self.lost_records.remove_topic(topic_id, partition_count);
@@ -121,9 +124,13 @@ impl GroupEventListener for Findings {
             history.on_group_event(&event.kind, store.now);
             rules.rebalance_storm.on_group_event(store, &group_id, &event.kind, share_a_connection);
             rules.assignment.on_group_event(store, &group_id, &event.kind);
+            topology_not_ready::on_group_event(store, &group_id, &event.kind);
             if let Some(group) = stable_group {
                 rules.rebalance_storm.set_reads_topics(&group_id, !group.committed_offsets.is_empty());
-                rules.assignment.on_stable(store, &group_id, &group.members, group.committed_offsets.len());
+                // A Streams group balances tasks and not partitions, and a member without one is a spare.
+                if group.group_type != group::GroupType::Streams {
+                    rules.assignment.on_stable(store, &group_id, &group.members, group.committed_offsets.len());
+                }
             }
         });
     }

@@ -29,6 +29,7 @@ mod skipped_records;
 mod stale_read;
 mod store;
 mod text;
+mod topology_not_ready;
 mod unfed_topic;
 mod unreachable_address;
 mod unsupported_version;

@@ -32,3 +32,5 @@ pub(crate) const INVALID_LENGTHS_ARE_MALFORMED: Switch = Switch(&[V4_4]);
 pub(crate) const SHARE_COORDINATOR_IS_NEVER_AVAILABLE: Switch = Switch(&[V3_9]);
 /// The record of a committed offset has its topic's id.
 pub(crate) const OFFSETS_HAVE_TOPIC_IDS: Switch = Switch(&[V4_4]);
+/// The coordinator knows none of the records of Streams groups (KIP-1071).
+pub(crate) const STREAMS_GROUPS_ARE_UNKNOWN: Switch = Switch(&[V3_9]);

@@ -33,6 +33,9 @@ mod offset_fetch;
 mod offset_for_leader_epoch;
 mod produce;
 pub(crate) mod share_fetch;
+pub(crate) mod streams_group_describe;
+pub(crate) mod streams_group_heartbeat;
+mod streams_group_topology_description_update;
 #[cfg(test)]
 mod tests;
 pub(crate) mod txn_offset_commit;
@@ -51,6 +54,11 @@ pub(crate) use self::names::{CONTROLLER_ID_NOT_REGISTERED, api_keys, api_name, e
 pub(crate) use self::offset_commit::OffsetCommitRequest;
 pub(crate) use self::share_fetch::{
     ShareAcknowledgeRequest, ShareAcknowledgeResponse, ShareFetchRequest, ShareFetchResponse,
+};
+pub(crate) use self::streams_group_describe::{StreamsGroupDescribeRequest, StreamsGroupDescribeResponse};
+pub(crate) use self::streams_group_heartbeat::{StreamsGroupHeartbeatRequest, StreamsGroupHeartbeatResponse};
+pub(crate) use self::streams_group_topology_description_update::{
+    StreamsGroupTopologyDescriptionUpdateRequest, StreamsGroupTopologyDescriptionUpdateResponse,
 };
 pub(crate) use self::txn_offset_commit::{TxnOffsetCommitRequest, TxnOffsetCommitResponse};
 pub(crate) use self::unregister_controller::{UnregisterControllerRequest, UnregisterControllerResponse};

@@ -84,7 +84,10 @@ impl DeclaredApi {
     }
 
     fn declared_struct(&self, name: &str) -> Option<Layout> {
-        let fields = fields(self.source, name)?.into_iter().map(|line| {
+        let is_imported = |file: &str| self.source.contains(&format!("use super::{}::", file.trim_end_matches(".rs")));
+        let mut imported = SOURCES.iter().filter(|(file, _)| is_imported(file));
+        let lines = fields(self.source, name).or_else(|| imported.find_map(|(_, source)| fields(source, name)))?;
+        let fields = lines.into_iter().map(|line| {
             let rust_type = line.rust_type?;
             let nullable = rust_type.starts_with("Option<");
             Some(Field {
@@ -97,6 +100,7 @@ impl DeclaredApi {
                     None => nullable.then_some(Value::Null),
                     Some("true") => Some(Value::Bool(true)),
                     Some("i32::MAX") => Some(Value::Int(i32::MAX.into())),
+                    Some("i32::MIN") => Some(Value::Int(i32::MIN.into())),
                     Some(empty) if empty.starts_with("Some(") => None,
                     Some(number) => Some(Value::Int(number.parse().ok()?)),
                 },

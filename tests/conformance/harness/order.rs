@@ -30,6 +30,8 @@ fn unordered(api: &str, release: KafkaVersion) -> &'static [&'static str] {
         "OffsetFetch" => &["topics", "partitions"],
         "ConsumerGroupHeartbeat" => &["topic_partitions", "partitions"],
         "ConsumerGroupDescribe" => &["groups", "members", "subscribed_topic_names", "topic_partitions", "partitions"],
+        "StreamsGroupHeartbeat" => &["partitions_by_user_endpoint", "active_partitions", "standby_partitions"],
+        "StreamsGroupDescribe" => &["groups", "members"],
         "AddPartitionsToTxn" => {
             &["results_by_transaction", "topic_results", "results_by_topic_v3_and_below", "results_by_partition"]
         }

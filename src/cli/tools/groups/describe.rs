@@ -57,7 +57,8 @@ pub(super) fn describe(flags: &Flags, client: &mut NetworkClient, report: &mut R
                 GroupState::PreparingRebalance
                 | GroupState::CompletingRebalance
                 | GroupState::Assigning
-                | GroupState::Reconciling,
+                | GroupState::Reconciling
+                | GroupState::NotReady,
             )
             | None => note(format_args!("Warning: Consumer group '{id}' is rebalancing.")),
         }

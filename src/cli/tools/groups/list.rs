@@ -81,8 +81,8 @@ fn coordinates_nothing(client: &mut NetworkClient, broker: i32) -> Result<bool> 
     }))
 }
 
-fn state_names() -> [&'static str; GroupState::ALL.len()] {
-    GroupState::ALL.map(GroupState::name)
+fn state_names() -> [&'static str; GroupState::OF_CONSUMER_GROUPS.len()] {
+    GroupState::OF_CONSUMER_GROUPS.map(GroupState::name)
 }
 
 fn cells(group: &ListedGroup) -> [&str; 3] {

@@ -27,7 +27,7 @@ impl ConsumerGroup {
         let Some(member) = self.members().get(member_id) else { return };
         let previous = &member.current;
         let must_wait = member.is_reconciled_to(self.modern.assignment_epoch())
-            || (previous.state == MemberState::UnrevokedPartitions && may_own_any(owned, &previous.pending_revocation));
+            || (previous.state == MemberState::UnrevokedPartitions && previous.pending_revocation.may_be_among(owned));
         let mut current = if !must_wait {
             self.next_assignment(context, member_id, member, owned)
         } else if subscription_changed && context.has(ASSIGNMENTS_ARE_BATCHED) {
@@ -93,7 +93,7 @@ impl ConsumerGroup {
             false => member.target(),
         };
         let pending_revocation = Assignment(&current.assigned.0 - target);
-        if !pending_revocation.is_empty() && may_own_any(owned, &pending_revocation) {
+        if !pending_revocation.is_empty() && pending_revocation.may_be_among(owned) {
             let has_revoked = current.state == MemberState::UnrevokedPartitions;
             return CurrentAssignment {
                 epoch: current.epoch.wrapping_add((has_revoked && context.has(REVOCATION_BUMPS_MEMBER_EPOCH)).into()),
@@ -138,14 +138,9 @@ fn keep_only(current: &CurrentAssignment, kept: Assignment, owned: Option<&Assig
     }
     let pending_revocation = Assignment(&current.pending_revocation.0 | &(&current.assigned.0 - &kept));
     let next = CurrentAssignment { previous_epoch: current.epoch, assigned: kept, ..current.clone() };
-    if may_own_any(owned, &pending_revocation) {
+    if pending_revocation.may_be_among(owned) {
         CurrentAssignment { state: MemberState::UnrevokedPartitions, pending_revocation, ..next }
     } else {
         next
     }
-}
-
-/// A member that reported nothing may own anything.
-fn may_own_any(owned: Option<&Assignment>, partitions: &Assignment) -> bool {
-    owned.is_none_or(|owned| !owned.is_disjoint(partitions))
 }

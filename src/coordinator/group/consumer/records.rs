@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use bytes::Bytes;
 
 use super::{ClassicMemberMetadata, MemberMetadata, ResolvedRegex};
+use crate::coordinator::group::modern::records::{read, read_epoch, write, write_epoch};
 use crate::coordinator::group::modern::{CurrentAssignment, MemberState};
 use crate::coordinator::group::records::{
     CONSUMER_GROUP_CURRENT_MEMBER_ASSIGNMENT, CONSUMER_GROUP_MEMBER_METADATA, CONSUMER_GROUP_METADATA,
@@ -16,9 +16,8 @@ use crate::coordinator::group::records::{
 use crate::coordinator::group::{Assignment, ClientInfo, SupportedProtocol};
 use crate::coordinator::shard::CoordinatorRecord;
 use crate::wire::TopicId;
-use crate::wire::schema::{Encoding, SchemaReader, SchemaWriter};
+use crate::wire::schema::{SchemaReader, SchemaWriter};
 
-const VERSION: i16 = 0;
 const METADATA_HASH_TAG: u32 = 0;
 const CLASSIC_MEMBER_TAG: u32 = 0;
 const ASSIGNMENT_TIMESTAMP_TAG: u32 = 0;
@@ -116,35 +115,6 @@ pub fn decode(mut reader: RecordReader<'_>) -> Result<ConsumerGroupRecord> {
         }
         _ => ConsumerGroupRecord::PartitionMetadataTombstone,
     })
-}
-
-fn write<T>(
-    content: &Option<T>,
-    write: impl for<'w> FnOnce(&'w mut SchemaWriter, &T) -> &'w mut SchemaWriter,
-) -> Option<Bytes> {
-    content.as_ref().map(|content| write(&mut SchemaWriter::versioned(VERSION, Encoding::Flexible), content).finish())
-}
-
-fn read<T>(reader: &RecordReader<'_>, read: impl FnOnce(&mut SchemaReader<'_>) -> Result<T>) -> Result<Option<T>> {
-    reader.value(VERSION, |_, value| read(value))
-}
-
-/// Writes an epoch, and a number in a tagged field whose default is 0.
-fn write_epoch(value: &mut SchemaWriter, (epoch, number): (i32, i64), tag: u32) -> &mut SchemaWriter {
-    let field = (number != 0).then(|| (tag, SchemaWriter::tagged_field().i64(number).finish()));
-    value.i32(epoch).tagged_fields(field.as_slice())
-}
-
-fn read_epoch(value: &mut SchemaReader<'_>, number_tag: u32) -> Result<(i32, i64)> {
-    let epoch = value.i32()?;
-    let mut number = 0;
-    value.tagged_fields(|tag, field| {
-        if tag == number_tag {
-            number = field.i64()?;
-        }
-        Ok(())
-    })?;
-    Ok((epoch, number))
 }
 
 fn write_member_metadata<'w>(value: &'w mut SchemaWriter, metadata: &MemberMetadata) -> &'w mut SchemaWriter {

@@ -12,6 +12,7 @@
 
 mod member;
 mod metadata_hash;
+pub(super) mod records;
 mod target_assignment;
 mod validation;
 

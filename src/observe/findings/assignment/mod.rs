@@ -142,6 +142,7 @@ mod tests {
                 id: format!("m{number}").into(),
                 client_id: "c".into(),
                 partitions: topics.chars().map(|topic| TopicPartition::new(topic.to_string(), 0)).collect(),
+                tasks: None,
             });
             rules.on_group_event(&mut store, &id, &GroupEventKind::RebalanceStarted(RebalanceReason::TopicsChanged));
             rules.on_stable(&mut store, &id, &members.collect::<Vec<_>>(), partitions);

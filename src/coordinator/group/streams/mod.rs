@@ -1,0 +1,212 @@
+//! Streams groups (KIP-1071), like Kafka's `StreamsGroup`: KIP-848's reconciliation, over tasks instead of partitions.
+//!
+//! The epochs, the members and their assignments are in [`ModernGroup`]. The first member brings the application's
+//! `topology`. `internal_topics` fits it to the cluster's topics, and until they all fit the group is `NotReady` and
+//! assigns nothing. The handler creates the internal topics that a heartbeat's result names.
+//!
+//! Invariants:
+//! - A task is active on at most one member, counting those that have yet to revoke it.
+//! - No two members of one process have the same task, since they share a state directory.
+
+mod assignor;
+mod config;
+mod describe;
+mod endpoints;
+mod heartbeat;
+mod internal_topics;
+mod member;
+mod memory;
+mod offsets;
+mod reconciliation;
+pub(super) mod records;
+mod request;
+mod status;
+mod target_assignment;
+mod task;
+mod topology;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub(crate) use assignor::ASSIGNOR_NAME;
+use config::AssignmentConfigs;
+pub(crate) use config::StreamsGroupConfig;
+pub(crate) use describe::{StreamsGroupDescription, StreamsMemberDescription};
+pub(crate) use endpoints::EndpointPartitions;
+pub(crate) use heartbeat::StreamsHeartbeatResult;
+use internal_topics::ConfiguredTopology;
+pub(crate) use member::Endpoint;
+use member::{MemberTaskOffsets, StreamsGroupMember, StreamsMemberMetadata};
+pub(super) use records::StreamsGroupRecord;
+pub(crate) use request::StreamsHeartbeatParams;
+pub(crate) use status::{Status, StatusCode};
+use task::Task;
+pub(crate) use task::{TaskId, TaskList, TaskOffsets, TaskRole, Tasks};
+pub(crate) use topology::{CopartitionGroup, InternalTopic, Subtopology, Topology, invalid_topology};
+
+use super::modern::ModernGroup;
+use super::timer_queue::MemberTimeout;
+use super::{GroupContext, GroupEventKind, GroupState, LeaveReason, RebalanceReason};
+
+pub(super) struct StreamsGroup {
+    modern: ModernGroup<StreamsMemberMetadata, Task>,
+    /// It is None only while the group's first member joins, or its records are replayed.
+    topology: Option<Arc<Topology>>,
+    /// The epoch of the topology, if all its topics were in order when the group epoch was bumped.
+    validated_topology_epoch: Option<i32>,
+    assignment_configs: Option<AssignmentConfigs>,
+    unstored: UnstoredState,
+}
+
+/// The state that no record stores, so a new coordinator starts without it.
+#[derive(Default)]
+struct UnstoredState {
+    /// None until a heartbeat computes it.
+    configured_topology: Option<Arc<ConfiguredTopology>>,
+    task_offsets: BTreeMap<Arc<str>, MemberTaskOffsets>,
+    /// The first member that asked all to shut down. The request stands until the group is empty.
+    shutdown_requested_by: Option<Arc<str>>,
+    /// Is bumped when an endpoint or its tasks change. A member that sends another value gets the list of endpoints.
+    endpoint_information_epoch: i32,
+}
+
+/// The value of the record that has the group epoch.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct StreamsGroupMetadata {
+    epoch: i32,
+    metadata_hash: i64,
+    validated_topology_epoch: Option<i32>,
+    assignment_configs: Option<AssignmentConfigs>,
+}
+
+/// A new group is at epoch 1 with an empty assignment, so its first member gets epoch 2.
+impl Default for StreamsGroup {
+    fn default() -> Self {
+        let mut modern = ModernGroup::default();
+        modern.set_group_epoch(1, 0);
+        modern.set_assignment_epoch(1, 0);
+        let unstored = UnstoredState::default();
+        Self { modern, topology: None, validated_topology_epoch: None, assignment_configs: None, unstored }
+    }
+}
+
+impl StreamsGroup {
+    pub fn apply(&mut self, record: StreamsGroupRecord) {
+        match record {
+            StreamsGroupRecord::GroupMetadata(value) => {
+                let metadata = value.unwrap_or_default();
+                self.modern.set_group_epoch(metadata.epoch, metadata.metadata_hash);
+                self.validated_topology_epoch = metadata.validated_topology_epoch;
+                self.assignment_configs = metadata.assignment_configs;
+            }
+            StreamsGroupRecord::Topology(topology) => self.topology = topology,
+            StreamsGroupRecord::AssignmentEpoch(value) => {
+                let (assignment_epoch, timestamp_ms) = value.unwrap_or_default();
+                self.modern.set_assignment_epoch(assignment_epoch, timestamp_ms);
+            }
+            StreamsGroupRecord::MemberMetadata(id, Some(metadata)) => {
+                self.modern.set_member_metadata(id, Some(metadata))
+            }
+            StreamsGroupRecord::MemberMetadata(id, None) => {
+                self.unstored.task_offsets.remove(&id);
+                self.modern.set_member_metadata(id, None);
+                if self.is_empty() {
+                    self.unstored.shutdown_requested_by = None;
+                }
+            }
+            StreamsGroupRecord::TargetAssignment(id, target) => self.modern.set_target_assignment(id, target),
+            StreamsGroupRecord::CurrentAssignment(id, current) => self.modern.set_current_assignment(id, current),
+        }
+    }
+
+    /// Returns the tombstones that delete every record of the group, in Kafka's order.
+    pub fn tombstones(&self) -> Vec<StreamsGroupRecord> {
+        let members = self.members().keys().flat_map(StreamsGroupRecord::member_tombstones);
+        let group = [
+            StreamsGroupRecord::AssignmentEpoch(None),
+            StreamsGroupRecord::GroupMetadata(None),
+            StreamsGroupRecord::Topology(None),
+        ];
+        members.chain(group).collect()
+    }
+
+    /// Starts every member's timeouts.
+    pub fn on_loaded(&self, context: &mut GroupContext<'_, '_>) {
+        let timeout_ms = context.streams_config().session_timeout_ms;
+        for (member_id, member) in self.members() {
+            context.schedule_member_timeout(member_id, MemberTimeout::Session, timeout_ms);
+            reconciliation::update_rebalance_timeout(context, member_id, member);
+        }
+    }
+
+    /// Removes a member and bumps the group epoch. The next heartbeat computes the target assignment for it.
+    pub fn remove_member(&mut self, context: &mut GroupContext<'_, '_>, member_id: &Arc<str>, reason: LeaveReason) {
+        self.delete_member(context, member_id, reason);
+        let metadata = StreamsGroupMetadata {
+            epoch: self.modern.group_epoch().saturating_add(1),
+            metadata_hash: self.modern.metadata_hash(),
+            validated_topology_epoch: self.validated_topology_epoch,
+            assignment_configs: self.assignment_configs.clone(),
+        };
+        let epoch = metadata.epoch;
+        self.write(context, StreamsGroupRecord::GroupMetadata(Some(metadata)));
+        if self.is_empty() {
+            // The next member then has no assignment interval to wait for.
+            self.write(context, StreamsGroupRecord::AssignmentEpoch(Some((epoch, 0))));
+            context.emit_event(GroupEventKind::RebalanceEnded { generation: epoch, members: 0 });
+        } else {
+            let cause = RebalanceReason::MemberRemoved(member_id.clone(), reason);
+            context.emit_event(GroupEventKind::RebalanceStarted(cause));
+        }
+    }
+
+    /// Makes the next heartbeat check whether the topology's topics have changed.
+    pub fn request_metadata_refresh(&mut self) {
+        self.modern.request_metadata_refresh();
+    }
+
+    pub fn state(&self) -> GroupState {
+        if self.is_empty() {
+            GroupState::Empty
+        } else if self.topology.as_ref().is_none_or(|topology| Some(topology.epoch) != self.validated_topology_epoch) {
+            GroupState::NotReady
+        } else if self.modern.needs_target_assignment() {
+            GroupState::Assigning
+        } else if self.modern.is_stable() {
+            GroupState::Stable
+        } else {
+            GroupState::Reconciling
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.members().is_empty()
+    }
+
+    pub fn members(&self) -> &BTreeMap<Arc<str>, StreamsGroupMember> {
+        self.modern.members()
+    }
+
+    pub fn subtopologies(&self) -> &[Subtopology] {
+        self.topology.as_ref().map_or(&[], |topology| &topology.subtopologies)
+    }
+
+    /// Appends a record and applies it.
+    fn write(&mut self, context: &mut GroupContext<'_, '_>, record: StreamsGroupRecord) {
+        context.operation.append(records::encode(context.group_id, &record));
+        self.apply(record);
+    }
+
+    /// Writes a member's tombstones and cancels its timeouts.
+    fn delete_member(&mut self, context: &mut GroupContext<'_, '_>, member_id: &Arc<str>, reason: LeaveReason) {
+        StreamsGroupRecord::member_tombstones(member_id).into_iter().for_each(|record| self.write(context, record));
+        context.cancel_member_timeouts(member_id);
+        context.emit_event(GroupEventKind::MemberLeft { member_id: member_id.clone(), reason });
+    }
+}
+
+impl GroupContext<'_, '_> {
+    fn streams_config(&self) -> StreamsGroupConfig {
+        self.config.streams.for_group(self.operation.metadata, self.group_id)
+    }
+}
