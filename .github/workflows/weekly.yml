@@ -38,7 +38,7 @@ jobs:
           compat/run all --retry 'librdkafka*/0045' librdkafka-kip848/0091
           'librdkafka-kip848/0113/use_rebalance_cb_1_*' franz_go/Test848RegexBrokerResolves
       - run: >-
-          compat/run races kcat confluent_kafka java_console round_trips streams connect librdkafka
+          compat/run races kcat confluent_kafka java_console round_trips streams streams_groups connect librdkafka
           --strict --retry librdkafka/0040 librdkafka/0045
 
   fuzz:

@@ -135,5 +135,6 @@ fn check_members(id: &str, group: &GroupOverview, wanted: usize) -> Result<(), S
     } else {
         group.state.name()
     };
-    Err(format!("the group {id:?} is {state} with {} of {wanted} members {clients:?}", clients.len()))
+    let reason = group.not_ready_reason.as_ref().map(|it| format!(": {}", it.escape_debug())).unwrap_or_default();
+    Err(format!("the group {id:?} is {state} with {} of {wanted} members {clients:?}{reason}", clients.len()))
 }

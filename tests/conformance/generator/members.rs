@@ -98,6 +98,14 @@ impl<'a> Members<'a> {
         let Some(code) = response.get("error_code") else { return Ok(()) };
         let has = |field| response.get(field).is_some_and(|value| *value != Value::Null);
         let (state, variables) = match (error_name(code.int()?).as_str(), has("member_epoch")) {
+            // Only a Streams group responds with tasks and statuses.
+            ("NONE", true) if has("active_tasks") => {
+                ("thread", "%_epoch=$reply.member_epoch %_owned=$reply.active_tasks %_standby=$reply.standby_tasks")
+            }
+            ("NONE", true) if has("status") && response.at("member_epoch")?.int()? >= 0 => {
+                ("thread", "%_epoch=$reply.member_epoch")
+            }
+            ("NONE" | "UNKNOWN_MEMBER_ID" | "FENCED_MEMBER_EPOCH", true) if has("status") => ("new_thread", ""),
             ("NONE", true) if has("assignment") => {
                 ("consumer", "%_epoch=$reply.member_epoch %_owned=$reply.topic_partitions")
             }

@@ -33,11 +33,13 @@ const CONFIRMATIONS: usize = 4;
 
 /// No timeout may fire during a sequence. Few threads and partitions save Kafka's CPU, and make it handle requests from
 /// different connections in the order in which they were sent.
-const PROPERTIES: [(&str, &str); 11] = [
+const PROPERTIES: [(&str, &str); 13] = [
     ("log.initial.task.delay.ms", "86400000"),
     ("log.cleaner.backoff.ms", "86400000"),
     ("group.consumer.session.timeout.ms", "600000"),
     ("group.consumer.max.session.timeout.ms", "600000"),
+    ("group.streams.session.timeout.ms", "600000"),
+    ("group.streams.max.session.timeout.ms", "600000"),
     // Kafka 3.9 knows the assignors only by their classes.
     (
         "group.consumer.assignors",

@@ -4,6 +4,8 @@ mod internal_topics;
 mod streams_group_describe;
 mod streams_group_heartbeat;
 mod streams_group_topology_description_update;
+#[cfg(test)]
+mod tests;
 
 use crate::api::convert::text;
 use crate::broker::Broker;

@@ -1,4 +1,4 @@
-//! What a member does under either protocol: it finds its coordinator, loses some responses, and holds a lease.
+//! What a member does under any protocol: it finds its coordinator, loses some responses, and holds a lease.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep};
 
 use super::connection::Connection;
 use super::owners::{Owners, Partitions};
-use super::{HEARTBEAT_INTERVAL, REBALANCE_TIMEOUT, SESSION_TIMEOUT, classic, consumer};
+use super::{HEARTBEAT_INTERVAL, REBALANCE_TIMEOUT, SESSION_TIMEOUT, classic, consumer, streams};
 use crate::broker::Broker;
 use crate::cluster::simulation::world::World;
 use crate::controller::OFFSETS_TOPIC;
@@ -26,6 +26,8 @@ pub enum GroupProtocol {
     Classic,
     /// KIP-848.
     Consumer,
+    /// KIP-1071.
+    Streams,
 }
 
 pub struct SimulatedMember {
@@ -71,6 +73,7 @@ impl SimulatedMember {
         match protocol {
             GroupProtocol::Classic => classic::run(&self).await,
             GroupProtocol::Consumer => consumer::run(&self).await,
+            GroupProtocol::Streams => streams::run(&self).await,
         }
         self.disconnect();
     }

@@ -1,4 +1,5 @@
-//! A group whose members join, leave and die while brokers fail, under the classic protocol, KIP-848, or both at once.
+//! A group whose members join, leave and die while brokers fail, under the classic protocol, KIP-848, both at once, or
+//! the Streams protocol.
 //!
 //! Members send real requests through the request pipeline. No partition may have two owners, and `expire group` must
 //! not evict a connected member. Once the faults end, the group must become stable with every partition owned.
@@ -8,6 +9,7 @@ mod connection;
 mod consumer;
 mod member;
 mod owners;
+mod streams;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -43,6 +45,11 @@ fn no_partition_has_two_owners_and_every_group_settles() {
 }
 
 #[test]
+fn no_task_is_active_on_two_members_and_every_streams_group_settles() {
+    for_each_seed(SEEDS / 2, async |seed| drop(run_with(seed, &[GroupProtocol::Streams]).await));
+}
+
+#[test]
 fn a_seed_gives_the_same_membership_again() {
     assert_eq!(simulate(run(7)), simulate(run(7)));
 }
@@ -53,8 +60,12 @@ async fn run(seed: u64) -> Vec<String> {
         1 => &[GroupProtocol::Consumer],
         _ => &[GroupProtocol::Classic, GroupProtocol::Consumer],
     };
+    run_with(seed, protocols).await
+}
+
+async fn run_with(seed: u64, protocols: &'static [GroupProtocol]) -> Vec<String> {
     let world = Rc::new(World::start(seed).await);
-    set_consumer_session_timeout(&world);
+    set_group_configs(&world);
     let mut group = Group { world: world.clone(), owners: Rc::default(), protocols, members: BTreeMap::new() };
     let scenario = async {
         for _ in 0..STEPS {
@@ -73,8 +84,13 @@ async fn run(seed: u64) -> Vec<String> {
 }
 
 /// Under KIP-848 the session timeout is a config of the group, not a field that the member sends.
-fn set_consumer_session_timeout(world: &World) {
-    let configs = properties([("consumer.session.timeout.ms", &*SESSION_TIMEOUT.as_millis().to_string())]);
+fn set_group_configs(world: &World) {
+    let session_timeout = &*SESSION_TIMEOUT.as_millis().to_string();
+    let configs = properties([
+        ("consumer.session.timeout.ms", session_timeout),
+        ("streams.session.timeout.ms", session_timeout),
+        ("streams.num.standby.replicas", "1"),
+    ]);
     let record = MetadataRecord::Configs { resource: ConfigResource::Group(GROUP.to_owned()), configs };
     world.cluster.metadata.change(|transaction| transaction.records.push(record)).unwrap();
 }

@@ -6,6 +6,7 @@ mod consumer;
 mod migration;
 mod offsets;
 mod releases;
+mod streams;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -1,0 +1,216 @@
+//! Streams groups under what Kafka does not have: Ottla's limits, faults, controls and findings.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use crate::api::ClientSession;
+use crate::api::convert::{text, topic_name};
+use crate::api::tests::call;
+use crate::broker::ConnectionHandle;
+use crate::cluster::{ClusterState, WaitCondition};
+use crate::config::{ClusterSettings, StartupOptions};
+use crate::controller::OFFSETS_TOPIC;
+use crate::fault::{Fault, HumanDuration};
+use crate::host::Host;
+use crate::observe::findings::FindingKind;
+use crate::wire::messages::streams_group_heartbeat::{Subtopology, TaskOffset, TopicInfo, Topology};
+use crate::wire::messages::{StreamsGroupHeartbeatRequest, StreamsGroupHeartbeatResponse};
+use crate::wire::{BrokerId, ErrorCode};
+
+const GROUP: &str = "words";
+const SOURCE: &str = "lines";
+const CHANGELOG: &str = "words-totals-changelog";
+
+#[tokio::test(start_paused = true)]
+async fn a_missing_source_topic_is_a_finding_until_it_is_created() {
+    let cluster = start(&[]).await;
+    let mut thread = Thread::connect(&cluster, "a").await;
+
+    thread.join().await;
+
+    let found = cluster.findings.list().await;
+    assert_eq!(Vec::from_iter(found.iter().map(|it| it.kind)), [FindingKind::TopologyNotReady]);
+    assert!(found[0].message.ends_with("Source topics lines are missing."), "{}", found[0].message);
+    let timed_out = wait_for_members(&cluster, 1).await.unwrap_err();
+    assert!(timed_out.contains("is NotReady") && timed_out.contains("lines are missing"), "{timed_out}");
+
+    thread.session.broker.auto_create_topic(SOURCE).unwrap();
+    thread.beat().await;
+    assert_eq!(active_tasks(&thread.beat().await), 1);
+    assert_eq!(cluster.findings.list().await, []);
+    assert_eq!(wait_for_members(&cluster, 1).await, Ok(()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_internal_topic_beyond_the_limit_of_partitions_is_refused_and_is_a_finding() {
+    let cluster = start(&[("ottla.max.partitions", "2")]).await;
+    let mut thread = Thread::connect(&cluster, "a").await;
+    thread.session.broker.auto_create_topic(SOURCE).unwrap();
+
+    let statuses = thread.join().await.status.unwrap();
+
+    assert!(statuses[0].status_detail.contains("ottla.max.partitions"), "{statuses:?}");
+    assert!(cluster.metadata.image().topic(CHANGELOG).is_none());
+    assert!(cluster.findings.list().await[0].message.contains("ottla.max.partitions"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_spare_member_is_no_finding_and_takes_over_from_an_expired_one() {
+    let (cluster, mut first) = running_application(&[]).await;
+    let mut spare = Thread::connect(&cluster, "b").await;
+    assert_eq!(active_tasks(&spare.join().await), 0);
+    first.beat().await;
+    assert_eq!(wait_for_members(&cluster, 2).await, Ok(()));
+    tokio::time::sleep(Duration::from_secs(10)).await;
+    assert_eq!(cluster.findings.list().await, []);
+    assert_eq!(cluster.admin.coordinators.expire_group(GROUP).await.unwrap(), 0);
+
+    first.is_open.store(false, Relaxed);
+
+    assert_eq!(cluster.admin.coordinators.expire_group(GROUP).await.unwrap(), 1);
+    assert_eq!(active_tasks(&spare.beat().await), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_member_joins_again_after_a_reset() {
+    let (cluster, mut thread) = running_application(&[]).await;
+
+    cluster.admin.reset.run().await.unwrap();
+
+    assert_eq!(thread.beat().await.error_code, ErrorCode::UnknownMemberId.code());
+    thread.session.broker.auto_create_topic(SOURCE).unwrap();
+    thread.join().await;
+    assert_eq!(active_tasks(&thread.beat().await), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_fault_selects_heartbeats_by_their_group() {
+    let (cluster, mut thread) = running_application(&[]).await;
+    let fault = |group| Fault::error("FENCED_MEMBER_EPOCH").api("StreamsGroupHeartbeat").group(group);
+
+    cluster.admin.faults.add(fault("other")).unwrap();
+    assert_eq!(thread.beat().await.error_code, 0);
+    cluster.admin.faults.add(fault(GROUP)).unwrap();
+    assert_eq!(thread.beat().await.error_code, ErrorCode::FencedMemberEpoch.code());
+}
+
+#[tokio::test(start_paused = true)]
+async fn members_and_their_bytes_count_against_the_limits() {
+    let limits = [("ottla.max.group.members", "2"), ("ottla.max.coordinator.bytes", "100000")];
+    let (cluster, thread) = running_application(&limits).await;
+    let full = ErrorCode::GroupMaxSizeReached.code();
+    let reporting = |tasks| {
+        let offsets = (0..tasks).map(|partition| TaskOffset { partition, ..Default::default() });
+        call(
+            &thread.session,
+            StreamsGroupHeartbeatRequest { task_offsets: Some(offsets.collect()), ..thread.request() },
+        )
+    };
+
+    assert_eq!([reporting(2000).await.error_code, reporting(1000).await.error_code], [full, 0]);
+    assert_eq!(Thread::connect(&cluster, "b").await.join().await.error_code, 0);
+    assert_eq!(Thread::connect(&cluster, "c").await.join().await.error_code, full);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_topology_of_too_many_entries_is_refused() {
+    let cluster = start(&[]).await;
+    let thread = Thread::connect(&cluster, "a").await;
+    let mut request = thread.join_request();
+    request.topology.as_mut().unwrap().subtopologies[0].source_topics = vec![topic_name(SOURCE); 10_000];
+
+    assert_eq!(call(&thread.session, request).await.error_code, ErrorCode::StreamsInvalidTopology.code());
+    assert!(cluster.query.group(GROUP).await.is_err());
+}
+
+async fn start(overrides: &[(&str, &str)]) -> Arc<ClusterState> {
+    let mut settings = ClusterSettings::resolve(&[StartupOptions::default()]).unwrap();
+    settings.listeners.clear();
+    let properties = [("offsets.topic.num.partitions", "1")].iter().chain(overrides);
+    settings.properties.extend(properties.map(|(name, value)| (name.to_string(), value.to_string())));
+    ClusterState::start(&settings, "/data".as_ref(), Host::simulated(0, Arc::default())).await.unwrap()
+}
+
+/// Returns a cluster with a stable group, whose one member has the one task.
+async fn running_application(overrides: &[(&str, &str)]) -> (Arc<ClusterState>, Thread) {
+    let cluster = start(overrides).await;
+    let mut thread = Thread::connect(&cluster, "a").await;
+    thread.session.broker.auto_create_topic(SOURCE).unwrap();
+    thread.join().await;
+    assert_eq!(active_tasks(&thread.beat().await), 1);
+    (cluster, thread)
+}
+
+async fn wait_for_members(cluster: &ClusterState, count: usize) -> Result<(), String> {
+    let condition = WaitCondition::Members { group: GROUP.to_owned(), count };
+    cluster.query.wait(&condition, HumanDuration(Duration::ZERO)).await.map_err(|error| error.to_string())
+}
+
+fn active_tasks(response: &StreamsGroupHeartbeatResponse) -> usize {
+    assert_eq!(response.error_code, 0, "{:?}", response.error_message);
+    response.active_tasks.iter().flatten().map(|tasks| tasks.partitions.len()).sum()
+}
+
+/// A thread of an application that keeps a state store for `SOURCE`.
+struct Thread {
+    id: &'static str,
+    epoch: i32,
+    session: ClientSession,
+    is_open: Arc<AtomicBool>,
+}
+
+impl Thread {
+    async fn connect(cluster: &ClusterState, id: &'static str) -> Self {
+        let broker = cluster.lifecycle.broker(BrokerId(1)).await.unwrap();
+        broker.auto_create_topic(OFFSETS_TOPIC).unwrap();
+        let address = "127.0.0.1:1".parse().unwrap();
+        let is_open = Arc::new(AtomicBool::new(true));
+        let seen_open = is_open.clone();
+        let connection = ConnectionHandle::new(move || seen_open.load(Relaxed));
+        Self {
+            id,
+            epoch: 0,
+            session: ClientSession::new(broker, "PLAINTEXT".into(), address, address, connection),
+            is_open,
+        }
+    }
+
+    async fn join(&mut self) -> StreamsGroupHeartbeatResponse {
+        self.send(self.join_request()).await
+    }
+
+    async fn beat(&mut self) -> StreamsGroupHeartbeatResponse {
+        self.send(self.request()).await
+    }
+
+    async fn send(&mut self, request: StreamsGroupHeartbeatRequest) -> StreamsGroupHeartbeatResponse {
+        let response = call(&self.session, request).await;
+        self.epoch = response.member_epoch;
+        response
+    }
+
+    fn request(&self) -> StreamsGroupHeartbeatRequest {
+        let (group_id, member_id) = (text(GROUP).into(), text(self.id));
+        StreamsGroupHeartbeatRequest { group_id, member_id, member_epoch: self.epoch, ..Default::default() }
+    }
+
+    fn join_request(&self) -> StreamsGroupHeartbeatRequest {
+        let subtopology = Subtopology {
+            subtopology_id: text("0"),
+            source_topics: vec![topic_name(SOURCE)],
+            state_changelog_topics: vec![TopicInfo { name: topic_name(CHANGELOG), ..Default::default() }],
+            ..Default::default()
+        };
+        StreamsGroupHeartbeatRequest {
+            member_epoch: 0,
+            rebalance_timeout_ms: 60_000,
+            topology: Some(Topology { epoch: 0, subtopologies: vec![subtopology] }),
+            process_id: Some(text(self.id)),
+            active_tasks: Some(Vec::new()),
+            standby_tasks: Some(Vec::new()),
+            warmup_tasks: Some(Vec::new()),
+            ..self.request()
+        }
+    }
+}
