@@ -22,6 +22,7 @@ mod replicas;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod samples;
 mod share_fetch;
+mod share_state;
 mod stale_reads;
 mod table;
 #[cfg(test)]

@@ -34,6 +34,17 @@ const APIS: &[ApiEntry] = &[
     ApiEntry::of::<messages::StreamsGroupHeartbeatRequest>(),
     ApiEntry::of::<messages::StreamsGroupDescribeRequest>(),
     ApiEntry::of::<messages::StreamsGroupTopologyDescriptionUpdateRequest>(),
+    // Share groups, their offsets, and the state that brokers keep for them
+    ApiEntry::of::<messages::ShareGroupHeartbeatRequest>(),
+    ApiEntry::of::<messages::ShareGroupDescribeRequest>(),
+    ApiEntry::of::<Extended<messages::DescribeShareGroupOffsetsRequest>>(),
+    ApiEntry::of::<messages::AlterShareGroupOffsetsRequest>(),
+    ApiEntry::of::<messages::DeleteShareGroupOffsetsRequest>(),
+    ApiEntry::of::<messages::InitializeShareGroupStateRequest>(),
+    ApiEntry::of::<messages::ReadShareGroupStateRequest>(),
+    ApiEntry::of::<messages::WriteShareGroupStateRequest>(),
+    ApiEntry::of::<messages::DeleteShareGroupStateRequest>(),
+    ApiEntry::of::<Extended<messages::ReadShareGroupStateSummaryRequest>>(),
     // The cluster
     ApiEntry::of::<messages::ApiVersionsRequest>(),
     ApiEntry::of::<messages::FindCoordinatorRequest>(),

@@ -13,9 +13,14 @@ impl<M: ThrottleTime> ThrottleTime for Extended<M> {
     }
 }
 
+impl ThrottleTime for messages::DeleteShareGroupStateResponse {}
 impl ThrottleTime for messages::DescribeQuorumResponse {}
+impl ThrottleTime for messages::InitializeShareGroupStateResponse {}
+impl ThrottleTime for messages::ReadShareGroupStateResponse {}
+impl ThrottleTime for messages::ReadShareGroupStateSummaryResponse {}
 impl ThrottleTime for messages::SaslAuthenticateResponse {}
 impl ThrottleTime for messages::SaslHandshakeResponse {}
+impl ThrottleTime for messages::WriteShareGroupStateResponse {}
 impl ThrottleTime for messages::WriteTxnMarkersResponse {}
 
 macro_rules! with_throttle_time {
@@ -45,4 +50,7 @@ with_throttle_time! {
     StreamsGroupDescribeResponse, StreamsGroupHeartbeatResponse, StreamsGroupTopologyDescriptionUpdateResponse,
 }
 
-with_throttle_time! { ShareAcknowledgeResponse, ShareFetchResponse, }
+with_throttle_time! {
+    AlterShareGroupOffsetsResponse, DeleteShareGroupOffsetsResponse, DescribeShareGroupOffsetsResponse,
+    ShareAcknowledgeResponse, ShareFetchResponse, ShareGroupDescribeResponse, ShareGroupHeartbeatResponse,
+}

@@ -11,6 +11,7 @@ mod produce;
 mod registry;
 mod reset;
 pub(crate) mod share_partitions;
+mod share_groups;
 mod share_state;
 mod transactions;
 
@@ -30,6 +31,7 @@ pub(crate) use self::produce::{ProduceCallbacks, ProduceEntry, ProduceError, Pro
 pub(crate) use self::registry::BrokerRegistry;
 pub(crate) use self::reset::ResetState;
 use self::share_partitions::SharePartitionManager;
+pub(crate) use self::share_groups::SharePartitionOffsets;
 use self::transactions::{MarkerEvidence, TransactionCoordinator};
 pub(crate) use self::transactions::{PartitionResults, TransactionalWriter, TxnMarker};
 use crate::config::{BrokerConfig, Properties, broker_keys};

@@ -132,7 +132,7 @@ pub(super) fn on_metadata_changed(coordinator: &ShareCoordinator, image: &Metada
     }
 }
 
-fn is_retriable(code: ErrorCode) -> bool {
+pub(super) fn is_retriable(code: ErrorCode) -> bool {
     matches!(
         code,
         ErrorCode::CoordinatorNotAvailable

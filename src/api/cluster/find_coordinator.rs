@@ -10,8 +10,9 @@ use kafka_protocol::protocol::StrBytes;
 use crate::api::context::Node;
 use crate::api::convert::error_code_of;
 use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource, events};
-use crate::controller::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
+use crate::controller::{OFFSETS_TOPIC, SHARE_STATE_TOPIC, TRANSACTIONS_TOPIC};
 use crate::coordinator::partition_for;
+use crate::coordinator::share::SharePartitionKey;
 use crate::fault::FaultFilter;
 use crate::release::switches::groups::SHARE_COORDINATOR_IS_NEVER_AVAILABLE;
 use crate::wire::{ErrorCode, KafkaError};
@@ -70,16 +71,20 @@ fn resource(key_type: i8, key: &str) -> Resource<'_> {
 
 /// Returns the leader of the internal topic's partition that `key` maps to. Creates the topic on first use.
 fn find(context: &RequestContext<'_>, key_type: i8, key: &str) -> Result<Node, ErrorCode> {
-    let name = match key_type {
-        GROUP => OFFSETS_TOPIC,
-        TRANSACTION => TRANSACTIONS_TOPIC,
+    let share_key;
+    let (name, key) = match key_type {
+        GROUP => context.authorize(resource(key_type, key)).map(|()| (OFFSETS_TOPIC, key))?,
+        TRANSACTION => context.authorize(resource(key_type, key)).map(|()| (TRANSACTIONS_TOPIC, key))?,
         SHARE if context.version >= 6 && context.kafka_version().has(SHARE_COORDINATOR_IS_NEVER_AVAILABLE) => {
             context.authorize(Resource::Cluster)?;
             return Err(ErrorCode::CoordinatorNotAvailable);
         }
+        SHARE if context.version >= 6 => {
+            share_key = SharePartitionKey::parse(key).ok_or(ErrorCode::InvalidRequest)?.to_string();
+            (SHARE_STATE_TOPIC, &*share_key)
+        }
         _ => return Err(ErrorCode::InvalidRequest),
     };
-    context.authorize(resource(key_type, key))?;
     if let Err(error) = context.broker.auto_create_topic(name) {
         tracing::warn!("cannot create {name}: {error}");
     }

@@ -40,7 +40,7 @@ impl Handler for Extended<DeleteGroupsRequest> {
 
 async fn delete(context: &RequestContext<'_>, group_id: &str) -> Result<(), ErrorCode> {
     context.authorize(Resource::Group(group_id))?;
-    context.broker.group_coordinator.write(group_id, |shard, operation| shard.delete_group(operation, group_id)).await?
+    context.broker.delete_group(group_id).await
 }
 
 fn result(group_id: &GroupId, outcome: Result<(), ErrorCode>) -> DeletableGroupResult {

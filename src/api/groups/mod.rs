@@ -12,6 +12,7 @@ mod offset_commit;
 mod offset_delete;
 mod offset_fetch;
 mod partition_filter;
+mod share;
 mod streams;
 mod sync_group;
 #[cfg(test)]

@@ -87,7 +87,7 @@ impl EvictedGroup {
                 since: now,
                 needs_deletion_notice: match group.group_type {
                     GroupType::Classic => true,
-                    GroupType::Consumer | GroupType::Streams => false,
+                    GroupType::Consumer | GroupType::Share | GroupType::Streams => false,
                 },
                 offset_resets: BTreeMap::new(),
             });

@@ -28,6 +28,7 @@ use tokio::sync::Notify;
 use super::member_connections::MemberIds;
 use super::{Broker, ConnectionHandle};
 use crate::controller::{MetadataImage, OFFSETS_TOPIC, PartitionRegistration};
+use crate::coordinator::group::GroupType;
 use crate::coordinator::partition_for;
 use crate::host::Host;
 use crate::wire::TopicPartition;
@@ -68,7 +69,8 @@ impl Evictions {
         for broker in brokers {
             broker.group_coordinator.inspect_all(|groups| {
                 let overviews = groups.group_ids().filter_map(|id| Some((id.clone(), groups.overview(&*image, id)?)));
-                found.extend(overviews.filter(|(_, group)| !group.members.is_empty()));
+                // A share consumer has no positions to drop, so none of these rules applies to it.
+                found.extend(overviews.filter(|(_, it)| !it.members.is_empty() && it.group_type != GroupType::Share));
             });
         }
 

@@ -125,7 +125,7 @@ config_table! {
     int("group.share.max.record.lock.duration.ms").default("60000").between(30000, 3600000) => GROUP_SHARE_MAX_RECORD_LOCK_DURATION_MS: i32,
     int("group.share.max.session.timeout.ms").default("60000").at_least(1) => GROUP_SHARE_MAX_SESSION_TIMEOUT_MS: i32,
     int("group.share.max.share.sessions").default("2000").at_least(1).since(V4_1) => GROUP_SHARE_MAX_SHARE_SESSIONS: usize,
-    int("group.share.max.size").default("200").between(1, 1000).in_3_9(&[Type(ConfigType::Short), Valid(Validator::Between(10, 1000))]),
+    int("group.share.max.size").default("200").between(1, 1000).in_3_9(&[Type(ConfigType::Short), Valid(Validator::Between(10, 1000))]) => GROUP_SHARE_MAX_SIZE: usize,
     int("group.share.min.assignment.interval.ms").default("0").at_least(0).since(V4_4) => GROUP_SHARE_MIN_ASSIGNMENT_INTERVAL_MS: i32,
     int("group.share.min.delivery.count.limit").default("2").between(2, 5).since(V4_4) => GROUP_SHARE_MIN_DELIVERY_COUNT_LIMIT: i32,
     int("group.share.min.heartbeat.interval.ms").default("5000").at_least(1) => GROUP_SHARE_MIN_HEARTBEAT_INTERVAL_MS: i32,

@@ -66,6 +66,8 @@ pub(crate) enum RebalanceReason {
     /// A member of a Streams group changed what it reports about itself, such as its process or its tags.
     MemberChanged(Arc<str>),
     TopicsChanged,
+    /// More of a share group's partitions have state, and can be assigned.
+    PartitionsInitialized,
     /// The configs that a Streams group's assignment follows have changed.
     ConfigsChanged,
     /// The group was loaded with more members than `group.max.size`.
@@ -134,6 +136,7 @@ impl Display for RebalanceReason {
             Self::TopicsChanged => formatter.write_str("its topics changed"),
             Self::MemberChanged(member_id) => write!(formatter, "member {member_id:?} changed its settings"),
             Self::ConfigsChanged => formatter.write_str("its configs changed"),
+            Self::PartitionsInitialized => formatter.write_str("more of its partitions can be assigned"),
             Self::Chaos => formatter.write_str("--chaos says so"),
             Self::Downgraded => formatter.write_str("it changed to the classic protocol"),
             Self::OverCapacity => formatter.write_str("it has more members than group.max.size"),

@@ -65,7 +65,7 @@ impl GroupCoordinatorShard {
         let has_assignments = !sync.assignments.is_empty();
         self.with_group(context, group_id, |group, context| {
             let accepted = match &mut group.membership {
-                Membership::Absent | Membership::Streams(_) => Err(ErrorCode::UnknownMemberId),
+                Membership::Absent | Membership::Share(_) | Membership::Streams(_) => Err(ErrorCode::UnknownMemberId),
                 Membership::Classic(group) => group.sync(context, sync, reply_id),
                 Membership::Consumer(group) => group.classic_sync(context, sync, reply_id),
             };
@@ -86,7 +86,7 @@ impl GroupCoordinatorShard {
         generation: i32,
     ) -> Result<(), ErrorCode> {
         self.with_group(context, group_id, |group, context| match &mut group.membership {
-            Membership::Absent | Membership::Streams(_) => Err(ErrorCode::UnknownMemberId),
+            Membership::Absent | Membership::Share(_) | Membership::Streams(_) => Err(ErrorCode::UnknownMemberId),
             Membership::Classic(group) => group.heartbeat(context, member, generation),
             Membership::Consumer(group) => group.classic_heartbeat(context, member, generation),
         })
@@ -100,7 +100,9 @@ impl GroupCoordinatorShard {
         members: &[MemberIdentity<'_>],
     ) -> Vec<Result<(), ErrorCode>> {
         self.with_group(context, group_id, |group, context| match &mut group.membership {
-            Membership::Absent | Membership::Streams(_) => vec![Err(ErrorCode::UnknownMemberId); members.len()],
+            Membership::Absent | Membership::Share(_) | Membership::Streams(_) => {
+                vec![Err(ErrorCode::UnknownMemberId); members.len()]
+            }
             Membership::Classic(group) => group.leave(context, members),
             Membership::Consumer(consumer) => {
                 let found: Vec<_> = members.iter().map(|member| consumer.find_leaving_member(*member)).collect();
@@ -211,6 +213,7 @@ impl GroupCoordinatorShard {
                 Membership::Absent => return None,
                 Membership::Classic(group) => (group.protocol_type(), group.state()),
                 Membership::Consumer(group) => (embedded_protocol::PROTOCOL_TYPE.into(), group.state()),
+                Membership::Share(group) => (GroupType::Share.name().into(), group.state()),
                 Membership::Streams(group) => (GroupType::Streams.name().into(), group.state()),
             };
             Some(GroupListing {
@@ -261,6 +264,7 @@ impl Membership {
                 context.operation.reply(reply_id, ClassicGroupReply::Join(Ok(result)));
                 Ok(())
             }
+            Self::Share(_) => Err(ErrorCode::InconsistentGroupProtocol.into()),
             Self::Streams(group) if !group.is_empty() => Err(ErrorCode::InconsistentGroupProtocol.into()),
             Self::Absent | Self::Consumer(_) | Self::Streams(_) => {
                 if !join.member.member_id.is_empty() {
@@ -298,7 +302,7 @@ impl Membership {
                 ErrorCode::GroupIdNotFound,
                 format!("Consumer group {} not found.", context.group_id),
             )),
-            Self::Absent | Self::Classic(_) | Self::Streams(_) => {
+            Self::Absent | Self::Classic(_) | Self::Share(_) | Self::Streams(_) => {
                 Err(self.group_not_found(GroupType::Consumer, context.group_id))
             }
         }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::OperationContext;
 use super::consumer::{self, ConsumerGroup};
 use super::membership::Membership;
+use super::share::{self, ShareGroup};
 use super::streams::{self, StreamsGroup};
 
 #[derive(Default)]
@@ -27,6 +28,9 @@ impl HiddenGroups {
         let hidden = self.0.remove(group_id);
         for tombstone in hidden.iter().filter_map(Membership::as_consumer).flat_map(ConsumerGroup::tombstones) {
             context.append(consumer::records::encode(group_id, &tombstone));
+        }
+        for tombstone in hidden.iter().filter_map(Membership::as_share).flat_map(ShareGroup::tombstones) {
+            context.append(share::records::encode(group_id, &tombstone));
         }
         for tombstone in hidden.iter().filter_map(Membership::as_streams).flat_map(StreamsGroup::tombstones) {
             context.append(streams::records::encode(group_id, &tombstone));

@@ -4,8 +4,10 @@
 
 use super::classic::{self, ClassicGroup, GroupMetadataValue};
 use super::consumer::{self, ConsumerGroup, ConsumerGroupRecord};
+use super::share::{self, ShareGroup, ShareGroupRecord};
 use super::streams::{self, StreamsGroup, StreamsGroupRecord};
 use super::{GroupContext, GroupType};
+use crate::release::KafkaVersion;
 
 /// The part of a group that depends on its type. Kafka's `Group` interface.
 #[derive(Default)]
@@ -15,6 +17,7 @@ pub(super) enum Membership {
     Absent,
     Classic(ClassicGroup),
     Consumer(ConsumerGroup),
+    Share(ShareGroup),
     Streams(StreamsGroup),
 }
 
@@ -25,6 +28,7 @@ impl Membership {
             Self::Absent => None,
             Self::Classic(_) => Some(GroupType::Classic),
             Self::Consumer(_) => Some(GroupType::Consumer),
+            Self::Share(_) => Some(GroupType::Share),
             Self::Streams(_) => Some(GroupType::Streams),
         }
     }
@@ -39,6 +43,7 @@ impl Membership {
             Self::Absent => true,
             Self::Classic(group) => group.is_empty(),
             Self::Consumer(group) => group.is_empty(),
+            Self::Share(group) => group.is_empty(),
             Self::Streams(group) => group.is_empty(),
         }
     }
@@ -46,22 +51,26 @@ impl Membership {
     pub fn as_classic(&self) -> Option<&ClassicGroup> {
         match self {
             Self::Classic(group) => Some(group),
-            Self::Absent | Self::Consumer(_) | Self::Streams(_) => None,
+            Self::Absent | Self::Consumer(_) | Self::Share(_) | Self::Streams(_) => None,
         }
     }
 
     pub fn as_consumer(&self) -> Option<&ConsumerGroup> {
         match self {
             Self::Consumer(group) => Some(group),
-            Self::Absent | Self::Classic(_) | Self::Streams(_) => None,
+            Self::Absent | Self::Classic(_) | Self::Share(_) | Self::Streams(_) => None,
         }
     }
 
     pub fn as_consumer_mut(&mut self) -> Option<&mut ConsumerGroup> {
         match self {
             Self::Consumer(group) => Some(group),
-            Self::Absent | Self::Classic(_) | Self::Streams(_) => None,
+            Self::Absent | Self::Classic(_) | Self::Share(_) | Self::Streams(_) => None,
         }
+    }
+
+    pub fn as_share(&self) -> Option<&ShareGroup> {
+        if let Self::Share(group) = self { Some(group) } else { None }
     }
 
     pub fn as_streams(&self) -> Option<&StreamsGroup> {
@@ -81,10 +90,10 @@ impl Membership {
         match (&mut *self, value) {
             (Self::Classic(group), Some(value)) => group.apply(value),
             (Self::Classic(_), None) => *self = Self::Absent,
-            (Self::Absent | Self::Consumer(_) | Self::Streams(_), Some(value)) => {
+            (Self::Absent | Self::Consumer(_) | Self::Share(_) | Self::Streams(_), Some(value)) => {
                 *self = Self::Classic(ClassicGroup::from(value))
             }
-            (Self::Absent | Self::Consumer(_) | Self::Streams(_), None) => {}
+            (Self::Absent | Self::Consumer(_) | Self::Share(_) | Self::Streams(_), None) => {}
         }
     }
 
@@ -94,10 +103,23 @@ impl Membership {
         match self {
             Self::Consumer(_) if record == ConsumerGroupRecord::GroupEpoch(None) => *self = Self::Absent,
             Self::Consumer(group) => group.apply(record),
-            Self::Absent | Self::Classic(_) | Self::Streams(_) => {
+            Self::Absent | Self::Classic(_) | Self::Share(_) | Self::Streams(_) => {
                 if !record.is_tombstone() {
                     *self = Self::Consumer(ConsumerGroup::from_iter([record]));
                 }
+            }
+        }
+    }
+
+    /// Applies a share group's record, in the same way.
+    pub fn apply_share(&mut self, record: ShareGroupRecord, kafka_version: KafkaVersion) {
+        if self.as_share().is_none() && !record.is_tombstone() {
+            *self = Self::Share(ShareGroup::new(kafka_version));
+        }
+        if let Self::Share(group) = self {
+            match record {
+                ShareGroupRecord::GroupEpoch(None) => *self = Self::Absent,
+                record => group.apply(record),
             }
         }
     }
@@ -133,6 +155,12 @@ impl Membership {
                     self.apply_consumer(tombstone);
                 }
             }
+            Self::Share(group) => {
+                for tombstone in group.tombstones() {
+                    context.operation.append(share::records::encode(context.group_id, &tombstone));
+                    self.apply_share(tombstone, context.config.kafka_version);
+                }
+            }
             Self::Streams(group) => {
                 for tombstone in group.tombstones() {
                     context.operation.append(streams::records::encode(context.group_id, &tombstone));
@@ -149,6 +177,7 @@ impl Membership {
             Self::Absent => {}
             Self::Classic(group) => group.on_loaded(context),
             Self::Consumer(group) => group.on_loaded(context),
+            Self::Share(group) => group.on_loaded(context),
             Self::Streams(group) => group.on_loaded(context),
         }
     }

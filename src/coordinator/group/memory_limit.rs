@@ -15,7 +15,7 @@ use crate::wire::{ErrorCode, KafkaError};
 /// The overhead of one name in a set, on top of its text.
 const NAME_BYTES: usize = 48;
 /// The size of one partition in an assignment.
-const PARTITION_BYTES: usize = 32;
+pub(super) const PARTITION_BYTES: usize = 32;
 /// The length of the dash and UUID that turn a client id or an instance id into a member id.
 const MEMBER_ID_SUFFIX_BYTES: usize = 37;
 
@@ -33,7 +33,7 @@ impl GroupCoordinatorShard {
                 let classic = group.members().get(member_id).and_then(|member| member.metadata.classic.as_ref());
                 classic.map(|classic| protocols_bytes(&classic.protocols))
             }
-            Membership::Absent | Membership::Streams(_) => None,
+            Membership::Absent | Membership::Share(_) | Membership::Streams(_) => None,
         };
         let prefix = instance_id.unwrap_or(&join.client.id);
         let names = [member_id, prefix, &join.client.id, join.protocol_type].map(str::len).iter().sum::<usize>();
@@ -61,7 +61,7 @@ impl GroupCoordinatorShard {
     ) -> Result<(), KafkaError> {
         let known = match self.membership(group_id) {
             Membership::Consumer(group) => group.members().get(heartbeat.member.member_id).map(|it| &it.metadata),
-            Membership::Absent | Membership::Classic(_) | Membership::Streams(_) => None,
+            Membership::Absent | Membership::Classic(_) | Membership::Share(_) | Membership::Streams(_) => None,
         };
         let growth = match known {
             _ if heartbeat.is_leaving() => 0,
@@ -109,6 +109,7 @@ impl Membership {
                 let regexes = group.resolved_regexes().values().map(|resolved| names_bytes(&resolved.topics));
                 members.chain(regexes).sum()
             }
+            Self::Share(group) => group.estimate_bytes(),
             Self::Streams(group) => group.estimate_bytes(),
         }
     }
@@ -144,7 +145,7 @@ fn protocols_bytes(protocols: &[SupportedProtocol]) -> usize {
     sent.sum::<usize>() + protocols.iter().filter_map(topic_count).max().unwrap_or(0) * NAME_BYTES
 }
 
-fn names_bytes(names: &BTreeSet<Arc<str>>) -> usize {
+pub(super) fn names_bytes(names: &BTreeSet<Arc<str>>) -> usize {
     names.iter().map(|name| NAME_BYTES + name.len()).sum()
 }
 

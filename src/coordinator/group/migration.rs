@@ -32,7 +32,7 @@ impl Membership {
         let records = match self {
             Self::Classic(group) if !group.is_empty() => as_consumer_group(group, context, heartbeat)?,
             Self::Absent | Self::Classic(_) => Vec::new(),
-            Self::Consumer(_) | Self::Streams(_) => return Ok(()),
+            Self::Consumer(_) | Self::Share(_) | Self::Streams(_) => return Ok(()),
         };
         ConsumerGroup::from_iter(records.clone()).validate_heartbeat(context, heartbeat)?;
 

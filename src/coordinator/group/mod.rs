@@ -32,6 +32,8 @@ mod offsets;
 mod overview;
 mod records;
 mod replay;
+mod share;
+mod share_group_manager;
 mod state;
 pub(crate) mod streams;
 #[cfg(test)]
@@ -62,6 +64,10 @@ pub(crate) use member::{ClientInfo, MemberIdentity, TopicAuthorizer};
 use membership::Membership;
 pub(crate) use offsets::{GroupOffsets, OffsetAndMetadata, OffsetCommitParams};
 pub(crate) use overview::{GroupOverview, MemberOverview};
+pub(crate) use share::{
+    ShareGroupDescription, ShareHeartbeatParams, ShareHeartbeatResult, ShareMemberDescription, StartOffsets,
+    StateChange,
+};
 pub(crate) use state::{GroupState, GroupType};
 use timer_queue::{TimerQueue, millis};
 use usage::{GroupUsage, ShardUsage};
@@ -120,6 +126,7 @@ impl GroupCoordinatorShard {
             match &mut group.membership {
                 // The members of a classic group watch the metadata themselves, and rejoin.
                 Membership::Absent | Membership::Classic(_) => {}
+                Membership::Share(group) => group.request_metadata_refresh(),
                 Membership::Consumer(group) => {
                     group.request_metadata_refresh();
                     if !changed.is_empty() {
@@ -132,6 +139,9 @@ impl GroupCoordinatorShard {
         if !deleted.is_empty() {
             self.with_each_group(context, |group, context| {
                 group.offsets.delete_where(context, |partition| deleted.contains(&partition.topic));
+                if let Membership::Share(group) = &mut group.membership {
+                    group.forget_deleted_topics(context);
+                }
                 if context.config.is_old_coordinator() {
                     group.delete_if_unused(context);
                 }

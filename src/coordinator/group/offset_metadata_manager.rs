@@ -57,6 +57,7 @@ impl GroupCoordinatorShard {
         match self.membership(group_id) {
             Membership::Absent | Membership::Classic(_) => {}
             Membership::Consumer(group) => group.validate_offset_fetch(member_id, member_epoch)?,
+            Membership::Share(_) => return Err(ErrorCode::GroupIdNotFound),
             Membership::Streams(group) => group.validate_offset_fetch(member_id, member_epoch)?,
         }
         Ok(self.groups.get(group_id).map_or(GroupOffsets::NONE, |group| &group.offsets))
@@ -71,7 +72,7 @@ impl GroupCoordinatorShard {
     ) -> Result<Vec<Result<(), ErrorCode>>, ErrorCode> {
         self.with_group(context, group_id, |group, context| {
             match &group.membership {
-                Membership::Absent => return Err(ErrorCode::GroupIdNotFound),
+                Membership::Absent | Membership::Share(_) => return Err(ErrorCode::GroupIdNotFound),
                 Membership::Classic(group) if !group.is_empty() && !group.uses_consumer_protocol_type() => {
                     return Err(ErrorCode::NonEmptyGroup);
                 }
@@ -117,9 +118,9 @@ impl Group {
         self.delete_if_unused(context);
     }
 
-    /// Deletes the group if it has neither members nor offsets.
+    /// Deletes the group if it has neither members nor offsets. As in Kafka, a share group stays until a client deletes it.
     pub(super) fn delete_if_unused(&mut self, context: &mut GroupContext<'_, '_>) {
-        if self.offsets.is_empty() && self.membership.is_empty() {
+        if self.offsets.is_empty() && self.membership.is_empty() && self.membership.as_share().is_none() {
             self.membership.delete(context);
             context.emit_event(GroupEventKind::Expired);
         }
@@ -135,6 +136,7 @@ impl Membership {
         match self {
             Self::Classic(group) => group.validate_offset_commit(context, commit),
             Self::Consumer(group) => group.validate_offset_commit(context, commit),
+            Self::Share(_) => Err(ErrorCode::GroupIdNotFound),
             Self::Streams(group) => group.validate_offset_commit(context, commit),
             Self::Absent if commit.generation < 0 => {
                 self.ensure_exists();
@@ -151,7 +153,7 @@ impl Membership {
     fn topics_in_use<'a>(&self, partitions: impl Iterator<Item = &'a TopicPartition>) -> BTreeSet<Arc<str>> {
         let topics = partitions.map(|partition| &partition.topic);
         match self {
-            Self::Absent => BTreeSet::new(),
+            Self::Absent | Self::Share(_) => BTreeSet::new(),
             Self::Classic(group) => topics.filter(|topic| group.is_subscribed_to_topic(topic)).cloned().collect(),
             Self::Consumer(group) => {
                 let subscribed = group.subscribed_topics();
@@ -165,7 +167,7 @@ impl Membership {
     fn has_expired(&self, context: &GroupContext<'_, '_>, committed: &OffsetCommitValue) -> bool {
         let start_ms = match self {
             Self::Classic(group) => group.retention_start_ms(committed.commit_ms),
-            Self::Absent | Self::Consumer(_) | Self::Streams(_) => Some(committed.commit_ms),
+            Self::Absent | Self::Consumer(_) | Self::Share(_) | Self::Streams(_) => Some(committed.commit_ms),
         };
         let retention_ms = context.config.offsets_retention_minutes * 60_000;
         start_ms.is_some_and(|start_ms| {

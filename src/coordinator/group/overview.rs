@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::classic::ClassicGroup;
 use super::consumer::ConsumerGroup;
 use super::membership::Membership;
+use super::share::ShareGroup;
 use super::streams::{StreamsGroup, TaskId, TaskRole};
 use super::{
     Assignment, ClientInfo, Group, GroupCoordinatorShard, GroupState, GroupType, OperationContext, RebalanceReason,
@@ -22,8 +23,10 @@ pub(crate) struct GroupOverview {
     /// Whether no rebalance is in progress and every member has received its assignment.
     pub is_rebalance_complete: bool,
     /// Each partition that the group consumes, with its committed offset. An offset is shown once its record is
-    /// replicated.
+    /// replicated. For a share group it is the first unfinished record, which only the share coordinator can fill in.
     pub committed_offsets: BTreeMap<TopicPartition, Option<Offset>>,
+    /// How many records after that offset a share group has finished. They are not part of its lag.
+    pub finished_ahead: BTreeMap<TopicPartition, i64>,
     /// Why a Streams group is not ready, in the words that its members get.
     pub not_ready_reason: Option<String>,
 }
@@ -55,6 +58,9 @@ impl GroupCoordinatorShard {
             Membership::Absent => return None,
             Membership::Classic(it) => (it.state(), it.is_rebalance_complete(), classic_members(it, metadata_view)),
             Membership::Consumer(it) => (it.state(), it.is_rebalance_complete(), consumer_members(it, metadata_view)),
+            Membership::Share(it) => {
+                (it.state(), it.is_rebalance_complete(metadata_view), share_members(it, metadata_view))
+            }
             Membership::Streams(it) => {
                 let is_complete = matches!(it.state(), GroupState::Empty | GroupState::Stable);
                 (it.state(), is_complete, streams_members(it, metadata_view))
@@ -70,6 +76,7 @@ impl GroupCoordinatorShard {
             members,
             is_rebalance_complete,
             committed_offsets: committed_offsets.collect(),
+            finished_ahead: BTreeMap::new(),
             not_ready_reason: group.membership.as_streams().and_then(|it| Some(it.problem(metadata_view)?.detail)),
         })
     }
@@ -80,7 +87,11 @@ impl GroupCoordinatorShard {
             Membership::Classic(classic) if classic.is_rebalance_complete() && !classic.is_empty() => {
                 classic.rebalance(context, RebalanceReason::Chaos)
             }
-            Membership::Absent | Membership::Classic(_) | Membership::Consumer(_) | Membership::Streams(_) => {}
+            Membership::Absent
+            | Membership::Classic(_)
+            | Membership::Consumer(_)
+            | Membership::Share(_)
+            | Membership::Streams(_) => {}
         });
     }
 }
@@ -96,6 +107,13 @@ impl Group {
             Membership::Classic(group) if !group.is_empty() => group.subscribed_topics(),
             Membership::Consumer(group) if !group.is_empty() => {
                 group.subscribed_topics().into_iter().map(Arc::from).collect()
+            }
+            Membership::Share(group) if !group.is_empty() => {
+                group.subscribed_topics().into_iter().map(Arc::from).collect()
+            }
+            Membership::Share(group) => {
+                let topics = group.initialized_partitions().by_existing_topic(metadata_view);
+                topics.into_iter().map(|(topic, _)| topic.name.into()).collect()
             }
             Membership::Streams(group) if !group.is_empty() => group.subscribed_topics().cloned().collect(),
             Membership::Absent | Membership::Classic(_) | Membership::Consumer(_) | Membership::Streams(_) => {
@@ -131,6 +149,13 @@ fn classic_members(group: &ClassicGroup, metadata_view: &dyn MetadataView) -> Ve
 }
 
 fn consumer_members(group: &ConsumerGroup, metadata_view: &dyn MetadataView) -> Vec<MemberOverview> {
+    let members = group.members().iter();
+    members
+        .map(|(id, member)| MemberOverview::new(id, &member.metadata.client, &member.current.assigned, metadata_view))
+        .collect()
+}
+
+fn share_members(group: &ShareGroup, metadata_view: &dyn MetadataView) -> Vec<MemberOverview> {
     let members = group.members().iter();
     members
         .map(|(id, member)| MemberOverview::new(id, &member.metadata.client, &member.current.assigned, metadata_view))

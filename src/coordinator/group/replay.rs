@@ -8,10 +8,12 @@ use super::classic::{self, GroupMetadataValue};
 use super::consumer::{self, ConsumerGroupRecord};
 use super::offsets::{self, OffsetCommitValue};
 use super::records::RecordReader;
+use super::share::{self, ShareGroupRecord};
 use super::streams::{self, StreamsGroupRecord};
 use super::{GroupCoordinatorShard, records};
 use crate::coordinator::shard::CoordinatorRecord;
 use crate::release::switches::groups::STREAMS_GROUPS_ARE_UNKNOWN;
+use crate::release::switches::share_groups::SHARE_GROUPS_ARE_UNKNOWN;
 use crate::wire::schema::SchemaReader;
 use crate::wire::{Offset, ProducerId, TopicPartition};
 
@@ -20,6 +22,7 @@ enum GroupRecord {
     Offset(TopicPartition, Option<OffsetCommitValue>),
     Classic(Option<GroupMetadataValue>),
     Consumer(ConsumerGroupRecord),
+    Share(ShareGroupRecord),
     Streams(StreamsGroupRecord),
 }
 
@@ -34,6 +37,7 @@ impl GroupCoordinatorShard {
         let Some((group_id, record)) = decode(record)? else { return Ok(()) };
         let group = self.groups.entry(group_id.clone()).or_default();
         let before = group.usage(&group_id);
+        let kafka_version = self.config.kafka_version;
         match record {
             GroupRecord::Offset(partition, value) => {
                 if value.is_some() {
@@ -49,6 +53,10 @@ impl GroupCoordinatorShard {
                 }
             }
             GroupRecord::Consumer(record) => group.membership.apply_consumer(record),
+            GroupRecord::Share(record) if kafka_version.has(SHARE_GROUPS_ARE_UNKNOWN) => {
+                self.hidden_groups.apply(&group_id, |hidden| hidden.apply_share(record, kafka_version));
+            }
+            GroupRecord::Share(record) => group.membership.apply_share(record, kafka_version),
             GroupRecord::Streams(record) if self.config.kafka_version.has(STREAMS_GROUPS_ARE_UNKNOWN) => {
                 self.hidden_groups.apply(&group_id, |hidden| hidden.apply_streams(record));
                 if !group.offsets.is_empty() {
@@ -77,6 +85,9 @@ fn decode(record: &CoordinatorRecord) -> Result<Option<(Arc<str>, GroupRecord)>>
         records::CONSUMER_GROUP_METADATA..=records::CONSUMER_GROUP_CURRENT_MEMBER_ASSIGNMENT
         | records::CONSUMER_GROUP_REGULAR_EXPRESSION => {
             |reader| consumer::records::decode(reader).map(GroupRecord::Consumer)
+        }
+        records::SHARE_GROUP_MEMBER_METADATA..=records::SHARE_GROUP_STATE_PARTITION_METADATA => {
+            |reader| share::records::decode(reader).map(GroupRecord::Share)
         }
         records::STREAMS_GROUP_METADATA | records::STREAMS_GROUP_MEMBER_METADATA..=records::STREAMS_GROUP_TOPOLOGY => {
             |reader| streams::records::decode(reader).map(GroupRecord::Streams)

@@ -11,6 +11,8 @@ pub(crate) enum GroupType {
     Classic,
     /// ConsumerGroupHeartbeat (KIP-848).
     Consumer,
+    /// ShareGroupHeartbeat (KIP-932).
+    Share,
     /// StreamsGroupHeartbeat (KIP-1071).
     Streams,
 }
@@ -36,11 +38,18 @@ pub(crate) enum GroupState {
 }
 
 impl GroupType {
+    /// Whether each partition goes to one member, so that members beyond the partitions are wasted. Members of a share
+    /// group read the same partitions. A Streams group balances tasks, and a member without one is a spare.
+    pub fn divides_partitions(self) -> bool {
+        matches!(self, Self::Classic | Self::Consumer)
+    }
+
     /// Returns the name that is used on the wire.
     pub fn name(self) -> &'static str {
         match self {
             Self::Classic => "classic",
             Self::Consumer => "consumer",
+            Self::Share => "share",
             Self::Streams => "streams",
         }
     }

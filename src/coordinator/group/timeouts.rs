@@ -57,6 +57,12 @@ impl Membership {
                     self.remove_consumer_members(context, [member_id].into(), leave_reason(timeout));
                 }
             },
+            Self::Share(group) => match timer {
+                GroupTimer::JoinPhase | GroupTimer::SyncPhase => {}
+                GroupTimer::Member(member_id, timeout) => {
+                    group.remove_member(context, &member_id, leave_reason(timeout))
+                }
+            },
             Self::Streams(group) => match timer {
                 GroupTimer::JoinPhase => group.on_initial_delay_passed(context),
                 GroupTimer::SyncPhase => {}
@@ -74,6 +80,7 @@ impl Membership {
             Self::Consumer(_) => {
                 self.remove_consumer_members(context, [member_id.clone()].into(), LeaveReason::SessionExpired);
             }
+            Self::Share(group) => group.remove_member(context, member_id, LeaveReason::SessionExpired),
             Self::Streams(group) => group.remove_member(context, member_id, LeaveReason::SessionExpired),
         }
     }

@@ -54,6 +54,7 @@ impl Group {
             Membership::Absent => 0,
             Membership::Classic(group) => group.member_count(),
             Membership::Consumer(group) => group.member_count(),
+            Membership::Share(group) => group.members().len(),
             Membership::Streams(group) => group.members().len(),
         };
         let bytes = if self.has_no_state() { 0 } else { id.len() + self.membership_bytes + self.offsets.bytes() };

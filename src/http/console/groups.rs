@@ -12,7 +12,7 @@ use super::layout::{Page, Section};
 use super::list_view::ListView;
 use super::{ConsoleState, PageResult};
 use crate::cluster::ReplicaStats;
-use crate::coordinator::group::{GroupOverview, GroupState, GroupType};
+use crate::coordinator::group::{GroupOverview, GroupState};
 
 const MAX_TOPICS: usize = 3;
 
@@ -78,10 +78,10 @@ pub(super) fn topic_links(group: &GroupOverview) -> Markup {
 }
 
 /// Counts the members of a stable group that have no partition. Returns 0 for a group that reads no topic, as in
-/// Connect, and for a Streams group, whose spare members are intended.
+/// Connect, and for share groups and Streams groups.
 pub(super) fn idle_members(group: &GroupOverview) -> usize {
     let counts =
-        group.is_rebalance_complete && !group.committed_offsets.is_empty() && group.group_type != GroupType::Streams;
+        group.is_rebalance_complete && !group.committed_offsets.is_empty() && group.group_type.divides_partitions();
     group.members.iter().filter(|member| counts && member.partitions.is_empty()).count()
 }
 

@@ -127,8 +127,7 @@ impl GroupEventListener for Findings {
             topology_not_ready::on_group_event(store, &group_id, &event.kind);
             if let Some(group) = stable_group {
                 rules.rebalance_storm.set_reads_topics(&group_id, !group.committed_offsets.is_empty());
-                // A Streams group balances tasks and not partitions, and a member without one is a spare.
-                if group.group_type != group::GroupType::Streams {
+                if group.group_type.divides_partitions() {
                     rules.assignment.on_stable(store, &group_id, &group.members, group.committed_offsets.len());
                 }
             }

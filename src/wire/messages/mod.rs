@@ -33,6 +33,8 @@ mod offset_fetch;
 mod offset_for_leader_epoch;
 mod produce;
 pub(crate) mod share_fetch;
+pub(crate) mod share_group_offsets;
+pub(crate) mod share_group_state;
 pub(crate) mod streams_group_describe;
 pub(crate) mod streams_group_heartbeat;
 mod streams_group_topology_description_update;
@@ -55,6 +57,8 @@ pub(crate) use self::offset_commit::OffsetCommitRequest;
 pub(crate) use self::share_fetch::{
     ShareAcknowledgeRequest, ShareAcknowledgeResponse, ShareFetchRequest, ShareFetchResponse,
 };
+pub(crate) use self::share_group_offsets::DescribeShareGroupOffsetsResponse;
+pub(crate) use self::share_group_state::{ReadShareGroupStateSummaryResponse, WriteShareGroupStateRequest};
 pub(crate) use self::streams_group_describe::{StreamsGroupDescribeRequest, StreamsGroupDescribeResponse};
 pub(crate) use self::streams_group_heartbeat::{StreamsGroupHeartbeatRequest, StreamsGroupHeartbeatResponse};
 pub(crate) use self::streams_group_topology_description_update::{

@@ -67,6 +67,22 @@ fn a_declared_message_has_the_crates_bytes_and_header_where_the_crate_has_the_ve
 }
 
 #[test]
+fn the_declared_messages_of_share_groups_have_the_crates_bytes() {
+    use share_group_offsets::{DescribeShareGroupOffsetsResponseGroup, DescribeShareGroupOffsetsResponseTopic};
+    use share_group_state::{ReadStateSummaryResult, WritePartitionData, WriteStateData};
+
+    let topic = DescribeShareGroupOffsetsResponseTopic { partitions: vec![Default::default()], ..Default::default() };
+    let groups = vec![DescribeShareGroupOffsetsResponseGroup { topics: vec![topic], ..Default::default() }];
+    let response = DescribeShareGroupOffsetsResponse { groups, ..Default::default() };
+    agrees::<in_crate::DescribeShareGroupOffsetsResponse, _>(&response);
+    let partition = WritePartitionData { state_batches: vec![Default::default()], ..Default::default() };
+    let topics = vec![WriteStateData { partitions: vec![partition], ..Default::default() }];
+    agrees::<in_crate::WriteShareGroupStateRequest, _>(&WriteShareGroupStateRequest { topics, ..Default::default() });
+    let results = vec![ReadStateSummaryResult { partitions: vec![Default::default()], ..Default::default() }];
+    agrees::<in_crate::ReadShareGroupStateSummaryResponse, _>(&ReadShareGroupStateSummaryResponse { results });
+}
+
+#[test]
 fn large_numbers_and_long_strings_pass_bounded_decoding() {
     let request = commit(&"x".repeat(20_000));
     for version in 0..=10 {

@@ -36,6 +36,15 @@ fn unordered(api: &str, release: KafkaVersion) -> &'static [&'static str] {
             &["results_by_transaction", "topic_results", "results_by_topic_v3_and_below", "results_by_partition"]
         }
         "WriteTxnMarkers" => &["markers", "topics", "partitions"],
+        "ShareGroupHeartbeat" => &["topic_partitions", "partitions"],
+        "ShareGroupDescribe" => &["groups", "members", "subscribed_topic_names", "topic_partitions", "partitions"],
+        "DescribeShareGroupOffsets" => &["topics", "partitions"],
+        "DeleteShareGroupOffsets" => &["responses"],
+        "InitializeShareGroupState"
+        | "ReadShareGroupState"
+        | "WriteShareGroupState"
+        | "DeleteShareGroupState"
+        | "ReadShareGroupStateSummary" => &["results", "partitions"],
         "DescribeTransactions" => &["topics", "partitions"],
         "ListTransactions" => &["transaction_states", "unknown_state_filters"],
         "DescribeAcls" => &["resources", "acls"],

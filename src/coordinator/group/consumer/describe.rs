@@ -40,6 +40,16 @@ pub(crate) struct TopicAssignment {
     pub partitions: Vec<i32>,
 }
 
+impl Assignment {
+    /// Lists the partitions by topic, without those of deleted topics.
+    pub(in crate::coordinator::group) fn describe(&self, metadata_view: &dyn MetadataView) -> Vec<TopicAssignment> {
+        let topics = self.by_existing_topic(metadata_view).into_iter();
+        topics
+            .map(|(topic, partitions)| TopicAssignment { id: topic.id, name: topic.name.into(), partitions })
+            .collect()
+    }
+}
+
 impl ConsumerGroup {
     pub fn describe(
         &self,
@@ -78,12 +88,6 @@ fn describe(
     config: &GroupCoordinatorConfig,
     metadata_view: &dyn MetadataView,
 ) -> MemberDescription {
-    let by_topic = |assignment: &Assignment| {
-        let topics = assignment.by_existing_topic(metadata_view).into_iter();
-        topics
-            .map(|(topic, partitions)| TopicAssignment { id: topic.id, name: topic.name.into(), partitions })
-            .collect()
-    };
     let mut assigned = member.current.assigned.clone();
     if config.kafka_version.has(DESCRIBED_ASSIGNMENT_HAS_PENDING_REVOCATIONS) {
         assigned.extend(member.current.pending_revocation.iter().copied());
@@ -96,8 +100,8 @@ fn describe(
         epoch: member.current.epoch,
         topics: member.metadata.subscribed_topic_names.iter().cloned().collect(),
         regex: member.metadata.subscribed_topic_regex.clone(),
-        assigned: by_topic(&assigned),
-        target: by_topic(member.target()),
+        assigned: assigned.describe(metadata_view),
+        target: member.target().describe(metadata_view),
         is_classic: member.metadata.classic.is_some(),
     }
 }

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use super::{ClassicMemberMetadata, MemberMetadata, ResolvedRegex};
-use crate::coordinator::group::modern::records::{read, read_epoch, write, write_epoch};
+use crate::coordinator::group::modern::records::{
+    read, read_assignment, read_epoch, write, write_assignment, write_epoch,
+};
 use crate::coordinator::group::modern::{CurrentAssignment, MemberState};
 use crate::coordinator::group::records::{
     CONSUMER_GROUP_CURRENT_MEMBER_ASSIGNMENT, CONSUMER_GROUP_MEMBER_METADATA, CONSUMER_GROUP_METADATA,
@@ -15,13 +17,11 @@ use crate::coordinator::group::records::{
 };
 use crate::coordinator::group::{Assignment, ClientInfo, SupportedProtocol};
 use crate::coordinator::shard::CoordinatorRecord;
-use crate::wire::TopicId;
 use crate::wire::schema::{SchemaReader, SchemaWriter};
 
 const METADATA_HASH_TAG: u32 = 0;
 const CLASSIC_MEMBER_TAG: u32 = 0;
 const ASSIGNMENT_TIMESTAMP_TAG: u32 = 0;
-const ASSIGNMENT_EPOCHS_TAG: u32 = 0;
 
 /// One record of a consumer group. The string is a member id, except in `ResolvedRegex`. None is a tombstone.
 #[derive(Clone, Debug, PartialEq)]
@@ -191,38 +191,6 @@ fn read_current_assignment(value: &mut SchemaReader<'_>) -> Result<CurrentAssign
         pending_revocation: read_assignment(value, &mut assignment_epochs)?,
         assignment_epochs,
     })
-}
-
-/// A topic gets the tagged field of assignment epochs if `epochs` has all of its partitions.
-fn write_assignment<'w>(
-    value: &'w mut SchemaWriter,
-    assignment: &Assignment,
-    epochs: &BTreeMap<(TopicId, i32), i32>,
-) -> &'w mut SchemaWriter {
-    value.array(assignment.by_topic(), |value, (topic, partitions)| {
-        let epochs: Option<Vec<i32>> =
-            partitions.iter().map(|&partition| epochs.get(&(topic, partition)).copied()).collect();
-        let field = epochs.map(|epochs| {
-            (ASSIGNMENT_EPOCHS_TAG, SchemaWriter::tagged_field().array(epochs, SchemaWriter::i32).finish())
-        });
-        value.uuid(topic.0).array(partitions, SchemaWriter::i32).tagged_fields(field.as_slice())
-    })
-}
-
-/// Adds any assignment epochs to `epochs`.
-fn read_assignment(value: &mut SchemaReader<'_>, epochs: &mut BTreeMap<(TopicId, i32), i32>) -> Result<Assignment> {
-    let topics: Vec<(TopicId, Vec<i32>)> = value.array(|topic| {
-        let (id, partitions): (_, Vec<i32>) = (TopicId(topic.uuid()?), topic.array(SchemaReader::i32)?);
-        topic.tagged_fields(|tag, field| {
-            if tag == ASSIGNMENT_EPOCHS_TAG {
-                let stored: Option<Vec<i32>> = field.nullable_array(SchemaReader::i32)?;
-                epochs.extend(partitions.iter().map(|&partition| (id, partition)).zip(stored.unwrap_or_default()));
-            }
-            Ok(())
-        })?;
-        Ok((id, partitions))
-    })?;
-    Ok(Assignment::from_topics(topics))
 }
 
 fn write_resolved_regex<'w>(value: &'w mut SchemaWriter, resolved: &ResolvedRegex) -> &'w mut SchemaWriter {

@@ -1,12 +1,17 @@
 //! What the records of all KIP-848 groups have in common.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use bytes::Bytes;
 
+use crate::coordinator::group::Assignment;
 use crate::coordinator::group::records::RecordReader;
+use crate::wire::TopicId;
 use crate::wire::schema::{Encoding, SchemaReader, SchemaWriter};
 
 const VERSION: i16 = 0;
+const ASSIGNMENT_EPOCHS_TAG: u32 = 0;
 
 pub fn write<T>(
     content: &Option<T>,
@@ -35,4 +40,36 @@ pub fn read_epoch(value: &mut SchemaReader<'_>, number_tag: u32) -> Result<(i32,
         Ok(())
     })?;
     Ok((epoch, number))
+}
+
+/// A topic gets the tagged field of assignment epochs if `epochs` has all of its partitions.
+pub fn write_assignment<'w>(
+    value: &'w mut SchemaWriter,
+    assignment: &Assignment,
+    epochs: &BTreeMap<(TopicId, i32), i32>,
+) -> &'w mut SchemaWriter {
+    value.array(assignment.by_topic(), |value, (topic, partitions)| {
+        let epochs: Option<Vec<i32>> =
+            partitions.iter().map(|&partition| epochs.get(&(topic, partition)).copied()).collect();
+        let field = epochs.map(|epochs| {
+            (ASSIGNMENT_EPOCHS_TAG, SchemaWriter::tagged_field().array(epochs, SchemaWriter::i32).finish())
+        });
+        value.uuid(topic.0).array(partitions, SchemaWriter::i32).tagged_fields(field.as_slice())
+    })
+}
+
+/// Adds any assignment epochs to `epochs`.
+pub fn read_assignment(value: &mut SchemaReader<'_>, epochs: &mut BTreeMap<(TopicId, i32), i32>) -> Result<Assignment> {
+    let topics: Vec<(TopicId, Vec<i32>)> = value.array(|topic| {
+        let (id, partitions): (_, Vec<i32>) = (TopicId(topic.uuid()?), topic.array(SchemaReader::i32)?);
+        topic.tagged_fields(|tag, field| {
+            if tag == ASSIGNMENT_EPOCHS_TAG {
+                let stored: Option<Vec<i32>> = field.nullable_array(SchemaReader::i32)?;
+                epochs.extend(partitions.iter().map(|&partition| (id, partition)).zip(stored.unwrap_or_default()));
+            }
+            Ok(())
+        })?;
+        Ok((id, partitions))
+    })?;
+    Ok(Assignment::from_topics(topics))
 }
