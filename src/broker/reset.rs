@@ -9,6 +9,7 @@ pub(crate) struct ResetState {
     pub lost_members: MembersLostInReset,
     pub evictions: Evictions,
     pub share_consumers: ShareConsumersAtReset,
-    /// Write-locked while a reset replaces the topics, and read-locked by Metadata, so no client sees them missing.
+    /// Write-locked while a reset replaces the topics, and read-locked by Metadata and ShareGroupHeartbeat, so no client
+    /// sees them, or their share state, missing.
     pub lock: tokio::sync::RwLock<()>,
 }

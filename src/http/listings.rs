@@ -43,7 +43,7 @@ pub(super) struct Group {
     pub id: String,
     /// Kafka's word for it, such as `Stable`.
     state: &'static str,
-    /// `classic`, `consumer` or `streams`.
+    /// `classic`, `consumer`, `share` or `streams`.
     protocol: &'static str,
     /// Why a Streams group is `NotReady`. Null for any other group.
     not_ready_reason: Option<String>,
@@ -75,8 +75,10 @@ struct Tasks {
 pub(super) struct Position {
     pub topic: String,
     pub partition: i32,
+    /// For a share group, the first record that is neither accepted nor given up.
     committed: Option<i64>,
-    /// The high watermark less the committed offset. Null where either is unknown.
+    /// The high watermark less the committed offset, and less the later records that a share group has finished.
+    /// Null where either is unknown.
     pub lag: Option<i64>,
 }
 
@@ -141,7 +143,7 @@ fn describe_group(stats: &ReplicaStats, id: &str, group: GroupOverview) -> Group
         topic: name.topic.to_string(),
         partition: name.partition,
         committed: *committed,
-        lag: stats.lag(name, *committed),
+        lag: stats.lag(&group, name),
     };
     let offsets = group.committed_offsets.iter().map(position).collect();
     let members = group.members.into_iter().map(|member| {

@@ -8,7 +8,7 @@ use crate::broker::Broker;
 use crate::cluster::error::ControlError;
 use crate::cluster::query::{ClusterQuery, OffsetSpec, ReplicaStats};
 use crate::controller::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
-use crate::coordinator::group::{MemberIdentity, OffsetAndMetadata, OffsetCommitParams};
+use crate::coordinator::group::{GroupType, MemberIdentity, OffsetAndMetadata, OffsetCommitParams};
 use crate::fault::error_name;
 use crate::task::block_in_place;
 use crate::wire::{ErrorCode, TopicPartition};
@@ -66,7 +66,12 @@ impl CoordinatorAdmin {
         let positions = block_in_place(|| {
             names.into_iter().map(|name| resolve_position(&stats, name, spec)).collect::<Result<_, _>>()
         })?;
-        match self.at_coordinator(OFFSETS_TOPIC, id, |broker, id| commit(broker, id, positions)).await? {
+        let is_reset = if group.group_type == GroupType::Share {
+            self.at_coordinator(OFFSETS_TOPIC, id, |broker, id| alter_share_offsets(broker, id, positions)).await?
+        } else {
+            self.at_coordinator(OFFSETS_TOPIC, id, |broker, id| commit(broker, id, positions)).await?
+        };
+        match is_reset {
             Some(true) => Ok(()),
             Some(false) => Err(ControlError::Conflict(format!(
                 "the group {id:?} has members: stop its consumers, and expire it if they were killed"
@@ -127,5 +132,23 @@ async fn commit(
     match broker.group_coordinator.write(&id, |groups, step| groups.commit_offsets(step, &id, commit)).await? {
         Err(ErrorCode::UnknownMemberId) => Ok(Some(false)),
         outcomes => outcomes?.into_iter().collect::<Result<(), _>>().map(|()| Some(true)),
+    }
+}
+
+/// Sets a share group's start offsets, as `kafka-share-groups --reset-offsets` does. Returns `Some(false)` if the group
+/// has members.
+async fn alter_share_offsets(
+    broker: Arc<Broker>,
+    id: String,
+    offsets: Vec<(TopicPartition, OffsetAndMetadata)>,
+) -> Result<Option<bool>, ErrorCode> {
+    let image = broker.image();
+    let start_offsets =
+        offsets.into_iter().filter_map(|(name, at)| Some(((image.topic(&name.topic)?.id, name.partition), at.offset)));
+    broker.group_coordinator.finish_loading(&id);
+    match broker.alter_share_group_offsets(&id, start_offsets.collect()).await {
+        Ok(failures) => failures.into_values().next().map_or(Ok(Some(true)), |error| Err(error.code)),
+        Err(error) if error.code == ErrorCode::NonEmptyGroup => Ok(Some(false)),
+        Err(error) => Err(error.code),
     }
 }

@@ -9,6 +9,7 @@ mod declared_topics;
 mod faults;
 mod records;
 mod reset;
+mod saved_share_state;
 mod snapshot;
 mod topics;
 

@@ -4,10 +4,11 @@
 //! holds every broker slot's lock, so no crash, stop, snapshot or other reset can run between its steps.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::declared_topics;
+use super::saved_share_state::SavedShareState;
 use crate::broker::Broker;
 use crate::cluster::data_dir::files::{self, StagingDir};
 use crate::cluster::data_dir::restore::{self, RestoredSnapshot};
@@ -42,6 +43,7 @@ pub(crate) struct Resetter {
     query: ClusterQuery,
     findings: FindingsMonitor,
     initial_state: InitialState,
+    share_state: OnceLock<SavedShareState>,
 }
 
 impl Resetter {
@@ -58,6 +60,7 @@ impl Resetter {
             query: query.clone(),
             findings: findings.clone(),
             initial_state,
+            share_state: OnceLock::new(),
         }
     }
 
@@ -86,9 +89,10 @@ impl Resetter {
         let no_metadata_requests = self.lifecycle.reset.lock.write().await;
         block_in_place(|| self.replace_topics(&brokers, staged))
             .map_err(|error| ControlError::Failed(error.context("cannot reset the cluster")))?;
+        let share_state = self.restore_share_state(&brokers).await;
         drop(no_metadata_requests);
         self.lifecycle.observers.findings.reset();
-        self.finish_restore(&brokers).await
+        self.finish_restore(&brokers).await.and(share_state)
     }
 
     /// Creates or updates the topics that the settings declare.
@@ -162,12 +166,22 @@ impl Resetter {
         Ok(metadata.change(|transaction| transaction.reevaluate_partitions())?)
     }
 
+    async fn restore_share_state(&self, brokers: &[Arc<Broker>]) -> Result<(), ControlError> {
+        let Some((saved, any_broker)) = self.share_state.get().zip(brokers.first()) else { return Ok(()) };
+        saved.write(any_broker).await.map_err(|error| {
+            ControlError::Conflict(format!(
+                "the snapshot's topics are back, but its share groups have lost their offsets: {error}"
+            ))
+        })
+    }
+
     /// Waits until consumers can read the snapshot's records, and expires the group members that the snapshot recorded.
     /// Does nothing if the cluster did not start from a snapshot.
     pub async fn finish_restore(&self, brokers: &[Arc<Broker>]) -> Result<(), ControlError> {
         if self.initial_state.snapshot.is_none() {
             return Ok(());
         }
+        self.share_state.get_or_init(|| SavedShareState::read(brokers));
         let finish = async {
             self.wait_for_high_watermarks(brokers).await;
             for broker in brokers {

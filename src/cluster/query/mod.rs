@@ -6,6 +6,7 @@
 mod offset_spec;
 mod replica_stats;
 pub(crate) mod search;
+mod share_progress;
 mod wait;
 
 use std::collections::BTreeMap;
@@ -22,7 +23,7 @@ use crate::broker::Broker;
 use crate::broker::share_partitions::InFlightRecords;
 use crate::config::{ConfigEntry, TopicConfig};
 use crate::controller::{MetadataImage, MetadataStore, OFFSETS_TOPIC};
-use crate::coordinator::group::GroupOverview;
+use crate::coordinator::group::{GroupOverview, GroupType};
 use crate::coordinator::partition_for;
 use crate::fault::HumanDuration;
 use crate::replica_manager::Partition;
@@ -76,7 +77,11 @@ impl ClusterQuery {
         let image = self.metadata.image();
         let found =
             broker.and_then(|broker| broker.group_coordinator.inspect(id, |groups| groups.overview(&*image, id))?);
-        found.ok_or_else(|| ControlError::no_group(id))
+        let mut group = found.ok_or_else(|| ControlError::no_group(id))?;
+        if group.group_type == GroupType::Share {
+            share_progress::fill_in(&mut group, id, &self.lifecycle.live_brokers().await, &image);
+        }
+        Ok(group)
     }
 
     /// Describes the groups whose coordinators are up, by id.
@@ -93,6 +98,7 @@ impl ClusterQuery {
                 found.extend(groups.group_ids().filter_map(|id| Some((id.clone(), groups.overview(&*image, id)?))));
             });
         }
+        found.iter_mut().for_each(|(id, group)| share_progress::fill_in(group, id, brokers, &image));
         found
     }
 

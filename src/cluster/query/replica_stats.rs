@@ -9,6 +9,7 @@ use std::sync::Arc;
 use crate::broker::Broker;
 use crate::cluster::error::ControlError;
 use crate::controller::{MetadataImage, OFFSETS_TOPIC, TopicImage};
+use crate::coordinator::group::GroupOverview;
 use crate::replica_manager::Partition;
 use crate::wire::{BrokerId, Offset, TopicPartition};
 
@@ -74,9 +75,12 @@ impl ReplicaStats {
         self.leader_log(self.image.topic(&name.topic)?, name.partition)
     }
 
-    /// Returns the high watermark minus the committed offset, or `None` if either is unknown.
-    pub fn lag(&self, name: &TopicPartition, committed: Option<Offset>) -> Option<i64> {
-        committed.and_then(|committed| Some(self.leader_log_of(name)?.high_watermark.saturating_sub(committed)))
+    /// Returns the high watermark minus the group's committed offset, or `None` if either is unknown. The records after
+    /// that offset that a share group has finished do not count.
+    pub fn lag(&self, group: &GroupOverview, name: &TopicPartition) -> Option<i64> {
+        let committed = (*group.committed_offsets.get(name)?)?;
+        let finished = group.finished_ahead.get(name).copied().unwrap_or(0);
+        Some(self.leader_log_of(name)?.high_watermark.saturating_sub(committed).saturating_sub(finished))
     }
 
     /// Returns the leader's replica, or `None` if the partition has no leader.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::ClusterQuery;
 use crate::cluster::error::ControlError;
-use crate::coordinator::group::{GroupOverview, GroupState};
+use crate::coordinator::group::{GroupOverview, GroupState, GroupType};
 use crate::fault::HumanDuration;
 use crate::task::block_in_place;
 use crate::wire::{Offset, TopicId};
@@ -117,6 +117,11 @@ impl<'a> Waiter<'a> {
             if from < end
                 && partition.count_records(from, 1).map_err(|error| format!("cannot read {name}: {error}"))?.0 > 0
             {
+                if group.group_type == GroupType::Share {
+                    let position =
+                        committed.map_or("not started".to_owned(), |offset| format!("not finished offset {offset} of"));
+                    return Err(format!("the share group {id:?} has {position} {name}, which ends at {end}"));
+                }
                 let committed = committed.map_or("nothing".to_owned(), |offset| offset.to_string());
                 return Err(format!("the group {id:?} has committed {committed} for {name}, which ends at {end}"));
             }

@@ -189,6 +189,10 @@ impl ShareCoordinatorShard {
         self.partitions.get(key).map(|stored| &stored.current.state)
     }
 
+    pub fn states(&self) -> impl Iterator<Item = (&SharePartitionKey, &ShareState)> {
+        self.partitions.iter().map(|(key, stored)| (key, &stored.current.state))
+    }
+
     fn initialized(&self, key: &SharePartitionKey, operation: &str) -> Result<&StoredPartition, KafkaError> {
         let refusal =
             || invalid_request(format!("{operation} operation on uninitialized share partition not allowed."));

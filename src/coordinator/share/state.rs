@@ -23,6 +23,23 @@ pub(crate) struct ShareState {
     pub batches: Vec<StateBatch>,
 }
 
+impl ShareState {
+    /// Returns the first offset whose delivery is not complete, and the number of later ones whose delivery is. The
+    /// former may be past `start_offset`, which a leader stores one write late. None if there is no start offset yet.
+    pub fn progress(&self) -> Option<(Offset, i64)> {
+        let (mut next, mut ahead) =
+            ((self.start_offset != UNINITIALIZED_START_OFFSET).then_some(self.start_offset)?, 0i64);
+        for batch in self.batches.iter().filter(|batch| batch.is_complete()) {
+            if batch.first_offset <= next {
+                next = batch.last_offset.saturating_add(1);
+            } else {
+                ahead = ahead.saturating_add(batch.last_offset.saturating_sub(batch.first_offset)).saturating_add(1);
+            }
+        }
+        Some((next, ahead))
+    }
+}
+
 impl Default for ShareState {
     fn default() -> Self {
         Self {

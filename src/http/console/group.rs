@@ -51,7 +51,7 @@ pub(super) async fn page(
     let records_in_flight = cluster.query.records_in_flight(&id).await;
     let now = cluster.services.host.now();
     let now_ms = now.wall_ms;
-    let max_lag = group.committed_offsets.iter().filter_map(|(name, committed)| stats.lag(name, *committed)).max();
+    let max_lag = group.committed_offsets.keys().filter_map(|name| stats.lag(&group, name)).max();
     let group_view = GroupView { group: &group, stats: &stats, max_lag: max_lag.unwrap_or_default() };
     let reset =
         html! { button .button data-open="reset" disabled[group.committed_offsets.is_empty()] { "Reset offsets" } };
@@ -73,7 +73,11 @@ pub(super) async fn page(
 
 impl GroupView<'_> {
     fn lag(&self, name: &TopicPartition) -> Option<i64> {
-        self.stats.lag(name, *self.group.committed_offsets.get(name)?)
+        self.stats.lag(self.group, name)
+    }
+
+    fn is_share_group(&self) -> bool {
+        self.group.group_type == GroupType::Share
     }
 
     fn figures(&self, last: Option<&Rebalance>, now_ms: i64) -> Markup {
@@ -82,10 +86,15 @@ impl GroupView<'_> {
         let members = html! { @if idle > 0 { (badge(Tone::Warning, format!("{idle} idle"))) " " } (group.group_type.name()) " protocol" };
         let started = last.map_or("–".to_owned(), |it| ago(it.started_ms, now_ms));
         let generation = last.and_then(|it| it.end.as_ref()).map(|end| format!("generation {}", end.generation));
+        let lag = if self.is_share_group() {
+            "records that are not finished"
+        } else {
+            "records beyond the committed offsets"
+        };
         html! {
             (stat("Members", number(group.members.len()), members))
             (stat("Partitions", number(group.committed_offsets.len()), groups::topic_links(group)))
-            (stat("Lag", number_or_dash(groups::lag(self.stats, group)), "records beyond the committed offsets"))
+            (stat("Lag", number_or_dash(groups::lag(self.stats, group)), lag))
             (stat("Last rebalance", started, generation.unwrap_or_default()))
         }
     }
@@ -182,16 +191,23 @@ impl GroupView<'_> {
     }
 
     fn offsets(&self, view: &ListView) -> Markup {
-        let members = self.group.members.iter();
-        let owners: BTreeMap<_, _> =
-            members.flat_map(|it| it.partitions.iter().map(|name| (name, &it.client_id))).collect();
+        let mut readers = BTreeMap::<_, Vec<_>>::new();
+        for member in &self.group.members {
+            member.partitions.iter().for_each(|name| readers.entry(name).or_default().push(&member.client_id));
+        }
+        let clients = |name| match readers.get(name).map_or(&[][..], Vec::as_slice) {
+            [] => "–".to_owned(),
+            [client] => escape_name(client).to_string(),
+            several => count(several.len(), "member").to_string(),
+        };
+        let position = if self.is_share_group() { "#Start" } else { "#Committed" };
         let positions = Vec::from_iter(&self.group.committed_offsets);
         let (shown, pager) = view.paged(&positions);
         let rows = html! {
             @for (name, committed) in shown {
                 tr data-row {
                     th { a .name href=(self.next_records(name)) { (name) } }
-                    td { span .name { (owners.get(name).map_or("–".into(), |client| escape_name(client))) } }
+                    td { span .name { (clients(name)) } }
                     td .number { (number_or_dash(**committed)) }
                     td .number { (number_or_dash(self.stats.leader_log_of(name).map(|log| log.high_watermark))) }
                     td .number { (number_or_dash(self.lag(name))) }
@@ -202,7 +218,7 @@ impl GroupView<'_> {
             @if positions.is_empty() {
                 (empty("No offsets", html! { p { "The group reads no topic that exists." } }))
             } @else {
-                (table(&["Partition", "Client", "#Committed", "#End", "#Lag"], rows)) (pager)
+                (table(&["Partition", "Client", position, "#End", "#Lag"], rows)) (pager)
             }
         };
         card("offsets", "Offsets", html! {}, content)

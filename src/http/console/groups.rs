@@ -46,7 +46,7 @@ pub(super) async fn page(State(console): ConsoleState, view: ListView) -> PageRe
 
 /// Returns the group's total lag over the partitions where it is known, or `None` if it is known for none.
 pub(super) fn lag(stats: &ReplicaStats, group: &GroupOverview) -> Option<i64> {
-    let lags = group.committed_offsets.iter().filter_map(|(name, committed)| stats.lag(name, *committed));
+    let lags = group.committed_offsets.keys().filter_map(|name| stats.lag(group, name));
     lags.map(|lag| lag.max(0)).reduce(i64::saturating_add)
 }
 
