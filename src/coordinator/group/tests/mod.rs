@@ -7,6 +7,7 @@ mod migration;
 mod offsets;
 mod releases;
 mod streams;
+mod share;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
