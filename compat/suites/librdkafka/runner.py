@@ -54,6 +54,7 @@ class Test:
     number: str
     scenarios: str
     part: str = ""
+    share_groups: bool = False
 
     @property
     def name(self) -> str:
@@ -68,11 +69,14 @@ class Mode:
     scenario: str = "default"
     group_protocol: str = "classic"
     names: str = ".*"
+    share_groups: bool = False
     # Lines of properties for its clients.
     client: str = ""
 
     def tests(self, broker: Broker, limit: float) -> Iterator[Check]:
         for test in tests_that_use_a_broker():
+            if test.share_groups != self.share_groups:
+                continue
             if self.scenario in test.scenarios and re.fullmatch(self.names, test.name):
                 yield Check(test.name, partial(self.run, test, broker, limit))
 
@@ -126,12 +130,13 @@ def tests_that_use_a_broker() -> list[Test]:
     table = (folder / "test.c").read_text().split("struct test tests[] = {")[1].split("{NULL}}")[0]
     tests: list[Test] = []
     for row in table.split("_TEST(")[1:]:
-        if re.search(r"TEST_F_(LOCAL|MANUAL)|^\d+_share_|_mock,", row):
+        if re.search(r"TEST_F_(LOCAL|MANUAL)|_mock,", row):
             continue
         number = row[:4]
         scenarios = re.search(r'scenario = "(.*?)"', row)
+        share_groups = row.startswith(f"{number}_share_")
         for part in parts(next(folder.glob(f"{number}-*.c*"))) if number in SPLIT else [""]:
-            tests.append(Test(number, scenarios[1] if scenarios else "default", part))
+            tests.append(Test(number, scenarios[1] if scenarios else "default", part, share_groups))
     return list(dict.fromkeys(tests))
 
 
