@@ -210,6 +210,7 @@ impl SharePartitionHandle {
         let waiters = std::mem::take(&mut state.waiters);
         drop(state);
         wake(waiters);
+        broker.services.change_notifier.signal();
         Ok(state_epoch)
     }
 

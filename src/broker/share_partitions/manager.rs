@@ -16,7 +16,7 @@ use crate::broker::{Broker, ConnectionHandle};
 use crate::config::broker_keys;
 use crate::controller::{MetadataDelta, MetadataImage};
 use crate::replica_manager::PartitionKey;
-use crate::wire::{ErrorCode, KafkaError, TopicPartition};
+use crate::wire::{ErrorCode, KafkaError, Offset, TopicPartition};
 
 #[derive(Default)]
 pub(crate) struct SharePartitionManager {
@@ -250,6 +250,12 @@ impl SharePartitionManager {
     pub fn records_in_flight(&self, group_id: &str) -> Vec<(TopicPartition, Vec<InFlightRecords>)> {
         let handles = self.handles_of(group_id).into_iter();
         handles.map(|handle| (handle.partition.name.clone(), handle.unfinished_records())).collect()
+    }
+
+    /// Returns the start offset of a share partition that is loaded here. It is stored only with the next acknowledgement.
+    pub fn start_offset(&self, group_id: &str, key: PartitionKey) -> Option<Offset> {
+        let handle = self.state.lock().groups.get(group_id)?.partitions.get(&key)?.clone();
+        handle.with_partition(|partition| partition.start_offset()).ok()
     }
 
     pub(super) fn for_each_session(&self, mut visit: impl FnMut(&Arc<str>, &ShareSession)) {

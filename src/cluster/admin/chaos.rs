@@ -21,9 +21,10 @@ const PAUSE_MS: std::ops::Range<usize> = 200..1200;
 /// How long a broker stays down, or a response is delayed.
 const OUTAGE_MS: std::ops::Range<usize> = 50..400;
 
-const COORDINATOR_APIS: [&str; 8] = [
+const COORDINATOR_APIS: [&str; 9] = [
     "JoinGroup",
     "ConsumerGroupHeartbeat",
+    "ShareGroupHeartbeat",
     "StreamsGroupHeartbeat",
     "OffsetCommit",
     "OffsetFetch",

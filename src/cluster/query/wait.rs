@@ -133,7 +133,12 @@ impl<'a> Waiter<'a> {
 fn check_members(id: &str, group: &GroupOverview, wanted: usize) -> Result<(), String> {
     let clients: Vec<_> = group.members.iter().map(|member| &member.client_id).collect();
     if group.is_rebalance_complete && clients.len() == wanted {
-        return Ok(());
+        // A share group's first fetch fixes where it starts, so it would skip a record that was written before that.
+        let must_have_started = group.group_type == GroupType::Share && wanted > 0;
+        return match group.committed_offsets.iter().find(|(_, offset)| must_have_started && offset.is_none()) {
+            Some((name, _)) => Err(format!("no member of the share group {id:?} has fetched from {name} yet")),
+            None => Ok(()),
+        };
     }
     let state = if group.state == GroupState::Stable && !group.is_rebalance_complete {
         "still handing out assignments"

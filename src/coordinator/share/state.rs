@@ -24,14 +24,14 @@ pub(crate) struct ShareState {
 }
 
 impl ShareState {
-    /// Returns the first offset whose delivery is not complete, and the number of later ones whose delivery is. The
-    /// former may be past `start_offset`, which a leader stores one write late. None if there is no start offset yet.
-    pub fn progress(&self) -> Option<(Offset, i64)> {
-        let (mut next, mut ahead) =
-            ((self.start_offset != UNINITIALIZED_START_OFFSET).then_some(self.start_offset)?, 0i64);
+    /// Returns the first offset whose delivery is not complete, and the number of later ones whose delivery is. A leader
+    /// stores its start offset one write late, so `at_leader` may be further. None if neither has a start offset.
+    pub fn progress(&self, at_leader: Option<Offset>) -> Option<(Offset, i64)> {
+        let stored = (self.start_offset != UNINITIALIZED_START_OFFSET).then_some(self.start_offset);
+        let (mut next, mut ahead) = (stored.max(at_leader)?, 0i64);
         for batch in self.batches.iter().filter(|batch| batch.is_complete()) {
             if batch.first_offset <= next {
-                next = batch.last_offset.saturating_add(1);
+                next = next.max(batch.last_offset.saturating_add(1));
             } else {
                 ahead = ahead.saturating_add(batch.last_offset.saturating_sub(batch.first_offset)).saturating_add(1);
             }

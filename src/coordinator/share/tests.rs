@@ -164,7 +164,10 @@ fn state_beyond_the_limits_is_refused_and_small_writes_go_on() {
 #[test]
 fn progress_passes_the_finished_records_at_the_start_and_counts_the_later_ones() {
     let batches = vec![batch(5, 6, 2), batch(7, 7, 4), batch(8, 8, 0), batch(9, 11, 2), batch(20, 20, 3)];
+    let state = ShareState { start_offset: 5, batches, ..ShareState::default() };
 
-    assert_eq!(ShareState { start_offset: 5, batches, ..ShareState::default() }.progress(), Some((8, 3)));
-    assert_eq!(ShareState::default().progress(), None);
+    assert_eq!(state.progress(None), Some((8, 3)));
+    assert_eq!(state.progress(Some(9)), Some((12, 0)));
+    assert_eq!(ShareState::default().progress(None), None);
+    assert_eq!(ShareState::default().progress(Some(7)), Some((7, 0)));
 }

@@ -6,8 +6,8 @@ mod consumer;
 mod migration;
 mod offsets;
 mod releases;
-mod streams;
 mod share;
+mod streams;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
