@@ -28,7 +28,8 @@ use crate::config::invalid_request;
 use crate::limit::{Limits, Usage};
 use crate::release::KafkaVersion;
 use crate::release::switches::share_groups::{
-    SHARE_STATE_COUNTS_COMPLETE_DELIVERIES, SHARE_STATE_EPOCHS_ARE_REQUIRED, SHARE_STATE_WRITES_ONLY_ADVANCE,
+    FENCED_STATE_EPOCH_NAMES_NO_SHARE_GROUP, SHARE_STATE_COUNTS_COMPLETE_DELIVERIES, SHARE_STATE_EPOCHS_ARE_REQUIRED,
+    SHARE_STATE_WRITES_ONLY_ADVANCE,
 };
 use crate::wire::schema::MAX_STRING_BYTES;
 use crate::wire::{ErrorCode, KafkaError, Offset, ProducerId};
@@ -83,7 +84,7 @@ impl ShareCoordinatorShard {
         check_partition_index(key)?;
         self.check_epoch_is_given("state", state_epoch)?;
         let stored = self.partitions.get(key);
-        stored.map_or(Ok(()), |stored| stored.check_state_epoch(state_epoch))?;
+        stored.map_or(Ok(()), |stored| stored.check_state_epoch(state_epoch, self.kafka_version))?;
         check_partition_exists(context.metadata, key)?;
         if key.group_id.len() > MAX_STRING_BYTES {
             return Err(KafkaError::with_default_message(ErrorCode::UnknownServerError));
@@ -134,7 +135,7 @@ impl ShareCoordinatorShard {
         self.check_epoch_is_given("state", update.state_epoch)?;
         let stored = self.initialized(key, "Write")?;
         stored.check_leader_epoch(update.leader_epoch)?;
-        stored.check_state_epoch(update.state_epoch)?;
+        stored.check_state_epoch(update.state_epoch, self.kafka_version)?;
         check_partition_exists(context.metadata, key)?;
         let current = &stored.current.state;
         self.check_room_for(current, &update)?;
@@ -306,8 +307,14 @@ impl StoredPartition {
         check_not_fenced(epoch, self.highest_leader_epoch, ErrorCode::FencedLeaderEpoch)
     }
 
-    fn check_state_epoch(&self, epoch: i32) -> Result<(), KafkaError> {
-        check_not_fenced(epoch, self.current.state.state_epoch, ErrorCode::FencedStateEpoch)
+    fn check_state_epoch(&self, epoch: i32, kafka_version: KafkaVersion) -> Result<(), KafkaError> {
+        let mut outcome = check_not_fenced(epoch, self.current.state.state_epoch, ErrorCode::FencedStateEpoch);
+        if let Err(error) = &mut outcome
+            && kafka_version.has(FENCED_STATE_EPOCH_NAMES_NO_SHARE_GROUP)
+        {
+            error.message = Some("The coordinator rejected the request because the state epoch did not match.".into());
+        }
+        outcome
     }
 }
 

@@ -17,3 +17,5 @@ pub(crate) const SHARE_STATE_EPOCHS_ARE_REQUIRED: Switch = Switch(&[V4_4]);
 pub(crate) const SHARE_STATE_WRITES_ONLY_ADVANCE: Switch = Switch(&[V4_4]);
 /// Share state has the number of records after the start offset whose delivery is complete (KIP-1226).
 pub(crate) const SHARE_STATE_COUNTS_COMPLETE_DELIVERIES: Switch = Switch(&[V4_4]);
+/// The message of FENCED_STATE_EPOCH is worded for any coordinator.
+pub(crate) const FENCED_STATE_EPOCH_NAMES_NO_SHARE_GROUP: Switch = Switch(&[V4_4]);
