@@ -9,6 +9,7 @@ mod faults;
 mod groups;
 mod offsets;
 mod records;
+mod share_groups;
 mod transactions;
 mod world;
 

@@ -16,7 +16,7 @@ use crate::wire::BrokerId;
 use crate::wire::batch::testing::NOW;
 
 pub const TOPIC: &str = "orders";
-/// A topic that is written only in transactions. It never allows unclean leader elections.
+/// A topic for transactions and share groups. It never allows unclean leader elections.
 pub const LEDGER: &str = "ledger";
 pub const PARTITIONS: i32 = 2;
 pub const DIR: &str = "/data";
@@ -48,15 +48,20 @@ pub struct World {
 
 impl World {
     pub async fn start(seed: u64) -> Self {
-        Self::start_with(seed, false).await
+        Self::start_with(seed, false, &[]).await
     }
 
     /// Like [`Self::start`], but every write is synced to the disk.
     pub async fn start_flushing(seed: u64) -> Self {
-        Self::start_with(seed, true).await
+        Self::start_with(seed, true, &[]).await
     }
 
-    async fn start_with(seed: u64, flushes: bool) -> Self {
+    /// Like [`Self::start`], with further broker properties.
+    pub async fn start_configured(seed: u64, extra: &[(&str, &str)]) -> Self {
+        Self::start_with(seed, false, extra).await
+    }
+
+    async fn start_with(seed: u64, flushes: bool, extra: &[(&str, &str)]) -> Self {
         let random = Random::from_seed(seed);
         let brokers = random.in_range(3..5);
         let min_isr = random.in_range(1..3).to_string();
@@ -96,6 +101,7 @@ impl World {
             chaos: None,
             topics: vec![topic(TOPIC, unclean), topic(LEDGER, false)],
         };
+        settings.properties.extend(extra.iter().map(|(key, value)| (key.to_string(), value.to_string())));
         if flushes {
             settings.properties.insert("log.flush.interval.messages".into(), "1".into());
         }

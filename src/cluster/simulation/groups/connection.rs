@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use bytes::{Buf, BytesMut};
+use bytes::{Buf, Bytes, BytesMut};
 use kafka_protocol::messages::{RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request};
 
 use crate::api::{ClientSession, dispatch};
 use crate::broker::{Broker, ConnectionHandle};
+use crate::wire::ResponseFrame;
 
 /// Dropping it closes the connection.
 pub struct Connection {
@@ -54,7 +55,8 @@ impl Connection {
             dispatch(&session, frame.freeze()).await.into_result()
         });
         async move {
-            let mut response = response.await.ok()?.ok()??.bytes.freeze();
+            let response = response.await.ok()?.ok()??;
+            let mut response = with_file_ranges(response);
             let _size = response.get_i32();
             ResponseHeader::decode(&mut response, R::Response::header_version(version)).unwrap();
             Some(R::Response::decode(&mut response, version).unwrap())
@@ -66,4 +68,13 @@ impl Drop for Connection {
     fn drop(&mut self) {
         self.is_open.store(false, Relaxed);
     }
+}
+
+/// Returns the bytes that a socket would carry.
+fn with_file_ranges(frame: ResponseFrame) -> Bytes {
+    let mut bytes = frame.bytes.to_vec();
+    for (position, range) in frame.file_ranges.iter().rev() {
+        bytes.splice(*position..*position, range.read().unwrap());
+    }
+    bytes.into()
 }

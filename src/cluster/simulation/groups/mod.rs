@@ -5,7 +5,7 @@
 //! not evict a connected member. Once the faults end, the group must become stable with every partition owned.
 
 mod classic;
-mod connection;
+pub(super) mod connection;
 mod consumer;
 mod member;
 mod owners;
