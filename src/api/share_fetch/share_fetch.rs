@@ -17,6 +17,7 @@ use crate::broker::share_partitions::{
     ShareFetchResults, ShareRecords, ShareSessionKey,
 };
 use crate::fault::FaultFilter;
+use crate::release::switches::share_fetch::FETCHES_EXPLAIN_FAILED_ACKNOWLEDGEMENTS;
 use crate::wire::messages::share_fetch::{AcquiredRecords, PartitionData, ShareFetchableTopicResponse};
 use crate::wire::messages::{ShareFetchRequest, ShareFetchResponse};
 use crate::wire::{ErrorCode, KafkaError, TopicId};
@@ -177,6 +178,7 @@ fn response(
     acknowledged: AcknowledgeResults,
 ) -> ShareFetchResponse {
     acknowledged.keys().for_each(|key| _ = fetched.entry(*key).or_insert(Ok(None)));
+    let has_messages = context.kafka_version().has(FETCHES_EXPLAIN_FAILED_ACKNOWLEDGEMENTS);
     let mut hints = LeaderHints::default();
     let mut responses = Vec::<ShareFetchableTopicResponse>::new();
     for (key @ (TopicId(topic_id), partition_index), result) in fetched {
@@ -187,7 +189,7 @@ fn response(
             partition_index,
             error_code: error.map_or(0, |error| error.code()),
             acknowledge_error_code,
-            acknowledge_error_message,
+            acknowledge_error_message: acknowledge_error_message.filter(|_| has_messages),
             current_leader: current_leader(context, &mut hints, key, error),
             ..Default::default()
         };

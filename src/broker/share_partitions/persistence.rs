@@ -48,7 +48,11 @@ pub(super) async fn write(
         delivery_complete_count: delivery_complete_count.try_into().unwrap_or(i32::MAX),
         batches: transitions.iter().map(to_batch).collect(),
     };
-    broker.write_share_state(&key_of(handle), update).await.map_err(error_for_member)
+    let outcome = broker.write_share_state(&key_of(handle), update).await.map_err(error_for_member);
+    outcome.map_err(|error| KafkaError {
+        message: error.message.map(|it| format!("Error in write state RPC. {it}")),
+        ..error
+    })
 }
 
 /// Whether the error of a write means that the loaded state is no longer the share partition's.

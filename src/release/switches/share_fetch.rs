@@ -15,3 +15,7 @@ pub(crate) const UNACQUIRED_OFFSET_IS_CALLED_A_BATCH: Switch = Switch(&[V4_1]);
 pub(crate) const FETCHES_FOR_NO_RECORDS_ARE_SKIPPED: Switch = Switch(&[V4_4]);
 /// A member id must be a UUID in base64. Later releases take any text of up to 36 characters.
 pub(crate) const MEMBER_IDS_ARE_UUIDS: Switch = Switch(&[V4_1]);
+/// A record that is released because its member's session has closed gets its attempt back.
+pub(crate) const CLOSING_A_SESSION_UNDOES_THE_ATTEMPT: Switch = Switch(&[V4_1]);
+/// A ShareFetch response has a message beside the error code of an acknowledgement.
+pub(crate) const FETCHES_EXPLAIN_FAILED_ACKNOWLEDGEMENTS: Switch = Switch(&[V4_4]);

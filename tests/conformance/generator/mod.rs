@@ -33,7 +33,7 @@ const CONFIRMATIONS: usize = 4;
 
 /// No timeout may fire during a sequence. Few threads and partitions save Kafka's CPU, and make it handle requests from
 /// different connections in the order in which they were sent.
-const PROPERTIES: [(&str, &str); 15] = [
+const PROPERTIES: [(&str, &str); 18] = [
     ("log.initial.task.delay.ms", "86400000"),
     ("log.cleaner.backoff.ms", "86400000"),
     ("group.consumer.session.timeout.ms", "600000"),
@@ -47,6 +47,9 @@ const PROPERTIES: [(&str, &str); 15] = [
     ),
     ("group.share.session.timeout.ms", "600000"),
     ("group.share.max.session.timeout.ms", "600000"),
+    ("group.share.record.lock.duration.ms", "60000"),
+    ("share.coordinator.state.topic.num.partitions", "2"),
+    ("share.coordinator.append.linger.ms", "0"),
     ("max.incremental.fetch.session.cache.slots", "100000"),
     ("offsets.topic.num.partitions", "2"),
     ("group.coordinator.append.linger.ms", "0"),

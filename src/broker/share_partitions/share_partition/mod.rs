@@ -22,6 +22,7 @@ pub(crate) use self::acknowledge::{AcknowledgeType, AcknowledgementBatch};
 pub(crate) use self::acquire::{AcquireMode, AcquireRequest, AcquiredRecords, LogBatch};
 use super::config::DeliveryConfig;
 use crate::limit::Usage;
+use crate::release::switches::share_fetch::CLOSING_A_SESSION_UNDOES_THE_ATTEMPT;
 use crate::wire::{ErrorCode, KafkaError, Offset};
 
 /// The memory of one range, with its part of the map.
@@ -177,11 +178,12 @@ impl SharePartition {
     /// Ends transitions. If they were not stored, those that a member asked for are undone, and it keeps its locks.
     pub fn complete(&mut self, transitions: &[Transition], is_stored: bool) {
         for transition in transitions {
-            let RecordRange { first_offset, last_offset, .. } = transition.records;
+            let RecordRange { first_offset, last_offset, delivery_count, .. } = transition.records;
             for range in self.in_flight.range_mut(first_offset..=last_offset).map(|(_, range)| range) {
                 let Some(next_state) = range.next_state.take() else { continue };
                 if transition.takes_effect(is_stored) {
                     range.state = next_state;
+                    range.delivery_count = delivery_count;
                     range.lock = None;
                 } else if let Some(lock) = &range.lock {
                     self.next_lock_expiry = self.next_lock_expiry.into_iter().chain([lock.deadline]).min();
@@ -215,7 +217,15 @@ impl SharePartition {
         has_ended: impl Fn(&AcquisitionLock) -> bool,
     ) -> Vec<Transition> {
         let ended = self.in_flight.iter_mut().filter(|(_, range)| range.held_lock().is_some_and(&has_ended));
-        ended.map(|(first, range)| range.start_transition(*first, range.state_after_release(config), cause)).collect()
+        let undoes_attempt =
+            cause == TransitionCause::SessionClosed && config.kafka_version.has(CLOSING_A_SESSION_UNDOES_THE_ATTEMPT);
+        let release = |(first, range): (&Offset, &mut InFlightRange)| {
+            let state = if undoes_attempt { RecordState::Available } else { range.state_after_release(config) };
+            let mut transition = range.start_transition(*first, state, cause);
+            transition.records.delivery_count -= i16::from(undoes_attempt);
+            transition
+        };
+        ended.map(release).collect()
     }
 
     fn advance_start_offset(&mut self) {
