@@ -66,6 +66,12 @@ pub const SCENARIOS: &[Scenario] = &[
         participants: &[(OTTLA, &[java::transactions]), (KAFKA, &[java::transactions])],
     },
     Scenario {
+        name: "share",
+        client: Client::Java,
+        lifetime: WARM,
+        participants: &[(OTTLA, &[java::share_consumers]), (KAFKA, &[java::share_consumers])],
+    },
+    Scenario {
         name: "typical",
         client: Client::Java,
         lifetime: WARM,

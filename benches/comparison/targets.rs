@@ -32,6 +32,7 @@ pub const TARGETS: &[Target] = &[
     target(ROUND_TRIP_P99, OTTLA, AtMost(0.5), KAFKA),
     target(SMALL_TRANSACTIONS, OTTLA, AtLeast(2.0), KAFKA),
     target(java::TRANSACTIONS, OTTLA, AtLeast(2.0), KAFKA),
+    target(java::SHARE_CPU, OTTLA, AtMost(0.5), KAFKA),
     target(ZSTD_CPU, OTTLA, AtMost(1.0), KAFKA),
     target(LZ4_CPU, OTTLA, AtMost(1.0), KAFKA),
     target(SINGLE_RECORDS_CPU, OTTLA, AtMost(1.0), KAFKA),
