@@ -29,5 +29,6 @@ mod records;
 mod reset_consumers;
 mod resets;
 mod security;
+mod share_delivery;
 mod support;
 mod transactions;

@@ -19,6 +19,7 @@ mod records;
 mod run;
 mod security;
 mod serve;
+mod share_delivery;
 mod share_groups;
 mod stdin;
 mod strict;
