@@ -55,9 +55,8 @@ impl GroupCoordinatorShard {
         member_epoch: i32,
     ) -> Result<&GroupOffsets, ErrorCode> {
         match self.membership(group_id) {
-            Membership::Absent | Membership::Classic(_) => {}
+            Membership::Absent | Membership::Classic(_) | Membership::Share(_) => {}
             Membership::Consumer(group) => group.validate_offset_fetch(member_id, member_epoch)?,
-            Membership::Share(_) => return Err(ErrorCode::GroupIdNotFound),
             Membership::Streams(group) => group.validate_offset_fetch(member_id, member_epoch)?,
         }
         Ok(self.groups.get(group_id).map_or(GroupOffsets::NONE, |group| &group.offsets))

@@ -5,7 +5,7 @@
 //! heartbeat or the repeated request finishes the work.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use super::{ShareGroup, ShareGroupRecord};
 use crate::coordinator::group::{Assignment, GroupContext};
@@ -60,6 +60,10 @@ impl ShareGroup {
         self.update_state_partitions(context, |state| {
             state.initialized.extend(partitions.iter().filter(|partition| state.initializing.remove(partition)));
         });
+        if self.state_partitions.initializing.is_empty() && self.state_partitions.deleting.is_empty() {
+            // Nothing is left to overtake, so the next heartbeat need not wait until this record is committed.
+            self.state_change = Weak::new();
+        }
     }
 
     /// Starts to delete the state of the topics that `should_delete` selects.
