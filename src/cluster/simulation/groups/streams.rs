@@ -7,8 +7,9 @@ use std::collections::BTreeSet;
 use super::member::SimulatedMember;
 use super::owners::Partitions;
 use super::{GROUP, REBALANCE_TIMEOUT, TOPICS};
+use crate::wire::messages::streams_group_describe::Assignment;
 use crate::wire::messages::streams_group_heartbeat::{Subtopology, TaskIds, TopicInfo, Topology};
-use crate::wire::messages::{GroupId, StreamsGroupHeartbeatRequest, TopicName};
+use crate::wire::messages::{GroupId, StreamsGroupDescribeRequest, StreamsGroupHeartbeatRequest, TopicName};
 use crate::wire::{ErrorCode, TopicPartition};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -24,6 +25,8 @@ struct ThreadState {
     assigned: Tasks,
     /// The assigned tasks, plus those that the member has not revoked yet.
     owned: Tasks,
+    /// Whether a heartbeat has gone unanswered since the member last learned its assignment.
+    may_have_missed_assignment: bool,
 }
 
 pub async fn run(member: &SimulatedMember) {
@@ -53,11 +56,20 @@ async fn heartbeat(member: &SimulatedMember, process_id: &str, state: &mut Threa
         ..request(member, state.epoch)
     };
     let sent = member.before_heartbeat();
-    let Some((response, error)) = member.call(request, 1, |response| response.error_code).await else { return };
+    let Some((response, error)) = member.call(request, 1, |response| response.error_code).await else {
+        state.may_have_missed_assignment = true;
+        return;
+    };
     match error {
         None => {
             state.epoch = response.member_epoch;
-            if let Some((active, standby)) = response.active_tasks.zip(response.standby_tasks) {
+            let mut assignment = response.active_tasks.zip(response.standby_tasks);
+            if assignment.is_none() && state.may_have_missed_assignment {
+                let Some(described) = describe_assignment(member).await else { return };
+                assignment = Some((described.active_tasks, described.standby_tasks));
+            }
+            state.may_have_missed_assignment = false;
+            if let Some((active, standby)) = assignment {
                 state.assigned = Tasks { active: partitions(&active), standby: partitions(&standby) };
                 member.trace(format!("is assigned {:?} in epoch {}", state.assigned, state.epoch));
             }
@@ -81,6 +93,14 @@ async fn heartbeat(member: &SimulatedMember, process_id: &str, state: &mut Threa
         Some(other) => panic!("a Streams member got {other:?}: {:?}", response.error_message),
     }
     member.pause().await;
+}
+
+/// As in Kafka, a heartbeat's response has an assignment only once, so a member that may have missed it must look it up.
+async fn describe_assignment(member: &SimulatedMember) -> Option<Assignment> {
+    let request = StreamsGroupDescribeRequest { group_ids: vec![GroupId(GROUP.into())], ..Default::default() };
+    let (mut response, _) = member.call(request, 1, |response| response.groups[0].error_code).await?;
+    let described = response.groups.remove(0).members.into_iter().find(|it| *it.member_id == *member.id());
+    described.map(|it| it.assignment)
 }
 
 fn request(member: &SimulatedMember, epoch: i32) -> StreamsGroupHeartbeatRequest {
