@@ -1,7 +1,7 @@
 //! Differences in the membership of share groups, and in the share coordinator.
 
 use super::Switch;
-use crate::release::KafkaVersion::{V3_9, V4_4};
+use crate::release::KafkaVersion::{V3_9, V4_1, V4_4};
 
 /// The group coordinator has no share groups, so it hides those that another release has stored.
 pub(crate) const SHARE_GROUPS_ARE_UNKNOWN: Switch = Switch(&[V3_9]);
@@ -11,6 +11,10 @@ pub(crate) const SHARE_MEMBER_IDS_ARE_CHECKED: Switch = Switch(&[V4_4]);
 pub(crate) const ADDED_PARTITIONS_START_AT_ZERO: Switch = Switch(&[V4_4]);
 /// AlterShareGroupOffsets creates a group that does not exist.
 pub(crate) const ALTERING_OFFSETS_CREATES_A_SHARE_GROUP: Switch = Switch(&[V4_4]);
+/// AlterShareGroupOffsets leaves out the group coordinator's error, and lists only the topics that it did not pass on.
+pub(crate) const ALTERING_OFFSETS_HIDES_GROUP_ERRORS: Switch = Switch(&[V4_1]);
+/// DeleteShareGroupOffsets does not check the group unless the client may read one of the topics.
+pub(crate) const DELETING_NO_OFFSETS_SKIPS_THE_GROUP: Switch = Switch(&[V4_1]);
 /// The share coordinator refuses a negative leader epoch or state epoch, and does not take -1 to mean any.
 pub(crate) const SHARE_STATE_EPOCHS_ARE_REQUIRED: Switch = Switch(&[V4_4]);
 /// A write of share state changes neither epoch, and never moves the start offset back.

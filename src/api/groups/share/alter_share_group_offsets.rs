@@ -1,5 +1,6 @@
 //! AlterShareGroupOffsets, which sets the start offsets of a group without members, and forgets its delivery counts.
 
+use std::collections::BTreeMap;
 use std::iter;
 use std::ops::RangeInclusive;
 
@@ -16,6 +17,7 @@ use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource};
 use crate::controller::{MetadataImage, TopicImage};
 use crate::coordinator::group::StartOffsets;
 use crate::fault::FaultFilter;
+use crate::release::switches::share_groups::ALTERING_OFFSETS_HIDES_GROUP_ERRORS;
 use crate::wire::{ErrorCode, KafkaError};
 
 impl Handler for AlterShareGroupOffsetsRequest {
@@ -47,8 +49,15 @@ impl Handler for AlterShareGroupOffsetsRequest {
             let existing = requested.partitions.iter().filter(|it| topic.partition(it.partition_index).is_some());
             start_offsets.extend(existing.map(|it| ((topic.id, it.partition_index), it.start_offset)));
         }
-        let failures =
-            context.broker.alter_share_group_offsets(require_group_id(&self.group_id)?, start_offsets).await?;
+        let broker = context.broker;
+        let alter = async { broker.alter_share_group_offsets(require_group_id(&self.group_id)?, start_offsets).await };
+        let failures = match alter.await {
+            Err(_) if context.kafka_version().has(ALTERING_OFFSETS_HIDES_GROUP_ERRORS) => {
+                topics.retain(|(_, found)| found.is_err());
+                BTreeMap::new()
+            }
+            outcome => outcome?,
+        };
 
         let responses = topics.into_iter().map(|(requested, found)| {
             let partitions = requested.partitions.iter().map(|partition| {

@@ -1,5 +1,6 @@
 //! DeleteShareGroupOffsets, which deletes all that a group without members has stored about some topics.
 
+use std::collections::BTreeMap;
 use std::iter;
 use std::ops::RangeInclusive;
 
@@ -11,6 +12,7 @@ use crate::api::convert::error_code_and_message;
 use crate::api::groups::require_group_id;
 use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource};
 use crate::fault::FaultFilter;
+use crate::release::switches::share_groups::DELETING_NO_OFFSETS_SKIPS_THE_GROUP;
 use crate::wire::{ErrorCode, KafkaError, TopicId};
 
 impl Handler for DeleteShareGroupOffsetsRequest {
@@ -33,7 +35,12 @@ impl Handler for DeleteShareGroupOffsetsRequest {
         require_share_groups(context.broker)?;
         let found = Vec::from_iter(self.topics.iter().map(|topic| find_topic(context, &topic.topic_name)));
         let ids = found.iter().flatten().copied().collect();
-        let outcomes = context.broker.delete_share_group_offsets(require_group_id(&self.group_id)?, &ids).await?;
+        let is_all_denied = found.iter().all(|topic| *topic == Err(ErrorCode::TopicAuthorizationFailed));
+        let outcomes = if is_all_denied && context.kafka_version().has(DELETING_NO_OFFSETS_SKIPS_THE_GROUP) {
+            BTreeMap::new()
+        } else {
+            context.broker.delete_share_group_offsets(require_group_id(&self.group_id)?, &ids).await?
+        };
 
         let responses = self.topics.iter().zip(found).map(|(requested, found)| {
             let attempted = found.ok().filter(|id| outcomes.contains_key(id));
