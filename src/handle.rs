@@ -155,12 +155,13 @@ impl Cluster {
     }
 
     /// Waits until the group is stable with exactly `count` members and each has received its assignment. A group that
-    /// does not exist counts as having no members.
+    /// does not exist counts as having no members. A share group must also have fetched from each of its partitions.
     pub fn wait_for_members(&self, group: &str, count: usize, timeout: Duration) -> Result<(), Error> {
         self.wait(WaitCondition::Members { group: group.to_owned(), count }, timeout)
     }
 
-    /// Waits until the group has committed offsets up to the end of every partition that it reads.
+    /// Waits until the group has committed offsets up to the end of every partition that it reads. For a share group,
+    /// every record must be finished.
     pub fn wait_until_caught_up(&self, group: &str, timeout: Duration) -> Result<(), Error> {
         self.wait(WaitCondition::CaughtUp { group: group.to_owned() }, timeout)
     }
