@@ -40,7 +40,14 @@ pub(super) async fn start_as(
     authorizer: Option<AuthorizerSettings>,
 ) -> (Arc<ClusterState>, ClientSession) {
     let options = StartupOptions { kafka_version: Some(release), ..StartupOptions::default() };
-    start_from(ClusterSettings { authorizer, ..ClusterSettings::resolve(&[options]).unwrap() }).await
+    let (cluster, session) =
+        start_from(ClusterSettings { authorizer, ..ClusterSettings::resolve(&[options]).unwrap() }).await;
+    if release == KafkaVersion::V4_1 {
+        // Otherwise every request about share groups is refused before anything else is looked at.
+        let enable = MetadataRecord::FeatureLevel { name: "share.version".into(), level: 1 };
+        cluster.metadata.change(|transaction| transaction.records.push(enable)).unwrap();
+    }
+    (cluster, session)
 }
 
 async fn start_from(settings: ClusterSettings) -> (Arc<ClusterState>, ClientSession) {
@@ -226,5 +233,13 @@ async fn every_version_is_muted_by_a_quota_and_the_latest_says_for_how_long() {
         }
     }
     assert_eq!(Vec::from_iter(never_muted), ["SaslAuthenticate", "SaslHandshake", "WriteTxnMarkers"]);
-    assert_eq!(Vec::from_iter(never_told), ["DescribeQuorum"]);
+    let without_the_field = [
+        "DeleteShareGroupState",
+        "DescribeQuorum",
+        "InitializeShareGroupState",
+        "ReadShareGroupState",
+        "ReadShareGroupStateSummary",
+        "WriteShareGroupState",
+    ];
+    assert_eq!(Vec::from_iter(never_told), without_the_field);
 }
