@@ -66,7 +66,9 @@ pub(super) enum Inactive {
 
 /// Transitions that are queued to be stored. The write begins when this is awaited or dropped, so a fetch in the same
 /// request makes its first attempt before it, as in Kafka.
-pub(crate) struct PendingWrite(Option<(Arc<SharePartitionHandle>, oneshot::Receiver<Result<(), KafkaError>>)>);
+pub(crate) struct PendingWrite(Option<(Arc<SharePartitionHandle>, WriteOutcome)>);
+
+type WriteOutcome = oneshot::Receiver<Result<(), KafkaError>>;
 
 impl SharePartitionHandle {
     pub fn new(

@@ -212,7 +212,7 @@ impl ShareCoordinatorShard {
         let growth = 2 * update.batches.len();
         let passed = current.batches.partition_point(|batch| batch.last_offset < update.start_offset);
         match current.batches.len() - passed + growth {
-            ..=RESERVED_STATE_BATCHES => Ok(()),
+            count if count <= RESERVED_STATE_BATCHES => Ok(()),
             ..=MAX_STATE_BATCHES => self.bytes.check_room_for(growth.saturating_sub(passed) * size_of::<StateBatch>()),
             _ => Err(KafkaError::new(
                 ErrorCode::PolicyViolation,
