@@ -163,15 +163,15 @@ fn a_producer_before_version_6_with_a_stale_member_epoch_gets_illegal_generation
 }
 
 #[test]
-fn records_of_other_kinds_of_group_are_skipped_and_damaged_ones_are_named() {
+fn records_of_unknown_types_are_skipped_and_damaged_ones_are_named() {
     let mut shard = TestShard::new();
     let record = |record_type| CoordinatorRecord {
         key: SchemaWriter::versioned(record_type, Encoding::NonFlexible).string(GROUP).finish(),
         value: Some(Bytes::from_static(&[0, 3, 0])),
     };
-    const SHARE_GROUP_METADATA: i16 = 11;
+    const UNKNOWN_TYPE: i16 = 99;
 
-    shard.coordinator.replay(0, None, &record(SHARE_GROUP_METADATA)).unwrap();
+    shard.coordinator.replay(0, None, &record(UNKNOWN_TYPE)).unwrap();
     let error = shard.coordinator.replay(1, None, &record(2)).unwrap_err();
 
     assert_eq!(error.to_string(), r#"cannot read a record of type 2 for group "billing""#);
