@@ -131,15 +131,19 @@ impl DelayedShareFetch<'_> {
         let mut results = ShareFetchResults::new();
         let mut progress = Progress { must_respond: is_expired, ..Progress::default() };
         let mut acquirable = Vec::new();
+        // As in Kafka, a partition that has advanced since the last fetch is read after those that have not.
+        let mut advanced = Vec::new();
         for handle in &self.handles {
             handle.watch(&self.waiter);
             match handle.with_partition(|partition| partition.next_fetch_offset(self.params.config)) {
-                Ok(fetch_offset) => acquirable.extend(fetch_offset.map(|offset| (&**handle, offset))),
-                Err(Inactive::Loading) => {}
+                Ok(Some(offset)) if handle.repeats_fetch_offset(offset) => acquirable.push((&**handle, offset)),
+                Ok(Some(offset)) => advanced.push((&**handle, offset)),
+                Ok(None) | Err(Inactive::Loading) => {}
                 Err(Inactive::FailedToLoad(error)) => drop(results.insert(handle.key, Err(error))),
                 Err(Inactive::Unloaded) => progress.must_respond = true,
             }
         }
+        acquirable.append(&mut advanced);
         let partition_max_bytes = (self.params.max_bytes / acquirable.len().max(1)).max(1);
         if self.params.min_bytes > 1 && !progress.must_respond && !self.has_min_bytes(&acquirable, partition_max_bytes)
         {

@@ -3,6 +3,7 @@
 //! The task reads the stored state, and then stores transitions, ends locks and writes dead letters. It makes one write at
 //! a time, so that a retried write cannot overwrite a later one. Transitions that start meanwhile share the next write.
 
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use tokio::sync::{Notify, oneshot};
@@ -15,7 +16,7 @@ use crate::broker::Broker;
 use crate::limit::Usage;
 use crate::replica_manager::{Partition, PartitionKey};
 use crate::task::HandoffMutex;
-use crate::wire::{ErrorCode, KafkaError, LeaderEpoch};
+use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, Offset};
 
 /// The memory of a share partition with no record in flight, most of which is its task.
 const SHARE_PARTITION_BYTES: usize = 4096;
@@ -28,6 +29,8 @@ pub(super) struct SharePartitionHandle {
     pub leader_epoch: LeaderEpoch,
     /// The epoch in which this broker became the leader.
     pub leader_start_epoch: LeaderEpoch,
+    /// The offset that the last fetch read from, or -1.
+    last_fetch_offset: AtomicI64,
     state: HandoffMutex<HandleState>,
     has_writes: Notify,
     has_earlier_lock_expiry: Notify,
@@ -93,6 +96,7 @@ impl SharePartitionHandle {
             partition,
             leader_epoch,
             leader_start_epoch,
+            last_fetch_offset: AtomicI64::new(-1),
             state: HandoffMutex::default(),
             has_writes: Notify::new(),
             has_earlier_lock_expiry: Notify::new(),
@@ -105,6 +109,11 @@ impl SharePartitionHandle {
     /// Whether this broker has led the partition ever since the state was loaded.
     pub fn is_leader(&self) -> bool {
         self.partition.lock().leader_state().is_ok_and(|it| it.leader_start_epoch == self.leader_start_epoch)
+    }
+
+    /// Notes the offset that a fetch will read from, and returns whether the fetch before it read from there too.
+    pub fn repeats_fetch_offset(&self, offset: Offset) -> bool {
+        self.last_fetch_offset.swap(offset, Relaxed) == offset
     }
 
     /// Registers `waiter` to be notified when records may have become available, or the status has changed.
