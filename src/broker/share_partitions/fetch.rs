@@ -2,7 +2,7 @@
 //!
 //! A waiting fetch is woken when a partition's high watermark moves, and when a share partition's transitions complete.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -43,6 +43,8 @@ struct DelayedShareFetch<'a> {
     broker: &'a Broker,
     params: &'a ShareFetchParams<'a>,
     handles: Vec<Arc<SharePartitionHandle>>,
+    /// The share partitions that this fetch has begun to load.
+    newly_loaded: BTreeSet<PartitionKey>,
     waiter: Arc<Notify>,
 }
 
@@ -71,13 +73,18 @@ impl Broker {
         // Each request starts at another partition, so that none is starved.
         let first = params.session.epoch.max(0) as usize % partitions.len();
         partitions.rotate_left(first);
-        let mut fetch = DelayedShareFetch { broker: self, params, handles: Vec::new(), waiter: Arc::default() };
-        let mut loading = Vec::new();
+        let mut fetch = DelayedShareFetch {
+            broker: self,
+            params,
+            handles: Vec::new(),
+            newly_loaded: BTreeSet::new(),
+            waiter: Arc::default(),
+        };
         let image = self.image();
         for key in partitions {
             match self.load_share_partition(&image, params.session.key.group_id, key) {
                 Ok((handle, is_new)) => {
-                    loading.extend(is_new.then(|| handle.clone()));
+                    fetch.newly_loaded.extend(is_new.then_some(key));
                     fetch.handles.push(handle);
                 }
                 Err(error) => drop(errors.insert(key, Err(error))),
@@ -85,7 +92,7 @@ impl Broker {
         }
         drop(image);
         if !fetch.handles.is_empty() {
-            fetch.wait_until_loaded(&loading).await;
+            fetch.wait_until_loaded().await;
             errors.append(&mut fetch.run().await);
         }
         errors
@@ -93,9 +100,9 @@ impl Broker {
 }
 
 impl DelayedShareFetch<'_> {
-    /// Waits for the share partitions that this fetch has begun to load, so that its first response has all of them.
-    async fn wait_until_loaded(&self, handles: &[Arc<SharePartitionHandle>]) {
-        for handle in handles {
+    /// Waits for the share partitions that this fetch has begun to load, so that each has its start offset by the response.
+    async fn wait_until_loaded(&self) {
+        for handle in self.handles.iter().filter(|handle| self.newly_loaded.contains(&handle.key)) {
             loop {
                 handle.watch(&self.waiter);
                 if handle.with_partition(|_| ()) != Err(Inactive::Loading) || !self.wait().await {
@@ -151,6 +158,10 @@ impl DelayedShareFetch<'_> {
         }
         progress.must_respond |= self.params.min_bytes == 0 && !acquirable.is_empty();
         for (handle, _) in acquirable {
+            // Kafka responds once one share partition has loaded and has records, and leaves the others to the next fetch.
+            if progress.records > 0 && self.newly_loaded.contains(&handle.key) {
+                continue;
+            }
             let result = self.fetch_partition(handle, partition_max_bytes, &mut progress);
             progress.must_respond |= result.is_err();
             if let Err(ErrorCode::NotLeaderOrFollower | ErrorCode::UnknownTopicOrPartition) = result {
