@@ -49,7 +49,11 @@ struct Sent {
 pub async fn run(world: Rc<World>, deliveries: Rc<Deliveries>, phase: Rc<Cell<Phase>>, index: usize) {
     for number in (0..).take_while(|_| phase.get() != Phase::Ended) {
         tokio::time::sleep(Duration::from_millis(1 + world.pick(500) as u64)).await;
-        let Some(leader) = world.leader(LEDGER, world.pick(PARTITIONS as usize) as i32) else { continue };
+        let leader = world.state(LEDGER, world.pick(PARTITIONS as usize) as i32).leader;
+        // A broker that is being started or stopped refuses the connection.
+        let Some(leader) = leader.and_then(|id| world.cluster.lifecycle.try_broker(id).ok().flatten()) else {
+            continue;
+        };
         let member_id = format!("member{index}.{number}");
         world.trace(format!("{member_id} connects to {}", leader.id));
         let connection = Connection::open(leader, member_id.clone());
@@ -114,7 +118,6 @@ impl Session<'_> {
             share_session_epoch: if closes { -1 } else { self.epoch },
             is_renew_ack: !closes,
             topics,
-            ..Default::default()
         };
         self.epoch += 1;
         let response = self.connection.send(&request, VERSION, |_| ()).await?;
@@ -155,7 +158,7 @@ impl Session<'_> {
             batch.acknowledge_types.push(kind);
         }
         let topic_id = self.world.cluster.metadata.image().topic(LEDGER).unwrap().id.0;
-        (vec![AcknowledgeTopic { topic_id, partitions, ..Default::default() }], sent)
+        (vec![AcknowledgeTopic { topic_id, partitions }], sent)
     }
 
     fn on_acknowledged(&self, sent: &Sent, partition: i32, error_code: i16) {

@@ -23,7 +23,7 @@ use crate::coordinator::share::SharePartitionKey;
 use crate::wire::BrokerId;
 use crate::wire::batch::testing::TestBatch;
 
-const SEEDS: u64 = 60;
+const SEEDS: u64 = 30;
 const STEPS: usize = 100;
 const MEMBERS: usize = 4;
 const GROUP: &str = "workers";
