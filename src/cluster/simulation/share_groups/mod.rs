@@ -53,6 +53,10 @@ async fn run(seed: u64) -> Vec<String> {
             tasks.spawn_local(member::run(world.clone(), deliveries.clone(), phase.clone(), index));
         }
         for step in 0..STEPS {
+            // A write that waited for a starting broker holds that broker's slot until its task has run.
+            while world.broker_ids().into_iter().any(|id| world.cluster.lifecycle.try_broker(id).is_err()) {
+                tokio::time::sleep(Duration::from_millis(1)).await;
+            }
             match world.pick(16) {
                 0..2 => faults::inject(&world).await,
                 2 => move_leader(&world, SHARE_STATE_TOPIC, 0).await,
