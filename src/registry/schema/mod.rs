@@ -7,12 +7,14 @@ mod avro;
 mod decimal;
 mod document;
 pub(crate) mod limits;
+mod protobuf;
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use self::avro::AvroSchema;
+use self::protobuf::ProtobufSchema;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
@@ -61,6 +63,7 @@ pub(crate) struct ParsedSchema(Format);
 
 enum Format {
     Avro(AvroSchema),
+    Protobuf(Box<ProtobufSchema>),
 }
 
 impl ParsedSchema {
@@ -68,7 +71,7 @@ impl ParsedSchema {
         limits::check_size(text, imports)?;
         Ok(Self(match schema_type {
             SchemaType::Avro => Format::Avro(AvroSchema::parse(text, imports)?),
-            SchemaType::Protobuf => return Err(InvalidSchema("Protobuf is not supported".into())),
+            SchemaType::Protobuf => Format::Protobuf(ProtobufSchema::parse(text, imports)?.into()),
             SchemaType::Json => return Err(InvalidSchema("JSON Schema is not supported".into())),
         }))
     }
@@ -77,6 +80,7 @@ impl ParsedSchema {
     pub(crate) fn canonical(&self) -> &str {
         match &self.0 {
             Format::Avro(schema) => schema.canonical(),
+            Format::Protobuf(schema) => schema.canonical(),
         }
     }
 
@@ -84,6 +88,7 @@ impl ParsedSchema {
     pub(crate) fn normalized(&self) -> Result<String, InvalidSchema> {
         match &self.0 {
             Format::Avro(schema) => schema.normalized(),
+            Format::Protobuf(schema) => schema.normalized(),
         }
     }
 
@@ -91,6 +96,7 @@ impl ParsedSchema {
     pub(crate) fn formatted(&self, format: &str) -> String {
         match &self.0 {
             Format::Avro(schema) if format.eq_ignore_ascii_case("resolved") => schema.resolved(),
+            Format::Protobuf(schema) => schema.formatted(format),
             _ => self.canonical().to_owned(),
         }
     }
@@ -99,6 +105,8 @@ impl ParsedSchema {
     pub(crate) fn same_as(&self, other: &Self) -> bool {
         match (&self.0, &other.0) {
             (Format::Avro(this), Format::Avro(other)) => this.same_as(other),
+            (Format::Protobuf(this), Format::Protobuf(other)) => this.same_as(other),
+            _ => false,
         }
     }
 
@@ -106,6 +114,7 @@ impl ParsedSchema {
     pub(crate) fn incompatibilities(&self, writer: &Self, comparison: Comparison) -> Vec<String> {
         match (&self.0, &writer.0) {
             (Format::Avro(reader), Format::Avro(writer)) => reader.incompatibilities(writer, comparison),
+            (Format::Protobuf(reader), Format::Protobuf(writer)) => reader.incompatibilities(writer, comparison),
             _ => vec!["Incompatible because of different schema type".into()],
         }
     }
@@ -114,13 +123,15 @@ impl ParsedSchema {
     pub(crate) fn decode(&self, data: &[u8], indexes: Option<&[u8]>) -> Result<String, Mismatch> {
         match &self.0 {
             Format::Avro(schema) => schema.decode(data),
+            Format::Protobuf(schema) => schema.decode(data, indexes),
         }
     }
 
     /// The full name of the Protobuf message that a record's indexes select. Other formats have none.
     pub(crate) fn message_name(&self, data: &[u8], indexes: Option<&[u8]>) -> Option<String> {
         match &self.0 {
-            Format::Avro(_) => None,
+            Format::Protobuf(schema) => schema.message_name(data, indexes),
+            _ => None,
         }
     }
 
@@ -128,6 +139,7 @@ impl ParsedSchema {
     pub(crate) fn encode(&self, json: &str, message: Option<&str>) -> Result<Vec<u8>, Mismatch> {
         match &self.0 {
             Format::Avro(schema) => schema.encode(json),
+            Format::Protobuf(schema) => schema.encode(json, message),
         }
     }
 }
