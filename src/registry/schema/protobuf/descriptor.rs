@@ -35,7 +35,8 @@ pub(super) struct PoolFile {
     pub dependencies: BTreeSet<String>,
 }
 
-/// A descriptor for a pool. It has full type names, and depends on just the files that define them.
+/// A descriptor for a pool. It has full type names, and depends on just the files that define them. It has no
+/// defaults and reserves nothing: records need neither, and a pool takes quadratic time and memory to check them.
 pub(super) fn serialize_for_pool(path: &str, file: &File, names: &Names, ty: &MessageDescriptor) -> PoolFile {
     let writer = Writer { file, names, used_paths: Some(RefCell::default()) };
     let mut entries = writer.file(path);
@@ -62,7 +63,7 @@ impl Writer<'_> {
             ("name", Value::text(name)),
             ("package", list((!package.is_empty()).then_some(package), |name| Value::text(name))),
             ("message_type", list(&self.file.messages, |message| self.message(package, message))),
-            ("enum_type", list(&self.file.enums, enumeration)),
+            ("enum_type", list(&self.file.enums, |it| self.enumeration(it))),
             ("service", list(&self.file.services, |service| self.service(service))),
             ("extension", self.extensions(package, &self.file.extends)),
             ("options", options(&self.file.options)),
@@ -96,11 +97,11 @@ impl Writer<'_> {
             ("field", Value::List(fields)),
             ("oneof_decl", Value::List(oneofs)),
             ("nested_type", Value::List(declared.chain(generated).collect())),
-            ("enum_type", list(&message.enums, enumeration)),
+            ("enum_type", list(&message.enums, |it| self.enumeration(it))),
             ("extension", self.extensions(scope, &message.extends)),
             ("options", options(&message.options)),
         ];
-        entries.extend(ranges(message.reserved.iter().flatten(), "reserved_range", 1));
+        entries.extend(self.reserved(&message.reserved, 1));
         entries.extend(ranges(message.extension_ranges.iter().flat_map(|it| &it.ranges), "extension_range", 1));
         map(entries)
     }
@@ -138,11 +139,12 @@ impl Writer<'_> {
     fn field(&self, scope: &str, field: &Field) -> Entries {
         let label = if matches!(field.ty, Type::Map(..)) { Some(Label::Repeated) } else { field.label };
         let name = if field.is_group() { field.name.to_lowercase() } else { field.name.clone() };
+        let default = field.default.as_ref().filter(|_| !self.is_for_pool());
         let mut entries = vec![
             ("name", Value::Text(name)),
             ("number", Value::word(field.number)),
             ("label", Value::word(label.unwrap_or(Label::Optional).as_str_name())),
-            ("default_value", list(&field.default, |default| Value::text(&default.in_descriptor))),
+            ("default_value", list(default, |default| Value::text(&default.in_descriptor))),
             ("json_name", list(&field.json_name, |name| Value::text(name))),
             ("options", options(&field.options)),
             ("proto3_optional", list(self.is_proto3_optional(field).then_some(true), Value::word)),
@@ -175,6 +177,31 @@ impl Writer<'_> {
         (kind, Value::Text(format!(".{full_name}")))
     }
 
+    fn enumeration(&self, enumeration: &Enum) -> Value {
+        let values = list(&enumeration.values, |it| {
+            map(vec![
+                ("name", Value::text(&it.name)),
+                ("number", Value::word(it.number)),
+                ("options", options(&it.options)),
+            ])
+        });
+        let mut entries = vec![
+            ("name", Value::text(&enumeration.name)),
+            ("value", values),
+            ("options", options(&enumeration.options)),
+        ];
+        entries.extend(self.reserved(&enumeration.reserved, 0));
+        map(entries)
+    }
+
+    fn reserved(&self, statements: &[Vec<Reserved>], past_last: i32) -> Entries {
+        ranges(statements.iter().flatten().filter(|_| !self.is_for_pool()), "reserved_range", past_last)
+    }
+
+    fn is_for_pool(&self) -> bool {
+        self.used_paths.is_some()
+    }
+
     fn service(&self, service: &Service) -> Value {
         let methods = list(&service.methods, |method| {
             map(vec![
@@ -192,20 +219,6 @@ impl Writer<'_> {
 
 fn entry_name(field_name: &str) -> String {
     camel_case(&format!("_{field_name}_entry"))
-}
-
-fn enumeration(enumeration: &Enum) -> Value {
-    let values = list(&enumeration.values, |it| {
-        map(vec![
-            ("name", Value::text(&it.name)),
-            ("number", Value::word(it.number)),
-            ("options", options(&it.options)),
-        ])
-    });
-    let mut entries =
-        vec![("name", Value::text(&enumeration.name)), ("value", values), ("options", options(&enumeration.options))];
-    entries.extend(ranges(enumeration.reserved.iter().flatten(), "reserved_range", 0));
-    map(entries)
 }
 
 /// A range of a message ends one past its last number, and one of an enum ends at it.

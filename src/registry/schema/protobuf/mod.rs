@@ -62,8 +62,8 @@ impl ProtobufSchema {
         };
         let imports = imports.iter().filter(|it| it.name != OWN_PATH).map(read_import).collect::<Result<_, _>>()?;
         let canonical = printer::print(&file);
-        if canonical != text {
-            check_storable(&canonical)?;
+        if canonical != text && printer::print(&read_printed(&canonical)?) != canonical {
+            return Err(InvalidSchema("a name is not an identifier".into()));
         }
         let schema = Self { file, imports, canonical, was_descriptor, pool: OnceLock::new() };
         validation::check_uses(&schema.file, &schema.names()).map_err(|invalid| schema.unresolved(&invalid))?;
@@ -83,7 +83,7 @@ impl ProtobufSchema {
 
     pub(super) fn normalized(&self) -> Result<String, InvalidSchema> {
         let normalized = self.print(Form::Normalized);
-        check_storable(&normalized)?;
+        read_printed(&normalized)?;
         Ok(normalized)
     }
 
@@ -104,10 +104,11 @@ impl ProtobufSchema {
         if self.canonical == other.canonical {
             return true;
         }
-        let is_descriptor = |schema: &Self| schema.was_descriptor || schema.file.has_descriptor_types();
-        (self.was_descriptor || other.was_descriptor || is_descriptor(self) != is_descriptor(other))
+        let has_descriptor = self.was_descriptor || other.was_descriptor;
+        let form = Form::Comparable { has_custom_options: !has_descriptor };
+        (has_descriptor || self.file.has_descriptor_types() != other.file.has_descriptor_types())
             && indexes::all(&self.file) == indexes::all(&other.file)
-            && self.print(Form::Comparable) == other.print(Form::Comparable)
+            && self.print(form) == other.print(form)
     }
 
     pub(super) fn incompatibilities(&self, writer: &Self, comparison: Comparison) -> Vec<String> {
@@ -203,23 +204,18 @@ fn read(text: &str) -> Result<(File, bool), Invalid> {
     Ok((file, was_descriptor))
 }
 
-/// Checks that printed text can be read again. That is also the check of a descriptor's names and numbers.
-fn check_storable(printed: &str) -> Result<(), InvalidSchema> {
+/// Reads text again before it is stored. That is also the check of a descriptor's names and numbers.
+fn read_printed(printed: &str) -> Result<File, InvalidSchema> {
     let length = printed.len();
     if length > MAX_SCHEMA_BYTES {
         return Err(InvalidSchema(format!(
             "the text to store has {length} bytes, and the limit is {MAX_SCHEMA_BYTES}"
         )));
     }
-    let cause = match text::read(printed) {
-        Ok(file) if printer::print(&file) == printed => return Ok(()),
-        Ok(_) => "a name is not an identifier".to_owned(),
-        Err(Invalid { place, cause }) => {
-            let line = place.and_then(|place| printed.lines().nth(place.line - 1)).unwrap_or_default();
-            format!("at '{}': {cause}", excerpt(line.trim()))
-        }
-    };
-    Err(InvalidSchema(cause))
+    text::read(printed).map_err(|Invalid { place, cause }| {
+        let line = place.and_then(|place| printed.lines().nth(place.line - 1)).unwrap_or_default();
+        InvalidSchema(format!("at '{}': {cause}", excerpt(line.trim())))
+    })
 }
 
 /// Why a file is refused. Only text has places.

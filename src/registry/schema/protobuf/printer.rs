@@ -160,7 +160,10 @@ fn option_list(options: &[ProtoOption]) -> String {
 fn option(option: &ProtoOption) -> String {
     let name = if option.is_extension { format!("({})", option.name) } else { option.name.clone() };
     let path: String = option.path.iter().map(|name| format!(".{name}")).collect();
-    format!("{name}{path} = {}", value(&option.value))
+    match &option.value {
+        Value::List(items) if items.len() == 1 => format!("{name}{path} = [{}]", value(&items[0])),
+        other => format!("{name}{path} = {}", value(other)),
+    }
 }
 
 fn value(it: &Value) -> String {

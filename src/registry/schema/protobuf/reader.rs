@@ -17,6 +17,10 @@ pub(super) trait Source {
     /// The options in the options message at this path.
     fn options(&self, path: &[i32]) -> Result<Vec<ProtoOption>, Invalid>;
 
+    fn extension_range_options(&self, range: &[i32]) -> Result<Vec<ProtoOption>, Invalid> {
+        self.options(&[range, &[tag::EXTENSION_RANGE_OPTIONS]].concat())
+    }
+
     fn is_text(&self) -> bool {
         false
     }
@@ -195,7 +199,7 @@ impl Reader<'_> {
             match statements.last_mut() {
                 Some(last) if statement.is_some() && statement == previous => last.ranges.push(numbers),
                 _ => {
-                    let options = self.options(&path, tag::EXTENSION_RANGE_OPTIONS)?;
+                    let options = self.source.extension_range_options(&path)?;
                     statements.push(ExtensionRanges { ranges: vec![numbers], options });
                 }
             }

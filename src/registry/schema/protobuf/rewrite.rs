@@ -14,7 +14,8 @@ pub(super) enum Form {
     Normalized,
     /// What is the same in a file's text and in its descriptor. It is the normalised form, except that fields and enum
     /// values keep their order, numbers keep their digits, and a `json_name` that changes nothing is dropped.
-    Comparable,
+    /// A descriptor from a client loses its custom options, so they can be left out.
+    Comparable { has_custom_options: bool },
 }
 
 pub(super) fn rewrite(file: &File, names: &Names, form: Form) -> File {
@@ -105,7 +106,7 @@ impl Rewriter<'_> {
                 (field.label, field.ty) = (None, Type::Map(key.clone().into(), value.clone().into()));
             }
             self.field_type(scope, &mut field.ty);
-            if self.form == Form::Comparable {
+            if self.form != Form::Normalized {
                 field.json_name.take_if(|name| *name == camel_case(&field.name));
                 field.default.iter_mut().for_each(|default| default.written = Value::text(&default.in_descriptor));
             }
@@ -133,6 +134,9 @@ impl Rewriter<'_> {
 
     /// Sorts options by their full names, and merges those that set parts of one extension.
     fn options(&self, scope: &str, options: &mut Vec<ProtoOption>) {
+        if self.form == (Form::Comparable { has_custom_options: false }) {
+            remove_custom_options(options);
+        }
         let resolve = |mut option: ProtoOption| {
             let mut is_singular_extension = false;
             if option.is_extension
@@ -150,7 +154,13 @@ impl Rewriter<'_> {
                 let value = merge(group.iter().map(|option| &option.value));
                 group = vec![ProtoOption { value, ..group.swap_remove(0) }];
             }
-            group.iter_mut().for_each(|option| self.value(scope, &mut option.value));
+            for option in &mut group {
+                match &mut option.value {
+                    // Unlike a list inside a value, this one stays a list if it has one item.
+                    Value::List(items) => items.iter_mut().for_each(|item| self.value(scope, item)),
+                    value => self.value(scope, value),
+                }
+            }
             options.append(&mut group);
         }
     }
@@ -233,12 +243,9 @@ fn decimal(word: &str) -> Option<String> {
 
 /// Confluent's `format=ignore_extensions`: no extensions, and no custom options but its own.
 pub(super) fn without_extensions(file: &File) -> File {
-    fn options(options: &mut Vec<ProtoOption>) {
-        options.retain(|option| !option.is_extension || option.name.starts_with("confluent."));
-    }
     fn fields(members: &mut [Field]) {
         for field in members {
-            options(&mut field.options);
+            remove_custom_options(&mut field.options);
             if let Type::Group(members) = &mut field.ty {
                 fields(members);
             }
@@ -247,25 +254,29 @@ pub(super) fn without_extensions(file: &File) -> File {
     fn types(messages: &mut [Message], enums: &mut [Enum]) {
         for message in messages {
             (message.extension_ranges, message.extends) = (Vec::new(), Vec::new());
-            options(&mut message.options);
+            remove_custom_options(&mut message.options);
             fields(&mut message.fields);
             for oneof in &mut message.oneofs {
-                options(&mut oneof.options);
+                remove_custom_options(&mut oneof.options);
                 fields(&mut oneof.fields);
             }
             types(&mut message.messages, &mut message.enums);
         }
         for enumeration in enums {
-            options(&mut enumeration.options);
-            enumeration.values.iter_mut().for_each(|value| options(&mut value.options));
+            remove_custom_options(&mut enumeration.options);
+            enumeration.values.iter_mut().for_each(|value| remove_custom_options(&mut value.options));
         }
     }
     let mut file = File { extends: Vec::new(), ..file.clone() };
-    options(&mut file.options);
+    remove_custom_options(&mut file.options);
     types(&mut file.messages, &mut file.enums);
     for service in &mut file.services {
-        options(&mut service.options);
-        service.methods.iter_mut().for_each(|method| options(&mut method.options));
+        remove_custom_options(&mut service.options);
+        service.methods.iter_mut().for_each(|method| remove_custom_options(&mut method.options));
     }
     file
+}
+
+fn remove_custom_options(options: &mut Vec<ProtoOption>) {
+    options.retain(|option| !option.is_extension || option.name.starts_with("confluent."));
 }

@@ -3,7 +3,7 @@
 use super::file::{ProtoOption, Value};
 use super::{MAX_NAME_BYTES, MAX_NESTING};
 
-/// The parser copies the options of an `extensions` statement for each of its ranges.
+/// Normalising copies the options of an `extensions` statement for each of its ranges.
 const MAX_RANGES_WITH_OPTIONS: usize = 16;
 
 /// Why some text is refused, and the offset at which that shows.
@@ -12,7 +12,7 @@ pub(super) struct ScanError {
     pub cause: String,
 }
 
-/// Refuses text on which the parser would recurse too deeply, or allocate far more than the text's size.
+/// Refuses text on which the parser would recurse too deeply, or which would take far more memory than its size.
 pub(super) fn check_limits(text: &str) -> Result<(), ScanError> {
     let mut scanner = Scanner::new(text);
     let (mut depth, mut name_bytes, mut name_continues) = (0_usize, 0, false);
@@ -45,28 +45,52 @@ pub(super) fn check_limits(text: &str) -> Result<(), ScanError> {
     Ok(())
 }
 
+/// Returns the text without two things that Confluent accepts and the parser does not. Every offset stays the same.
+///
+/// An option's value that is a list gets braces, between which the parser takes any tokens. The options of an
+/// `extensions` statement become spaces. Both are read later from the original text.
+pub(super) fn mask_for_parser(text: &str) -> Result<String, ScanError> {
+    let (mut scanner, mut masked) = (Scanner::new(text), text.as_bytes().to_vec());
+    let (mut follows_equals, mut in_extensions) = (false, false);
+    while let Some(token) = scanner.next()? {
+        if token == Token::Symbol('[') && (follows_equals || in_extensions) {
+            let open = scanner.offset;
+            if follows_equals {
+                scanner.list(0)?;
+                (masked[open], masked[scanner.offset]) = (b'{', b'}');
+            } else {
+                scanner.option_list()?;
+                masked[open..=scanner.offset].iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
+            }
+        }
+        follows_equals = token == Token::Symbol('=');
+        in_extensions = match token {
+            Token::Word("extensions") => true,
+            Token::Word(_) | Token::Symbol(',') => in_extensions,
+            _ => false,
+        };
+    }
+    Ok(String::from_utf8_lossy(&masked).into_owned())
+}
+
 /// Reads `NAME = VALUE`, which may follow the keyword `option`.
 pub(super) fn read_option(text: &str) -> Result<ProtoOption, ScanError> {
     let mut scanner = Scanner::new(text);
     if scanner.next()? != Some(Token::Word("option")) || scanner.take('=') {
         scanner = Scanner::new(text);
     }
-    let is_extension = scanner.take('(');
-    let name = scanner.name()?;
-    let mut path = Vec::new();
-    if is_extension {
-        scanner.expect(')')?;
-    }
-    while !scanner.take('=') {
-        if scanner.take('(') {
-            path.push(format!("({})", scanner.name()?));
-            scanner.expect(')')?;
-        } else {
-            path.extend(scanner.name()?.split('.').filter(|part| !part.is_empty()).map(str::to_owned));
+    scanner.option()
+}
+
+/// Reads the options in brackets at the end of a statement, if it has any.
+pub(super) fn read_option_list(statement: &str) -> Result<Vec<ProtoOption>, ScanError> {
+    let mut scanner = Scanner::new(statement);
+    while let Some(token) = scanner.next()? {
+        if token == Token::Symbol('[') {
+            return scanner.option_list();
         }
     }
-    let name = name.trim_end_matches('.').to_owned();
-    Ok(ProtoOption { name, is_extension, value: scanner.value(path.len())?, path })
+    Ok(Vec::new())
 }
 
 #[derive(PartialEq)]
@@ -87,6 +111,34 @@ struct Scanner<'a> {
 impl<'a> Scanner<'a> {
     fn new(text: &'a str) -> Self {
         Self { length: text.len(), rest: text, offset: 0 }
+    }
+
+    /// Reads options, from after their opening bracket.
+    fn option_list(&mut self) -> Result<Vec<ProtoOption>, ScanError> {
+        let mut options = vec![self.option()?];
+        while self.take(',') {
+            options.push(self.option()?);
+        }
+        self.expect(']')?;
+        Ok(options)
+    }
+
+    fn option(&mut self) -> Result<ProtoOption, ScanError> {
+        let is_extension = self.take('(');
+        let name = self.name()?.trim_end_matches('.').to_owned();
+        let mut path = Vec::new();
+        if is_extension {
+            self.expect(')')?;
+        }
+        while !self.take('=') {
+            if self.take('(') {
+                path.push(format!("({})", self.name()?));
+                self.expect(')')?;
+            } else {
+                path.extend(self.name()?.split('.').filter(|part| !part.is_empty()).map(str::to_owned));
+            }
+        }
+        Ok(ProtoOption { name, is_extension, value: self.value(path.len())?, path })
     }
 
     fn value(&mut self, depth: usize) -> Result<Value, ScanError> {

@@ -13,8 +13,9 @@ const UNINTERPRETED_OPTION: i32 = 999;
 pub(super) fn read(text: &str) -> Result<File, Invalid> {
     let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(offset, _)| offset + 1)).collect();
     let mut source = Text { text, line_starts, spans: HashMap::new() };
-    scanner::check_limits(text).map_err(|error| source.invalid(error.offset, error.cause))?;
-    let mut descriptor = protox_parse::parse("", text).map_err(|error| {
+    let masked = scanner::check_limits(text).and_then(|()| scanner::mask_for_parser(text));
+    let masked = masked.map_err(|error| source.invalid(error.offset, error.cause))?;
+    let mut descriptor = protox_parse::parse("", &masked).map_err(|error| {
         let (offset, mut cause) = (error.span().map_or(text.len(), |span| span.start), error.to_string());
         // The parser has this one message for a group's name and for an import's path.
         if cause == "invalid group name" && text.get(offset..).is_some_and(|rest| rest.starts_with(['"', '\''])) {
@@ -47,6 +48,12 @@ impl Text<'_> {
         self.spans.get(path)?.first().cloned()
     }
 
+    fn statement_span(&self, item: &[i32]) -> Option<Range<usize>> {
+        let start = self.span(item)?.start;
+        let statements = self.spans.get(item.split_last()?.1)?;
+        statements[..statements.partition_point(|span| span.start <= start)].last().cloned()
+    }
+
     fn place_of(&self, offset: usize) -> Place {
         let line = self.line_starts.partition_point(|start| *start <= offset);
         Place { line, column: offset - self.line_starts[line - 1] + 1 }
@@ -67,6 +74,12 @@ impl Source for Text<'_> {
         spans.map(read).collect()
     }
 
+    fn extension_range_options(&self, range: &[i32]) -> Result<Vec<ProtoOption>, Invalid> {
+        let span = self.statement_span(range).unwrap_or_default();
+        scanner::read_option_list(&self.text[span.clone()])
+            .map_err(|error| self.invalid(span.start + error.offset, error.cause))
+    }
+
     fn written(&self, path: &[i32]) -> Option<&str> {
         self.text.get(self.span(path)?)
     }
@@ -76,9 +89,7 @@ impl Source for Text<'_> {
     }
 
     fn statement(&self, path: &[i32]) -> Option<usize> {
-        let start = self.span(path)?.start;
-        let statements = self.spans.get(path.split_last()?.1)?;
-        Some(statements[..statements.partition_point(|span| span.start <= start)].last()?.start)
+        Some(self.statement_span(path)?.start)
     }
 
     fn is_text(&self) -> bool {

@@ -7,6 +7,9 @@ use super::file::{Enum, Extend, Field, File, Message, Place, Type, join};
 use super::names::Names;
 use super::{Invalid, MAX_NAME_BYTES};
 
+/// Compiling a message compares each of its fields with each of these ranges.
+const MAX_EXTENSION_RANGES: usize = 1000;
+
 /// Checks that each type has a name of its own, within the limit. Only then may its names be collected.
 pub(super) fn check_declarations(file: &File) -> Result<(), Invalid> {
     if file.package.len() > MAX_NAME_BYTES {
@@ -30,6 +33,9 @@ fn check_types(scope: &str, messages: &[Message], enums: &[Enum]) -> Result<(), 
     }
     for message in messages {
         let scope = join(scope, &message.name);
+        if message.extension_ranges.iter().map(|it| it.ranges.len()).sum::<usize>() > MAX_EXTENSION_RANGES {
+            return Err(Invalid::new(format!("'{scope}' has more than {MAX_EXTENSION_RANGES} extension ranges")));
+        }
         check_unique_fields(&scope, message.all_fields())?;
         check_types(&scope, &message.messages, &message.enums)?;
     }

@@ -107,3 +107,10 @@ fn a_malformed_descriptor_is_refused() {
     assert!(refusal(|it| it.message_type[0].field[0].type_name = Some(".X".into())).contains("resolve type: .X"));
     assert_eq!(refusal(|it| it.syntax = Some("editions".into())), "the syntax 'editions' is not supported");
 }
+
+#[test]
+fn custom_options_count_between_texts_but_not_against_a_descriptor() {
+    let text = proto3("message M { M next = 1 [(mine) = 1]; }");
+    assert!(compiled("message M { M next = 1; }").same_as(&text));
+    assert!(!proto3("message M { .M next = 1; }").same_as(&text));
+}

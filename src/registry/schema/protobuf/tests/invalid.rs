@@ -67,6 +67,7 @@ fn what_would_be_copied_many_times_is_limited() {
     let long = "N".repeat(300);
     assert!(refusal(&format!("message {long} {{ message {long} {{}} }}")).ends_with("longer than 512 bytes"));
     assert!(refusal(&format!("message M {{ extensions {}1 [a = 1]; }}", "1, ".repeat(16))).ends_with("16 ranges"));
+    assert!(refusal(&format!("message M {{ extensions {}1; }}", "1, ".repeat(1000))).ends_with("extension ranges"));
 }
 
 #[test]

@@ -167,3 +167,28 @@ fn bytes_and_control_characters_are_stored_so_that_they_parse_again() {
     assert!(schema.canonical().contains(r#"[default = "\000\377\'"]"#), "{}", schema.canonical());
     assert!(schema.canonical().contains(r#"[default = "\000\t"]"#), "{}", schema.canonical());
 }
+
+#[test]
+fn an_option_may_be_a_list_and_a_single_extension_number_may_have_options() {
+    let schema = proto2(
+        "message M { extensions 5 [a = ['é'], b = 1];
+         optional int32 a = 1 [(confluent.field_meta).tags = ['x', 'y']]; }",
+    );
+    let expected = r#"  optional int32 a = 1 [(confluent.field_meta).tags = [
+    "x",
+    "y"
+  ]];
+
+  extensions 5 [
+    a = ["é"],
+    b = 1
+  ];
+"#;
+    assert_eq!(schema.canonical(), format!("syntax = \"proto2\";\n\nmessage M {{\n{expected}}}\n"));
+}
+
+#[test]
+fn normalizing_sorts_the_default_and_the_json_name_among_the_options() {
+    let schema = proto2("message M { optional int32 a = 1 [json_name = 'b', lazy = true, default = 0x10]; }");
+    assert!(schema.normalized().unwrap().contains("default = 16,\n    json_name = \"b\",\n    lazy = true\n"));
+}
