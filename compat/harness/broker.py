@@ -33,6 +33,8 @@ class Broker:
     release: str
     # Whether it is Ottla with `--strict`.
     is_strict: bool = False
+    # Ottla's schema registry, if the suite asked for it.
+    registry: str | None = None
 
     @property
     def count(self) -> int:
@@ -67,6 +69,7 @@ def started(
     scratch: Path,
     listener: str = "",
     release: str = RELEASES[0],
+    registry: bool = False,
 ) -> Iterator[Broker]:
     """Yields a new cluster, and raises Miss if it exits or panics meanwhile."""
     data, ready, log = scratch / "data", scratch / "ready.json", scratch / "broker.log"
@@ -74,12 +77,15 @@ def started(
     if listener:
         command += [f"--listener={listener}" if kafka else f"--set=listeners={listener}://:0"]
     command += [f"--set={key}={value}" for key, value in settings.items()]
+    if registry and not kafka:
+        command += ["--registry=127.0.0.1:0"]
     if count != 1:
         command += ["--brokers", str(count)]
     with log.open("w") as output, running(command, stdout=output, stderr=output) as process:
         addresses = wait_until_ready(process, ready, log)
         url, is_strict = addresses.get("http"), "ottla.strict" in settings
-        yield Broker(addresses["bootstrap"], data, scratch, url, release, is_strict)
+        bootstrap, registry_url = addresses["bootstrap"], addresses.get("registry")
+        yield Broker(bootstrap, data, scratch, url, release, is_strict, registry_url)
         if process.poll() is not None or "panicked at" in log.read_text():
             raise Miss(f"the broker died or panicked: see {log}")
 

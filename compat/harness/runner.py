@@ -125,7 +125,10 @@ def run_suite(name: str, options: argparse.Namespace) -> bool:
     print(f"== {title}", flush=True)
     scratch = Path(tempfile.mkdtemp(prefix=f"ottla-compat-{name}-"))
     properties, listener = settings(suite, options), getattr(suite, "LISTENER", "")
-    with started(options.kafka, options.brokers, properties, scratch, listener, release) as broker:
+    registry = getattr(suite, "REGISTRY", False)
+    with started(
+        options.kafka, options.brokers, properties, scratch, listener, release, registry
+    ) as broker:
         times = run_on(broker, name, options)
         if getattr(suite, "HEALTHY", False) and not options.kafka:
             provoked = getattr(suite, "PROVOKED", [])
