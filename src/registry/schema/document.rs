@@ -12,6 +12,9 @@ use super::limits::{MAX_DEPTH, MAX_RECORD_BYTES};
 /// Jackson's limit, which also bounds the arithmetic on a number.
 const MAX_NUMBER_LENGTH: usize = 1000;
 
+/// A value takes up to a hundred bytes in memory, and as few as two in the text.
+const MAX_VALUES: usize = 1_000_000;
+
 /// How much of a value an error message quotes.
 const EXCERPT_CHARS: usize = 60;
 
@@ -39,11 +42,11 @@ pub(super) struct SyntaxError {
 
 impl Json {
     pub(super) fn parse(text: &str) -> Result<Self, SyntaxError> {
-        Parser { text, at: 0, comments: false }.document()
+        Parser { text, at: 0, comments: false, values: 0 }.document()
     }
 
     pub(super) fn parse_with_comments(text: &str) -> Result<Self, SyntaxError> {
-        Parser { text, at: 0, comments: true }.document()
+        Parser { text, at: 0, comments: true, values: 0 }.document()
     }
 
     pub(super) fn parse_record(text: &str) -> Result<Self, Fault> {
@@ -198,6 +201,7 @@ struct Parser<'a> {
     /// Always at the start of a character.
     at: usize,
     comments: bool,
+    values: usize,
 }
 
 impl Parser<'_> {
@@ -210,7 +214,9 @@ impl Parser<'_> {
 
     fn value(&mut self, depth: usize) -> Result<Json, SyntaxError> {
         self.skip_blanks()?;
+        self.values += 1;
         match self.peek() {
+            _ if self.values > MAX_VALUES => Err(self.error(format!("there are more than {MAX_VALUES} values"))),
             Some(b'[' | b'{') if depth == MAX_DEPTH => Err(self.error(format!("nested more than {MAX_DEPTH} deep"))),
             Some(b'[') => self.array(depth + 1),
             Some(b'{') => self.object(depth + 1),

@@ -6,6 +6,7 @@
 mod avro;
 mod decimal;
 mod document;
+mod json;
 pub(crate) mod limits;
 mod protobuf;
 
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use self::avro::AvroSchema;
+use self::json::JsonSchema;
 use self::protobuf::ProtobufSchema;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -64,15 +66,26 @@ pub(crate) struct ParsedSchema(Format);
 enum Format {
     Avro(AvroSchema),
     Protobuf(Box<ProtobufSchema>),
+    Json(JsonSchema),
 }
 
 impl ParsedSchema {
     pub(crate) fn parse(schema_type: SchemaType, text: &str, imports: &[Import]) -> Result<Self, InvalidSchema> {
+        let schema = Self::parse_text(schema_type, text, imports)?;
+        if schema.canonical() != text {
+            // The stored text is parsed again after a restart. It can be longer, and Avro's names can mean other types.
+            Self::parse_text(schema_type, schema.canonical(), imports)
+                .map_err(|invalid| InvalidSchema(format!("in the form that would be stored: {invalid}")))?;
+        }
+        Ok(schema)
+    }
+
+    fn parse_text(schema_type: SchemaType, text: &str, imports: &[Import]) -> Result<Self, InvalidSchema> {
         limits::check_size(text, imports)?;
         Ok(Self(match schema_type {
             SchemaType::Avro => Format::Avro(AvroSchema::parse(text, imports)?),
             SchemaType::Protobuf => Format::Protobuf(ProtobufSchema::parse(text, imports)?.into()),
-            SchemaType::Json => return Err(InvalidSchema("JSON Schema is not supported".into())),
+            SchemaType::Json => Format::Json(JsonSchema::parse(text, imports)?),
         }))
     }
 
@@ -81,6 +94,7 @@ impl ParsedSchema {
         match &self.0 {
             Format::Avro(schema) => schema.canonical(),
             Format::Protobuf(schema) => schema.canonical(),
+            Format::Json(schema) => schema.canonical(),
         }
     }
 
@@ -89,6 +103,7 @@ impl ParsedSchema {
         match &self.0 {
             Format::Avro(schema) => schema.normalized(),
             Format::Protobuf(schema) => schema.normalized(),
+            Format::Json(schema) => schema.normalized(),
         }
     }
 
@@ -106,6 +121,7 @@ impl ParsedSchema {
         match (&self.0, &other.0) {
             (Format::Avro(this), Format::Avro(other)) => this.same_as(other),
             (Format::Protobuf(this), Format::Protobuf(other)) => this.same_as(other),
+            (Format::Json(this), Format::Json(other)) => this.canonical() == other.canonical(),
             _ => false,
         }
     }
@@ -115,6 +131,7 @@ impl ParsedSchema {
         match (&self.0, &writer.0) {
             (Format::Avro(reader), Format::Avro(writer)) => reader.incompatibilities(writer, comparison),
             (Format::Protobuf(reader), Format::Protobuf(writer)) => reader.incompatibilities(writer, comparison),
+            (Format::Json(reader), Format::Json(writer)) => reader.incompatibilities(writer, comparison),
             _ => vec!["Incompatible because of different schema type".into()],
         }
     }
@@ -124,6 +141,7 @@ impl ParsedSchema {
         match &self.0 {
             Format::Avro(schema) => schema.decode(data),
             Format::Protobuf(schema) => schema.decode(data, indexes),
+            Format::Json(schema) => schema.decode(data),
         }
     }
 
@@ -140,6 +158,7 @@ impl ParsedSchema {
         match &self.0 {
             Format::Avro(schema) => schema.encode(json),
             Format::Protobuf(schema) => schema.encode(json, message),
+            Format::Json(schema) => schema.encode(json),
         }
     }
 }

@@ -12,6 +12,9 @@ use super::types::{Kind, Primitive, Type};
 /// A decimal with more digits is left as bytes, since a JSON number has at most 1,000 characters.
 const MAX_SHOWN_PRECISION: usize = 900;
 
+/// A type that names its Java class has no logical type.
+const JAVA_CLASS_KEYS: [&str; 4] = ["avro.java.string", "java-class", "java-key-class", "java-element-class"];
+
 const DAY_NANOS: i128 = 86_400_000_000_000;
 
 #[derive(Clone, Copy)]
@@ -45,7 +48,9 @@ impl LogicalType {
     pub(super) fn of(avro_type: &Type) -> Option<Self> {
         use Primitive::{Bytes, Int, Long, String};
         let temporal = |form, unit_nanos| Some(Self::Temporal(Temporal { form, unit_nanos }));
-        match (avro_type.properties.get("logicalType")?.as_str()?, &avro_type.kind) {
+        let text = |key: &str| avro_type.properties.get(key)?.as_str();
+        let name = text("logicalType").filter(|_| JAVA_CLASS_KEYS.iter().all(|key| text(key).is_none()))?;
+        match (name, &avro_type.kind) {
             ("decimal", Kind::Primitive(Bytes)) => decimal(avro_type, f64::INFINITY),
             ("decimal", Kind::Fixed(fixed)) => decimal(avro_type, 2f64.log10() * (8.0 * fixed.size as f64 - 1.0)),
             ("date", Kind::Primitive(Int)) => temporal(Form::Date, DAY_NANOS),

@@ -16,7 +16,6 @@ mod types;
 
 use self::types::{TypeId, Types};
 use super::document::Json;
-use super::limits::MAX_SCHEMA_BYTES;
 use super::{Comparison, Import, InvalidSchema, Mismatch};
 
 pub(super) struct AvroSchema {
@@ -45,9 +44,6 @@ impl AvroSchema {
         }
         let canonical = print::print(&types, root, &imported, print::Aliases::AsWritten);
         let canonical = canonical.map_err(|exceeded| InvalidSchema(exceeded.to_string()))?.to_string();
-        if canonical.len() > MAX_SCHEMA_BYTES {
-            return Err(InvalidSchema(format!("the text to store has more than {MAX_SCHEMA_BYTES} bytes")));
-        }
         Ok(Self { types, root, imports: imports.to_vec(), imported, canonical })
     }
 
