@@ -92,6 +92,8 @@ impl Writer<'_> {
         }
         let declared = message.messages.iter().map(|nested| self.message(scope, nested));
         let generated = message.all_fields().filter_map(|field| self.generated_message(scope, field));
+        // A pool panics on a message that claims to be a map's entry and has other fields. It needs no other option.
+        let has_options = !self.is_for_pool() || message.map_entry().is_some();
         let mut entries = vec![
             ("name", Value::text(&message.name)),
             ("field", Value::List(fields)),
@@ -99,7 +101,7 @@ impl Writer<'_> {
             ("nested_type", Value::List(declared.chain(generated).collect())),
             ("enum_type", list(&message.enums, |it| self.enumeration(it))),
             ("extension", self.extensions(scope, &message.extends)),
-            ("options", options(&message.options)),
+            ("options", options(if has_options { &message.options } else { &[] })),
         ];
         entries.extend(self.reserved(&message.reserved, 1));
         entries.extend(ranges(message.extension_ranges.iter().flat_map(|it| &it.ranges), "extension_range", 1));

@@ -81,8 +81,16 @@ impl Message {
     /// The types of the key and the value, if this is a map's entry. A descriptor declares a map in that way.
     pub fn map_entry(&self) -> Option<(&Type, &Type)> {
         self.options.iter().find(|option| option.name == "map_entry" && option.value == Value::word(true))?;
-        match &self.fields[..] {
-            [key, value] | [value, key] if key.name == "key" && value.name == "value" => Some((&key.ty, &value.ty)),
+        let find = |name: &str, number| {
+            let field = self.fields.iter().find(|field| field.name == name && field.number == number)?;
+            (field.label != Some(Label::Repeated)).then_some(&field.ty)
+        };
+        if self.fields.len() != 2 || !self.oneofs.is_empty() {
+            return None;
+        }
+        match (find("key", 1)?, find("value", 2)?) {
+            (Type::Scalar(Scalar::Float | Scalar::Double | Scalar::Bytes), _) => None,
+            types @ (Type::Scalar(_), Type::Scalar(_) | Type::Named(_)) => Some(types),
             _ => None,
         }
     }

@@ -55,23 +55,30 @@ pub(super) struct ProtobufSchema {
 
 impl ProtobufSchema {
     pub(super) fn parse(text: &str, imports: &[Import]) -> Result<Self, InvalidSchema> {
-        let (file, was_descriptor) = read(text).map_err(|invalid| InvalidSchema(invalid.to_string()))?;
+        let (mut file, was_descriptor) = read(text).map_err(|invalid| InvalidSchema(invalid.to_string()))?;
         let read_import = |import: &Import| match read(&import.text) {
             Ok((file, _)) => Ok((import.name.clone(), file)),
             Err(invalid) => Err(InvalidSchema(format!("in the reference '{}': {invalid}", excerpt(&import.name)))),
         };
         let imports = imports.iter().filter(|it| it.name != OWN_PATH).map(read_import).collect::<Result<_, _>>()?;
         let canonical = printer::print(&file);
-        if canonical != text && printer::print(&read_printed(&canonical)?) != canonical {
-            return Err(InvalidSchema("a name is not an identifier".into()));
+        if was_descriptor {
+            // A descriptor's names can be any strings, so only what its text means is kept.
+            file = read_printed(&canonical)?;
+            if printer::print(&file) != canonical || validation::check_declarations(&file).is_err() {
+                return Err(InvalidSchema("a name is not an identifier".into()));
+            }
+        } else if canonical != text {
+            read_printed(&canonical)?;
         }
         let schema = Self { file, imports, canonical, was_descriptor, pool: OnceLock::new() };
-        validation::check_uses(&schema.file, &schema.names()).map_err(|invalid| schema.unresolved(&invalid))?;
+        validation::check_uses(&schema.file, &schema.names()).map_err(|invalid| schema.unresolved(invalid))?;
         Ok(schema)
     }
 
     /// A missing reference is the usual reason for a missing type, so the error names it.
-    fn unresolved(&self, invalid: &Invalid) -> InvalidSchema {
+    fn unresolved(&self, mut invalid: Invalid) -> InvalidSchema {
+        invalid.place.take_if(|_| self.was_descriptor);
         let missing = self.file.all_imports().find(|path| self.file_at(path).is_none());
         let hint = missing.map(|path| format!("; the import '{}' has no reference", excerpt(path)));
         InvalidSchema(format!("{invalid}{}", hint.unwrap_or_default()))

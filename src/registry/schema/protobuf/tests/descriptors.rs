@@ -105,6 +105,12 @@ fn a_malformed_descriptor_is_refused() {
     assert!(refusal(|it| it.message_type[0].field[0].oneof_index = Some(-1)).contains("oneof that does not exist"));
     assert!(refusal(|it| it.message_type[0].name = Some("A {} message B".into())).contains("not an identifier"));
     assert!(refusal(|it| it.message_type[0].field[0].type_name = Some(".X".into())).contains("resolve type: .X"));
+    // A repeated message, which needs a type's name.
+    let without_name = refusal(|it| {
+        let field = &mut it.message_type[0].field[0];
+        (field.label, field.r#type) = (Some(3), Some(11));
+    });
+    assert!(without_name.starts_with("Could not resolve type: message"), "{without_name}");
     assert_eq!(refusal(|it| it.syntax = Some("editions".into())), "the syntax 'editions' is not supported");
 }
 

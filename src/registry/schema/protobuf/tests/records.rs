@@ -135,3 +135,12 @@ fn the_size_of_a_converted_record_is_limited() {
         proto3(&format!("message M {{ repeated M m = 1; int32 a = 2 [json_name = '{}']; }}", "a".repeat(9000)));
     assert!(mismatch(&schema, &[0x0a, 0].repeat(100)).contains("bytes as JSON"));
 }
+
+#[test]
+fn a_message_that_only_claims_to_be_a_map_entry_is_a_plain_message() {
+    for (fields, json) in [("int32 key = 1;", r#"{"key":1}"#), ("float key = 1; M value = 2;", r#"{"key":1.5}"#)] {
+        let schema =
+            proto3(&format!("message M {{ repeated E e = 1; message E {{ option map_entry = true; {fields} }} }}"));
+        round_trip(&schema, &format!(r#"{{"e":[{json}]}}"#));
+    }
+}
