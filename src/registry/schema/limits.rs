@@ -8,6 +8,10 @@ pub(crate) const MAX_SCHEMA_BYTES: usize = 1 << 20;
 /// The texts of all that a schema refers to, directly or not.
 pub(crate) const MAX_IMPORTED_BYTES: usize = 8 << 20;
 
+/// Avro's full names, or the URIs of a JSON Schema, counted at each use. Each repeats its namespace or its base, so
+/// they can be far larger than the texts.
+pub(super) const MAX_EXPANDED_NAME_BYTES: usize = 16 << 20;
+
 /// Arrays and objects inside each other, in a schema or a record. Recursion this deep fits a thread's 2 MiB of stack.
 pub(super) const MAX_DEPTH: usize = 200;
 

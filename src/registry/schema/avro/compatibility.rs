@@ -200,8 +200,8 @@ fn promotes(writer: Primitive, reader: Primitive) -> bool {
         )
 }
 
-/// The writer's field that has the name or an alias of the reader's. Java gives up if there are two, even in a branch of
-/// a union that it would not have chosen.
+/// The writer's field that has the name or an alias of the reader's. Java gives up if there are two, even in a branch
+/// of a union that it would not have chosen.
 fn written_field<'a>(name: &String, field: &Field, writer: &'a Record) -> Result<Option<&'a Field>, GivenUp> {
     let mut found = std::iter::once(name).chain(&field.aliases).filter_map(|name| writer.fields.get(name));
     match (found.next(), found.next()) {

@@ -1,7 +1,7 @@
 //! Avro's binary encoding to JSON text, which `encode` turns into the same value again.
 //!
-//! It differs from Avro's JSON encoding in two ways, for the sake of a reader. Logical types have their own forms. And a
-//! union's value is bare, unless it could be taken for another branch: then it is `{"branch": value}`, as in Avro's.
+//! It differs from Avro's JSON encoding in two ways, for the sake of a reader. Logical types have their own forms. And
+//! a union's value is bare, unless it could be taken for another branch: then it is `{"branch": value}`, as in Avro's.
 
 use std::collections::HashMap;
 use std::fmt::{Display, Write};

@@ -12,6 +12,8 @@ mod normalize;
 mod parse;
 mod print;
 mod shape;
+#[cfg(test)]
+mod tests;
 mod types;
 
 use self::types::{TypeId, Types};

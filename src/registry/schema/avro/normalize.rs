@@ -33,10 +33,11 @@ impl<'a> Normalizer<'a> {
             }
             object.insert("name".into(), name.full().into());
             object.extend(doc.as_deref().filter(|doc| !doc.is_empty()).map(|doc| ("doc".into(), doc.into())));
-            object.insert("aliases".into(), sorted(aliases.iter().map(Name::full)));
+            object.extend(sorted_aliases(aliases.iter().map(Name::full)));
         }
         let mut put = |key: &str, value| object.insert(key.into(), value);
         match &avro_type.kind {
+            Kind::Primitive(primitive) if avro_type.properties.is_empty() => return Ok(primitive.keyword().into()),
             Kind::Primitive(_) => None,
             Kind::Union(branches) => {
                 let branches = branches.values().enumerate().map(|(index, &id)| self.any(id).under(index));
@@ -61,11 +62,9 @@ impl<'a> Normalizer<'a> {
     }
 
     fn field(&mut self, name: &str, field: &Field) -> Result<Json, Fault> {
-        let mut object = Object::from([
-            ("name".into(), name.into()),
-            ("type".into(), self.any(field.type_id).under("type")?),
-            ("aliases".into(), sorted(field.aliases.iter().map(String::as_str))),
-        ]);
+        let field_type = self.any(field.type_id).under("type")?;
+        let mut object = Object::from([("name".into(), name.into()), ("type".into(), field_type)]);
+        object.extend(sorted_aliases(field.aliases.iter().map(String::as_str)));
         object.extend(field.doc.as_deref().map(|doc| ("doc".into(), doc.into())));
         object.extend(field.order.map(|order| ("order".into(), order.into())));
         if let Some(default) = &field.default {
@@ -160,8 +159,8 @@ fn sorted_properties(properties: &Object) -> Object {
     properties
 }
 
-fn sorted<'a>(names: impl Iterator<Item = &'a str>) -> Json {
+fn sorted_aliases<'a>(names: impl Iterator<Item = &'a str>) -> Option<(String, Json)> {
     let mut names: Vec<_> = names.collect();
     names.sort_by(|a, b| java_order(a, b));
-    Json::Array(names.into_iter().map(Json::from).collect())
+    (!names.is_empty()).then(|| ("aliases".into(), Json::Array(names.into_iter().map(Json::from).collect())))
 }

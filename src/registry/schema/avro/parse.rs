@@ -1,4 +1,5 @@
-//! Reads a schema's text by the rules of Java's `Schema.Parser`. Like Confluent's registry, it leaves defaults unchecked.
+//! Reads a schema's text by the rules of Java's `Schema.Parser`. Like Confluent's registry, it leaves defaults
+//! unchecked.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
@@ -7,6 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 use regex::Regex;
 
 use super::super::document::{Fault, Json, Object, Under, excerpt};
+use super::super::limits::MAX_EXPANDED_NAME_BYTES;
 use super::print::{self, Aliases};
 use super::types::{Enum, Field, Fixed, Kind, Name, Named, Primitive, Record, TypeId, Types};
 
@@ -32,6 +34,7 @@ pub(super) struct Parser {
     defined: Vec<Name>,
     /// The earlier and the later definition of each repeated type of the current text.
     repeated: Vec<(TypeId, TypeId)>,
+    name_bytes: usize,
 }
 
 impl Parser {
@@ -63,12 +66,14 @@ impl Parser {
     }
 
     fn any(&mut self, json: &Json, namespace: &str) -> Result<TypeId, Fault> {
-        match json {
+        let id = match json {
             Json::String(name) => self.by_name(name, namespace),
             Json::Array(branches) => self.union(branches, namespace),
             Json::Object(object) => self.object(object, namespace),
             _ => Err(Fault::expected("a type's name, an object or a union", json)),
-        }
+        }?;
+        count_name(&mut self.name_bytes, self.types[id].full_name())?;
+        Ok(id)
     }
 
     fn by_name(&mut self, name: &str, namespace: &str) -> Result<TypeId, Fault> {
@@ -115,7 +120,7 @@ impl Parser {
     }
 
     fn record(&mut self, object: &Object, namespace: &str, is_error: bool) -> Result<TypeId, Fault> {
-        let named = named(object, namespace)?;
+        let named = named(object, namespace, &mut self.name_bytes)?;
         let name = named.name.clone();
         // It is defined before its fields are read, since they may refer to it.
         let record = Kind::Record(Box::new(Record { named, is_error, fields: IndexMap::new() }));
@@ -155,7 +160,7 @@ impl Parser {
     }
 
     fn enumeration(&mut self, object: &Object, namespace: &str) -> Result<TypeId, Fault> {
-        let named = named(object, namespace)?;
+        let named = named(object, namespace, &mut self.name_bytes)?;
         let mut symbols = IndexSet::new();
         for (index, json) in required_array(object, "symbols")?.iter().enumerate() {
             add_symbol(&mut symbols, json).under(index).under("symbols")?;
@@ -171,7 +176,7 @@ impl Parser {
     }
 
     fn fixed(&mut self, object: &Object, namespace: &str) -> Result<TypeId, Fault> {
-        let named = named(object, namespace)?;
+        let named = named(object, namespace, &mut self.name_bytes)?;
         let json = required(object, "size")?;
         let size = json.as_number().filter(|size| *size <= MAX_FIXED_SIZE);
         let size = size.ok_or_else(|| Fault::expected("a count of bytes", json).under("size"))?;
@@ -191,15 +196,26 @@ impl Parser {
     }
 }
 
-fn named(object: &Object, enclosing: &str) -> Result<Named, Fault> {
+fn named(object: &Object, enclosing: &str, name_bytes: &mut usize) -> Result<Named, Fault> {
     let namespace = text(object, "namespace").unwrap_or(enclosing);
     let name = checked_name(required_text(object, "name")?, namespace).under("name")?;
     if Primitive::from_keyword(name.full()).is_some() {
         let cause = format!("Schemas may not be named after primitives: {}", name.full());
         return Err(Fault::new(cause).under("name"));
     }
-    let aliases = aliases(object, |alias| checked_name(alias, name.namespace()))?;
+    let aliases = aliases(object, |alias| {
+        let alias = checked_name(alias, name.namespace())?;
+        count_name(name_bytes, alias.full()).map(|()| alias)
+    })?;
     Ok(Named { name, doc: text(object, "doc").map(str::to_owned), aliases })
+}
+
+fn count_name(total: &mut usize, name: &str) -> Result<(), Fault> {
+    *total += name.len();
+    if *total > MAX_EXPANDED_NAME_BYTES {
+        return Err(Fault::new(format_args!("written in full, the names have over {MAX_EXPANDED_NAME_BYTES} bytes")));
+    }
+    Ok(())
 }
 
 /// Java checks the simple name, and takes any namespace.
@@ -250,12 +266,12 @@ fn add_symbol(symbols: &mut IndexSet<String>, json: &Json) -> Result<(), Fault> 
 
 fn aliases<T: Eq + std::hash::Hash>(
     object: &Object,
-    convert: impl Fn(&str) -> Result<T, Fault>,
+    mut convert: impl FnMut(&str) -> Result<T, Fault>,
 ) -> Result<IndexSet<T>, Fault> {
     if !object.contains_key("aliases") {
         return Ok(IndexSet::new());
     }
-    let alias = |json: &Json| convert(json.as_str().ok_or_else(|| Fault::expected("a string", json))?);
+    let mut alias = |json: &Json| convert(json.as_str().ok_or_else(|| Fault::expected("a string", json))?);
     let aliases = required_array(object, "aliases")?.iter().enumerate();
     aliases.map(|(index, json)| alias(json).under(index).under("aliases")).collect()
 }

@@ -35,7 +35,7 @@ pub(super) struct Node {
     pub(super) draft: Draft,
     /// Its value, if the schema is `true` or `false`.
     pub(super) boolean: Option<bool>,
-    /// In the order written, except that those for unevaluated properties and items come last.
+    /// In the order that Confluent reads them, except that those for unevaluated properties and items come last.
     pub(super) keywords: Vec<Keyword>,
     pub(super) annotations: Annotations,
 }
@@ -75,6 +75,8 @@ pub(super) enum Keyword {
     Pattern(Arc<Pattern>),
     /// `format` is not validated, but it counts as a keyword for strings in a comparison.
     Format,
+    /// `readOnly` or `writeOnly` from 2019-09 on, which only changes how a comparison groups the other keywords.
+    Access,
     Properties(IndexMap<String, NodeId>),
     PatternProperties(Vec<(Arc<Pattern>, NodeId)>),
     AdditionalProperties(NodeId),

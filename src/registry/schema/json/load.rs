@@ -1,7 +1,7 @@
 //! Checks a JSON Schema, and reads its keywords.
 //!
-//! It is as strict as Confluent's registry, which is less strict than the drafts' own schemas: a known keyword must have
-//! a value of the right type, and before 2019-09 a definition that nothing refers to is not looked at.
+//! It is as strict as Confluent's registry, which is less strict than the drafts' own schemas: a known keyword must
+//! have a value of the right type, and before 2019-09 a definition that nothing refers to is not looked at.
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -70,16 +70,17 @@ impl<'a> Loader<'a> {
         // Before 2019-09, the keywords beside a `$ref` are ignored.
         let only_ref = !at.draft.is_modern() && object.contains_key("$ref");
         let mut node = Node { draft: at.draft, ..Node::default() };
-        for (key, value) in object {
-            let keyword = if only_ref && key != "$ref" { None } else { self.keyword(at, key, value).under(key)? };
+        for (key, value) in in_hash_map_order(object) {
+            let keyword = match key.as_str() {
+                _ if only_ref && key != "$ref" => None,
+                "if" | "then" | "else" if at.draft >= Draft::Seven => self.conditional(at, key)?,
+                "contains" if at.draft >= Draft::Six => Some(self.contains(at, value)?),
+                _ => self.keyword(at, key, value).under(key)?,
+            };
             match keyword {
                 Some(keyword) => node.keywords.push(keyword),
                 None => annotate(&mut node.annotations, at.draft, key, value).under(key)?,
             }
-        }
-        if !only_ref {
-            node.keywords.extend(self.conditional(at)?);
-            node.keywords.extend(self.contains(at)?);
         }
         let is_unevaluated =
             |it: &Keyword| matches!(it, Keyword::UnevaluatedProperties(_) | Keyword::UnevaluatedItems(_));
@@ -119,7 +120,7 @@ impl<'a> Loader<'a> {
             "patternProperties" => self.pattern_properties(at, value),
             "dependencies" if !modern => self.dependencies(at, key, value),
             "dependentRequired" | "dependentSchemas" if modern => self.dependencies(at, key, value),
-            "$defs" | "definitions" if modern => return self.named_children(at, value).map(|_| None),
+            "$defs" if modern => return self.named_children(at, value).map(|_| None),
             "$ref" => self.reference(at, value).map(Keyword::Ref),
             "$recursiveRef" if at.draft == Draft::Of2019 => self.reference(at, value).map(Keyword::DynamicRef),
             "$dynamicRef" if modern => self.reference(at, value).map(Keyword::DynamicRef),
@@ -156,25 +157,23 @@ impl<'a> Loader<'a> {
         Ok(Keyword::Dependencies(dependencies))
     }
 
-    fn conditional(&mut self, at: &Located<'a>) -> Result<Option<Keyword>, Fault> {
-        if at.draft < Draft::Seven {
+    /// `if`, `then` and `else` make one keyword, at the first of them that is there.
+    fn conditional(&mut self, at: &Located<'a>, key: &str) -> Result<Option<Keyword>, Fault> {
+        let first = ["if", "then", "else"].into_iter().find(|key| at.json.get(key).is_some());
+        if first != Some(key) || at.draft.is_modern() && key != "if" {
             return Ok(None);
         }
         let (condition, then, otherwise) = (self.at_key(at, "if")?, self.at_key(at, "then")?, self.at_key(at, "else")?);
-        let counts = condition.is_some() || !at.draft.is_modern() && then.or(otherwise).is_some();
-        Ok(counts.then_some(Keyword::Conditional { condition, then, otherwise }))
+        Ok(Some(Keyword::Conditional { condition, then, otherwise }))
     }
 
-    fn contains(&mut self, at: &Located<'a>) -> Result<Option<Keyword>, Fault> {
-        if at.draft == Draft::Four {
-            return Ok(None);
-        }
-        let Some(schema) = self.at_key(at, "contains")? else { return Ok(None) };
+    fn contains(&mut self, at: &Located<'a>, value: &'a Json) -> Result<Keyword, Fault> {
+        let schema = self.child(at, value).under("contains")?;
         let bound = |key| {
             let json = at.json.get(key).filter(|_| at.draft.is_modern());
             json.map(|json| count(at.draft, json).under(key)).transpose()
         };
-        Ok(Some(Keyword::Contains { schema, min: bound("minContains")?, max: bound("maxContains")? }))
+        Ok(Keyword::Contains { schema, min: bound("minContains")?, max: bound("maxContains")? })
     }
 
     fn at_key(&mut self, at: &Located<'a>, key: &str) -> Result<Option<NodeId>, Fault> {
@@ -202,6 +201,17 @@ impl<'a> Loader<'a> {
     }
 }
 
+/// The order in which a Java `HashMap` holds the keys. From 2019-09 on, Confluent's verdicts depend on it.
+fn in_hash_map_order(object: &Object) -> Vec<(&String, &Json)> {
+    let buckets = (object.len() * 4).div_ceil(3).next_power_of_two().max(16);
+    let mut entries: Vec<_> = object.iter().collect();
+    entries.sort_by_cached_key(|(key, _)| {
+        let hash = key.encode_utf16().fold(0u32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
+        (hash ^ (hash >> 16)) as usize % buckets
+    });
+    entries
+}
+
 /// A keyword that holds no schema.
 fn plain_keyword(draft: Draft, key: &str, value: &Json) -> Result<Option<Keyword>, Fault> {
     Ok(Some(match (key, Limit::from_keyword(key)) {
@@ -217,6 +227,7 @@ fn plain_keyword(draft: Draft, key: &str, value: &Json) -> Result<Option<Keyword
         ("enum", _) => Keyword::Enum(Values::new(array(value)?)),
         ("const", _) if draft >= Draft::Six => Keyword::Const(Values::new(std::slice::from_ref(value))),
         ("format", _) => string(value).map(|_| Keyword::Format)?,
+        ("readOnly" | "writeOnly", _) if draft.is_modern() && boolean(value)? => Keyword::Access,
         ("required", _) => Keyword::Required(strings(value)?),
         ("uniqueItems", _) => Keyword::UniqueItems(boolean(value)?),
         _ => return Ok(None),
@@ -244,10 +255,12 @@ fn annotate(annotations: &mut Annotations, draft: Draft, key: &str, value: &Json
     match key {
         "title" | "description" => _ = string(value)?,
         _ if key == draft.id_keyword() => _ = string(value)?,
-        "readOnly" | "writeOnly" if draft >= Draft::Seven => _ = boolean(value)?,
-        "default" => annotations.has_default = !(draft.is_modern() && *value == Json::Null),
-        "if" | "then" | "else" | "contains" | "minContains" | "maxContains" => return Ok(()),
-        "$schema" | "$anchor" | "$dynamicAnchor" | "deprecated" => {}
+        "readOnly" | "writeOnly" if draft == Draft::Seven => _ = boolean(value)?,
+        "default" if draft.is_modern() && *value == Json::Null => return Ok(()),
+        "default" => annotations.has_default = true,
+        "deprecated" | "readOnly" | "writeOnly" if draft.is_modern() => return Ok(()),
+        "then" | "else" | "minContains" | "maxContains" => return Ok(()),
+        "$schema" | "$anchor" | "$dynamicAnchor" => {}
         "$defs" | "definitions" => {
             annotations.has_other_keys |= value.as_object().is_none_or(|definitions| !definitions.is_empty());
             return Ok(());

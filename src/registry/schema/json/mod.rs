@@ -12,6 +12,8 @@ mod matching;
 mod pattern;
 mod references;
 mod structure;
+#[cfg(test)]
+mod tests;
 mod validate;
 
 use self::keywords::Nodes;

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use percent_encoding::percent_decode_str;
 
 use super::super::document::{Fault, Json, Object, excerpt};
+use super::super::limits::MAX_EXPANDED_NAME_BYTES;
 use super::keywords::Draft;
 
 /// The base of a schema without an `$id`.
@@ -34,19 +35,19 @@ pub(super) struct Resolver<'a> {
     by_uri: HashMap<String, Located<'a>>,
     /// The base that each subschema with an `$id` sets, by the subschema's address.
     bases: HashMap<*const Json, Rc<str>>,
+    uri_bytes: usize,
 }
 
 impl<'a> Resolver<'a> {
     /// Also returns the root. The name of an import is relative to the root's `$id`.
     pub(super) fn new(root: &'a Json, imports: &'a [(&str, Json)]) -> Result<(Self, Located<'a>), Fault> {
-        let mut resolver = Self { by_uri: HashMap::new(), bases: HashMap::new() };
+        let mut resolver = Self { by_uri: HashMap::new(), bases: HashMap::new(), uri_bytes: 0 };
         let root = resolver.add_document(root, DEFAULT_BASE, declared_draft(root).unwrap_or_default())?;
         for (name, json) in imports {
             // Confluent reads all with the library that it chose for the root.
             let draft = declared_draft(json).filter(|draft| draft.is_modern() == root.draft.is_modern());
-            let inherited = if root.draft.is_modern() { root.draft } else { Draft::Seven };
             let uri = join(&root.base, split_fragment(name).0)?;
-            resolver.add_document(json, &uri, draft.unwrap_or(inherited))?;
+            resolver.add_document(json, &uri, draft.unwrap_or(root.draft))?;
         }
         Ok((resolver, root))
     }
@@ -72,7 +73,7 @@ impl<'a> Resolver<'a> {
             Some(pointer) => self
                 .follow(document, pointer)
                 .or_else(|| self.follow(document, &format!("definitions/{}", pointer.strip_prefix("$defs/")?))),
-            None => self.by_uri.get(&format!("{uri}#{fragment}")).cloned(),
+            None => self.by_uri.get(&format!("{}#{fragment}", document.base)).cloned(),
         };
         found.ok_or_else(|| Fault::new(format_args!("there is nothing at \"{}\"", excerpt(reference))))
     }
@@ -91,11 +92,21 @@ impl<'a> Resolver<'a> {
         let outside = Located { json, draft, base: uri.into() };
         self.index(&outside, json)?;
         let document = self.child(&outside, json);
-        self.by_uri.entry(uri.to_owned()).or_insert_with(|| document.clone());
+        self.name(uri.to_owned(), &document)?;
         Ok(document)
     }
 
-    /// Notes the ids and anchors in `json`. Of two with one URI, the first counts.
+    /// Of two schemas with one URI, the first counts.
+    fn name(&mut self, uri: String, located: &Located<'a>) -> Result<(), Fault> {
+        self.uri_bytes += uri.len();
+        if self.uri_bytes > MAX_EXPANDED_NAME_BYTES {
+            return Err(Fault::new(format_args!("written in full, the ids have over {MAX_EXPANDED_NAME_BYTES} bytes")));
+        }
+        self.by_uri.entry(uri).or_insert_with(|| located.clone());
+        Ok(())
+    }
+
+    /// Notes the ids and anchors in `json`.
     fn index(&mut self, parent: &Located<'a>, json: &'a Json) -> Result<(), Fault> {
         let object = match json {
             Json::Object(object) => object,
@@ -109,11 +120,11 @@ impl<'a> Resolver<'a> {
         }
         let located = self.child(parent, json);
         if !path.is_empty() {
-            self.by_uri.entry(located.base.to_string()).or_insert_with(|| located.clone());
+            self.name(located.base.to_string(), &located)?;
         }
         let anchors = [text("$anchor"), text("$dynamicAnchor")].into_iter().flatten();
         for anchor in anchors.filter(|_| parent.draft.is_modern()).chain([fragment]).filter(|it| !it.is_empty()) {
-            self.by_uri.entry(format!("{}#{anchor}", located.base)).or_insert_with(|| located.clone());
+            self.name(format!("{}#{anchor}", located.base), &located)?;
         }
         for (key, value) in object.iter().filter(|(key, _)| !PLAIN_VALUES.contains(&key.as_str())) {
             match value.as_object().filter(|_| SCHEMA_MAPS.contains(&key.as_str())) {

@@ -1,7 +1,8 @@
 //! The form in which Confluent's registry compares JSON Schemas.
 //!
-//! There a schema is of one kind: a string with its bounds, an object with its properties, an `enum`, a `oneOf`. Keywords
-//! of several kinds make an `allOf` of them. A verdict depends on that grouping, which differs between the drafts.
+//! There a schema is of one kind: a string with its bounds, an object with its properties, an `enum`, a `oneOf`.
+//! Keywords of several kinds make an `allOf` of them. A verdict depends on that grouping, which differs between the
+//! drafts.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -131,6 +132,8 @@ impl<'a> Builder<'a> {
             1 => parts.remove(0),
             _ => implied(Criterion::All, parts),
         };
+        // As branches, `true` and `{}` are two.
+        annotations.hash ^= u64::from(node.boolean.is_some());
         annotations.has_default &= !matches!(kind, Kind::Ref(_));
         self.built[id.0].insert(Rc::new(Structure { kind, annotations })).clone()
     }
@@ -143,7 +146,8 @@ impl<'a> Builder<'a> {
         }
         for keyword in &node.keywords {
             let Some(json_type) = applies_to(keyword) else { continue };
-            let taken = parts.iter_mut().fold(false, |taken, part| taken | self.add_to_any(part, json_type, keyword));
+            let taken =
+                parts.iter_mut().fold(false, |taken, part| taken | self.add_to_any(part, json_type, keyword, 2));
             if !taken {
                 parts.push(self.rules(json_type, keyword));
             }
@@ -151,7 +155,7 @@ impl<'a> Builder<'a> {
         parts
     }
 
-    /// From 2019-09 on, the keywords are joined in order, and those for properties last. A list of types takes in a
+    /// From 2019-09 on, the keywords are joined one by one, and those for properties last. A list of types takes in a
     /// keyword only while nothing else stands beside it.
     fn modern_parts(&mut self, node: &'a Node) -> Vec<Kind<'a>> {
         let mut keywords: Vec<_> = node.keywords.iter().collect();
@@ -160,12 +164,7 @@ impl<'a> Builder<'a> {
         let mut is_alone = true;
         for keyword in keywords {
             self.join(&mut parts, keyword, is_alone);
-            is_alone &= parts.len() <= 1 && !matches!(keyword, Keyword::Format);
-        }
-        if let [only] = parts.as_mut_slice()
-            && node.annotations.has_other_keys
-        {
-            forget_modern_keywords(only);
+            is_alone &= parts.len() <= 1 && !matches!(keyword, Keyword::Format | Keyword::Access);
         }
         parts
     }
@@ -174,6 +173,8 @@ impl<'a> Builder<'a> {
         let position = |parts: &[Kind<'_>], json_type| parts.iter().position(|part| is_for(part, json_type));
         match (keyword, applies_to(keyword)) {
             (Keyword::Format, _) => {}
+            (Keyword::Properties(ids), _) if ids.is_empty() => {}
+            (Keyword::PatternProperties(patterns), _) if patterns.is_empty() => {}
             (Keyword::Type(json_type), _) if let Some(at) = position(parts, *json_type) => {
                 set_type(&mut parts[at], *json_type);
             }
@@ -182,7 +183,7 @@ impl<'a> Builder<'a> {
             }
             (_, Some(json_type)) if let Some(at) = position(parts, json_type) => self.add(&mut parts[at], keyword),
             (_, Some(json_type)) => {
-                if !(is_alone && parts.first_mut().is_some_and(|only| self.add_to_any(only, json_type, keyword))) {
+                if !(is_alone && parts.first_mut().is_some_and(|only| self.add_to_any(only, json_type, keyword, 1))) {
                     parts.push(self.rules(json_type, keyword));
                 }
             }
@@ -233,8 +234,9 @@ impl<'a> Builder<'a> {
         part
     }
 
-    /// Adds the keyword to `part`, or to the branches of a list of types, where they are for `json_type`.
-    fn add_to_any(&mut self, part: &mut Kind<'a>, json_type: JsonType, keyword: &'a Keyword) -> bool {
+    /// Adds the keyword to `part`, or to the branches of a list of types, where they are for `json_type`. A list can
+    /// have both `integer` and `number`, and `most` says how many of them take it.
+    fn add_to_any(&mut self, part: &mut Kind<'a>, json_type: JsonType, keyword: &'a Keyword, most: usize) -> bool {
         let targets: Vec<_> = match part {
             Kind::Combined(Combined { is_implied: true, branches, .. }) => {
                 branches.iter_mut().map(|branch| &mut Rc::make_mut(branch).kind).collect()
@@ -242,7 +244,7 @@ impl<'a> Builder<'a> {
             _ => vec![part],
         };
         let mut taken = false;
-        for target in targets.into_iter().filter(|target| is_for(target, json_type)) {
+        for target in targets.into_iter().filter(|target| is_for(target, json_type)).take(most) {
             self.add(target, keyword);
             taken = true;
         }
@@ -280,6 +282,9 @@ impl<'a> Builder<'a> {
                 }
             }
             _ => {}
+        }
+        if rules.items.is_some() && rules.others.additional == Additional::Forbidden {
+            rules.others.additional = Additional::Allowed;
         }
     }
 
@@ -337,7 +342,7 @@ fn applies_to(keyword: &Keyword) -> Option<JsonType> {
         }
         PropertyNames(_) | Required(_) | Dependencies(_) => Some(JsonType::Object),
         Ref(_) | DynamicRef(_) | Type(_) | Types(_) | Enum(_) | Const(_) => None,
-        Combined(..) | Not(_) | Conditional { .. } => None,
+        Combined(..) | Not(_) | Conditional { .. } | Access => None,
     }
 }
 
@@ -393,17 +398,4 @@ fn implied(criterion: Criterion, parts: Vec<Kind<'_>>) -> Kind<'_> {
     let is_single = parts.len() == 1;
     let branches = parts.into_iter().map(|kind| Rc::new(Structure { kind, annotations: Annotations::default() }));
     Kind::Combined(Combined { criterion, branches: branches.collect(), is_single, is_implied: true })
-}
-
-/// Confluent keeps the keywords that draft 7 lacks in one place with a schema's unknown keys and definitions, which
-/// replace them. So it takes such an object for open, whatever its `unevaluatedProperties`.
-fn forget_modern_keywords(part: &mut Kind<'_>) {
-    match part {
-        Kind::Array(rules) => {
-            rules.others.unevaluated = None;
-            rules.limits.retain(|limit, _| !matches!(limit, Limit::MinContains | Limit::MaxContains));
-        }
-        Kind::Object(rules) => rules.others.unevaluated = None,
-        _ => {}
-    }
 }

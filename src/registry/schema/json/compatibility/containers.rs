@@ -5,6 +5,7 @@
 
 use super::super::super::limits::Exceeded;
 use super::super::difference::{Difference, Member};
+use super::super::keywords::Limit;
 use super::super::pattern::Pattern;
 use super::super::structure::{Additional, ArrayRules, Child, Kind, ObjectRules, Others};
 use super::{Checker, Place, Step, Verdict};
@@ -70,7 +71,7 @@ impl<'a> Checker<'a> {
             }
             (None, Some(added)) => {
                 let (required, has_default) = (new.required.contains(name), added.annotations.has_default);
-                let model = self.content_model(writer, &old.others, &old.patterns, name)?;
+                let model = self.writers_content_model(writer, &old.others, &old.patterns, name)?;
                 let is_open = matches!(model, ContentModel::Open);
                 let to_open = Difference::PropertyAddedToOpen { required, has_default };
                 let allowed = self.added(Member::Property, &steps, model, reader.at(added), to_open)?;
@@ -126,9 +127,13 @@ impl<'a> Checker<'a> {
             allowed &= self.item(index, (writer, old), (reader, new))?;
         }
         let unique = Difference::KeywordAdded("UNIQUE_ITEMS");
+        let mut old_limits = old.limits.clone();
+        if only_writer_loses_keywords(writer, reader) {
+            old_limits.retain(|limit, _| !matches!(limit, Limit::MinContains | Limit::MaxContains));
+        }
         Ok(allowed
             & self.others(Member::Item, (writer, &old.others), (reader, &new.others))?
-            & self.limits(&old.limits, &new.limits)
+            & self.limits(&old_limits, &new.limits)
             & (old.is_unique || !new.is_unique || self.refuse(&[Step::Key("uniqueItems")], unique)))
     }
 
@@ -147,7 +152,7 @@ impl<'a> Checker<'a> {
                 self.removed(Member::Item, &steps, writer.at(removed), model)
             }
             (None, Some(added)) => {
-                let model = self.content_model(writer, &old.others, &[], "")?;
+                let model = self.writers_content_model(writer, &old.others, &[], "")?;
                 self.added(Member::Item, &steps, model, reader.at(added), Difference::ItemAddedToOpen)
             }
             (None, None) => Ok(true),
@@ -191,6 +196,21 @@ impl<'a> Checker<'a> {
             self.refuse(steps, summary);
         }
         Ok(allowed)
+    }
+
+    /// A schema that loses its `unevaluated...` is open. See [`only_writer_loses_keywords`].
+    fn writers_content_model(
+        &mut self,
+        writer: Place<'a>,
+        others: &'a Others<'a>,
+        patterns: &'a [(&Pattern, Child<'a>)],
+        name: &str,
+    ) -> Result<ContentModel<'a>, Exceeded> {
+        let is_otherwise_open = patterns.is_empty() && matches!(others.additional, Additional::Allowed);
+        if is_otherwise_open && writer.structure.annotations.has_other_keys {
+            return Ok(ContentModel::Open);
+        }
+        self.content_model(writer, others, patterns, name)
     }
 
     /// Confluent takes an object with any `patternProperties` for closed to the names that they do not match.
@@ -243,12 +263,19 @@ impl<'a> Checker<'a> {
             }
         };
         let Some(new) = &new.unevaluated else { return Ok(allowed) };
+        let old = old.unevaluated.as_ref().filter(|_| !only_writer_loses_keywords(writer, reader));
         Ok(allowed
-            & match (old.unevaluated.as_ref().map(|old| (old, &old.kind)), &new.kind) {
+            & match (old.map(|old| (old, &old.kind)), &new.kind) {
                 (Some((_, Kind::Nothing)), _) | (Some(_), Kind::Anything) => true,
                 (_, Kind::Nothing) => self.refuse(&unevaluated, forbidden(true)),
                 (None | Some((_, Kind::Anything)), _) => self.refuse(&unevaluated, narrowed(true)),
                 (Some((old, _)), _) => self.check_at(&unevaluated, writer.at(old), reader.at(new))?,
             })
     }
+}
+
+/// Confluent loses the `unevaluated...`, `minContains` and `maxContains` of a schema that has definitions or unknown
+/// keys. That is followed here only where it refuses a change.
+fn only_writer_loses_keywords(writer: Place<'_>, reader: Place<'_>) -> bool {
+    writer.structure.annotations.has_other_keys && !reader.structure.annotations.has_other_keys
 }

@@ -67,10 +67,11 @@ struct Checker<'a> {
     is_trial: bool,
     /// The writer's subschemas that are being compared, each with the reader's. Meeting one again ends the recursion.
     in_progress: HashMap<Identity, Identity>,
-    /// The pairs that are known to be allowed, provided that those in progress are. Without it, definitions that refer to
-    /// each other would be compared once for each path between them.
+    /// The pairs that are known to be allowed, provided that those in progress are. Without it, definitions that refer
+    /// to each other would be compared once for each path between them.
     allowed: IndexSet<(Identity, Identity)>,
-    /// How often the recursion ended at another subschema of the reader's. Such a verdict holds only where it was reached.
+    /// How often the recursion ended at another subschema of the reader's. Such a verdict holds only where it was
+    /// reached.
     skips: usize,
 }
 
