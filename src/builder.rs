@@ -3,8 +3,9 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use crate::cluster::ClusterRuntime;
-use crate::config::{Address, ClusterSettings, ConfigError, DataDir, PropertySetting, StartupOptions, TopicSpec};
+use crate::config::{
+    Address, ClusterSettings, ConfigError, DataDir, PropertySetting, RegistryOption, StartupOptions, TopicSpec,
+};
 use crate::error::Cause;
 use crate::{Cluster, Error};
 
@@ -27,6 +28,7 @@ pub struct Builder {
     advertise: Option<String>,
     kafka_version: Option<String>,
     users: Vec<(String, String)>,
+    registry_listen: Option<String>,
 }
 
 impl Builder {
@@ -98,6 +100,28 @@ impl Builder {
         self
     }
 
+    /// Serves a schema registry with Confluent's REST API, at [`Cluster::registry_url`]. It is on a free loopback port,
+    /// or on port 8081 if [`listen`](Self::listen) has a fixed port. Needs the feature `registry`.
+    ///
+    /// ```
+    /// let kafka = ottla::Cluster::builder().registry().start()?;
+    /// let url = kafka.registry_url().unwrap(); // for a client's `schema.registry.url`
+    /// assert!(url.starts_with("http://127.0.0.1:"));
+    /// # Ok::<(), ottla::Error>(())
+    /// ```
+    #[cfg(feature = "registry")]
+    pub fn registry(mut self) -> Self {
+        self.options.registry = Some(RegistryOption::DefaultAddress);
+        self
+    }
+
+    /// Like [`registry`](Self::registry), on `HOST:PORT`.
+    #[cfg(feature = "registry")]
+    pub fn registry_listen(mut self, address: impl ToString) -> Self {
+        self.registry_listen = Some(address.to_string());
+        self
+    }
+
     /// Starts from a copy of a snapshot that [`Cluster::snapshot`] wrote. The data directory must hold no data yet.
     pub fn restore(mut self, snapshot: impl Into<PathBuf>) -> Self {
         self.options.restore = Some(snapshot.into());
@@ -130,10 +154,13 @@ impl Builder {
     ///
     /// Fails if a setting is invalid, a port is in use, or the data directory cannot be used.
     pub fn start(self) -> Result<Cluster, Error> {
-        Ok(Cluster { runtime: self.run().map_err(Error)? })
+        self.settings().and_then(Cluster::start).map_err(Error)
     }
 
-    fn run(mut self) -> Result<ClusterRuntime, Cause> {
+    fn settings(mut self) -> Result<ClusterSettings, Cause> {
+        if let Some(address) = self.registry_listen {
+            self.options.registry = Some(RegistryOption::At(address.parse()?));
+        }
         self.options.listen = self.listen.as_deref().map(str::parse).transpose()?;
         self.options.advertise = self.advertise.as_deref().map(str::parse).transpose()?;
         if let Some(text) = self.kafka_version {
@@ -149,7 +176,7 @@ impl Builder {
             self.options.sasl_users.push(format!("{name}:{password}"));
         }
         let defaults = StartupOptions { listen: Some(Address::loopback(0)), ..StartupOptions::default() };
-        Ok(ClusterRuntime::start(ClusterSettings::resolve(&[defaults, self.options])?)?)
+        Ok(ClusterSettings::resolve(&[defaults, self.options])?)
     }
 }
 

@@ -4,7 +4,11 @@ use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
+#[cfg(feature = "registry")]
+use crate::cluster::{BoundRegistry, RegistryEndpoint};
 use crate::cluster::{BrokerRunState, BrokerStatus, ClusterRuntime, ControlError, WaitCondition};
+use crate::config::ClusterSettings;
+use crate::error::Cause;
 use crate::fault::HumanDuration;
 use crate::wire::BrokerId;
 use crate::{AddedFault, Builder, Error, Fault, Finding};
@@ -25,6 +29,8 @@ use crate::{AddedFault, Builder, Error, Fault, Finding};
 #[must_use = "dropping a cluster stops it"]
 pub struct Cluster {
     pub(crate) runtime: ClusterRuntime,
+    #[cfg(feature = "registry")]
+    registry: Option<RegistryEndpoint>,
 }
 
 impl Cluster {
@@ -41,6 +47,36 @@ impl Cluster {
     /// Returns the PEM file of the certificate authority that [`Builder::tls`] generated, for clients to trust.
     pub fn ca_file(&self) -> Option<&Path> {
         self.runtime.ca_file()
+    }
+
+    /// Returns the URL of the schema registry, if [`Builder::registry`] has turned it on.
+    #[cfg(feature = "registry")]
+    pub fn registry_url(&self) -> Option<&str> {
+        self.registry.as_ref().map(|registry| &*registry.url)
+    }
+
+    /// Returns the bearer token that the registry of a secured cluster accepts in place of a SASL user's login.
+    #[cfg(feature = "registry")]
+    pub fn registry_token(&self) -> Option<&str> {
+        self.registry.as_ref()?.token.as_ref().map(|token| token.secret())
+    }
+
+    #[cfg(feature = "registry")]
+    pub(crate) fn start(settings: ClusterSettings) -> Result<Self, Cause> {
+        let bound = settings.registry_address().map(|address| BoundRegistry::bind(&[address], &settings, None));
+        let bound = bound.transpose()?;
+        let registry = bound.as_ref().map(BoundRegistry::endpoint);
+        let runtime = ClusterRuntime::start(settings)?;
+        if let Some(Err(error)) = bound.map(|bound| bound.serve(&runtime)) {
+            runtime.abort_start();
+            return Err(error.into());
+        }
+        Ok(Self { runtime, registry })
+    }
+
+    #[cfg(not(feature = "registry"))]
+    pub(crate) fn start(settings: ClusterSettings) -> Result<Self, Cause> {
+        Ok(Self { runtime: ClusterRuntime::start(settings)? })
     }
 }
 

@@ -28,7 +28,8 @@
 //! | Learn what clients did wrong | [`Cluster::insights`] |
 //!
 //! The default features build the `ottla` program, which a test does not need: depend on the crate
-//! with `default-features = false`. Logs go to whichever [`tracing`] subscriber the process has.
+//! with `default-features = false`. The feature `registry` adds the schema registry.
+//! Logs go to whichever [`tracing`] subscriber the process has.
 //!
 //! Faults and findings implement serde's traits, in the form that the HTTP API has. No other crate is
 //! part of this API: the `JsonSchema` that the program's features derive for them may change or go.
@@ -60,6 +61,8 @@ mod handle;
 mod host;
 #[cfg(feature = "http")]
 mod http;
+#[cfg(feature = "registry")]
+mod http_server;
 mod java;
 mod limit;
 mod log;
@@ -67,6 +70,8 @@ mod observe;
 mod quota;
 #[cfg(feature = "http")]
 mod records;
+#[cfg(feature = "registry")]
+mod registry;
 mod release;
 mod replica;
 mod replica_manager;

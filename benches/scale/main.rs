@@ -1,4 +1,4 @@
-//! `cargo bench --bench scale`: Ottla under many partitions, groups, connections and gigabytes, and among clients that
+//! `cargo bench --bench scale`: Ottla under many partitions, groups, connections, schemas and gigabytes, and among clients that
 //! misbehave. `docs/limits.md` gives the method. Arguments after `--` choose among the [`SCENARIOS`].
 
 mod broker;
@@ -7,6 +7,7 @@ mod broker;
 mod connection;
 mod growth;
 mod misbehaviour;
+mod registry;
 #[allow(dead_code)]
 #[path = "../../tests/clients/support/requests.rs"]
 mod requests;
@@ -25,11 +26,12 @@ const TIMEOUT: Duration = Duration::from_secs(120);
 
 type Scenario = fn(&mut Table) -> Result<()>;
 
-const SCENARIOS: [(&str, Scenario); 5] = [
+const SCENARIOS: [(&str, Scenario); 6] = [
     ("partitions", growth::partitions),
     ("groups", growth::groups),
     ("connections", growth::connections),
     ("log", growth::log),
+    ("registry", registry::all),
     ("misbehaviour", misbehaviour::all),
 ];
 

@@ -9,7 +9,7 @@ use clap::{Args, Parser, Subcommand};
 use super::control::Control;
 use super::findings::FindingKinds;
 use super::tools::Tool;
-use crate::config::{Address, ConfigError, DataDir, PropertySetting, StartupOptions, TopicSpec};
+use crate::config::{Address, ConfigError, DataDir, PropertySetting, RegistryOption, StartupOptions, TopicSpec};
 use crate::release::KafkaVersion;
 
 const ENVIRONMENT_HELP: &str = "Each option has a variable, as OTTLA_DATA_DIR for --data-dir; a repeatable one takes a value \
@@ -40,7 +40,7 @@ pub(super) enum Command {
         #[command(flatten)]
         flags: ServeFlags,
         /// It finds the cluster in KAFKA_BOOTSTRAP_SERVERS, SPRING_KAFKA_BOOTSTRAP_SERVERS, OTTLA_BOOTSTRAP and
-        /// OTTLA_URL, and where they apply OTTLA_CA_FILE and OTTLA_HTTP_TOKEN
+        /// OTTLA_URL, and where they apply SCHEMA_REGISTRY_URL, OTTLA_CA_FILE and OTTLA_HTTP_TOKEN
         #[arg(required = true, trailing_var_arg = true)]
         command: Vec<OsString>,
     },
@@ -105,6 +105,10 @@ pub(super) struct ServeFlags {
     #[arg(long)]
     pub tls: bool,
 
+    /// Serve a schema registry [default: 127.0.0.1:8081, or a free port where --listen's port is 0]
+    #[arg(long, value_name = "HOST:PORT", num_args = 0..=1, default_missing_value = "on")]
+    pub registry: Option<RegistryOption>,
+
     /// Start from a copy of what `ottla snapshot` wrote
     #[arg(long, value_name = "DIR")]
     pub restore: Option<PathBuf>,
@@ -155,6 +159,7 @@ impl ServeFlags {
             sasl_users: self.sasl_user,
             add_scram: self.add_scram,
             tls: self.tls,
+            registry: self.registry,
             ..StartupOptions::default()
         }
     }

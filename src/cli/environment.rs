@@ -27,6 +27,7 @@ pub(super) fn flags() -> Result<ServeFlags, ConfigError> {
         sasl_user: repeated("OTTLA_SASL_USER")?,
         add_scram: repeated("OTTLA_ADD_SCRAM")?,
         tls: variable("OTTLA_TLS")?.is_some_and(|Switch(on)| on),
+        registry: variable("OTTLA_REGISTRY")?,
         restore: path("OTTLA_RESTORE"),
         kafka_version: variable("OTTLA_KAFKA_VERSION")?,
         strict: variable("OTTLA_STRICT")?.is_some_and(|Switch(on)| on),

@@ -1,4 +1,4 @@
-//! What `serve` and `run` both start: a cluster, its HTTP API and its ready file.
+//! What `serve` and `run` both start: a cluster, its HTTP API, its schema registry and its ready file.
 
 use std::fmt;
 use std::fs::File;
@@ -11,8 +11,8 @@ use super::ready_file::ReadyFile;
 use super::server_output::ServerOutput;
 use super::sources::SettingsSources;
 use super::{Failure, environment, url_file};
-use crate::cluster::ClusterRuntime;
-use crate::config::{Address, ClusterSettings, DataDir, StartupOptions, printable};
+use crate::cluster::{BoundRegistry, ClusterRuntime};
+use crate::config::{Address, ClusterSettings, DataDir, RegistryOption, StartupOptions, printable};
 use crate::host::platform;
 use crate::http::{CONSOLE, DEFAULT_PORT, HttpServer, Token};
 use crate::observe::FindingKind;
@@ -24,7 +24,8 @@ pub(super) struct Instance {
     _url_file: Option<File>,
     pub cluster: ClusterRuntime,
     pub url: Option<String>,
-    /// The bearer token that the HTTP API requires.
+    pub registry_url: Option<String>,
+    /// The bearer token that the HTTP API requires, and that the registry accepts.
     pub token: Option<Token>,
     /// The same token, if the cluster generated it. A token that the user chose may outlive the cluster, so it is
     /// neither printed nor written to the URL file.
@@ -55,18 +56,22 @@ impl Instance {
         // The HTTP API would bypass SASL, client certificates and ACLs, so a cluster with any of them always has a
         // token.
         let given_token = environment::token()?;
-        let has_http = !matches!(http, Some(HttpOption::Off));
+        let has_http = !matches!(http, Some(HttpOption::Off)) || settings.registry_address().is_some();
         let generated_token = (has_http && given_token.is_none() && settings.is_secured()).then(Token::generate);
         let token = given_token.filter(|_| has_http).or(generated_token.clone());
 
         platform::raise_open_file_limit();
+        let registry = bind_registry(&settings, token.clone(), container.is_some())?;
+        let registry_url = registry.as_ref().map(|registry| registry.endpoint().url);
         let server = bind_http(http, &settings, token.as_ref(), container.is_some())?;
         let url = server.as_ref().map(|server| server.url().to_owned());
         let client_hints = ClientHints::of(&settings);
         let cluster = ClusterRuntime::start(settings)?;
         let publish = || {
+            registry.map(|registry| registry.serve(&cluster)).transpose()?;
             let url_file = server.map(|server| serve_http(server, &cluster, generated_token.as_ref())).transpose()?;
-            let ready_file = ready_path.map(|path| ReadyFile::write(path, &cluster, url.as_deref(), token.as_ref()));
+            let ready_file = ready_path
+                .map(|path| ReadyFile::write(path, &cluster, url.as_deref(), registry_url.as_deref(), token.as_ref()));
             Ok((url_file, ready_file.transpose()?))
         };
         match publish() {
@@ -75,6 +80,7 @@ impl Instance {
                 _url_file,
                 cluster,
                 url,
+                registry_url,
                 token,
                 generated_token,
                 fail_on,
@@ -105,6 +111,9 @@ impl Instance {
             let fragment = token.map(|token| format!("#token={}", token.secret())).unwrap_or_default();
             writeln!(formatter, "  Console  {url}{CONSOLE}{fragment}")?;
         }
+        if let Some(url) = &self.registry_url {
+            writeln!(formatter, "  Registry {url}")?;
+        }
         let directory = self.cluster.data_dir();
         let directory = std::path::absolute(directory).unwrap_or_else(|_| directory.to_owned());
         let suffix = if self.ephemeral { " (removed on exit)" } else { "" };
@@ -123,6 +132,21 @@ fn serve_http(server: HttpServer, cluster: &ClusterRuntime, generated_token: Opt
     record.and_then(|record| server.serve(cluster).map(|()| record)).map_err(|error| {
         Failure::new(format!("cannot serve HTTP and record its address in {directory:?}: {error}; try --http off"))
     })
+}
+
+fn bind_registry(
+    settings: &ClusterSettings,
+    token: Option<Token>,
+    in_container: bool,
+) -> Result<Option<BoundRegistry>, Failure> {
+    let Some(address) = settings.registry_address() else { return Ok(None) };
+    let addresses = if in_container && matches!(settings.registry, RegistryOption::DefaultAddress) {
+        let hosts = container::http_hosts(&settings.listeners).into_iter();
+        hosts.map(|host| SocketAddr::new(host, address.port).into()).collect()
+    } else {
+        vec![address]
+    };
+    Ok(Some(BoundRegistry::bind(&addresses, settings, token)?))
 }
 
 fn bind_http(

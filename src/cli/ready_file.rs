@@ -20,9 +20,16 @@ impl ReadyFile {
         path: PathBuf,
         cluster: &ClusterRuntime,
         url: Option<&str>,
+        registry_url: Option<&str>,
         token: Option<&Token>,
     ) -> Result<Self, Failure> {
-        let mut content = json!({ "bootstrap": cluster.bootstrap_servers(), "http": url, "pid": process::id(), "token": token.map(Token::secret) });
+        let mut content = json!({
+            "bootstrap": cluster.bootstrap_servers(),
+            "http": url,
+            "pid": process::id(),
+            "registry": registry_url,
+            "token": token.map(Token::secret),
+        });
         if let Some(file) = cluster.ca_file() {
             content["ca_file"] = file.to_string_lossy().into();
         }

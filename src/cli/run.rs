@@ -97,6 +97,10 @@ fn spawn(command: &mut Command, instance: &Instance) -> Result<Child, Failure> {
         // An inherited `OTTLA_URL` would name another cluster.
         None => command.env_remove("OTTLA_URL"),
     };
+    // Without `--registry`, an inherited variable names a registry of the user's own.
+    if let Some(url) = &instance.registry_url {
+        command.env("SCHEMA_REGISTRY_URL", url);
+    }
     match &instance.token {
         Some(token) => command.env("OTTLA_HTTP_TOKEN", token.secret()),
         None => command.env_remove("OTTLA_HTTP_TOKEN"),

@@ -4,6 +4,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
+//! | `registry` | Connects the schema registry to the cluster's topic, users, faults and events |
 //! | `runtime` | [`ClusterRuntime`]: owns the threads and the data directory, and stops the cluster when dropped |
 //! | `state` | [`ClusterState`]: holds the parts below, and starts them in order |
 //! | `admin` | Changes topics, records, offsets and faults. Writes snapshots, resets, and runs chaos |
@@ -18,6 +19,8 @@ mod error;
 mod findings;
 mod lifecycle;
 mod query;
+#[cfg(feature = "registry")]
+mod registry;
 mod runtime;
 #[cfg(test)]
 mod simulation;
@@ -30,5 +33,7 @@ pub(crate) use error::ControlError;
 pub(crate) use lifecycle::Shutdown;
 pub(crate) use lifecycle::{BrokerRunState, BrokerStatus};
 pub(crate) use query::{LogStats, OffsetSpec, ReplicaStats, WaitCondition, search};
+#[cfg(feature = "registry")]
+pub(crate) use registry::{BoundRegistry, RegistryEndpoint};
 pub(crate) use runtime::{ClusterRuntime, StartError};
 pub(crate) use state::ClusterState;

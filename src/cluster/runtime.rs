@@ -18,7 +18,7 @@ const MAX_WORKER_THREADS: usize = 8;
 /// Why a cluster did not start, in one line.
 #[derive(Debug, thiserror::Error)]
 #[error("{0:#}")]
-pub(crate) struct StartError(anyhow::Error);
+pub(crate) struct StartError(pub(super) anyhow::Error);
 
 impl StartError {
     /// Whether the settings caused the failure, rather than the machine or the data directory.

@@ -23,6 +23,9 @@ pub(crate) struct ClusterState {
     pub query: ClusterQuery,
     pub findings: FindingsMonitor,
     pub admin: ClusterAdmin,
+    /// Present with `--registry`.
+    #[cfg(feature = "registry")]
+    pub registry: Option<Arc<crate::registry::Registry>>,
     /// Whether the data outlives the process.
     pub is_persistent: bool,
 }
@@ -74,6 +77,8 @@ impl ClusterState {
             services: lifecycle.services.clone(),
             metrics: lifecycle.observers.metrics.clone(),
             admin: ClusterAdmin::new(&lifecycle, &query, &findings, initial_state),
+            #[cfg(feature = "registry")]
+            registry: lifecycle.has_registry.then(|| super::registry::open(&lifecycle, &query)),
             lifecycle,
             query,
             findings,

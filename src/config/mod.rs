@@ -60,7 +60,7 @@ pub(crate) use key::{BrokerKey, GroupKey, GroupOverrides, TopicOverrides};
 pub(crate) use list::{items, split_outside_brackets};
 pub(crate) use listeners::ListenerConfig;
 pub(crate) use offset_reset::OffsetResetStrategy;
-pub(crate) use options::{PropertySetting, StartupOptions};
+pub(crate) use options::{PropertySetting, RegistryOption, StartupOptions};
 pub(crate) use resource_kind::ConfigResourceKind;
 pub(crate) use security::{JAAS_FILE, SecurityProtocol};
 pub(crate) use settings::{ClusterSettings, DataDir};

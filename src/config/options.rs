@@ -32,6 +32,15 @@ pub(crate) struct StartupOptions {
     /// Like `add_scram`, but a credential is removed at the first start that does not give it.
     pub transient_scram: Vec<String>,
     pub tls: bool,
+    pub registry: Option<RegistryOption>,
+}
+
+/// Whether to serve a schema registry, and where.
+#[derive(Clone, Debug)]
+pub(crate) enum RegistryOption {
+    Off,
+    DefaultAddress,
+    At(Address),
 }
 
 /// One `KEY=VALUE` setting of a broker property.
@@ -72,6 +81,18 @@ impl PropertySetting {
     pub fn redact(text: &str) -> String {
         let end = text.find(|next| !matches!(next, 'a'..='z' | '.'));
         end.map_or_else(|| text.to_owned(), |end| format!("{}...", &text[..end]))
+    }
+}
+
+impl FromStr for RegistryOption {
+    type Err = ConfigError;
+
+    fn from_str(text: &str) -> Result<Self, ConfigError> {
+        match text.to_ascii_lowercase().as_str() {
+            "1" | "true" | "yes" | "on" => Ok(Self::DefaultAddress),
+            "0" | "false" | "no" | "off" => Ok(Self::Off),
+            _ => text.parse().map(Self::At),
+        }
     }
 }
 

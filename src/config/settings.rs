@@ -8,14 +8,16 @@ use std::path::PathBuf;
 use super::key::{BrokerKey, KeyType};
 use super::validation::{self, Tolerated};
 use super::{
-    AuthorizerSettings, BrokerConfig, ConfigError, ListenerConfig, Properties, StartupOptions, TopicSpec, broker_keys,
-    listeners, merge, security, strict,
+    Address, AuthorizerSettings, BrokerConfig, ConfigError, ListenerConfig, Properties, RegistryOption, StartupOptions,
+    TopicSpec, broker_keys, listeners, merge, security, strict,
 };
 use crate::release::KafkaVersion;
 use crate::wire::BrokerId;
 
 /// The limit exists because all brokers share one process, with its ports and open files.
 const MAX_BROKERS: usize = 100;
+/// The port of Confluent's schema registry.
+const REGISTRY_PORT: u16 = 8081;
 
 #[derive(Clone, Debug)]
 pub(crate) struct ClusterSettings {
@@ -49,6 +51,7 @@ pub(crate) struct ClusterSettings {
     pub add_scram: Vec<ScramSpec>,
     /// Whether to generate certificates, for `--tls`.
     pub generate_certificates: bool,
+    pub registry: RegistryOption,
     /// For [`Self::report_violations`].
     pub tolerated: Tolerated,
 }
@@ -91,6 +94,7 @@ impl ClusterSettings {
             sasl_users: security::users(sources)?,
             add_scram: sources.iter().flat_map(scram_specs).collect(),
             generate_certificates: sources.iter().any(|source| source.tls),
+            registry: sources.iter().rev().find_map(|source| source.registry.clone()).unwrap_or(RegistryOption::Off),
             tolerated: Tolerated::default(),
             properties,
         };
@@ -98,6 +102,21 @@ impl ClusterSettings {
         settings.check_broker_count(settings.brokers.unwrap_or(1))?;
         settings.tolerated = validation::check(sources, &settings, &config)?;
         Ok(settings)
+    }
+
+    /// Returns where to serve the schema registry, or `None` if it is off.
+    pub fn registry_address(&self) -> Option<Address> {
+        let has_free_ports = self.listeners.iter().any(|listener| listener.bind_port(0) == 0);
+        match &self.registry {
+            RegistryOption::Off => None,
+            RegistryOption::DefaultAddress => Some(Address::loopback(if has_free_ports { 0 } else { REGISTRY_PORT })),
+            RegistryOption::At(address) => Some(address.clone()),
+        }
+    }
+
+    /// Returns the hosts that the listeners advertise, which are names of this machine.
+    pub fn advertised_hosts(&self) -> Vec<String> {
+        self.listeners.iter().filter_map(|listener| Some(listener.advertise.as_ref()?.host.clone())).collect()
     }
 
     /// Checks that there are node ids and ports for this many brokers.

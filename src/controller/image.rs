@@ -45,6 +45,8 @@ pub(crate) struct MetadataImage {
     /// The feature levels that UpdateFeatures has set.
     pub features: BTreeMap<String, i16>,
     pub(super) next_producer_id: ProducerId,
+    /// The highest id that the schema registry has used, by context.
+    pub(super) schema_ids: Arc<BTreeMap<String, i32>>,
     pub(super) partition_count: usize,
     /// The estimated bytes that count against `ottla.max.metadata.bytes`.
     pub(super) memory_usage: usize,
@@ -108,6 +110,7 @@ impl MetadataImage {
             credentials: BTreeMap::new(),
             features: BTreeMap::new(),
             next_producer_id: ProducerId(0),
+            schema_ids: Arc::default(),
             partition_count: 0,
             memory_usage: 0,
             topics: BTreeMap::new(),
@@ -267,6 +270,9 @@ impl MetadataImage {
             }
             MetadataRecord::FeatureLevel { name, level } => drop(self.features.insert(name, level)),
             MetadataRecord::ProducerIds { next } => self.next_producer_id = next,
+            MetadataRecord::SchemaId { context, highest } => {
+                Arc::make_mut(&mut self.schema_ids).insert(context, highest);
+            }
         }
     }
 

@@ -27,6 +27,7 @@ mod propagation;
 mod quotas;
 mod reassignment;
 mod record;
+mod schema_ids;
 mod snapshot;
 mod store;
 mod topics;

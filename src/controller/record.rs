@@ -100,6 +100,11 @@ pub(crate) enum MetadataRecord {
     ProducerIds {
         next: ProducerId,
     },
+    /// The schema registry has used this id in a context. A reset keeps it, because clients cache ids.
+    SchemaId {
+        context: String,
+        highest: i32,
+    },
 }
 
 impl From<TopicImage> for MetadataRecord {

@@ -1,6 +1,8 @@
 //! Metadata snapshots. A snapshot is one record that replaces all earlier records, so the size of the metadata log
 //! depends on the metadata and not on its history.
 
+use std::sync::Arc;
+
 use super::image::RegisteredBroker;
 use super::{MetadataDelta, MetadataImage, MetadataRecord};
 
@@ -20,6 +22,7 @@ impl MetadataImage {
             credentials,
             features,
             next_producer_id,
+            schema_ids,
             topics: _,
             kafka_version: _,
             static_config: _,
@@ -49,6 +52,8 @@ impl MetadataImage {
             records.extend(held.into_iter().map(record));
         }
         records.extend(features.into_iter().map(|(name, level)| MetadataRecord::FeatureLevel { name, level }));
+        let schema_ids = Arc::unwrap_or_clone(schema_ids).into_iter();
+        records.extend(schema_ids.map(|(context, highest)| MetadataRecord::SchemaId { context, highest }));
         MetadataRecord::Snapshot { version, boots: boot_count, brokers: brokers.into_values().collect(), records }
     }
 

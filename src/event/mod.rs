@@ -121,6 +121,14 @@ pub(crate) enum Event<'a> {
         skipped: i64,
     },
 
+    /// The schema registry has refused a subject's new version, for this reason first. Not emitted for a dry run.
+    IncompatibleSchema {
+        subject: &'a str,
+        level: &'a str,
+        earlier_version: i32,
+        reason: &'a str,
+    },
+
     /// A request has been served from old metadata, while a change that bears on it was on its way to the brokers.
     StaleMetadataRead {
         client_id: &'a str,

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::{AddedFault, FaultAction, FaultRule, InjectedDelay, RequestInfo};
+use super::{AddedFault, FaultAction, FaultRule, InjectedDelay, RegistryFaultAction, RegistryRequestInfo, RequestInfo};
 use crate::host::Random;
 
 /// Every request is compared with every fault, so a loop that keeps adding faults must fail and not just slow the
@@ -90,23 +90,46 @@ impl FaultInjector {
     /// Fires the faults that match a request, and returns their actions: every matching delay, and the oldest matching
     /// fault of any other kind.
     pub fn match_request(&self, request: &RequestInfo<'_>, random: &Random) -> Vec<FaultAction> {
+        self.fire(random, |rule| rule.matches(request), |rule, delay| Some(rule.action(delay)))
+    }
+
+    /// Like [`Self::match_request`], for a request to the schema registry.
+    pub fn match_registry_request(
+        &self,
+        request: &RegistryRequestInfo<'_>,
+        random: &Random,
+    ) -> Vec<RegistryFaultAction> {
+        self.fire(
+            random,
+            |rule| rule.registry.as_ref().is_some_and(|registry| registry.matches(&rule.fault, request)),
+            |rule, delay| Some(rule.registry.as_ref()?.action(&rule.fault, delay)),
+        )
+    }
+
+    fn fire<A>(
+        &self,
+        random: &Random,
+        matches: impl Fn(&FaultRule) -> bool,
+        action: impl Fn(&FaultRule, Option<InjectedDelay>) -> Option<A>,
+    ) -> Vec<A> {
         self.update(|state| {
             let mut actions = Vec::new();
+            let mut are_all_delays = true;
             for entry in state.added.values_mut().chain(&mut state.chaos) {
                 let fault = &entry.rule.fault;
-                let may_fire =
-                    fault.delay.is_some() || actions.iter().all(|action| matches!(action, FaultAction::Delay(_)));
+                let may_fire = fault.delay.is_some() || are_all_delays;
                 let drawn = || {
                     fault.probability.is_none_or(|share| {
                         (random.in_range(0..PROBABILITY_RESOLUTION) as f64) < share * PROBABILITY_RESOLUTION as f64
                     })
                 };
-                if may_fire && !entry.is_exhausted() && entry.rule.matches(request) && drawn() {
+                if may_fire && !entry.is_exhausted() && matches(&entry.rule) && drawn() {
                     entry.fired += 1;
                     let cleared = &entry.cleared;
                     let reset = &state.next_reset;
                     let delay = |duration| InjectedDelay { duration, cleared: cleared.clone(), reset: reset.clone() };
-                    actions.push(entry.rule.action(delay));
+                    are_all_delays &= fault.delay.is_some();
+                    actions.extend(action(&entry.rule, fault.delay.map(|duration| delay(duration.0))));
                 }
             }
             actions

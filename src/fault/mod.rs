@@ -9,6 +9,7 @@ mod delay;
 mod duration;
 mod injector;
 mod names;
+mod registry;
 mod rule;
 
 use std::time::Duration;
@@ -17,6 +18,7 @@ pub(crate) use delay::{DelayOutcome, InjectedDelay};
 pub(crate) use duration::HumanDuration;
 pub(crate) use injector::FaultInjector;
 pub(crate) use names::{api_name, closest_match, error_name, known_errors};
+pub(crate) use registry::{RegistryApi, RegistryFaultAction, RegistryRequestInfo};
 pub(crate) use rule::{FaultAction, FaultFilter, FaultRule, FaultTarget, RequestInfo, RequestResource, ServedApi};
 use serde::{Deserialize, Serialize};
 
@@ -83,7 +85,7 @@ pub struct AddedFault {
 /// What the fault does.
 impl Fault {
     /// Responds with the Kafka error of this name, such as `NOT_LEADER_OR_FOLLOWER`, in any letter case. The request
-    /// has no effect.
+    /// has no effect. For the schema registry, the name is an HTTP status or an error code, such as `"50001"`.
     pub fn error(name: impl Into<String>) -> Self {
         Self { error: Some(name.into()), ..Self::BLANK }
     }
@@ -129,6 +131,9 @@ impl Fault {
 /// Which requests it matches. A request must meet every condition.
 impl Fault {
     /// Only requests of this API, such as `Produce`, in any letter case.
+    ///
+    /// `SchemaRegistry` matches every request to the schema registry, and `RegisterSchema`, `LookUpSchema` and
+    /// `GetSchema` match those of one kind. No other fault applies to the registry.
     pub fn api(self, name: impl Into<String>) -> Self {
         Self { api: Some(name.into()), ..self }
     }

@@ -1,5 +1,6 @@
 //! Kafka's names for APIs and error codes: printing them, and parsing what users type.
 
+use super::RegistryApi;
 use crate::wire::{ErrorCode, messages};
 
 pub(crate) fn api_name(key: i16) -> String {
@@ -20,10 +21,10 @@ pub(super) fn find_api(name: &str, served: &[i16]) -> Result<i16, String> {
     match messages::api_keys().find(|key| normalize(&api_name(*key)) == normalize(name)) {
         Some(key) if served.contains(&key) => Ok(key),
         Some(key) => Err(format!("Ottla does not serve {}, so no request can match", api_name(key))),
-        None => Err(format!(
-            "there is no API {name:?}: did you mean {}?",
-            api_name(closest_match(name, served.iter().copied(), |key| api_name(*key)))
-        )),
+        None => {
+            let names = served.iter().map(|key| api_name(*key)).chain(RegistryApi::NAMES.map(|it| it.0.to_owned()));
+            Err(format!("there is no API {name:?}: did you mean {}?", closest_match(name, names, String::clone)))
+        }
     }
 }
 
@@ -55,7 +56,7 @@ pub(crate) fn closest_match<T>(
     scored.max_by(|left, right| left.0.total_cmp(&right.0)).expect("there are candidates").1
 }
 
-fn normalize(name: &str) -> String {
+pub(super) fn normalize(name: &str) -> String {
     name.chars().filter(|letter| letter.is_alphanumeric()).collect::<String>().to_lowercase()
 }
 

@@ -1,7 +1,6 @@
 //! Validating a fault, and matching it against a request.
 
-use std::time::Duration;
-
+use super::registry::RegistryRule;
 use super::{Fault, InjectedDelay, names};
 use crate::config;
 use crate::wire::{BrokerId, ErrorCode};
@@ -12,6 +11,8 @@ pub(crate) struct FaultRule {
     api: Option<i16>,
     error: Option<ErrorCode>,
     target: FaultTarget,
+    /// Present if the fault is for the schema registry's requests, and not for the brokers'.
+    pub(super) registry: Option<RegistryRule>,
 }
 
 /// An API that the brokers serve, and what a fault can ask of its requests.
@@ -68,8 +69,10 @@ impl FaultRule {
     pub fn validate(fault: Fault, served: &[ServedApi], brokers: &[BrokerId]) -> Result<Self, String> {
         let field = |name: &'static str| move |reason| format!("{name}: {reason}");
         let keys = Vec::from_iter(served.iter().map(|api| api.key));
-        let api = fault.api.as_deref().map(|name| names::find_api(name, &keys)).transpose().map_err(field("api"))?;
-        let error = fault.error.as_deref().map(names::find_error).transpose().map_err(field("error"))?;
+        let registry = RegistryRule::validate(&fault)?;
+        let [api, error] = [&fault.api, &fault.error].map(|name| name.as_deref().filter(|_| registry.is_none()));
+        let api = api.map(|name| names::find_api(name, &keys)).transpose().map_err(field("api"))?;
+        let error = error.map(names::find_error).transpose().map_err(field("error"))?;
         if let Some(topic) = &fault.topic {
             config::check_topic_name(topic).map_err(|error| format!("topic: {error}"))?;
         }
@@ -81,7 +84,11 @@ impl FaultRule {
             check_filters_can_match(&fault, served)?;
         }
         let target = FaultTarget { topic: fault.topic.clone(), partition: fault.partition, group: fault.group.clone() };
-        Ok(Self { fault, api, error, target })
+        Ok(Self { fault, api, error, target, registry })
+    }
+
+    pub fn is_for_registry(&self) -> bool {
+        self.registry.is_some()
     }
 
     pub(super) fn matches(&self, request: &RequestInfo<'_>) -> bool {
@@ -92,17 +99,18 @@ impl FaultRule {
         let on_group = |group: &String| {
             request.resources.iter().any(|resource| matches!(resource, RequestResource::Group(id) if id == group))
         };
-        self.api.is_none_or(|api| api == request.api)
+        !self.is_for_registry()
+            && self.api.is_none_or(|api| api == request.api)
             && fault.client_id.as_ref().is_none_or(|id| id == request.client_id)
             && fault.broker.is_none_or(|id| id == request.broker.0)
             && fault.group.as_ref().is_none_or(on_group)
             && (fault.topic.is_none() && fault.partition.is_none() || request.resources.iter().any(on_topic))
     }
 
-    pub(super) fn action(&self, delay: impl FnOnce(Duration) -> InjectedDelay) -> FaultAction {
-        match (self.error, self.fault.delay) {
+    pub(super) fn action(&self, delay: Option<InjectedDelay>) -> FaultAction {
+        match (self.error, delay) {
             (Some(code), _) => FaultAction::Error { code, applied: self.fault.applied, target: self.target.clone() },
-            (_, Some(duration)) => FaultAction::Delay(delay(duration.0)),
+            (_, Some(delay)) => FaultAction::Delay(delay),
             _ if self.fault.disconnect => FaultAction::Disconnect,
             _ => FaultAction::LoseResponse,
         }

@@ -50,7 +50,7 @@ impl ClusterIdentity {
 }
 
 /// The middleware that adds the header to `/health`, even if every broker is down. A request that is rejected for its
-/// `Host` or `AppendOrigin` does not get it.
+/// `Host` or `Origin` does not get it.
 pub(super) async fn add_to_health(
     State(identity): State<Arc<ClusterIdentity>>,
     ConnectInfo(peer): ConnectInfo<HttpPeer>,

@@ -6,7 +6,6 @@
 
 mod access;
 mod brokers;
-mod connections;
 mod console;
 mod faults;
 mod findings;
@@ -18,7 +17,6 @@ mod memory;
 mod metrics;
 mod offsets;
 mod openapi;
-mod peer;
 mod records;
 mod route;
 mod search;
@@ -26,7 +24,6 @@ mod topics;
 mod waits;
 
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, ToSocketAddrs};
 use std::sync::{Arc, LazyLock};
 
 use axum::extract::{DefaultBodyLimit, Request};
@@ -39,18 +36,17 @@ use serde::{Deserialize, Serialize};
 use tower::ServiceExt as _;
 
 use self::access::AccessPolicy;
-pub(crate) use self::access::Token;
 pub(crate) use self::brokers::{Health, Leadership};
 pub(crate) use self::console::PATH as CONSOLE;
 pub(crate) use self::identity::ClusterIdentity;
 pub(crate) use self::maintenance::{Expired, Reset, Snapshot};
-use self::peer::HttpPeer;
 pub(crate) use self::route::Nothing;
 use self::route::Route;
 pub(crate) use self::waits::DEFAULT_TIMEOUT;
 use crate::cluster::{ClusterRuntime, ClusterState};
 use crate::config::{Address, ClusterSettings};
-use crate::server::check_no_overlap;
+pub(crate) use crate::http_server::Token;
+use crate::http_server::{HttpPeer, HttpPorts};
 
 pub(crate) const DEFAULT_PORT: u16 = 9080;
 pub(crate) const HEALTH: &str = "/health";
@@ -61,8 +57,7 @@ const MAX_BODY_BYTES: usize = 16 * 1024 * 1024;
 
 /// An HTTP server whose ports are bound, but not served yet.
 pub(crate) struct HttpServer {
-    listeners: Vec<TcpListener>,
-    url: String,
+    ports: HttpPorts,
     access: AccessPolicy,
 }
 
@@ -70,28 +65,13 @@ impl HttpServer {
     /// Binds each of `addresses`. The first one gives the URL. The hosts that the Kafka listeners advertise are names
     /// of this machine, so the API accepts them in `Host` too.
     pub fn bind(addresses: &[Address], settings: &ClusterSettings, token: Option<Token>) -> io::Result<Self> {
-        let bind = |address: &Address| {
-            let host = if address.host.is_empty() { "0.0.0.0" } else { &address.host };
-            let candidates: Vec<_> = (host, address.port).to_socket_addrs()?.collect();
-            candidates.iter().copied().try_for_each(check_no_overlap)?;
-            let listener = TcpListener::bind(&candidates[..])?;
-            listener.set_nonblocking(true).map(|()| listener)
-        };
-        let listeners: Vec<_> = addresses.iter().map(bind).collect::<io::Result<_>>()?;
-        let bound: Vec<_> = listeners.iter().map(TcpListener::local_addr).collect::<io::Result<_>>()?;
-        let named = settings.listeners.iter().filter_map(|listener| listener.advertise.as_ref()).chain(addresses);
-        let names = named.map(|address| address.host.to_ascii_lowercase()).collect();
-        let on_loopback = bound.iter().all(|address| address.ip().is_loopback());
-        Ok(Self {
-            listeners,
-            url: format!("http://{}", reachable(bound[0])),
-            access: AccessPolicy { names, token, on_loopback },
-        })
+        let ports = HttpPorts::bind(addresses, settings.advertised_hosts())?;
+        Ok(Self { access: AccessPolicy { hosts: ports.hosts.clone(), token }, ports })
     }
 
     /// The URL at which a client on this machine reaches the server.
     pub fn url(&self) -> &str {
-        &self.url
+        &self.ports.url
     }
 
     /// Serves requests in the background for as long as the cluster runs.
@@ -101,11 +81,7 @@ impl HttpServer {
         let identity = ClusterIdentity::of(runtime);
         // Most clusters never get an HTTP request, so building the router is kept out of start-up.
         let router = Arc::new(LazyLock::new(|| router(cluster, self.access, identity)));
-        let respond = move |request: Request| Router::clone(&router).oneshot(request);
-        for listener in self.listeners {
-            tokio::spawn(connections::serve(tokio::net::TcpListener::from_std(listener)?, respond.clone()));
-        }
-        Ok(())
+        self.ports.serve(move |request: Request| Router::clone(&router).oneshot(request))
     }
 }
 
@@ -155,14 +131,6 @@ fn router(cluster: Arc<ClusterState>, access: AccessPolicy, identity: ClusterIde
         .layer(middleware::from_fn_with_state(Arc::new(identity), identity::add_to_health))
         .with_state(cluster);
     console::add_public_routes(guarded, has_token)
-}
-
-/// Replaces a wildcard address with loopback.
-fn reachable(mut bound: SocketAddr) -> SocketAddr {
-    if bound.ip().is_unspecified() {
-        bound.set_ip(if bound.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
-    }
-    bound
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -54,6 +54,11 @@ impl SecurityByListener {
         Ok(Self { by_listener, ca_file: authority.map(|authority| authority.file), violations })
     }
 
+    /// Returns the SASL configuration of each listener that has one.
+    pub fn sasl_configs(&self) -> Vec<Arc<SaslConfig>> {
+        self.by_listener.values().filter_map(|listener| listener.sasl.clone()).collect()
+    }
+
     /// Returns the security of a listener. Panics on an unknown name: every port that is served belongs to a configured
     /// listener.
     pub fn for_listener(&self, listener: &str) -> Arc<ListenerSecurity> {

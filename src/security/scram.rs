@@ -111,6 +111,13 @@ impl ScramMechanism {
         ScramCredential { iterations, salt: salt.to_vec(), stored_key, server_key, from_startup_option: false }
     }
 
+    /// Whether `credential` was made from this password.
+    pub(super) fn verify_password(self, credential: &ScramCredential, password: &str) -> bool {
+        let ScramCredential { iterations, salt, stored_key, .. } = credential;
+        let given = self.credential(&self.salted_password(password, salt, *iterations), salt, *iterations);
+        given.stored_key.ct_eq(stored_key).into()
+    }
+
     /// Verifies the client's proof. Returns the server's signature, or `None` if the password is wrong.
     pub(super) fn verify(self, credential: &ScramCredential, auth_message: &str, proof: &[u8]) -> Option<Vec<u8>> {
         let signature = self.sign(&credential.stored_key, auth_message);

@@ -16,6 +16,7 @@ mod http;
 mod options;
 mod output;
 mod records;
+mod registry;
 mod run;
 mod security;
 mod serve;

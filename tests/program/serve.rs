@@ -77,7 +77,7 @@ fn the_ready_file_holds_the_addresses_while_the_cluster_serves() {
 
     assert_eq!(
         ready,
-        json!({ "bootstrap": server.bootstrap, "http": server.url, "pid": server.process.id(), "token": null })
+        json!({ "bootstrap": server.bootstrap, "http": server.url, "pid": server.process.id(), "registry": null, "token": null })
     );
     server.stop();
     assert_eq!(home.entries(""), ["tmp"]);

@@ -26,7 +26,7 @@ pub(in crate::cli) enum Command {
 #[command(about = None, long_about = None)]
 #[command(group(ArgGroup::new("action").required(true)), group(ArgGroup::new("count")))]
 pub(in crate::cli) struct Flags {
-    /// Only this API, such as Produce
+    /// Only this API, such as Produce; for the registry, SchemaRegistry, RegisterSchema, LookUpSchema or GetSchema
     #[arg(long, value_name = "NAME", help_heading = "Match")]
     api: Option<String>,
     /// Only this topic; an error leaves the request's other topics alone
@@ -45,7 +45,7 @@ pub(in crate::cli) struct Flags {
     #[arg(long, value_name = "ID", help_heading = "Match")]
     broker: Option<i32>,
 
-    /// Answer with this Kafka error, such as NOT_LEADER_OR_FOLLOWER; the request has no effect
+    /// Answer with this Kafka error, such as NOT_LEADER_OR_FOLLOWER, or the registry's, such as 50001; the request has no effect
     #[arg(long, value_name = "NAME", group = "action", help_heading = "Action")]
     error: Option<String>,
     /// With --error, let the request take effect all the same

@@ -20,7 +20,13 @@ impl FaultAdmin {
     }
 
     pub fn add(&self, fault: Fault) -> Result<AddedFault, ControlError> {
-        self.services.faults.add(validate(&self.lifecycle, fault)?).map_err(ControlError::Conflict)
+        let rule = validate(&self.lifecycle, fault)?;
+        if rule.is_for_registry() && !self.lifecycle.has_registry {
+            return Err(ControlError::Invalid(
+                "api: this cluster has no schema registry: start it with --registry".into(),
+            ));
+        }
+        self.services.faults.add(rule).map_err(ControlError::Conflict)
     }
 
     pub fn clear(&self, id: u64) -> Result<AddedFault, ControlError> {

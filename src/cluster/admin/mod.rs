@@ -10,6 +10,8 @@ mod faults;
 mod records;
 mod reset;
 mod saved_share_state;
+#[cfg(feature = "registry")]
+mod schema_topic;
 mod snapshot;
 mod topics;
 
@@ -21,6 +23,8 @@ use self::faults::FaultAdmin;
 use self::records::RecordAdmin;
 pub(super) use self::reset::InitialState;
 use self::reset::Resetter;
+#[cfg(feature = "registry")]
+pub(super) use self::schema_topic::LocalSchemaTopic;
 use self::snapshot::SnapshotWriter;
 use self::topics::TopicAdmin;
 use super::findings::FindingsMonitor;

@@ -52,6 +52,8 @@ pub(crate) struct BrokerLifecycle {
     /// The cluster's own share of the process's file descriptors.
     _descriptors: Option<OwnedSemaphorePermit>,
     pub listener_security: SecurityByListener,
+    /// Whether the cluster serves a schema registry.
+    pub(super) has_registry: bool,
     /// The background tasks that belong to the whole cluster rather than to one broker.
     pub(super) tasks: TaskGroup,
     /// The data directory.
@@ -114,6 +116,7 @@ impl BrokerLifecycle {
             observers,
             reset: Arc::default(),
             registry: Arc::default(),
+            has_registry: settings.registry_address().is_some(),
             tasks: TaskGroup::default(),
         })
     }

@@ -69,6 +69,8 @@ pub enum FindingKind {
     DeliveryLimitReached,
     /// A Streams group gets no tasks, because its topology does not fit the topics.
     TopologyNotReady,
+    /// The schema registry has refused a subject's new version as incompatible.
+    IncompatibleSchema,
 }
 
 /// How much a finding matters.
@@ -112,7 +114,7 @@ impl Finding {
 }
 
 impl FindingKind {
-    const ALL: [Self; 15] = [
+    const ALL: [Self; 16] = [
         Self::IdleConsumers,
         Self::UnevenAssignment,
         Self::HotPartition,
@@ -128,6 +130,7 @@ impl FindingKind {
         Self::UnsupportedVersion,
         Self::DeliveryLimitReached,
         Self::TopologyNotReady,
+        Self::IncompatibleSchema,
     ];
 
     /// Parses a kind's name on the command line, in any letter case. The error suggests the nearest name.
@@ -156,6 +159,7 @@ impl FindingKind {
             | Self::RejectedRequests
             | Self::UnreachableAddress
             | Self::UnsupportedVersion
+            | Self::IncompatibleSchema
             | Self::TopologyNotReady => Severity::Warning,
         }
     }

@@ -9,7 +9,10 @@ use super::lost_records::{Acknowledgement, Loss};
 use super::rejected_requests::{self, RejectedRequest};
 use super::text::truncate_name;
 use super::unreachable_address::{self, ClientHost};
-use super::{Findings, duplicate_records, hot_partition, stale_read, topology_not_ready, unsupported_version};
+use super::{
+    Findings, duplicate_records, hot_partition, incompatible_schema, stale_read, topology_not_ready,
+    unsupported_version,
+};
 use crate::broker::GroupEventListener;
 use crate::coordinator::group;
 use crate::event::{AcknowledgedBatch, CompletedRequest, Event, EventListener, FetchPosition, FetchPositions};
@@ -79,6 +82,10 @@ impl EventListener for Findings {
                 self.with_rules(|rules, store| {
                     rules.skipped_records.on_share_start(store, group_id, partition, skipped)
                 });
+            }
+
+            Event::IncompatibleSchema { subject, level, earlier_version, reason } => {
+                self.with_rules(|_, store| incompatible_schema::report(store, subject, level, earlier_version, reason));
             }
 
             Event::StaleMetadataRead { client_id, api_key, change } => {

@@ -18,6 +18,7 @@ mod delivery_limit_reached;
 mod duplicate_records;
 mod finding;
 mod hot_partition;
+mod incompatible_schema;
 mod listener;
 mod lost_records;
 mod lru_map;

@@ -8,8 +8,8 @@ use crate::config::{
     BrokerConfig, ConfigError, JAAS_FILE, ListenerConfig, Properties, Violation, broker_keys, text_file,
 };
 use crate::java::hash_map_order;
-use crate::security::ScramMechanism;
 use crate::security::jaas::{self, LoginModule, Sections};
+use crate::security::{ScramCredential, ScramMechanism};
 
 const PLAIN_MODULE: &str = "org.apache.kafka.common.security.plain.PlainLoginModule";
 const MODULES: [&str; 3] = [
@@ -77,6 +77,25 @@ impl SaslConfig {
 
     pub fn mechanism_names(&self) -> Vec<&'static str> {
         self.mechanisms.iter().map(|mechanism| mechanism.name).collect()
+    }
+
+    /// Whether a mechanism of this listener would accept the password. `scram` gives the user's stored credentials.
+    pub fn accepts_password(
+        &self,
+        user: &str,
+        password: &str,
+        scram: impl Fn(ScramMechanism) -> Option<ScramCredential>,
+    ) -> bool {
+        let as_plain = |mechanism: &Arc<Mechanism>| match &mechanism.verifier {
+            Verifier::Plain(users) => users.verify(&format!("\0{user}\0{password}")).is_ok(),
+            _ => false,
+        };
+        let as_scram = |mechanism: &Arc<Mechanism>| match mechanism.verifier {
+            Verifier::Scram(hash) => scram(hash).is_some_and(|credential| hash.verify_password(&credential, password)),
+            _ => false,
+        };
+        // PLAIN is tried first, because it takes one hash and SCRAM takes thousands.
+        self.mechanisms.iter().any(as_plain) || self.mechanisms.iter().any(as_scram)
     }
 
     pub(super) fn find(&self, name: &str) -> Option<Arc<Mechanism>> {

@@ -1,6 +1,6 @@
-//! Accepts the HTTP API's connections. Their number and buffer sizes are capped, since no memory pool covers them.
+//! Accepts an HTTP server's connections. Their number and buffer sizes are capped, since no memory pool covers them.
 
-use std::convert::Infallible;
+use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -24,9 +24,10 @@ const MAX_BUFFER_BYTES: usize = 32 * 1024;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Handles each request that arrives at `listener` with `respond`.
-pub(super) async fn serve<F>(mut listener: TcpListener, respond: impl Fn(Request) -> F + Clone + Send + 'static)
+pub(super) async fn serve<F, E>(mut listener: TcpListener, respond: impl Fn(Request) -> F + Clone + Send + 'static)
 where
-    F: Future<Output = Result<Response, Infallible>> + Send + 'static,
+    F: Future<Output = Result<Response, E>> + Send + 'static,
+    E: Error + Send + Sync + 'static,
 {
     let permits = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     let mut http = http1::Builder::new();

@@ -1,11 +1,11 @@
-//! Where a connection to the HTTP API comes from.
+//! Where a connection to an HTTP server comes from.
 
 use std::net::IpAddr;
 
 use tokio::net::TcpStream;
 
 #[derive(Clone, Copy)]
-pub(super) struct HttpPeer {
+pub(crate) struct HttpPeer {
     pub is_loopback: bool,
     /// Whether the peer is on this machine: its address is loopback, or is the address that it connected to.
     pub is_local: bool,
