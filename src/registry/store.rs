@@ -16,7 +16,7 @@ use crate::task::{HandoffRwLock, block_in_place};
 
 /// How long a request may wait for the writes, or the load, ahead of it.
 const MAX_QUEUE_TIME: Duration = Duration::from_secs(30);
-/// How often a write decides again because the topic was created or replaced under it.
+/// How often a write decides again because the topic was replaced under it.
 const MAX_ATTEMPTS: usize = 5;
 /// A replay may exceed the limit on the state's size, which may have been higher when the topic was written. It stops
 /// at this size, or at twice the limit.

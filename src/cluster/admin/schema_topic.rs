@@ -8,7 +8,6 @@ use std::time::Duration;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::topics::TopicAdmin;
-use crate::cluster::error::ControlError;
 use crate::cluster::lifecycle::BrokerLifecycle;
 use crate::cluster::query::{self, ClusterQuery};
 use crate::config::{AlterConfigOp, ConfigAlteration, broker_keys, topic_keys};
@@ -145,19 +144,19 @@ impl LocalSchemaTopic {
         let image = self.lifecycle.metadata.image();
         match (image.topic(TOPIC), after.topic_id) {
             (Some(topic), Some(id)) if topic.id.0 == id => self.keep_compacted(topic).map(|()| topic.id),
-            (None, None) => {
-                let replicas = image.brokers.len().min(MAX_REPLICAS) as i16;
-                let layout =
-                    TopicLayout { partitions: Some(1), replication_factor: Some(replicas), assignments: Vec::new() };
-                let configs = CONFIGS.map(|(name, value)| (name.to_owned(), Some(value.to_owned()))).into();
-                match self.topics.create(&NewTopic { name: TOPIC.to_owned(), layout, configs }) {
-                    // The writer reads the new topic and decides again, since a reset may already have replaced it.
-                    Ok(()) => Err(TopicError::Replaced),
-                    Err(ControlError::Conflict(_)) if self.topic_id().is_some() => Err(TopicError::Replaced),
-                    Err(error) => Err(unavailable(format!("cannot create {TOPIC}: {error}"))),
-                }
-            }
+            (None, None) => self.create_topic(image.brokers.len().min(MAX_REPLICAS) as i16),
             _ => Err(TopicError::Replaced),
+        }
+    }
+
+    fn create_topic(&self, replicas: i16) -> Result<TopicId, TopicError> {
+        let layout = TopicLayout { partitions: Some(1), replication_factor: Some(replicas), assignments: Vec::new() };
+        let configs = CONFIGS.map(|(name, value)| (name.to_owned(), Some(value.to_owned()))).into();
+        let topic = NewTopic { name: TOPIC.to_owned(), layout, configs };
+        match block_in_place(|| self.lifecycle.metadata.change_now(|transaction| transaction.create_topic(&topic))) {
+            Ok(Ok(created)) => Ok(created.id),
+            Ok(Err(error)) if error.code == ErrorCode::TopicAlreadyExists => Err(TopicError::Replaced),
+            Ok(Err(error)) | Err(error) => Err(unavailable(format!("cannot create {TOPIC}: {error}"))),
         }
     }
 
