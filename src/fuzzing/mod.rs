@@ -9,6 +9,8 @@ mod frames;
 mod message_sets;
 mod recovery;
 mod sasl;
+#[cfg(feature = "registry")]
+mod schemas;
 
 /// A fuzz target, with valid inputs to start from.
 pub struct Target {
@@ -30,6 +32,12 @@ pub const RECOVERY: Target = Target { run: recovery::run, seeds: recovery::seeds
 pub const SASL: Target = Target { run: sasl::run, seeds: sasl::seeds };
 /// The environment variables of Kafka's container images, through config resolution.
 pub const ENVIRONMENT: Target = Target { run: environment::run, seeds: environment::seeds };
+/// Avro schemas and records, through the registry's parser, comparison and conversions.
+#[cfg(feature = "registry")]
+pub const AVRO: Target = Target { run: schemas::run_avro, seeds: schemas::avro_seeds };
+/// JSON Schemas and records, through the registry's parser, comparison and validation.
+#[cfg(feature = "registry")]
+pub const JSON_SCHEMA: Target = Target { run: schemas::run_json, seeds: schemas::json_seeds };
 
 /// Splits an input into chunks, each prefixed by a two-byte length. The last chunk may be shorter than it declares.
 fn split_chunks(mut input: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -68,5 +76,7 @@ mod tests {
     #[test]
     fn no_changed_seed_causes_a_panic() {
         [FRAMES, BATCHES, MESSAGE_SETS, RECOVERY, SASL, ENVIRONMENT].into_iter().for_each(sample);
+        #[cfg(feature = "registry")]
+        [AVRO, JSON_SCHEMA].into_iter().for_each(sample);
     }
 }
