@@ -159,7 +159,8 @@ def run_on(broker: Broker, name: str, options: argparse.Namespace) -> dict[str, 
     if not hasattr(suite, "outside_tests"):
         return run_checks(choose(suite.checks(broker), options), at_once, broker.scratch)
     lists = [list_of(name, broker.release, count) for count in range(1, options.brokers + 1)]
-    tests = {test.name: test for test in suite.outside_tests(broker, OUTSIDE_TEST_LIMIT_SECONDS)}
+    limit = getattr(suite, "LIMIT_SECONDS", OUTSIDE_TEST_LIMIT_SECONDS)
+    tests = {test.name: test for test in suite.outside_tests(broker, limit)}
     if options.record:
         known = listing.listed(*lists[:-1])
         chosen = choose((test for test in tests.values() if test.name not in known), options)

@@ -1,7 +1,6 @@
 """franz-go's own tests of its client package."""
 
 import json
-import re
 import shutil
 import subprocess
 from collections.abc import Iterator
@@ -36,9 +35,7 @@ def outside_tests(broker: Broker, limit: float) -> Iterator[Check]:
 
 @cache
 def test_names() -> list[str]:
-    """Leaves out the tests of share groups, which Ottla does not have."""
-    names = run([install() / "suite.test", "-test.list", "^Test"]).split()
-    return [name for name in names if not re.search(r"Share(?![a-z])", name)]
+    return run([install() / "suite.test", "-test.list", "^Test"]).split()
 
 
 def run_test(name: str, broker: Broker, limit: float, env: dict[str, str]) -> None:
