@@ -29,6 +29,7 @@ mod records;
 mod reset_consumers;
 mod resets;
 mod security;
+mod share_chaos;
 mod share_delivery;
 mod support;
 mod transactions;

@@ -6,13 +6,15 @@ use std::ops::RangeInclusive;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::share_fetch_request::{AcknowledgementBatch, FetchPartition, FetchTopic, ForgottenTopic};
 use kafka_protocol::messages::share_fetch_response::PartitionData;
-use kafka_protocol::messages::{FindCoordinatorRequest, ShareFetchRequest, ShareGroupHeartbeatRequest};
+use kafka_protocol::messages::{
+    FindCoordinatorRequest, ShareFetchRequest, ShareGroupHeartbeatRequest, ShareGroupHeartbeatResponse,
+};
 use ottla::{Builder, Fault, FindingKind};
 use rdkafka::producer::Producer;
 use uuid::Uuid;
 
 use crate::support::requests::text;
-use crate::support::{Connection, EmbeddedCluster, eventually};
+use crate::support::{Connection, EmbeddedCluster, Group, Protocol, eventually};
 
 const JOBS: &str = "jobs";
 const GROUP: &str = "workers";
@@ -62,6 +64,50 @@ fn a_finding_says_why_a_record_has_no_dead_letter() {
 
     let message = only_finding(&kafka, FindingKind::DeliveryLimitReached);
     assert!(message.contains("disconnected") && message.contains("there is no topic \"dlq.jobs\""), "{message}");
+}
+
+#[test]
+fn an_uneven_assignment_gets_a_finding_only_in_a_consumer_group() {
+    let kafka =
+        EmbeddedCluster::start(|builder| builder.set("group.consumer.max.session.timeout.ms", 120_000).topic(JOBS, 3));
+    let mut members = ["ann", "bob"].map(|id| (Member::join(&kafka, id), 0));
+    eventually(|| {
+        let counts = members.each_mut().map(|(member, epoch)| {
+            let response = member.heartbeat(*epoch);
+            *epoch = response.member_epoch;
+            response.assignment.iter().flat_map(|it| &it.topic_partitions).flat_map(|topic| &topic.partitions).count()
+        });
+        matches!(counts, [2, 1] | [1, 2]).then_some(()).ok_or(format!("{counts:?}"))
+    });
+
+    // This group becomes stable later, so its assignment is evaluated later too.
+    let jobs = kafka.topic(JOBS);
+    let mut readers = Group::new(&jobs, "readers", Protocol::Consumer);
+    ["a", "b"].into_iter().for_each(|name| readers.join(name));
+    readers.wait_for_partition_counts([2, 1]);
+
+    assert!(only_finding(&kafka, FindingKind::UnevenAssignment).contains("readers"));
+}
+
+#[test]
+fn a_fault_fails_the_heartbeats_of_its_group_only() {
+    let kafka = start_with([], |builder| builder);
+    let mut ann = Member::join(&kafka, "ann");
+    let fencing = |group| Fault::error("FENCED_MEMBER_EPOCH").api("ShareGroupHeartbeat").group(group);
+
+    kafka.add_fault(fencing("others")).unwrap();
+    assert_eq!(ann.heartbeat(0).error_code, 0);
+
+    kafka.add_fault(fencing(GROUP)).unwrap();
+    assert_eq!(ann.heartbeat(0).error_code, ResponseError::FencedMemberEpoch.code());
+}
+
+#[test]
+fn heartbeats_come_as_seldom_as_on_kafka_only_under_strict() {
+    let interval = |kafka: EmbeddedCluster| Member::join(&kafka, "ann").heartbeat(0).heartbeat_interval_ms;
+
+    assert_eq!(interval(EmbeddedCluster::start(|builder| builder.topic(JOBS, 1))), 100);
+    assert_eq!(interval(EmbeddedCluster::start(|builder| builder.topic(JOBS, 1).strict())), 5000);
 }
 
 #[test]
@@ -209,17 +255,23 @@ impl Member {
     /// Sends heartbeats until the member has a partition. Its next fetch opens a new session.
     fn rejoin(&mut self) {
         self.session_epoch = 0;
-        let mut heartbeat = ShareGroupHeartbeatRequest::default()
-            .with_group_id(text(GROUP))
-            .with_member_id(text(self.id))
-            .with_subscribed_topic_names(Some(vec![text(JOBS)]));
+        let mut epoch = 0;
         self.topic_id = eventually(|| {
             self.connection.call(3, &FindCoordinatorRequest::default().with_key(text(GROUP)));
-            let response = self.connection.call(1, &heartbeat);
-            heartbeat.member_epoch = response.member_epoch.max(0);
+            let response = self.heartbeat(epoch);
+            epoch = response.member_epoch.max(0);
             let assigned = response.assignment.as_ref().and_then(|assignment| assignment.topic_partitions.first());
             assigned.map(|topic| topic.topic_id).ok_or(format!("{response:?}"))
         });
+    }
+
+    fn heartbeat(&mut self, epoch: i32) -> ShareGroupHeartbeatResponse {
+        let request = ShareGroupHeartbeatRequest::default()
+            .with_group_id(text(GROUP))
+            .with_member_id(text(self.id))
+            .with_member_epoch(epoch)
+            .with_subscribed_topic_names(Some(vec![text(JOBS)]));
+        self.connection.call(1, &request)
     }
 
     /// Returns the offset and the delivery count of each record that is available now.

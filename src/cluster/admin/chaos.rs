@@ -32,8 +32,10 @@ const COORDINATOR_APIS: [&str; 9] = [
     "AddOffsetsToTxn",
     "EndTxn",
 ];
-const WRITING_APIS: [&str; 5] = ["Produce", "OffsetCommit", "TxnOffsetCommit", "EndTxn", "ShareAcknowledge"];
-const READING_APIS: [&str; 4] = ["Fetch", "ShareFetch", "Heartbeat", "Metadata"];
+/// Share consumers send most of their acknowledgements within ShareFetch.
+const WRITING_APIS: [&str; 6] =
+    ["Produce", "OffsetCommit", "TxnOffsetCommit", "EndTxn", "ShareFetch", "ShareAcknowledge"];
+const READING_APIS: [&str; 3] = ["Fetch", "Heartbeat", "Metadata"];
 
 #[derive(Debug, PartialEq)]
 enum ChaosStep {

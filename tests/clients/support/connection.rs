@@ -1,6 +1,6 @@
 //! A raw connection, for requests that no client library would send.
 
-use std::io::{ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
@@ -14,16 +14,24 @@ pub struct Connection(TcpStream);
 
 impl Connection {
     pub fn to(address: &str) -> Self {
-        let socket = TcpStream::connect(address).unwrap();
-        socket.set_read_timeout(Some(TIMEOUT)).unwrap();
-        Self(socket)
+        Self::try_to(address).unwrap()
+    }
+
+    pub fn try_to(address: &str) -> io::Result<Self> {
+        let socket = TcpStream::connect(address)?;
+        socket.set_read_timeout(Some(TIMEOUT))?;
+        Ok(Self(socket))
     }
 
     pub fn call<R: Request>(&mut self, version: i16, request: &R) -> R::Response {
-        self.send_request(version, request);
-        let mut response = self.receive_frame();
+        self.try_call(version, request).unwrap()
+    }
+
+    pub fn try_call<R: Request>(&mut self, version: i16, request: &R) -> io::Result<R::Response> {
+        self.0.write_all(&framed(version, request))?;
+        let mut response = self.try_receive_frame()?;
         ResponseHeader::decode(&mut response, R::Response::header_version(version)).unwrap();
-        R::Response::decode(&mut response, version).unwrap()
+        Ok(R::Response::decode(&mut response, version).unwrap())
     }
 
     pub fn send_request<R: Request>(&mut self, version: i16, request: &R) {
@@ -74,11 +82,15 @@ impl Connection {
     }
 
     pub fn receive_frame(&mut self) -> Bytes {
+        self.try_receive_frame().unwrap()
+    }
+
+    fn try_receive_frame(&mut self) -> io::Result<Bytes> {
         let mut length = [0; 4];
-        self.0.read_exact(&mut length).unwrap();
+        self.0.read_exact(&mut length)?;
         let mut frame = vec![0; u32::from_be_bytes(length) as usize];
-        self.0.read_exact(&mut frame).unwrap();
-        frame.into()
+        self.0.read_exact(&mut frame)?;
+        Ok(frame.into())
     }
 }
 
