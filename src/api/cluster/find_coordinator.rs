@@ -15,6 +15,7 @@ use crate::coordinator::partition_for;
 use crate::coordinator::share::SharePartitionKey;
 use crate::fault::FaultFilter;
 use crate::release::switches::groups::SHARE_COORDINATOR_IS_NEVER_AVAILABLE;
+use crate::release::switches::share_groups::SHARE_KEYS_HAVE_THREE_PARTS;
 use crate::wire::{ErrorCode, KafkaError};
 
 /// The wire codes of the key types.
@@ -80,7 +81,9 @@ fn find(context: &RequestContext<'_>, key_type: i8, key: &str) -> Result<Node, E
             return Err(ErrorCode::CoordinatorNotAvailable);
         }
         SHARE if context.version >= 6 => {
-            share_key = SharePartitionKey::parse(key).ok_or(ErrorCode::InvalidRequest)?.to_string();
+            let allows_colons = !context.kafka_version().has(SHARE_KEYS_HAVE_THREE_PARTS);
+            let parsed = SharePartitionKey::parse(key).filter(|key| allows_colons || !key.group_id.contains(':'));
+            share_key = parsed.ok_or(ErrorCode::InvalidRequest)?.to_string();
             (SHARE_STATE_TOPIC, &*share_key)
         }
         _ => return Err(ErrorCode::InvalidRequest),

@@ -66,6 +66,24 @@ fn session_partition(image: &MetadataImage, topic: &AcknowledgeTopic, index: i32
     SessionPartition { key: (id, index), topic: image.topic_by_id(id).map(|topic| topic.name.clone()) }
 }
 
+/// Fails if the cluster has an authorizer, and the request names an unknown topic id or the session has one that was unknown
+/// when it was added. Kafka cannot authorize a topic without a name, and has advanced the session by then.
+fn check_authorizable(
+    context: &RequestContext<'_>,
+    requested: &[AcknowledgeTopic],
+    in_session: &[SessionPartition],
+) -> Result<(), ErrorCode> {
+    let is_unknown = |topic: &AcknowledgeTopic| {
+        !topic.partitions.is_empty() && context.broker.image().topic_by_id(TopicId(topic.topic_id)).is_none()
+    };
+    let has_nameless = || requested.iter().any(is_unknown) || in_session.iter().any(|it| it.topic.is_none());
+    if context.broker.services.authorizer.is_some() && has_nameless() {
+        Err(ErrorCode::UnknownServerError)
+    } else {
+        Ok(())
+    }
+}
+
 fn check_partition(
     context: &RequestContext<'_>,
     image: &MetadataImage,

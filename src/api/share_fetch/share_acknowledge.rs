@@ -4,7 +4,9 @@ use std::iter;
 use std::ops::RangeInclusive;
 
 use super::acknowledgements::Acknowledgements;
-use super::{MEMORY_PER_FIELD, current_leader, node_endpoints, request_error_code, require_acls, session_key};
+use super::{
+    MEMORY_PER_FIELD, check_authorizable, current_leader, node_endpoints, request_error_code, require_acls, session_key,
+};
 use crate::api::convert::{error_code_and_message, group_by_topic};
 use crate::api::records::LeaderHints;
 use crate::api::{Handler, RequestContext, RequiredAcls};
@@ -32,6 +34,7 @@ impl Handler for ShareAcknowledgeRequest {
         let broker = context.broker;
         let session = session_key(context, &self.group_id, &self.member_id)?;
         broker.share_partitions.acknowledge_session_update(session, self.share_session_epoch)?;
+        check_authorizable(context, &self.topics, &[])?;
         let config = broker.delivery_config(session.group_id);
         let results = Acknowledgements::start(context, session, &config, &self.topics, self.is_renew_ack).wait().await;
         if self.share_session_epoch == FINAL_EPOCH {

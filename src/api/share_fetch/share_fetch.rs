@@ -6,8 +6,8 @@ use std::ops::RangeInclusive;
 
 use super::acknowledgements::{AcknowledgeResults, Acknowledgements};
 use super::{
-    MEMORY_PER_FIELD, check_partition, current_leader, node_endpoints, request_error_code, require_acls, session_key,
-    session_partition,
+    MEMORY_PER_FIELD, check_authorizable, check_partition, current_leader, node_endpoints, request_error_code,
+    require_acls, session_key, session_partition,
 };
 use crate::api::convert::error_code_and_message;
 use crate::api::records::LeaderHints;
@@ -17,7 +17,9 @@ use crate::broker::share_partitions::{
     ShareFetchResults, ShareRecords, ShareSessionKey,
 };
 use crate::fault::FaultFilter;
-use crate::release::switches::share_fetch::FETCHES_EXPLAIN_FAILED_ACKNOWLEDGEMENTS;
+use crate::release::switches::share_fetch::{
+    FETCHES_EXPLAIN_FAILED_ACKNOWLEDGEMENTS, UNKNOWN_TOPICS_FAIL_THE_RESPONSE,
+};
 use crate::wire::messages::share_fetch::{AcquiredRecords, PartitionData, ShareFetchableTopicResponse};
 use crate::wire::messages::{ShareFetchRequest, ShareFetchResponse};
 use crate::wire::{ErrorCode, KafkaError, TopicId};
@@ -65,6 +67,8 @@ impl Handler for ShareFetchRequest {
             tokio::time::sleep_until(context.deadline(self.max_wait_ms).into()).await;
         }
         let session = session?;
+        check_authorizable(context, &self.topics, &session.partitions)?;
+        let unlistable_topics = unlistable_topics(context, &session);
         let config = broker.delivery_config(key.group_id);
         let acknowledgements = match has_acknowledgements(self) {
             true => Acknowledgements::start(context, key, &config, &self.topics, self.is_renew_ack),
@@ -82,6 +86,9 @@ impl Handler for ShareFetchRequest {
             fetched.clear();
         } else {
             error = broker.share_partitions.finish_fetch(&session, &mut fetched).err();
+        }
+        if fetched.keys().any(|(topic_id, _)| unlistable_topics.contains(topic_id)) {
+            return Err(ErrorCode::UnknownServerError.into());
         }
         Ok(ShareFetchResponse {
             error_code: error.map_or(0, |error| error.code()),
@@ -121,6 +128,15 @@ fn begin_session<'a>(
         INITIAL_EPOCH => context.broker.open_share_session(key, context.session.share_connection(), &added),
         epoch => context.broker.share_partitions.update_session(key, epoch, &added, &Vec::from_iter(forgotten)),
     }
+}
+
+/// Returns the session's topics that fail the request if its response lists them.
+fn unlistable_topics(context: &RequestContext<'_>, session: &ShareFetchContext<'_>) -> BTreeSet<TopicId> {
+    if !context.kafka_version().has(UNKNOWN_TOPICS_FAIL_THE_RESPONSE) {
+        return BTreeSet::new();
+    }
+    let image = context.broker.image();
+    session.partitions.iter().map(|partition| partition.key.0).filter(|id| image.topic_by_id(*id).is_none()).collect()
 }
 
 async fn fetch(

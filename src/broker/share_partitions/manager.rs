@@ -15,6 +15,7 @@ use super::{AcknowledgementBatch, DeliveryConfig, InFlightRecords};
 use crate::broker::{Broker, ConnectionHandle};
 use crate::config::broker_keys;
 use crate::controller::{MetadataDelta, MetadataImage};
+use crate::release::switches::share_fetch::OLD_CONNECTIONS_CLOSE_NEW_SESSIONS;
 use crate::replica_manager::PartitionKey;
 use crate::wire::{ErrorCode, KafkaError, Offset, TopicPartition};
 
@@ -27,7 +28,17 @@ pub(crate) struct SharePartitionManager {
 struct ManagerState {
     /// Only groups that have a session or a partition.
     groups: BTreeMap<Arc<str>, GroupState>,
+    /// For each open connection that has opened a session, by the address of its handle.
+    last_sessions: BTreeMap<usize, LastSession>,
     last_session_id: u64,
+}
+
+/// The last session that a connection opened. As in Kafka, its earlier ones outlive it.
+struct LastSession {
+    group_id: Box<str>,
+    member_id: Box<str>,
+    /// Whether a session of the connection has been closed or replaced since.
+    is_stale: bool,
 }
 
 #[derive(Default)]
@@ -35,8 +46,6 @@ struct GroupState {
     /// By member id.
     sessions: BTreeMap<Box<str>, ShareSession>,
     partitions: BTreeMap<PartitionKey, Arc<SharePartitionHandle>>,
-    /// The open connections that have opened a session, each by the address of its handle.
-    connections: BTreeSet<usize>,
 }
 
 /// The session of one ShareFetch.
@@ -48,7 +57,7 @@ pub(crate) struct ShareFetchContext<'a> {
     session_id: u64,
 }
 
-/// Closes the share sessions that a connection has opened, when it is dropped with that connection.
+/// Closes the last share session that a connection has opened, when it is dropped with that connection.
 pub(crate) struct ShareConnection {
     pub broker: Arc<Broker>,
     pub connection: Arc<ConnectionHandle>,
@@ -86,7 +95,8 @@ impl Broker {
             ShareFetchContext { key, epoch: INITIAL_EPOCH, partitions: session.partitions(), session_id: session.id };
         let group = state.groups.entry(key.group_id.into()).or_default();
         group.sessions.insert(key.member_id.into(), session);
-        group.connections.insert(Arc::as_ptr(&connection.connection).addr());
+        let last = LastSession { group_id: key.group_id.into(), member_id: key.member_id.into(), is_stale: false };
+        state.last_sessions.insert(Arc::as_ptr(&connection.connection).addr(), last);
         Ok(context)
     }
 
@@ -157,18 +167,16 @@ impl Broker {
     }
 
     fn on_share_connection_closed(&self, connection: &Arc<ConnectionHandle>) {
-        let mut closed = Vec::new();
-        let mut unused = Vec::new();
-        self.share_partitions.state.lock().groups.retain(|group_id, group| {
-            if group.connections.remove(&Arc::as_ptr(connection).addr()) {
-                let own = group.sessions.extract_if(.., |_, it| it.connection.as_ptr() == Arc::as_ptr(connection));
-                closed.extend(own.map(|(member_id, session)| (group_id.clone(), member_id, session)));
-                unused.extend(group.partitions.values().filter(|_| group.sessions.is_empty()).cloned());
-            }
-            group.is_in_use()
-        });
-        for (group_id, member_id, session) in closed {
-            self.release_session(ShareSessionKey { group_id: &group_id, member_id: &member_id }, &session);
+        let mut state = self.share_partitions.state.lock();
+        let Some(last) = state.last_sessions.remove(&Arc::as_ptr(connection).addr()) else { return };
+        let key = ShareSessionKey { group_id: &last.group_id, member_id: &last.member_id };
+        let closes = !last.is_stale || self.services.kafka_version.has(OLD_CONNECTIONS_CLOSE_NEW_SESSIONS);
+        let closed = closes.then(|| state.remove_session(key)).flatten();
+        let unused_group = state.groups.get(key.group_id).filter(|group| group.sessions.is_empty());
+        let unused = Vec::from_iter(unused_group.iter().flat_map(|group| group.partitions.values().cloned()));
+        drop(state);
+        if let Some(session) = closed {
+            self.release_session(key, &session);
         }
         unused.iter().for_each(|handle| handle.unload_when_idle());
     }
@@ -307,9 +315,12 @@ impl ManagerState {
     }
 
     fn remove_session(&mut self, key: ShareSessionKey<'_>) -> Option<ShareSession> {
-        let session = self.groups.get_mut(key.group_id)?.sessions.remove(key.member_id);
+        let session = self.groups.get_mut(key.group_id)?.sessions.remove(key.member_id)?;
+        if let Some(last) = self.last_sessions.get_mut(&session.connection.as_ptr().addr()) {
+            last.is_stale = true;
+        }
         self.remove_if_unused(key.group_id);
-        session
+        Some(session)
     }
 
     fn remove_partition(&mut self, handle: &SharePartitionHandle) {

@@ -35,7 +35,7 @@ pub(crate) struct SessionPartition {
 pub(super) struct ShareSession {
     /// Tells this session from an earlier one of the same member.
     pub id: u64,
-    /// The connection that opened it, and whose loss closes it.
+    /// The connection that opened it.
     pub connection: Weak<ConnectionHandle>,
     next_epoch: i32,
     partitions: BTreeMap<PartitionKey, CachedPartition>,

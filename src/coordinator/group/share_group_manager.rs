@@ -11,7 +11,6 @@ use super::{
     ShareHeartbeatParams, ShareHeartbeatResult, records,
 };
 use crate::coordinator::shard::MetadataView;
-use crate::release::switches::share_groups::ALTERING_OFFSETS_CREATES_A_SHARE_GROUP;
 use crate::wire::{ErrorCode, KafkaError, Offset, TopicId};
 
 impl GroupCoordinatorShard {
@@ -55,8 +54,7 @@ impl GroupCoordinatorShard {
         group_id: &str,
         mut start_offsets: StartOffsets,
     ) -> Result<Option<StateChange<Offset>>, KafkaError> {
-        let creates = self.membership(group_id).is_absent()
-            && self.config.kafka_version.has(ALTERING_OFFSETS_CREATES_A_SHARE_GROUP);
+        let creates = self.membership(group_id).is_absent();
         if !creates {
             self.check_share_group_is_empty(group_id)?;
         }

@@ -113,7 +113,10 @@ impl ShareCoordinatorShard {
         check_partition_index(key)?;
         self.check_epoch_is_given("leader", leader_epoch)?;
         let stored = self.initialized(key, "Read")?;
-        stored.check_leader_epoch(leader_epoch)?;
+        // Unlike a write, a read does not take -1 to mean any epoch.
+        if leader_epoch < stored.highest_leader_epoch {
+            return Err(KafkaError::with_default_message(ErrorCode::FencedLeaderEpoch));
+        }
         check_partition_exists(context.metadata, key)?;
         let state = stored.current.state.clone();
         if leader_epoch > stored.highest_leader_epoch {

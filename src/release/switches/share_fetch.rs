@@ -19,3 +19,9 @@ pub(crate) const MEMBER_IDS_ARE_UUIDS: Switch = Switch(&[V4_1]);
 pub(crate) const CLOSING_A_SESSION_UNDOES_THE_ATTEMPT: Switch = Switch(&[V4_1]);
 /// A ShareFetch response has a message beside the error code of an acknowledgement.
 pub(crate) const FETCHES_EXPLAIN_FAILED_ACKNOWLEDGEMENTS: Switch = Switch(&[V4_4]);
+/// A ShareFetch whose response would list an unknown topic id fails as a whole, after it has taken effect.
+pub(crate) const UNKNOWN_TOPICS_FAIL_THE_RESPONSE: Switch = Switch(&[V4_1]);
+/// A closed connection closes its member's share session, even one that the member has since opened on another.
+pub(crate) const OLD_CONNECTIONS_CLOSE_NEW_SESSIONS: Switch = Switch(&[V4_1]);
+/// While the stored state has gaps, a batch that has the start offset is delivered whole, with its finished records.
+pub(crate) const GAPS_REACH_BELOW_THE_START_OFFSET: Switch = Switch(&[V4_1]);

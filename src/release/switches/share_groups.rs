@@ -9,10 +9,8 @@ pub(crate) const SHARE_GROUPS_ARE_UNKNOWN: Switch = Switch(&[V3_9]);
 pub(crate) const SHARE_MEMBER_IDS_ARE_CHECKED: Switch = Switch(&[V4_4]);
 /// A partition that is added to a topic that the group reads starts at offset 0, whatever `share.auto.offset.reset` says.
 pub(crate) const ADDED_PARTITIONS_START_AT_ZERO: Switch = Switch(&[V4_4]);
-/// AlterShareGroupOffsets creates a group that does not exist.
-pub(crate) const ALTERING_OFFSETS_CREATES_A_SHARE_GROUP: Switch = Switch(&[V4_4]);
-/// AlterShareGroupOffsets leaves out the group coordinator's error, and lists only the topics that it did not pass on.
-pub(crate) const ALTERING_OFFSETS_HIDES_GROUP_ERRORS: Switch = Switch(&[V4_1]);
+/// AlterShareGroupOffsets changes nothing, and lists only the topics that are unknown or not authorized.
+pub(crate) const ALTERING_OFFSETS_DOES_NOTHING: Switch = Switch(&[V4_1]);
 /// DeleteShareGroupOffsets does not check the group unless the client may read one of the topics.
 pub(crate) const DELETING_NO_OFFSETS_SKIPS_THE_GROUP: Switch = Switch(&[V4_1]);
 /// The share coordinator refuses a negative leader epoch or state epoch, and does not take -1 to mean any.
@@ -23,3 +21,7 @@ pub(crate) const SHARE_STATE_WRITES_ONLY_ADVANCE: Switch = Switch(&[V4_4]);
 pub(crate) const SHARE_STATE_COUNTS_COMPLETE_DELIVERIES: Switch = Switch(&[V4_4]);
 /// The message of FENCED_STATE_EPOCH is worded for any coordinator.
 pub(crate) const FENCED_STATE_EPOCH_NAMES_NO_SHARE_GROUP: Switch = Switch(&[V4_4]);
+/// The `simple` assignor gives each member a partition by the hash of its id, and does not balance.
+pub(crate) const SHARE_MEMBERS_ARE_HASHED_TO_PARTITIONS: Switch = Switch(&[V4_1]);
+/// FindCoordinator refuses the key of a share partition whose group id has a colon.
+pub(crate) const SHARE_KEYS_HAVE_THREE_PARTS: Switch = Switch(&[V4_1]);

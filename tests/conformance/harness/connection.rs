@@ -15,8 +15,9 @@ use super::socket_queues;
 use super::value::Value;
 use super::version::Version;
 
-/// The timeout for a response that is expected. Only a failing scenario waits this long.
-pub const RESPONSE_TIMEOUT: Duration = Duration::from_secs(40);
+/// The timeout for a response that is expected. Only a failing scenario waits this long. Kafka retries for half a minute or
+/// more before it describes the share offsets of a partition that does not exist.
+pub const RESPONSE_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub struct Connection {
     stream: TcpStream,

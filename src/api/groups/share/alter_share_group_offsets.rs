@@ -17,7 +17,7 @@ use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource};
 use crate::controller::{MetadataImage, TopicImage};
 use crate::coordinator::group::StartOffsets;
 use crate::fault::FaultFilter;
-use crate::release::switches::share_groups::ALTERING_OFFSETS_HIDES_GROUP_ERRORS;
+use crate::release::switches::share_groups::ALTERING_OFFSETS_DOES_NOTHING;
 use crate::wire::{ErrorCode, KafkaError};
 
 impl Handler for AlterShareGroupOffsetsRequest {
@@ -49,14 +49,11 @@ impl Handler for AlterShareGroupOffsetsRequest {
             let existing = requested.partitions.iter().filter(|it| topic.partition(it.partition_index).is_some());
             start_offsets.extend(existing.map(|it| ((topic.id, it.partition_index), it.start_offset)));
         }
-        let broker = context.broker;
-        let alter = async { broker.alter_share_group_offsets(require_group_id(&self.group_id)?, start_offsets).await };
-        let failures = match alter.await {
-            Err(_) if context.kafka_version().has(ALTERING_OFFSETS_HIDES_GROUP_ERRORS) => {
-                topics.retain(|(_, found)| found.is_err());
-                BTreeMap::new()
-            }
-            outcome => outcome?,
+        let failures = if context.kafka_version().has(ALTERING_OFFSETS_DOES_NOTHING) {
+            topics.retain(|(_, found)| found.is_err());
+            BTreeMap::new()
+        } else {
+            context.broker.alter_share_group_offsets(require_group_id(&self.group_id)?, start_offsets).await?
         };
 
         let responses = topics.into_iter().map(|(requested, found)| {

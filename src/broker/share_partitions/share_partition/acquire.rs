@@ -6,7 +6,8 @@ use std::time::Instant;
 
 use super::{AcquisitionLock, DeliveryConfig, InFlightRange, RANGE_BYTES, RecordState, SharePartition, Tracking};
 use crate::release::switches::share_fetch::{
-    ACQUIRED_OFFSETS_ARE_LISTED_SINGLY, FETCHES_FIT_THE_RECORD_LOCKS, REDELIVERY_IS_THROTTLED,
+    ACQUIRED_OFFSETS_ARE_LISTED_SINGLY, FETCHES_FIT_THE_RECORD_LOCKS, GAPS_REACH_BELOW_THE_START_OFFSET,
+    REDELIVERY_IS_THROTTLED,
 };
 use crate::wire::{KafkaError, Offset};
 
@@ -106,6 +107,9 @@ impl SharePartition {
         if fetch_offset < first.base_offset {
             self.archive_compacted(fetch_offset..=first.base_offset - 1);
         }
+        if self.end_of_gaps == Some(end_offset) && config.kafka_version.has(GAPS_REACH_BELOW_THE_START_OFFSET) {
+            self.reopen_from(first.base_offset);
+        }
         let lock = self.new_lock(&request.member_id, config, now);
         let offsets = first.base_offset..=last_offset;
         let mut acquisition = Acquisition { request, config, log, offsets, remaining, lock, acquired: Vec::new() };
@@ -129,6 +133,23 @@ impl SharePartition {
         for (_, range) in self.isolate(offsets).filter(|(_, range)| range.is_available()) {
             range.state = RecordState::Archived;
         }
+    }
+
+    /// Moves the start offset back to `offset`, and makes a gap of the offsets from there to the first batch in flight.
+    fn reopen_from(&mut self, offset: Offset) {
+        let Some((&first_offset, first)) = self.in_flight.first_key_value() else { return };
+        let is_gap = first.tracking == Tracking::Untracked;
+        let next_batch = if is_gap { first.last_offset + 1 } else { *first.batch.start() };
+        if offset >= first_offset.min(next_batch) {
+            return;
+        }
+        if is_gap {
+            self.in_flight.remove(&first_offset);
+        } else if next_batch < first_offset {
+            self.insert(next_batch..=first_offset - 1, RecordState::Archived, 0);
+        }
+        self.insert(offset..=next_batch - 1, RecordState::Available, 0).tracking = Tracking::Untracked;
+        self.start_offset = offset;
     }
 
     /// Acquires available records in flight, a batch at a time. Breaks if the fetch must acquire no others.

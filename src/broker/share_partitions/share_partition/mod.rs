@@ -34,6 +34,8 @@ pub(super) struct SharePartition {
     start_offset: Offset,
     /// By first offset. Offsets between two ranges are not in the log.
     in_flight: BTreeMap<Offset, InFlightRange>,
+    /// The end offset at the time of loading, if the stored state had gaps.
+    end_of_gaps: Option<Offset>,
     /// No lock ends before this.
     next_lock_expiry: Option<Instant>,
     memory: Usage,
@@ -114,7 +116,8 @@ pub(crate) struct InFlightRecords {
 impl SharePartition {
     /// Rebuilds the state from what the share coordinator has stored, which must be in order.
     pub fn load(start_offset: Offset, stored: &[RecordRange], memory: Usage) -> Result<Self, KafkaError> {
-        let mut this = Self { start_offset, in_flight: BTreeMap::new(), next_lock_expiry: None, memory };
+        let mut this =
+            Self { start_offset, in_flight: BTreeMap::new(), end_of_gaps: None, next_lock_expiry: None, memory };
         for &RecordRange { first_offset, last_offset, state, delivery_count } in stored {
             let end_offset = this.end_offset();
             if first_offset < end_offset || !(first_offset..MAX_STORED_OFFSET).contains(&last_offset) {
@@ -127,6 +130,8 @@ impl SharePartition {
             let state = if state == RecordState::Acquired { RecordState::Available } else { state };
             this.insert(first_offset..=last_offset, state, delivery_count);
         }
+        let has_gaps = this.in_flight.values().any(|range| range.tracking == Tracking::Untracked);
+        this.end_of_gaps = has_gaps.then(|| this.end_offset());
         this.advance_start_offset();
         Ok(this)
     }

@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{ShareGroup, ShareGroupRecord, ShareMemberMetadata, StateChange, assignor, reschedule_session_timeout};
+use super::{
+    ShareGroup, ShareGroupRecord, ShareMemberMetadata, StateChange, assignor, hashing_assignor,
+    reschedule_session_timeout,
+};
 use crate::config::group_keys;
 use crate::coordinator::group::modern::{
     CurrentAssignment, JOIN_GROUP_MEMBER_EPOCH, LEAVE_GROUP_MEMBER_EPOCH, is_blank, metadata_hash,
@@ -14,6 +17,7 @@ use crate::coordinator::group::{
 };
 use crate::coordinator::shard::MetadataView;
 use crate::release::switches::groups::{ASSIGNMENTS_ARE_BATCHED, KNOWN_MEMBERS_MAY_REJOIN};
+use crate::release::switches::share_groups::SHARE_MEMBERS_ARE_HASHED_TO_PARTITIONS;
 use crate::wire::{ErrorCode, KafkaError, Offset};
 
 /// A ShareGroupHeartbeat request. A field that is None is unchanged since the member's previous heartbeat.
@@ -180,8 +184,8 @@ impl ShareGroup {
             } else if !is_assigning && self.has_unassigned_partitions(metadata_view) {
                 cause = Some(RebalanceReason::PartitionsInitialized);
             }
-        } else if cause.is_none() && self.modern.needs_target_assignment() && !context.has(ASSIGNMENTS_ARE_BATCHED) {
-            // Such a release bumps the epoch once more for the partitions that a member left behind.
+        } else if cause.is_none() && !context.has(ASSIGNMENTS_ARE_BATCHED) {
+            // Such a release bumps the epoch once more for the partitions that a member left behind, or unsubscribed from.
             cause = self.has_unassigned_partitions(metadata_view).then_some(RebalanceReason::PartitionsInitialized);
         }
         if let Some(cause) = cause {
@@ -198,7 +202,9 @@ impl ShareGroup {
     }
 
     fn write_target_assignment(&mut self, context: &mut GroupContext<'_, '_>) {
-        let targets = assignor::assign(self.members(), self.initialized_partitions(), context.operation.metadata);
+        let hashes = context.config.kafka_version.has(SHARE_MEMBERS_ARE_HASHED_TO_PARTITIONS);
+        let assign = if hashes { hashing_assignor::assign } else { assignor::assign };
+        let targets = assign(self.members(), self.initialized_partitions(), context.operation.metadata);
         for (member_id, target) in targets {
             if self.members()[&member_id].target.as_ref() != Some(&target) {
                 self.write(context, ShareGroupRecord::TargetAssignment(member_id, Some(target)));

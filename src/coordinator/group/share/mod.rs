@@ -9,6 +9,7 @@
 
 mod assignor;
 mod describe;
+mod hashing_assignor;
 mod heartbeat;
 mod memory;
 pub(super) mod records;
