@@ -77,6 +77,8 @@ pub(crate) struct ReadView<'a, M> {
     pub committed: &'a M,
     /// The state at the end of the log. Only this one has the data that no record stores, such as timers.
     pub latest: &'a M,
+    /// The offset of the first record that `committed` has not applied.
+    pub committed_offset: Offset,
 }
 
 /// The inputs and the outputs of one operation.

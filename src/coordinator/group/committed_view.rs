@@ -26,7 +26,7 @@ impl ReadView<'_, GroupCoordinatorShard> {
     pub fn describe_streams_group(&self, group_id: &str) -> Result<StreamsGroupDescription, KafkaError> {
         let membership = self.committed.membership(group_id);
         let group = membership.as_streams().ok_or_else(|| membership.group_not_found(GroupType::Streams, group_id))?;
-        Ok(group.describe(self.latest.membership(group_id).as_streams().unwrap_or(group)))
+        Ok(group.describe(self.latest.membership(group_id).as_streams().unwrap_or(group), self.committed_offset))
     }
 
     /// Handles ListGroups for this shard.

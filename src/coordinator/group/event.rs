@@ -70,6 +70,8 @@ pub(crate) enum RebalanceReason {
     PartitionsInitialized,
     /// The configs that a Streams group's assignment follows have changed.
     ConfigsChanged,
+    /// A member of a stable Streams group has other tasks than its target.
+    AssignmentRefined,
     /// The group was loaded with more members than `group.max.size`.
     OverCapacity,
     /// The group was downgraded to a classic group before every member had its target assignment.
@@ -136,6 +138,7 @@ impl Display for RebalanceReason {
             Self::TopicsChanged => formatter.write_str("its topics changed"),
             Self::MemberChanged(member_id) => write!(formatter, "member {member_id:?} changed its settings"),
             Self::ConfigsChanged => formatter.write_str("its configs changed"),
+            Self::AssignmentRefined => formatter.write_str("a member has other tasks than its target"),
             Self::PartitionsInitialized => formatter.write_str("more of its partitions can be assigned"),
             Self::Chaos => formatter.write_str("--chaos says so"),
             Self::Downgraded => formatter.write_str("it changed to the classic protocol"),

@@ -163,28 +163,29 @@ impl GroupCoordinatorShard {
             }
             Some(other) => return Err(other.group_not_found(GroupType::Streams, group_id)),
         };
-        let validated = group.validate_heartbeat(group_id, heartbeat, &self.config, context.metadata)?;
+        let validated = group.validate_heartbeat(group_id, heartbeat, &self.config, context)?;
         self.check_count_limits(group_id, validated.adds_member.into(), 0)?;
         self.check_memory_growth(group_id, validated.growth).map_err(group_is_full)?;
-        Ok(self.with_group(context, group_id, |group, context| {
+        self.with_group(context, group_id, |group, context| {
             let result = if let Membership::Streams(group) = &mut group.membership {
-                group.heartbeat(context, heartbeat, validated)
+                group.heartbeat(context, heartbeat, &validated)
             } else {
+                validated.check_new_group(context, heartbeat)?;
                 let is_new_id = group.membership.is_absent();
                 group.membership.delete(context);
-                let mut result = created.heartbeat(context, heartbeat, validated);
+                let mut result = created.heartbeat(context, heartbeat, &validated)?;
                 group.membership = Membership::Streams(created);
                 if is_new_id {
                     result.endpoint_information_epoch = 0;
                 }
-                result
+                Ok(result)
             };
             let reports_offsets = heartbeat.task_offsets.is_some() || heartbeat.task_end_offsets.is_some();
             if reports_offsets || !context.operation.result.records.is_empty() {
                 group.update_membership_bytes();
             }
             result
-        }))
+        })
     }
 
     /// Describes a group for DescribeGroups, from this shard's state alone. See also `committed_view`.

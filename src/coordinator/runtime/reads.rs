@@ -72,15 +72,20 @@ impl<M: CoordinatorShard> CoordinatorRuntime<M> {
         shard: &ShardContext<M>,
         read: &impl Fn(ReadView<'_, M>) -> T,
     ) -> Result<Uncommitted<Option<T>>, ErrorCode> {
-        self.run_operation(shard, |LoadedShard { state, snapshot, .. }, _| {
-            snapshot.is_none().then(|| read(ReadView { committed: state, latest: state }))
+        self.run_operation(shard, |LoadedShard { state, snapshot, .. }, context| {
+            let view = ReadView { committed: &*state, latest: &*state, committed_offset: context.base_offset };
+            snapshot.is_none().then(|| read(view))
         })
     }
 
     fn read_snapshot<T>(&self, shard: &ShardContext<M>, read: &impl Fn(ReadView<'_, M>) -> T) -> Result<T, ErrorCode> {
         let result = self.run_operation(shard, |loaded, _| {
             let snapshot = self.update_snapshot(shard, &mut loaded.snapshot)?;
-            Ok(read(ReadView { committed: &snapshot.state, latest: &loaded.state }))
+            Ok(read(ReadView {
+                committed: &snapshot.state,
+                latest: &loaded.state,
+                committed_offset: snapshot.end_offset,
+            }))
         });
         result?.value
     }

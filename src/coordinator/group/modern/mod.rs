@@ -31,7 +31,7 @@ use crate::wire::TopicId;
 
 /// The epochs, the members and the target assignment of a group whose members have metadata of type `M`, and are
 /// assigned partitions or tasks of type `K`.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct ModernGroup<M, K = (TopicId, i32)> {
     group_epoch: i32,
     /// The hash of the subscribed topics at the time when the group epoch was bumped.
@@ -52,6 +52,10 @@ impl<M: ModernMemberMetadata, K: Ord + Clone + Default + 'static> ModernGroup<M,
 
     pub fn assignment_epoch(&self) -> i32 {
         self.assignment_epoch
+    }
+
+    pub fn assignment_timestamp_ms(&self) -> i64 {
+        self.assignment_timestamp_ms
     }
 
     pub fn members(&self) -> &BTreeMap<Arc<str>, ModernGroupMember<M, K>> {

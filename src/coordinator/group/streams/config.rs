@@ -12,6 +12,7 @@ pub(crate) struct StreamsGroupConfig {
     pub assignment_interval_ms: i32,
     pub task_offset_interval_ms: i32,
     pub acceptable_recovery_lag: i64,
+    pub num_warmup_replicas: i32,
     pub assignment: AssignmentConfigs,
 }
 
@@ -33,6 +34,7 @@ impl StreamsGroupConfig {
             assignment_interval_ms: config.get(broker_keys::GROUP_STREAMS_ASSIGNMENT_INTERVAL_MS),
             task_offset_interval_ms: config.get(broker_keys::GROUP_STREAMS_TASK_OFFSET_INTERVAL_MS),
             acceptable_recovery_lag: config.get(broker_keys::GROUP_STREAMS_ACCEPTABLE_RECOVERY_LAG),
+            num_warmup_replicas: config.get(broker_keys::GROUP_STREAMS_NUM_WARMUP_REPLICAS),
             assignment: AssignmentConfigs {
                 num_standby_replicas: config.get(broker_keys::GROUP_STREAMS_NUM_STANDBY_REPLICAS),
                 rack_aware_assignment_tags: config.get(broker_keys::GROUP_STREAMS_RACK_AWARE_ASSIGNMENT_TAGS).to_vec(),
@@ -57,6 +59,7 @@ impl StreamsGroupConfig {
             assignment_interval_ms: or(group_keys::STREAMS_ASSIGNMENT_INTERVAL_MS, self.assignment_interval_ms),
             task_offset_interval_ms: or(group_keys::STREAMS_TASK_OFFSET_INTERVAL_MS, self.task_offset_interval_ms),
             acceptable_recovery_lag: lag.unwrap_or(self.acceptable_recovery_lag),
+            num_warmup_replicas: or(group_keys::STREAMS_NUM_WARMUP_REPLICAS, self.num_warmup_replicas),
             assignment: AssignmentConfigs {
                 num_standby_replicas: or(
                     group_keys::STREAMS_NUM_STANDBY_REPLICAS,

@@ -7,6 +7,7 @@ use super::{
 };
 use crate::coordinator::group::GroupState;
 use crate::coordinator::shard::MetadataView;
+use crate::wire::Offset;
 
 /// One group in a StreamsGroupDescribe response.
 #[derive(Debug)]
@@ -31,8 +32,8 @@ pub(crate) struct StreamsMemberDescription {
 
 impl StreamsGroup {
     /// Describes the group. What no record stores is taken from `latest`, the same group at the end of the log.
-    pub fn describe(&self, latest: &Self) -> StreamsGroupDescription {
-        let configured = latest.unstored.configured_topology.as_deref().filter(|configured| configured.is_ready());
+    pub fn describe(&self, latest: &Self, committed_offset: Offset) -> StreamsGroupDescription {
+        let configured = latest.unstored.configured_topology.as_of(committed_offset).filter(|it| it.is_ready());
         let topology = self.topology.as_ref().map(|topology| Topology {
             epoch: topology.epoch,
             subtopologies: topology.subtopologies.iter().map(|it| describe_subtopology(it, configured)).collect(),
@@ -57,7 +58,7 @@ impl StreamsGroup {
     /// Returns why the topology does not fit the topics, if the group is not ready.
     pub fn problem(&self, metadata_view: &dyn MetadataView) -> Option<Status> {
         let topology = self.topology.as_ref().filter(|_| self.state() == GroupState::NotReady)?;
-        match &self.unstored.configured_topology {
+        match self.unstored.configured_topology.latest() {
             Some(configured) => configured.problem.clone(),
             None => ConfiguredTopology::new(topology, 0, metadata_view).ok()?.problem,
         }

@@ -1,7 +1,8 @@
 //! StreamsGroupHeartbeat. A member uses this one API to join, to report its tasks, to receive its assignment and to
 //! leave.
 //!
-//! [`StreamsGroup::validate_heartbeat`] makes every check, and [`StreamsGroup::heartbeat`] then cannot fail.
+//! [`StreamsGroup::validate_heartbeat`] makes every check. [`StreamsGroup::heartbeat`] then fails only where Kafka 4.4
+//! throws: when it has to list endpoints, and the topology has a configuration error.
 
 use std::sync::Arc;
 
@@ -16,9 +17,9 @@ use crate::coordinator::group::modern::{
 };
 use crate::coordinator::group::timer_queue::{GroupTimer, MemberTimeout};
 use crate::coordinator::group::{
-    GroupContext, GroupCoordinatorConfig, GroupEventKind, GroupState, GroupType, LeaveReason, RebalanceReason,
+    GroupContext, GroupCoordinatorConfig, GroupEventKind, GroupState, GroupType, LeaveReason, OperationContext,
+    RebalanceReason,
 };
-use crate::coordinator::shard::MetadataView;
 use crate::wire::{ErrorCode, KafkaError};
 
 /// The content of a successful StreamsGroupHeartbeat response.
@@ -51,20 +52,37 @@ pub(in crate::coordinator::group) struct ValidatedHeartbeat {
     config: StreamsGroupConfig,
 }
 
+impl ValidatedHeartbeat {
+    /// Fails if this heartbeat would create a group, and then fail as [`StreamsGroup::heartbeat`] does.
+    pub fn check_new_group(
+        &self,
+        context: &mut GroupContext<'_, '_>,
+        heartbeat: &StreamsHeartbeatParams<'_>,
+    ) -> Result<(), KafkaError> {
+        // The first endpoint takes the endpoint information epoch to 1.
+        let lists_endpoint = self.metadata.user_endpoint.is_some() && heartbeat.endpoint_information_epoch != 1;
+        match self.configured.configuration_error().filter(|_| lists_endpoint) {
+            Some(problem) => Err(cannot_list_endpoints(context, problem)),
+            None => Ok(()),
+        }
+    }
+}
+
 impl StreamsGroup {
-    /// Makes the checks that depend on the group, for a member that is joining or staying. It changes nothing but the
-    /// cached [`ConfiguredTopology`].
+    /// Makes the checks that depend on the group, for a member that is joining or staying. It changes only the cached
+    /// [`ConfiguredTopology`] and refined assignment.
     pub fn validate_heartbeat(
         &mut self,
         group_id: &str,
         heartbeat: &StreamsHeartbeatParams<'_>,
         config: &GroupCoordinatorConfig,
-        metadata_view: &dyn MetadataView,
+        operation: &OperationContext<'_>,
     ) -> Result<ValidatedHeartbeat, KafkaError> {
-        let config = config.streams.for_group(metadata_view, group_id);
+        let config = config.streams.for_group(operation.metadata, group_id);
+        self.relabel_refined_assignment(heartbeat);
         let replaced_member_id = self.validate_member(group_id, heartbeat, config.max_size)?;
         let topology = self.validate_topology(heartbeat)?;
-        let configured = self.configure(&topology, metadata_view)?;
+        let configured = self.configure(&topology, operation)?;
         if configured.is_ready() {
             check_owned_tasks(heartbeat, &configured)?;
         }
@@ -92,9 +110,52 @@ impl StreamsGroup {
         &mut self,
         context: &mut GroupContext<'_, '_>,
         heartbeat: &StreamsHeartbeatParams<'_>,
-        validated: ValidatedHeartbeat,
+        validated: &ValidatedHeartbeat,
+    ) -> Result<StreamsHeartbeatResult, KafkaError> {
+        let ValidatedHeartbeat { member_id, replaced_member_id, configured, metadata, .. } = validated;
+        self.note_shutdown_request(heartbeat);
+        self.note_task_offsets(member_id, heartbeat);
+        let has_endpoints = || {
+            metadata.user_endpoint.is_some() || self.members().values().any(|it| it.metadata.user_endpoint.is_some())
+        };
+        let before =
+            configured.configuration_error().filter(|_| has_endpoints()).map(|problem| (problem, self.clone()));
+
+        let result = self.apply_heartbeat(context, heartbeat, validated);
+
+        if let Some((problem, before)) = before.filter(|_| result.endpoints.as_ref().is_some_and(|it| !it.is_empty())) {
+            self.revert_heartbeat(context, member_id, before);
+            return Err(cannot_list_endpoints(context, problem));
+        }
+        match replaced_member_id {
+            // The tombstone of the old member also takes the task offsets that were just reported.
+            Some(replaced_id) if replaced_id == member_id => _ = self.unstored.task_offsets.remove(member_id),
+            Some(replaced_id) => context.cancel_member_timeouts(replaced_id),
+            None => {}
+        }
+        Ok(result)
+    }
+
+    /// Takes back the records of a heartbeat that has failed. As in Kafka, what no record stores stays changed.
+    fn revert_heartbeat(&mut self, context: &mut GroupContext<'_, '_>, member_id: &Arc<str>, before: Self) {
+        let after = std::mem::replace(self, before).unstored;
+        self.unstored.endpoint_information_epoch = after.endpoint_information_epoch;
+        self.unstored.refined_assignment = after.refined_assignment;
+        self.unstored.refined_assignment.iter_mut().for_each(|refined| refined.may_differ = true);
+        context.operation.result.records.clear();
+        context.operation.result.events.clear();
+        if !self.members().contains_key(member_id) {
+            context.cancel_member_timeouts(member_id);
+        }
+    }
+
+    fn apply_heartbeat(
+        &mut self,
+        context: &mut GroupContext<'_, '_>,
+        heartbeat: &StreamsHeartbeatParams<'_>,
+        validated: &ValidatedHeartbeat,
     ) -> StreamsHeartbeatResult {
-        let ValidatedHeartbeat { member_id, topology, configured, config, .. } = &validated;
+        let ValidatedHeartbeat { member_id, topology, configured, config, .. } = validated;
         let is_new_group = self.topology.is_none();
         if self.is_empty()
             && config.initial_rebalance_delay_ms > 0
@@ -102,7 +163,8 @@ impl StreamsGroup {
         {
             context.schedule_timer(GroupTimer::JoinPhase, config.initial_rebalance_delay_ms);
         }
-        let shutdown_requested_by = self.note_shutdown_request(heartbeat);
+        let shutdown_requested_by = self.unstored.shutdown_requested_by.clone();
+        let held = self.task_processes.clone();
         if let Some(replaced_member_id) = &validated.replaced_member_id {
             self.replace_static_member(context, replaced_member_id, member_id);
         }
@@ -110,14 +172,15 @@ impl StreamsGroup {
         let endpoint_changed =
             previous.and_then(|it| it.metadata.user_endpoint.as_ref()) != validated.metadata.user_endpoint.as_ref();
 
-        let cause = self.update_member(context, heartbeat, &validated);
+        let cause = self.update_member(context, heartbeat, validated);
         if is_new_group {
             self.write(context, StreamsGroupRecord::Topology(Some(topology.clone())));
         }
-        self.update_group_epoch(context, cause, &validated, is_new_group);
+        self.update_group_epoch(context, cause, validated, is_new_group);
         let delay = self.update_target_assignment(context, config, configured);
+        self.refine_assignment(config);
         let owned = heartbeat.reports_owned_tasks().then(|| Tasks::from_lists(heartbeat.owned_lists()));
-        let tasks_changed = self.reconcile(context, member_id, owned.as_ref());
+        let tasks_changed = self.reconcile(context, member_id, owned.as_ref(), held);
         context.schedule_member_timeout(member_id, MemberTimeout::Session, config.session_timeout_ms);
         if !context.operation.result.records.is_empty() && self.state() == GroupState::Stable {
             let (generation, members) = (self.modern.group_epoch(), self.members().len());
@@ -130,11 +193,11 @@ impl StreamsGroup {
         let endpoint_information_epoch = self.unstored.endpoint_information_epoch;
         let current = &self.members()[member_id].current;
         let statuses = [
-            stale_topology(&validated),
+            stale_topology(validated),
             delay,
             configured.problem.clone(),
             shutdown_requested_by.map(shutdown_application),
-            missing_client_tags(&validated),
+            missing_client_tags(validated),
         ];
         let result = StreamsHeartbeatResult {
             epoch: current.epoch,
@@ -144,7 +207,7 @@ impl StreamsGroup {
             endpoints: (heartbeat.endpoint_information_epoch != endpoint_information_epoch)
                 .then(|| self.endpoint_partitions(context.operation.metadata)),
             missing_topics: configured.missing_topics.clone(),
-            config: Some(validated.config),
+            config: Some(config.clone()),
         };
         if is_new_group {
             // Kafka builds a new group from the records of its first heartbeat, and so forgets all else.
@@ -223,25 +286,37 @@ impl StreamsGroup {
     fn configure(
         &mut self,
         topology: &Topology,
-        metadata_view: &dyn MetadataView,
+        operation: &OperationContext<'_>,
     ) -> Result<Arc<ConfiguredTopology>, KafkaError> {
-        let hash = || metadata_hash(topology.required_topics(), metadata_view);
-        let cached = self.unstored.configured_topology.clone();
+        let hash = || metadata_hash(topology.required_topics(), operation.metadata);
+        let cached = self.unstored.configured_topology.latest().filter(|_| self.topology.is_some()).cloned();
         let configured = match cached.filter(|it| !self.modern.needs_metadata_refresh() || it.metadata_hash == hash()) {
             Some(configured) => configured,
-            None => Arc::new(ConfiguredTopology::new(topology, hash(), metadata_view)?),
+            None => {
+                let configured = Arc::new(ConfiguredTopology::new(topology, hash(), operation.metadata)?);
+                self.unstored.configured_topology.set(configured.clone(), operation.base_offset);
+                configured
+            }
         };
         self.modern.mark_metadata_refreshed();
-        self.unstored.configured_topology = self.topology.is_some().then(|| configured.clone());
         Ok(configured)
     }
 
-    /// Returns the member whose request to shut down stands after this heartbeat.
-    fn note_shutdown_request(&mut self, heartbeat: &StreamsHeartbeatParams<'_>) -> Option<Arc<str>> {
+    fn note_shutdown_request(&mut self, heartbeat: &StreamsHeartbeatParams<'_>) {
         if heartbeat.shutdown_application {
             self.unstored.shutdown_requested_by.get_or_insert_with(|| heartbeat.member.member_id.into());
         }
-        self.unstored.shutdown_requested_by.clone()
+    }
+
+    fn note_task_offsets(&mut self, member_id: &Arc<str>, heartbeat: &StreamsHeartbeatParams<'_>) {
+        if let Some(offsets) = &heartbeat.task_offsets {
+            self.unstored.task_offsets.entry(member_id.clone()).or_default().offsets =
+                offsets.iter().cloned().collect();
+        }
+        if let Some(offsets) = &heartbeat.task_end_offsets {
+            let reported = self.unstored.task_offsets.entry(member_id.clone()).or_default();
+            reported.end_offsets = offsets.iter().cloned().collect();
+        }
     }
 
     /// Gives a returning static member the metadata and tasks of its old member id, so that the group need not rebalance.
@@ -252,7 +327,10 @@ impl StreamsGroup {
         member_id: &Arc<str>,
     ) {
         let StreamsGroupMember { metadata, target, current } = self.members()[replaced_id].clone();
+        // If the two ids are the same, this heartbeat's assignment still uses the offsets that were reported before.
+        let task_offsets = self.unstored.task_offsets.remove_entry(member_id);
         self.delete_member(context, replaced_id, LeaveReason::Replaced);
+        self.unstored.task_offsets.extend(task_offsets);
         context
             .emit_event(GroupEventKind::MemberJoined { member_id: member_id.clone(), client: metadata.client.clone() });
         self.write(context, StreamsGroupRecord::MemberMetadata(member_id.clone(), Some(metadata)));
@@ -267,14 +345,6 @@ impl StreamsGroup {
         heartbeat: &StreamsHeartbeatParams<'_>,
         ValidatedHeartbeat { member_id, metadata, .. }: &ValidatedHeartbeat,
     ) -> Option<RebalanceReason> {
-        if let Some(offsets) = &heartbeat.task_offsets {
-            self.unstored.task_offsets.entry(member_id.clone()).or_default().offsets =
-                offsets.iter().cloned().collect();
-        }
-        if let Some(offsets) = &heartbeat.task_end_offsets {
-            let reported = self.unstored.task_offsets.entry(member_id.clone()).or_default();
-            reported.end_offsets = offsets.iter().cloned().collect();
-        }
         let cause = match self.members().get(member_id).map(|member| &member.metadata) {
             Some(known) if known == metadata => return None,
             Some(known) if heartbeat.member.instance_id.is_some() && !metadata.affects_assignment(known) => None,
@@ -289,12 +359,13 @@ impl StreamsGroup {
         cause
     }
 
-    /// Bumps the group epoch if `cause` is set, or the topics or the assignment's configs have changed.
+    /// Bumps the group epoch if `cause` is set, the topics or the assignment's configs have changed, or the member
+    /// has settled on other tasks than its target.
     fn update_group_epoch(
         &mut self,
         context: &mut GroupContext<'_, '_>,
         cause: Option<RebalanceReason>,
-        ValidatedHeartbeat { topology, configured, config, .. }: &ValidatedHeartbeat,
+        ValidatedHeartbeat { member_id, topology, configured, config, .. }: &ValidatedHeartbeat,
         is_new_group: bool,
     ) {
         let validated_topology_epoch = configured.is_ready().then_some(topology.epoch);
@@ -303,7 +374,8 @@ impl StreamsGroup {
         let configs_changed = self.assignment_configs.as_ref() != Some(&config.assignment);
         let cause = cause
             .or(topics_changed.then_some(RebalanceReason::TopicsChanged))
-            .or(configs_changed.then_some(RebalanceReason::ConfigsChanged));
+            .or(configs_changed.then_some(RebalanceReason::ConfigsChanged))
+            .or_else(|| self.needs_refinement(member_id).then_some(RebalanceReason::AssignmentRefined));
         let Some(cause) = cause else { return };
         let metadata = StreamsGroupMetadata {
             epoch: self.modern.group_epoch().saturating_add(1),
@@ -312,6 +384,11 @@ impl StreamsGroup {
             assignment_configs: Some(config.assignment.clone()),
         };
         self.write(context, StreamsGroupRecord::GroupMetadata(Some(metadata)));
+        if cause == RebalanceReason::AssignmentRefined {
+            // The target assignment stays as it is.
+            let (epoch, timestamp_ms) = (self.modern.group_epoch(), self.modern.assignment_timestamp_ms());
+            self.write(context, StreamsGroupRecord::AssignmentEpoch(Some((epoch, timestamp_ms))));
+        }
         context.emit_event(GroupEventKind::RebalanceStarted(cause));
         match &configured.problem {
             Some(problem) if topics_changed || is_new_group => {
@@ -321,6 +398,12 @@ impl StreamsGroup {
             Some(_) | None => {}
         }
     }
+}
+
+/// Returns Kafka's error, which has no message. The event gives the reason to the log and the findings.
+fn cannot_list_endpoints(context: &mut GroupContext<'_, '_>, problem: &Status) -> KafkaError {
+    context.emit_event(GroupEventKind::TopologyNotReady(problem.clone()));
+    ErrorCode::UnknownServerError.into()
 }
 
 fn check_owned_tasks(

@@ -55,6 +55,11 @@ impl ConfiguredTopology {
         self.problem.is_none()
     }
 
+    /// Returns the problem, unless it is only that internal topics have yet to be created.
+    pub fn configuration_error(&self) -> Option<&Status> {
+        self.problem.as_ref().filter(|problem| problem.code != StatusCode::MissingInternalTopics)
+    }
+
     /// Returns an internal topic as it is to be created.
     pub fn resolve(&self, topic: &InternalTopic) -> InternalTopic {
         let decided = self.decided.get(&topic.name).filter(|_| topic.partitions == 0);

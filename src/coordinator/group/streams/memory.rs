@@ -7,14 +7,20 @@ use super::{
 
 /// The overhead of one name or other entry in a list, on top of its text.
 const ENTRY_BYTES: usize = 64;
+/// A task of a target assignment is also in the refined one, and a task of a current assignment in `TaskProcesses`.
+const TASK_BYTES: usize = 2 * ENTRY_BYTES;
 
 impl StreamsGroup {
     pub fn estimate_bytes(&self) -> usize {
         let members = self.members().iter().map(|(id, member)| id.len() + metadata_bytes(&member.metadata));
-        let reported = self.unstored.task_offsets.values().flat_map(|it| [&it.offsets, &it.end_offsets]);
+        // A heartbeat that fails may leave offsets under an id that is no member's.
+        let reported = self.unstored.task_offsets.iter().map(|(id, it)| {
+            let id_bytes = if self.members().contains_key(id) { 0 } else { ENTRY_BYTES + id.len() };
+            id_bytes + tasks_bytes(it.offsets.keys().chain(it.end_offsets.keys()))
+        });
         self.topology.as_deref().map_or(0, topology_bytes)
             + self.assigned_bytes()
-            + members.chain(reported.map(|offsets| tasks_bytes(offsets.keys()))).sum::<usize>()
+            + members.chain(reported).sum::<usize>()
     }
 
     /// Returns the growth from a member's `updated` metadata, and from the task offsets that it reports.
@@ -57,7 +63,7 @@ impl StreamsGroup {
         let planned = topology.subtopologies.iter().map(|subtopology| {
             let standbys = if subtopology.state_changelog_topics.is_empty() { 0 } else { configs.num_standby_replicas };
             let tasks = configured.task_counts.get(&subtopology.id).map_or(0, |count| *count as usize);
-            (2 * tasks * ENTRY_BYTES).saturating_mul(1 + standbys.max(0) as usize)
+            (2 * tasks * TASK_BYTES).saturating_mul(1 + standbys.max(0) as usize)
         });
         let tasks = planned.fold(0, usize::saturating_add).saturating_sub(self.assigned_bytes());
         if is_known { tasks } else { tasks.saturating_add(topology_bytes(topology)) }
@@ -68,7 +74,7 @@ impl StreamsGroup {
         let members = self.members().values();
         let tasks =
             members.map(|it| it.target().len() + it.current.assigned.len() + it.current.pending_revocation.len());
-        tasks.sum::<usize>() * ENTRY_BYTES
+        tasks.sum::<usize>() * TASK_BYTES
     }
 }
 

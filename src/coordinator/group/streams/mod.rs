@@ -6,7 +6,7 @@
 //!
 //! Invariants:
 //! - A task is active on at most one member, counting those that have yet to revoke it.
-//! - No two members of one process have the same task, since they share a state directory.
+//! - No member is given a task that another member of its process has, since they share a state directory.
 
 mod assignor;
 mod config;
@@ -19,11 +19,14 @@ mod memory;
 mod offsets;
 mod reconciliation;
 pub(super) mod records;
+mod refined_assignment;
 mod request;
 mod status;
 mod target_assignment;
 mod task;
+mod task_processes;
 mod topology;
+mod topology_cache;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -38,18 +41,23 @@ use internal_topics::ConfiguredTopology;
 pub(crate) use member::Endpoint;
 use member::{MemberTaskOffsets, StreamsGroupMember, StreamsMemberMetadata};
 pub(super) use records::StreamsGroupRecord;
+use refined_assignment::RefinedAssignment;
 pub(crate) use request::StreamsHeartbeatParams;
 pub(crate) use status::{Status, StatusCode};
 use task::Task;
 pub(crate) use task::{TaskId, TaskList, TaskOffsets, TaskRole, Tasks};
+use task_processes::TaskProcesses;
 pub(crate) use topology::{CopartitionGroup, InternalTopic, Subtopology, Topology, invalid_topology};
+use topology_cache::TopologyCache;
 
 use super::modern::ModernGroup;
 use super::timer_queue::MemberTimeout;
 use super::{GroupContext, GroupEventKind, GroupState, LeaveReason, RebalanceReason};
 
+#[derive(Clone)]
 pub(super) struct StreamsGroup {
     modern: ModernGroup<StreamsMemberMetadata, Task>,
+    task_processes: TaskProcesses,
     /// It is None only while the group's first member joins, or its records are replayed.
     topology: Option<Arc<Topology>>,
     /// The epoch of the topology, if all its topics were in order when the group epoch was bumped.
@@ -59,10 +67,10 @@ pub(super) struct StreamsGroup {
 }
 
 /// The state that no record stores, so a new coordinator starts without it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct UnstoredState {
-    /// None until a heartbeat computes it.
-    configured_topology: Option<Arc<ConfiguredTopology>>,
+    configured_topology: TopologyCache,
+    refined_assignment: Option<RefinedAssignment>,
     task_offsets: BTreeMap<Arc<str>, MemberTaskOffsets>,
     /// The first member that asked all to shut down. The request stands until the group is empty.
     shutdown_requested_by: Option<Arc<str>>,
@@ -85,8 +93,14 @@ impl Default for StreamsGroup {
         let mut modern = ModernGroup::default();
         modern.set_group_epoch(1, 0);
         modern.set_assignment_epoch(1, 0);
-        let unstored = UnstoredState::default();
-        Self { modern, topology: None, validated_topology_epoch: None, assignment_configs: None, unstored }
+        Self {
+            modern,
+            task_processes: TaskProcesses::default(),
+            topology: None,
+            validated_topology_epoch: None,
+            assignment_configs: None,
+            unstored: UnstoredState::default(),
+        }
     }
 }
 
@@ -105,17 +119,19 @@ impl StreamsGroup {
                 self.modern.set_assignment_epoch(assignment_epoch, timestamp_ms);
             }
             StreamsGroupRecord::MemberMetadata(id, Some(metadata)) => {
-                self.modern.set_member_metadata(id, Some(metadata))
+                self.change_member(&id, |modern| modern.set_member_metadata(id.clone(), Some(metadata)))
             }
             StreamsGroupRecord::MemberMetadata(id, None) => {
                 self.unstored.task_offsets.remove(&id);
-                self.modern.set_member_metadata(id, None);
+                self.change_member(&id, |modern| modern.set_member_metadata(id.clone(), None));
                 if self.is_empty() {
                     self.unstored.shutdown_requested_by = None;
                 }
             }
             StreamsGroupRecord::TargetAssignment(id, target) => self.modern.set_target_assignment(id, target),
-            StreamsGroupRecord::CurrentAssignment(id, current) => self.modern.set_current_assignment(id, current),
+            StreamsGroupRecord::CurrentAssignment(id, current) => {
+                self.change_member(&id, |modern| modern.set_current_assignment(id.clone(), current))
+            }
         }
     }
 
@@ -131,7 +147,9 @@ impl StreamsGroup {
     }
 
     /// Starts every member's timeouts.
-    pub fn on_loaded(&self, context: &mut GroupContext<'_, '_>) {
+    pub fn on_loaded(&mut self, context: &mut GroupContext<'_, '_>) {
+        // In a compacted log, two members of a process may have seemed to hold a task at once.
+        self.modern.members().values().for_each(|member| self.task_processes.add(member));
         let timeout_ms = context.streams_config().session_timeout_ms;
         for (member_id, member) in self.members() {
             context.schedule_member_timeout(member_id, MemberTimeout::Session, timeout_ms);
@@ -142,6 +160,7 @@ impl StreamsGroup {
     /// Removes a member and bumps the group epoch. The next heartbeat computes the target assignment for it.
     pub fn remove_member(&mut self, context: &mut GroupContext<'_, '_>, member_id: &Arc<str>, reason: LeaveReason) {
         self.delete_member(context, member_id, reason);
+        context.cancel_member_timeouts(member_id);
         let metadata = StreamsGroupMetadata {
             epoch: self.modern.group_epoch().saturating_add(1),
             metadata_hash: self.modern.metadata_hash(),
@@ -197,10 +216,20 @@ impl StreamsGroup {
         self.apply(record);
     }
 
-    /// Writes a member's tombstones and cancels its timeouts.
+    /// Applies a change to one member, and keeps `task_processes` up to date.
+    fn change_member(&mut self, member_id: &str, change: impl FnOnce(&mut ModernGroup<StreamsMemberMetadata, Task>)) {
+        if let Some(member) = self.modern.members().get(member_id) {
+            self.task_processes.remove(member);
+        }
+        change(&mut self.modern);
+        if let Some(member) = self.modern.members().get(member_id) {
+            self.task_processes.add(member);
+        }
+    }
+
+    /// Writes a member's tombstones.
     fn delete_member(&mut self, context: &mut GroupContext<'_, '_>, member_id: &Arc<str>, reason: LeaveReason) {
         StreamsGroupRecord::member_tombstones(member_id).into_iter().for_each(|record| self.write(context, record));
-        context.cancel_member_timeouts(member_id);
         context.emit_event(GroupEventKind::MemberLeft { member_id: member_id.clone(), reason });
     }
 }

@@ -8,19 +8,21 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::TaskRole::{Active, Standby};
-use super::{StreamsGroup, StreamsGroupMember, StreamsGroupRecord, Task, Tasks};
+use super::{StreamsGroup, StreamsGroupMember, StreamsGroupRecord, Task, TaskProcesses, Tasks};
 use crate::coordinator::group::modern::{CurrentAssignment, MemberState};
 use crate::coordinator::group::timer_queue::MemberTimeout;
 use crate::coordinator::group::{Assignment, GroupContext};
 
 impl StreamsGroup {
     /// Moves a member one step towards its target assignment. `owned` is what it reported owning, if it reported
-    /// anything. Returns whether its assigned tasks have changed.
+    /// anything. `held` is from before this heartbeat, so a member that has just changed its process id holds its tasks
+    /// for the earlier process, as in Kafka. Returns whether its assigned tasks have changed.
     pub(super) fn reconcile(
         &mut self,
         context: &mut GroupContext<'_, '_>,
         member_id: &Arc<str>,
         owned: Option<&Tasks>,
+        held: TaskProcesses,
     ) -> bool {
         let member = &self.members()[member_id];
         let previous = &member.current;
@@ -29,7 +31,7 @@ impl StreamsGroup {
         if is_revoking || member.is_reconciled_to(self.modern.assignment_epoch()) {
             return false;
         }
-        let mut next = self.next_assignment(member, owned);
+        let mut next = self.next_assignment(member_id, owned, held);
         let epoch = next.epoch;
         next.set_active_task_epochs(|task| {
             previous.assignment_epoch(task).filter(|_| previous.assigned.contains(task)).unwrap_or(epoch)
@@ -51,11 +53,11 @@ impl StreamsGroup {
         update_rebalance_timeout(context, member_id, &self.members()[member_id]);
     }
 
-    fn next_assignment(&self, member: &StreamsGroupMember, owned: Option<&Tasks>) -> CurrentAssignment<Task> {
-        let (current, target) = (&member.current, member.target());
-        let missing = member.missing_partitions();
-        let unreleased = self.unreleased_tasks(member, &missing);
-        let granted = &missing.0 - &unreleased;
+    fn next_assignment(&self, member_id: &str, owned: Option<&Tasks>, held: TaskProcesses) -> CurrentAssignment<Task> {
+        let member = &self.members()[member_id];
+        let (current, target) = (&member.current, self.refined_tasks(member_id));
+        let (unreleased, granted): (BTreeSet<_>, BTreeSet<_>) =
+            target.difference(&current.assigned).cloned().partition(|task| is_unreleased(task, member, &held));
         let (promoted, revoked): (BTreeSet<_>, BTreeSet<_>) = (current.assigned.difference(target).cloned())
             .partition(|task| task.role != Active && target.contains(&task.id.in_role(Active)));
         let pending_revocation = Assignment(revoked);
@@ -84,24 +86,16 @@ impl StreamsGroup {
             ..CurrentAssignment::default()
         }
     }
+}
 
-    /// Returns those of a member's `missing` tasks that it cannot have yet: an active task that is still active
-    /// somewhere, and any task that its own process still has in some role. As in Kafka, what the member itself was told
-    /// to revoke counts until the next heartbeat.
-    fn unreleased_tasks(&self, member: &StreamsGroupMember, missing: &Tasks) -> BTreeSet<Task> {
-        let mut unreleased = BTreeSet::new();
-        for holder in self.members().values().filter(|_| !missing.is_empty()) {
-            let is_same_process = holder.metadata.process_id == member.metadata.process_id;
-            for held in holder.current.assigned.iter().chain(holder.current.pending_revocation.iter()) {
-                let is_in_process = is_same_process && !member.current.assigned.contains(held);
-                let wanted = [Active, Standby]
-                    .into_iter()
-                    .filter(|&role| is_in_process || (role == Active && held.role == Active));
-                unreleased.extend(wanted.map(|role| held.id.in_role(role)).filter(|task| missing.contains(task)));
-            }
-        }
-        unreleased
-    }
+/// Whether a member cannot have a task yet: it is to be active and still is somewhere, or the member's own process still
+/// has it in some role. As in Kafka, what the member itself was told to revoke counts until the next heartbeat.
+fn is_unreleased(task: &Task, member: &StreamsGroupMember, held: &TaskProcesses) -> bool {
+    let is_in_process = |role| {
+        let task = task.id.in_role(role);
+        held.is_held_by(&task, &member.metadata.process_id) && !member.current.assigned.contains(&task)
+    };
+    (task.role == Active && held.is_held(task)) || is_in_process(Active) || is_in_process(Standby)
 }
 
 impl CurrentAssignment<Task> {

@@ -31,7 +31,7 @@ impl StreamsGroup {
 
     /// Computes the first target assignment for the members that joined during the initial rebalance delay.
     pub fn on_initial_delay_passed(&mut self, context: &mut GroupContext<'_, '_>) {
-        if let Some(configured) = self.unstored.configured_topology.clone().filter(|_| !self.is_empty()) {
+        if let Some(configured) = self.unstored.configured_topology.latest().cloned().filter(|_| !self.is_empty()) {
             let config = context.streams_config();
             self.update_target_assignment(context, &config, &configured);
         }

@@ -3,7 +3,8 @@ use proptest::prelude::proptest;
 
 use super::*;
 use crate::coordinator::group::streams::{
-    InternalTopic, StatusCode, StreamsHeartbeatParams, StreamsHeartbeatResult, Subtopology, TaskRole, Tasks, Topology,
+    Endpoint, InternalTopic, StatusCode, StreamsHeartbeatParams, StreamsHeartbeatResult, Subtopology, TaskRole, Tasks,
+    Topology,
 };
 
 const CHANGELOG: TopicSummary<'_> = TopicSummary { name: "totals", id: TopicId(Uuid::from_u128(2)), partitions: 4 };
@@ -130,6 +131,27 @@ fn a_heartbeat_that_changes_nothing_writes_nothing() {
     shard.streams(beat("a", 2)).unwrap();
 
     assert_eq!(shard.log.len(), written);
+}
+
+#[test]
+fn a_heartbeat_that_cannot_list_endpoints_writes_nothing_and_the_member_it_would_replace_still_expires() {
+    let mut shard = TestShard::for_streams();
+    let instance = |member_id| MemberIdentity { member_id, instance_id: Some("one") };
+    shard.streams(StreamsHeartbeatParams { member: instance("a"), ..first_beat("a") }).unwrap();
+    shard.streams(StreamsHeartbeatParams { member: instance("a"), ..beat("a", -2) }).unwrap();
+    shard.topics.0.clear();
+    shard.reload();
+    let before = (shard.stored(), shard.log.len());
+
+    let user_endpoint = Some(Endpoint { host: "b".into(), port: 1 });
+    let result = shard.streams(StreamsHeartbeatParams { member: instance("b"), user_endpoint, ..first_beat("b") });
+
+    assert_eq!(result.unwrap_err(), ErrorCode::UnknownServerError);
+    assert_eq!((shard.stored(), shard.log.len()), before);
+    shard.advance(SESSION_TIMEOUT);
+    assert_eq!(shard.state(), "Empty");
+    // Three tombstones and two epochs: no timer was left for the member that did not join.
+    assert_eq!(shard.log.len(), before.1 + 5);
 }
 
 #[test]
