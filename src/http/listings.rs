@@ -42,9 +42,9 @@ struct Partition {
 pub(super) struct Group {
     pub id: String,
     /// Kafka's word for it, such as `Stable`.
-    state: &'static str,
+    pub state: &'static str,
     /// `classic`, `consumer`, `share` or `streams`.
-    protocol: &'static str,
+    pub protocol: &'static str,
     /// Why a Streams group is `NotReady`. Null for any other group.
     not_ready_reason: Option<String>,
     members: Vec<Member>,
@@ -80,6 +80,14 @@ pub(super) struct Position {
     /// The high watermark less the committed offset, and less the later records that a share group has finished.
     /// Null where either is unknown.
     pub lag: Option<i64>,
+}
+
+impl Group {
+    /// Counts the tasks that the members of a Streams group have in each role.
+    pub fn task_counts(&self) -> [(&'static str, usize); 2] {
+        let tasks = || self.members.iter().flat_map(|member| &member.tasks);
+        [("active", tasks().map(|it| it.active.len()).sum()), ("standby", tasks().map(|it| it.standby.len()).sum())]
+    }
 }
 
 pub(super) fn routes() -> Vec<Route> {

@@ -7,6 +7,7 @@ use axum::extract::State;
 use super::listings;
 use crate::cluster::ClusterState;
 use crate::controller::PartitionRegistration;
+use crate::coordinator::group::GroupType;
 use crate::fault::{api_name, error_name};
 use crate::observe::metrics::ApiTotals;
 use crate::observe::throttles::ThrottleTotals;
@@ -28,6 +29,12 @@ pub(super) async fn metrics(State(cluster): State<Arc<ClusterState>>) -> String 
                 at.lag?,
             ))
         })
+    });
+    let streams_groups = || groups.iter().filter(|group| group.protocol == GroupType::Streams.name());
+    let streams_states = streams_groups().map(|it| (vec![("group", it.id.clone()), ("state", it.state.to_owned())], 1));
+    let streams_tasks = streams_groups().flat_map(|group| {
+        let labels = |role: &str| vec![("group", group.id.clone()), ("role", role.to_owned())];
+        group.task_counts().map(|(role, count)| (labels(role), count as i64))
     });
     let share_records = cluster.metrics.share_records.totals();
     let share_records = share_records.map(|(outcome, count)| (vec![("outcome", outcome.to_owned())], count));
@@ -53,6 +60,8 @@ pub(super) async fn metrics(State(cluster): State<Arc<ClusterState>>) -> String 
         family("throttle_milliseconds_total", "The time that quotas have imposed.", by_client(|it| it.time_ms)),
         family("share_records_total", "Records of share groups, by what happened to them.", share_records),
         family("group_lag", "The high watermark less a group's committed offset.", lags),
+        family("streams_group_state", "1 for the state that a Streams group is in.", streams_states),
+        family("streams_tasks", "The tasks that the members of a Streams group have.", streams_tasks),
         family("brokers_up", "Brokers that are up.", [(Vec::new(), image.running_broker_count() as i64)]),
         family("partitions", "All partitions.", partitions(|_| true)),
         family(

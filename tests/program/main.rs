@@ -23,6 +23,7 @@ mod serve;
 mod share_delivery;
 mod share_groups;
 mod stdin;
+mod streams_groups;
 mod strict;
 mod support;
 mod token;
