@@ -23,6 +23,8 @@ use crate::host::Host;
 use crate::release::KafkaVersion;
 use crate::wire::BrokerId;
 use crate::wire::batch::testing::TestBatch;
+use crate::wire::messages::streams_group_heartbeat::{Endpoint, Subtopology, TaskOffset, TopicInfo, Topology};
+use crate::wire::messages::{StreamsGroupDescribeRequest, StreamsGroupHeartbeatRequest};
 
 /// How long a request may wait. Time is paused and jumps ahead, so the wait is instant and still lets timers fire.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(2);
@@ -45,7 +47,8 @@ pub(super) fn run(input: &[u8]) {
     });
 }
 
-/// One seed for each version of each API, preceded by requests that set up a group, a transaction or records.
+/// One seed for each version of each API, preceded by requests that set up a group, a transaction or records. One
+/// more runs a Streams group, which only the newest release has.
 pub(super) fn seeds() -> Vec<Vec<u8>> {
     let topic = with_session(KafkaVersion::default(), async |session| session.broker.image().topic(NAME).unwrap().id);
     let setups =
@@ -53,7 +56,9 @@ pub(super) fn seeds() -> Vec<Vec<u8>> {
     let of_release =
         |release| samples::all_requests(release, topic).filter(move |frame| newest_release_for(frame) == Some(release));
     let requests = KafkaVersion::ALL.into_iter().flat_map(of_release).zip(setups.iter().cycle());
-    requests.map(|(request, setup)| join_chunks(setup.iter().chain([&request]))).collect()
+    let mut seeds = Vec::from_iter(requests.map(|(request, setup)| join_chunks(setup.iter().chain([&request]))));
+    seeds.push(join_chunks(streams_group().iter()));
+    seeds
 }
 
 fn newest_release_for(mut frame: &[u8]) -> Option<KafkaVersion> {
@@ -112,6 +117,45 @@ fn consumer_group() -> Vec<Bytes> {
         &join.with_subscribed_topic_names(Some(vec![name()])).with_subscribed_topic_regex(Some("a.*".into())),
         1,
     )]
+}
+
+/// Requests with which two members get their internal topics and move a task, before the group is described.
+fn streams_group() -> Vec<Bytes> {
+    let internal = |name: &'static str| vec![TopicInfo { name: StrBytes::from(name).into(), ..Default::default() }];
+    let writer = Subtopology {
+        subtopology_id: "0".into(),
+        source_topics: vec![name()],
+        repartition_sink_topics: vec![StrBytes::from("moved").into()],
+        ..Default::default()
+    };
+    let reader = Subtopology {
+        subtopology_id: "1".into(),
+        repartition_source_topics: internal("moved"),
+        state_changelog_topics: internal("store"),
+        ..Default::default()
+    };
+    let topology = Topology { epoch: 0, subtopologies: vec![writer, reader] };
+    let heartbeat = |(member_id, member_epoch): (&'static str, i32)| {
+        let request = StreamsGroupHeartbeatRequest {
+            group_id: name(),
+            member_id: member_id.into(),
+            member_epoch,
+            instance_id: Some(member_id.into()),
+            rebalance_timeout_ms: 1000,
+            topology: (member_epoch == 0).then(|| topology.clone()),
+            process_id: Some(member_id.into()),
+            user_endpoint: Some(Endpoint { host: member_id.into(), port: 1 }),
+            active_tasks: Some(Vec::new()),
+            standby_tasks: Some(Vec::new()),
+            warmup_tasks: Some(Vec::new()),
+            task_offsets: Some(vec![TaskOffset { subtopology_id: "1".into(), partition: 0, offset: 1 }]),
+            ..Default::default()
+        };
+        encode_request(&request, 1)
+    };
+    let mut frames = Vec::from([("a", 0), ("a", 2), ("b", 0), ("a", 3), ("b", 4), ("b", -2), ("b", 0)].map(heartbeat));
+    frames.push(encode_request(&StreamsGroupDescribeRequest { group_ids: vec![name()], ..Default::default() }, 1));
+    frames
 }
 
 /// Requests that commit one transaction and leave a second open. They assume that the producer gets id 0.

@@ -11,10 +11,11 @@ use crate::broker::ConnectionHandle;
 use crate::cluster::{ClusterState, WaitCondition};
 use crate::config::{ClusterSettings, StartupOptions};
 use crate::controller::OFFSETS_TOPIC;
+use crate::coordinator::group::streams::StatusCode;
 use crate::fault::{Fault, HumanDuration};
 use crate::host::Host;
 use crate::observe::findings::FindingKind;
-use crate::wire::messages::streams_group_heartbeat::{Subtopology, TaskOffset, TopicInfo, Topology};
+use crate::wire::messages::streams_group_heartbeat::{Endpoint, Subtopology, TaskOffset, TopicInfo, Topology};
 use crate::wire::messages::{StreamsGroupHeartbeatRequest, StreamsGroupHeartbeatResponse};
 use crate::wire::{BrokerId, ErrorCode};
 
@@ -40,6 +41,60 @@ async fn a_missing_source_topic_is_a_finding_until_it_is_created() {
     assert_eq!(active_tasks(&thread.beat().await), 1);
     assert_eq!(cluster.findings.list().await, []);
     assert_eq!(wait_for_members(&cluster, 1).await, Ok(()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_finding_explains_the_error_of_a_member_with_an_endpoint() {
+    let cluster = start(&[]).await;
+    let mut thread = Thread::connect(&cluster, "a").await;
+
+    assert_eq!(thread.join_with_endpoint().await.error_code, ErrorCode::UnknownServerError.code());
+
+    assert!(cluster.query.group(GROUP).await.is_err());
+    assert!(cluster.findings.list().await[0].message.ends_with("Source topics lines are missing."));
+    thread.session.broker.auto_create_topic(SOURCE).unwrap();
+    thread.join_with_endpoint().await;
+    assert_eq!(active_tasks(&thread.beat().await), 1);
+    assert_eq!(cluster.findings.list().await, []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn internal_topics_wait_while_their_member_is_over_its_controller_mutation_rate() {
+    let cluster = start(&[("num.partitions", "20")]).await;
+    let (entity, quotas) = ([("user".into(), None)].into(), [("controller_mutation_rate", Some(1.0))].into());
+    cluster.metadata.change(|transaction| transaction.alter_quotas(&entity, &quotas)).unwrap().unwrap();
+    let mut thread = Thread::connect(&cluster, "a").await;
+    thread.session.broker.auto_create_topic(SOURCE).unwrap();
+    let mut request = thread.join_request();
+    let second = TopicInfo { name: topic_name("words-latest-changelog"), ..Default::default() };
+    request.topology.as_mut().unwrap().subtopologies[0].state_changelog_topics.push(second);
+
+    // The first topic overdraws the burst of 11 partitions.
+    let statuses = thread.send(request).await.status.unwrap();
+
+    assert!(statuses[0].status_detail.contains("The throttling quota has been exceeded."), "{statuses:?}");
+    assert_eq!(active_tasks(&thread.beat().await), 0);
+    assert!(cluster.findings.list().await[0].message.contains("quota"));
+    tokio::time::sleep(Duration::from_secs(10)).await;
+    thread.beat().await;
+    assert_eq!(active_tasks(&thread.beat().await), 20);
+    assert_eq!(cluster.findings.list().await, []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn under_strict_a_new_group_has_kafkas_delay_and_heartbeat_interval() {
+    let cluster = start(&[("ottla.strict", "true")]).await;
+    let mut thread = Thread::connect(&cluster, "a").await;
+    thread.session.broker.auto_create_topic(SOURCE).unwrap();
+    tokio::time::sleep(Duration::from_secs(2)).await;
+
+    assert_eq!(thread.join().await.heartbeat_interval_ms, 5000);
+
+    tokio::time::sleep(Duration::from_secs(2)).await;
+    let statuses = thread.beat().await.status.unwrap();
+    assert_eq!(Vec::from_iter(statuses.iter().map(|it| it.status_code)), [StatusCode::AssignmentDelayed as i8]);
+    tokio::time::sleep(Duration::from_secs(2)).await;
+    assert_eq!(active_tasks(&thread.beat().await), 1);
 }
 
 #[tokio::test(start_paused = true)]
@@ -178,6 +233,11 @@ impl Thread {
 
     async fn join(&mut self) -> StreamsGroupHeartbeatResponse {
         self.send(self.join_request()).await
+    }
+
+    async fn join_with_endpoint(&mut self) -> StreamsGroupHeartbeatResponse {
+        let user_endpoint = Some(Endpoint { host: text(self.id), port: 1 });
+        self.send(StreamsGroupHeartbeatRequest { user_endpoint, ..self.join_request() }).await
     }
 
     async fn beat(&mut self) -> StreamsGroupHeartbeatResponse {
