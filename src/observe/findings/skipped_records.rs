@@ -23,6 +23,9 @@ type ConsumerKey = (TopicPartition, Box<str>);
 pub(super) struct SkippedRecordsRule {
     uncommitted: LruMap<ConsumerKey, (Arc<str>, Instant)>,
     at_the_end: LruMap<ConsumerKey, StartAtEnd>,
+    /// The consumers that began at another offset, each with its group and the time. Kafka Streams then fetches the
+    /// committed offset again, and lists the latest offset to learn its lag.
+    began_elsewhere: LruMap<ConsumerKey, (Arc<str>, Instant)>,
     /// By topic and share group, how many records were skipped in each partition.
     skipped_by_share_groups: LruMap<String, BTreeMap<i32, i64>>,
 }
@@ -37,13 +40,19 @@ struct StartAtEnd {
 
 impl SkippedRecordsRule {
     pub fn on_offset_missing(&mut self, store: &FindingStore, client_id: &str, group: &str, topic: &str, index: i32) {
-        self.uncommitted.put(consumer_key(client_id, topic, index), (truncate_name(group).into(), store.now.instant));
+        let (consumer_key, group) = (consumer_key(client_id, topic, index), truncate_name(group));
+        let began = self.began_elsewhere.peek(&consumer_key);
+        if !began.is_some_and(|(known, since)| **known == *group && store.elapsed_since(*since) < STARTUP_WINDOW) {
+            self.uncommitted.put(consumer_key, (group.into(), store.now.instant));
+        }
     }
 
     pub fn on_other_offset(&mut self, client_id: &str, topic: &str, index: i32) {
         let consumer_key = consumer_key(client_id, topic, index);
-        self.uncommitted.pop(&consumer_key);
         self.at_the_end.pop(&consumer_key);
+        if let Some(start) = self.uncommitted.pop(&consumer_key) {
+            self.began_elsewhere.put(consumer_key, start);
+        }
     }
 
     pub fn on_latest_offset(
@@ -155,6 +164,22 @@ mod tests {
     #[test]
     fn a_start_on_an_empty_partition_skips_nothing() {
         start((7, 7), |rule, store| rule.on_fetch(store, "c", "t", 0, 7)).assert_no_findings();
+    }
+
+    #[test]
+    fn a_streams_thread_that_began_at_the_start_and_asks_for_its_lag_skips_nothing() {
+        let then_latest_in = |group| {
+            start((0, 0), |rule, store| {
+                rule.on_offset_missing(store, "c", "g", "t", 0);
+                rule.on_other_offset("c", "t", 0);
+                rule.on_offset_missing(store, "c", group, "t", 0);
+                rule.on_latest_offset(store, "c", &TopicPartition::new("t", 0), (0, 7));
+                rule.on_fetch(store, "c", "t", 0, 7);
+            })
+        };
+
+        then_latest_in("g").assert_no_findings();
+        then_latest_in("other").assert_reports("the 7 earlier records");
     }
 
     #[test]
