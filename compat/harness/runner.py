@@ -125,6 +125,8 @@ def run_suite(name: str, options: argparse.Namespace) -> bool:
     print(f"== {title}", flush=True)
     scratch = Path(tempfile.mkdtemp(prefix=f"ottla-compat-{name}-"))
     properties, listener = settings(suite, options), getattr(suite, "LISTENER", "")
+    if hasattr(suite, "CHAOS_SEED"):
+        os.environ["OTTLA_CHAOS"] = str(suite.CHAOS_SEED)
     registry = getattr(suite, "REGISTRY", False)
     with started(
         options.kafka, options.brokers, properties, scratch, listener, release, registry

@@ -90,6 +90,8 @@ class Application:
     def expect_counts(self) -> None:
         """Each word's counts must be 1, 2, 3 and so on, up to its total."""
         options = f"--isolation-level read_committed --max-messages {len(self.sent)}"
+        # It commits nothing, so in a classic group it would start again when --chaos rebalances it.
+        options += " --command-property group.protocol=consumer"
         counts = self.tool(f"kafka-console-consumer --topic NAME-counts --from-beginning {options}")
         totals = sorted(Counter(self.sent).items())
         wanted = [f"{word}={count}" for word, total in totals for count in range(1, total + 1)]
