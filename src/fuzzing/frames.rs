@@ -172,3 +172,21 @@ fn produce(batch: TestBatch, transactional_id: Option<StrBytes>) -> Bytes {
     let request = ProduceRequest::default().with_acks(-1).with_transactional_id(transactional_id.map(Into::into));
     encode_request(&request.with_topic_data(vec![topic]), 12)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::coordinator::group::{GroupState, GroupType};
+
+    #[test]
+    fn the_streams_seed_ends_with_a_stable_group() {
+        let groups = with_session(KafkaVersion::V4_4, async |session| {
+            for frame in streams_group() {
+                drop(dispatch(session, frame).await);
+            }
+            session.broker.group_coordinator.inspect(NAME, |shard| shard.list_groups()).unwrap()
+        });
+
+        assert_eq!((groups[0].group_type, groups[0].state), (GroupType::Streams, GroupState::Stable));
+    }
+}

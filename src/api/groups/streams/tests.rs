@@ -50,6 +50,8 @@ async fn a_finding_explains_the_error_of_a_member_with_an_endpoint() {
 
     assert_eq!(thread.join_with_endpoint().await.error_code, ErrorCode::UnknownServerError.code());
 
+    // The clock is paused, so it advances only once the group's event has been handled.
+    tokio::time::sleep(Duration::from_millis(1)).await;
     assert!(cluster.query.group(GROUP).await.is_err());
     assert!(cluster.findings.list().await[0].message.ends_with("Source topics lines are missing."));
     thread.session.broker.auto_create_topic(SOURCE).unwrap();

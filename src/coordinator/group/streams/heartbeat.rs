@@ -140,6 +140,7 @@ impl StreamsGroup {
     fn revert_heartbeat(&mut self, context: &mut GroupContext<'_, '_>, member_id: &Arc<str>, before: Self) {
         let after = std::mem::replace(self, before).unstored;
         self.unstored.endpoint_information_epoch = after.endpoint_information_epoch;
+        self.unstored.metadata_checked_at_epoch = after.metadata_checked_at_epoch;
         self.unstored.refined_assignment = after.refined_assignment;
         self.unstored.refined_assignment.iter_mut().for_each(|refined| refined.may_differ = true);
         context.operation.result.records.clear();
@@ -295,6 +296,7 @@ impl StreamsGroup {
             None => {
                 let configured = Arc::new(ConfiguredTopology::new(topology, hash(), operation.metadata)?);
                 self.unstored.configured_topology.set(configured.clone(), operation.base_offset);
+                self.unstored.metadata_checked_at_epoch = None;
                 configured
             }
         };
@@ -370,7 +372,9 @@ impl StreamsGroup {
     ) {
         let validated_topology_epoch = configured.is_ready().then_some(topology.epoch);
         let readiness_changed = validated_topology_epoch != self.validated_topology_epoch;
-        let topics_changed = readiness_changed || configured.metadata_hash != self.modern.metadata_hash();
+        let is_checked = self.unstored.metadata_checked_at_epoch.is_some_and(|at| at <= self.modern.group_epoch());
+        let metadata_hash = if is_checked { self.modern.metadata_hash() } else { configured.metadata_hash };
+        let topics_changed = readiness_changed || metadata_hash != self.modern.metadata_hash();
         let configs_changed = self.assignment_configs.as_ref() != Some(&config.assignment);
         let cause = cause
             .or(topics_changed.then_some(RebalanceReason::TopicsChanged))
@@ -379,10 +383,11 @@ impl StreamsGroup {
         let Some(cause) = cause else { return };
         let metadata = StreamsGroupMetadata {
             epoch: self.modern.group_epoch().saturating_add(1),
-            metadata_hash: configured.metadata_hash,
+            metadata_hash,
             validated_topology_epoch,
             assignment_configs: Some(config.assignment.clone()),
         };
+        self.unstored.metadata_checked_at_epoch = Some(metadata.epoch);
         self.write(context, StreamsGroupRecord::GroupMetadata(Some(metadata)));
         if cause == RebalanceReason::AssignmentRefined {
             // The target assignment stays as it is.

@@ -70,6 +70,9 @@ pub(super) struct StreamsGroup {
 #[derive(Clone, Default)]
 struct UnstoredState {
     configured_topology: TopologyCache,
+    /// The group epoch of the last heartbeat that bumped it, unless the topics have changed since. As in Kafka, a group
+    /// that has reached this epoch takes its stored metadata hash to be current, even if that heartbeat failed.
+    metadata_checked_at_epoch: Option<i32>,
     refined_assignment: Option<RefinedAssignment>,
     task_offsets: BTreeMap<Arc<str>, MemberTaskOffsets>,
     /// The first member that asked all to shut down. The request stands until the group is empty.
