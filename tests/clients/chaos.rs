@@ -12,7 +12,10 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::producer::{FutureProducer, FutureRecord, Producer};
 use rdkafka::{ClientContext, Message, Offset, TopicPartitionList};
 
-use crate::support::{EmbeddedCluster, NO_REBOOTSTRAP, Servers, TIMEOUT, for_each_seed, next_record, value_of};
+use crate::support::{
+    EmbeddedCluster, NO_REBOOTSTRAP, Servers, TIMEOUT, for_each_seed, is_refused_offset_fetch, next_record,
+    poll_records, value_of,
+};
 
 const SEEDS: std::ops::Range<u64> = 0..20;
 /// How long input is written. Long enough for about a dozen steps of chaos.
@@ -149,11 +152,11 @@ fn run_instance(kafka: &EmbeddedCluster, inputs: &OnceLock<usize>) -> bool {
     is_done()
 }
 
-/// Whether an abort or a retry would cure the error. A send fails with `State` once its transaction must be aborted.
+/// Whether an abort, a retry or a new subscription would cure the error. A send fails with `State` once its transaction must be aborted.
 fn is_recoverable(error: &KafkaError) -> bool {
     match error {
         KafkaError::Transaction(error) => !error.is_fatal() && (error.txn_requires_abort() || error.is_retriable()),
-        other => *other == KafkaError::MessageProduction(RDKafkaErrorCode::State),
+        other => *other == KafkaError::MessageProduction(RDKafkaErrorCode::State) || is_refused_offset_fetch(other),
     }
 }
 
@@ -184,9 +187,10 @@ fn copy(
         if let Some((code, _)) = consumer.client().fatal_error() {
             return Err(KafkaError::MessageConsumption(code));
         }
-        // librdkafka reconnects by itself, so other errors are skipped. So are records that a rebalance delivers again.
-        let polled = std::iter::from_fn(|| consumer.poll(INPUT_INTERVAL / 4)).flatten().take(20);
-        let records = BTreeMap::from_iter(polled.map(|record| (record.offset(), value_of(&record)))).split_off(&next);
+        let polled = poll_records(consumer, INPUT_INTERVAL / 4).take(20).collect::<KafkaResult<Vec<_>>>()?;
+        // Records that a rebalance delivers again are skipped.
+        let records =
+            BTreeMap::from_iter(polled.iter().map(|record| (record.offset(), value_of(record)))).split_off(&next);
         let Some((last, _)) = records.last_key_value() else { continue };
         next = last + 1;
         producer.begin_transaction()?;

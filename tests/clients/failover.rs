@@ -14,8 +14,8 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::FutureRecord;
 
 use crate::support::{
-    Connection, EmbeddedCluster, NO_REBOOTSTRAP, Servers, TIMEOUT, Topic, block_on, eventually, next_record, value_of,
-    wait_for_delivery,
+    Connection, EmbeddedCluster, NO_REBOOTSTRAP, Servers, TIMEOUT, Topic, block_on, eventually, next_record,
+    poll_records, value_of, wait_for_delivery,
 };
 
 const ORDERS: &str = "orders";
@@ -165,7 +165,9 @@ fn a_data_directory_keeps_its_brokers_and_may_gain_more_but_not_lose_any() {
 
 #[test]
 fn an_idempotent_producer_and_a_group_come_through_100_rolling_crashes() {
+    const CRASHES: usize = 100;
     const PER_CRASH: usize = 30;
+    const RECORDS: usize = (CRASHES + 1) * PER_CRASH;
     let cluster = ThreeBrokers::start(|builder| builder.set("min.insync.replicas", 2).topic("numbers", 3));
     let producer = cluster.servers.producer(&[IDEMPOTENT, QUICK].concat());
     let members = [(); 2].map(|()| cluster.consumer(&[QUICK, &[NO_REBOOTSTRAP]].concat()));
@@ -176,9 +178,18 @@ fn an_idempotent_producer_and_a_group_come_through_100_rolling_crashes() {
         producer.send_result(record).unwrap()
     };
     let mut seen = BTreeSet::new();
+    // The crashes begin once both members read their last assignment, because librdkafka does not survive a coordinator
+    // that moves just as it asks for the committed offsets.
+    eventually(|| {
+        members.iter().for_each(|member| drain(member, &mut seen));
+        let counts = members.each_ref().map(|member| member.assignment().unwrap().count());
+        matches!(counts, [1, 2] | [2, 1]).then_some(()).ok_or(format!("the members have {counts:?} partitions"))
+    });
+    (0..PER_CRASH).map(send).for_each(wait_for_delivery);
+    wait_until_read(&members, &mut seen, PER_CRASH);
 
-    for (crash, victim) in [1, 2, 3].into_iter().cycle().take(100).enumerate() {
-        let mut in_flight = (crash * PER_CRASH..(crash + 1) * PER_CRASH).map(send).collect::<Vec<_>>().into_iter();
+    for (round, victim) in (1..=CRASHES).zip([1, 2, 3].into_iter().cycle()) {
+        let mut in_flight = (round * PER_CRASH..(round + 1) * PER_CRASH).map(send).collect::<Vec<_>>().into_iter();
         wait_for_delivery(in_flight.next().unwrap());
         members.iter().for_each(commit);
         cluster.crash_broker(victim).unwrap();
@@ -188,26 +199,31 @@ fn an_idempotent_producer_and_a_group_come_through_100_rolling_crashes() {
         in_flight.for_each(wait_for_delivery);
     }
 
-    eventually(|| {
-        members.iter().for_each(|member| drain(member, &mut seen));
-        seen.iter().copied().eq(0..100 * PER_CRASH).then_some(()).ok_or(format!("the group has read {}", seen.len()))
-    });
+    wait_until_read(&members, &mut seen, RECORDS);
     eventually(|| {
         members.iter().for_each(|member| drain(member, &mut seen));
         members.iter().for_each(commit);
         cluster.wait_until_caught_up("readers", Duration::from_millis(100)).map_err(|error| error.to_string())
     });
     for index in 0..3 {
-        let expected: Vec<_> = (index..100 * PER_CRASH).step_by(3).map(|number| number.to_string()).collect();
+        let expected: Vec<_> = (index..RECORDS).step_by(3).map(|number| number.to_string()).collect();
         assert_eq!(cluster.topic("numbers").partition(index as i32).consume(), expected);
     }
 }
 
-/// Adds the records that the member has already fetched to `seen`. Connection errors are ignored, because librdkafka
-/// reconnects.
+/// Polls the members until they have seen exactly the numbers below `count`.
+fn wait_until_read(members: &[BaseConsumer], seen: &mut BTreeSet<usize>, count: usize) {
+    eventually(|| {
+        members.iter().for_each(|member| drain(member, seen));
+        seen.iter().copied().eq(0..count).then_some(()).ok_or(format!("the group has read {}", seen.len()))
+    });
+}
+
+/// Adds the records that the member has already fetched to `seen`.
 fn drain(member: &BaseConsumer, seen: &mut BTreeSet<usize>) {
-    let records = std::iter::from_fn(|| member.poll(Duration::ZERO)).flatten();
-    seen.extend(records.map(|record| value_of(&record).parse::<usize>().unwrap()));
+    seen.extend(
+        poll_records(member, Duration::ZERO).map(|record| value_of(&record.unwrap()).parse::<usize>().unwrap()),
+    );
 }
 
 /// Commits the member's position. A commit that is lost in a crash does no harm, because the next one covers it.

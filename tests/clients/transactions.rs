@@ -12,7 +12,7 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::producer::{FutureProducer, Producer};
 use rdkafka::{Message, Offset, TopicPartitionList};
 
-use crate::support::{EmbeddedCluster, Servers, TIMEOUT, TestCluster, Topic, for_each_seed, value_of};
+use crate::support::{EmbeddedCluster, Servers, TIMEOUT, TestCluster, Topic, for_each_seed, poll_records, value_of};
 
 const PARTITIONS: i32 = 3;
 const INPUTS_PER_PARTITION: i64 = 60;
@@ -143,7 +143,7 @@ fn copy_in_upper_case(bootstrap: String, mut kill_switch: KillSwitch) -> KafkaRe
 
     let mut positions = BTreeMap::new();
     while !has_committed_all(&consumer, &input)? {
-        let batch = poll(&consumer, &mut positions);
+        let batch = poll(&consumer, &mut positions)?;
         if batch.is_empty() {
             continue;
         }
@@ -167,15 +167,18 @@ fn copy_in_upper_case(bootstrap: String, mut kill_switch: KillSwitch) -> KafkaRe
 }
 
 /// Polls the input of one transaction. Skips the records that this instance has seen, which a rebalance delivers again.
-fn poll(consumer: &BaseConsumer, positions: &mut BTreeMap<i32, i64>) -> Vec<(i32, String)> {
-    let polled = std::iter::from_fn(|| consumer.poll(Duration::from_millis(50))).flatten();
-    let fresh = polled.filter(|record| {
+fn poll(consumer: &BaseConsumer, positions: &mut BTreeMap<i32, i64>) -> KafkaResult<Vec<(i32, String)>> {
+    let fresh = poll_records(consumer, Duration::from_millis(50)).filter(|polled| {
+        let Ok(record) = polled else { return true };
         let next = positions.entry(record.partition()).or_default();
         let is_fresh = record.offset() >= *next;
         *next = (record.offset() + 1).max(*next);
         is_fresh
     });
-    fresh.take(INPUTS_PER_TRANSACTION).map(|record| (record.partition(), value_of(&record))).collect()
+    fresh
+        .take(INPUTS_PER_TRANSACTION)
+        .map(|polled| polled.map(|record| (record.partition(), value_of(&record))))
+        .collect()
 }
 
 fn has_committed_all(consumer: &BaseConsumer, input: &Topic) -> KafkaResult<bool> {

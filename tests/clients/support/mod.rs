@@ -20,7 +20,7 @@ pub use controlled::EmbeddedCluster;
 pub use group::{Group, Protocol};
 pub use program::Program;
 pub use seeds::for_each_seed;
-pub use topic::{Partition, Topic, next_record, value_of, wait_for_delivery};
+pub use topic::{Partition, Topic, is_refused_offset_fetch, next_record, poll_records, value_of, wait_for_delivery};
 
 /// The timeout for any single step. Only a failing test waits this long, so it can suit the slowest machine.
 pub const TIMEOUT: Duration = Duration::from_secs(60);

@@ -1,11 +1,13 @@
 //! Helpers to create topics, produce to their partitions, and read them without a group.
 
+use std::time::Duration;
+
 use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::error::KafkaError;
 use rdkafka::error::KafkaError::MessageConsumption;
-use rdkafka::error::RDKafkaErrorCode::BrokerTransportFailure;
+use rdkafka::error::RDKafkaErrorCode::{BrokerTransportFailure, CoordinatorNotAvailable, NotCoordinator};
+use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::message::{BorrowedMessage, OwnedMessage};
 use rdkafka::producer::{DeliveryFuture, FutureProducer, FutureRecord};
 use rdkafka::{Message, Offset, TopicPartitionList};
@@ -160,6 +162,19 @@ pub fn wait_for_delivery(delivery: DeliveryFuture) {
 /// Polls until the consumer returns a record, ignoring rebalances and transient errors.
 pub fn next_record(consumer: &BaseConsumer) -> BorrowedMessage<'_> {
     eventually(|| consumer.poll(TIMEOUT).ok_or("no record came")?.map_err(|error| error.to_string()))
+}
+
+/// Polls until nothing comes for `wait`. It skips the errors from which librdkafka recovers, such as a lost connection.
+///
+/// It yields an error when a broker that is not the coordinator refuses to give the committed offsets of a new assignment.
+/// librdkafka 2.16 does not ask again and never reads those partitions, on Kafka too, so the caller must subscribe anew.
+pub fn poll_records(consumer: &BaseConsumer, wait: Duration) -> impl Iterator<Item = KafkaResult<BorrowedMessage<'_>>> {
+    std::iter::from_fn(move || consumer.poll(wait))
+        .filter(|polled| polled.as_ref().err().is_none_or(is_refused_offset_fetch))
+}
+
+pub fn is_refused_offset_fetch(error: &KafkaError) -> bool {
+    matches!(error, MessageConsumption(NotCoordinator | CoordinatorNotAvailable))
 }
 
 pub fn value_of(record: &impl Message) -> String {
