@@ -79,12 +79,13 @@ class Engine:
     bootstrap: str
     topic: str
 
-    def follow_guide(self, heading: str) -> None:
+    def follow_guide(self, heading: str, registry: str = "") -> None:
         """Runs the SQL under one of the guide's headings, with this broker, topic and group."""
         section = GUIDE.read_text().split(f"## {heading}\n")[1]
         sql = section.split("```sql")[1].split("```")[0]
         sql = sql.replace("127.0.0.1:9092", self.bootstrap)
-        sql = re.sub("'(events|clickhouse)'", f"'{self.topic}'", sql)
+        sql = sql.replace("http://127.0.0.1:8081", registry)
+        sql = re.sub("'(events|orders|clickhouse)'", f"'{self.topic}'", sql)
         for statement in sql.strip().removesuffix(";").split(";"):
             self.query(statement)
 
