@@ -40,10 +40,12 @@ pub(super) enum Command {
         #[command(flatten)]
         flags: ServeFlags,
         /// It finds the cluster in KAFKA_BOOTSTRAP_SERVERS, SPRING_KAFKA_BOOTSTRAP_SERVERS, OTTLA_BOOTSTRAP and
-        /// OTTLA_URL, and where they apply SCHEMA_REGISTRY_URL, OTTLA_CA_FILE and OTTLA_HTTP_TOKEN
+        /// OTTLA_URL, and where they apply SCHEMA_REGISTRY_URL, OTTLA_REGISTRY_URL, OTTLA_CA_FILE and OTTLA_HTTP_TOKEN
         #[arg(required = true, trailing_var_arg = true)]
         command: Vec<OsString>,
     },
+    /// Run a schema registry alone, with the SCHEMA_REGISTRY_* variables of Confluent's image
+    SchemaRegistry,
     #[command(flatten)]
     Tool(Tool),
     #[command(flatten)]

@@ -23,7 +23,7 @@ pub(super) fn flags() -> Result<ServeFlags, ConfigError> {
         topic: repeated("OTTLA_TOPIC")?,
         set: repeated::<String>(SET)?.iter().map(|line| assignment(line)).collect::<Result<_, _>>()?,
         config: path("OTTLA_CONFIG"),
-        from_env: variable("OTTLA_FROM_ENV")?.is_some_and(|Switch(on)| on),
+        from_env: reads_image_variables()?,
         sasl_user: repeated("OTTLA_SASL_USER")?,
         add_scram: repeated("OTTLA_ADD_SCRAM")?,
         tls: variable("OTTLA_TLS")?.is_some_and(|Switch(on)| on),
@@ -41,6 +41,10 @@ pub(super) fn flags() -> Result<ServeFlags, ConfigError> {
         return Err(ConfigError::new("OTTLA_EPHEMERAL and OTTLA_DATA_DIR contradict each other: unset one"));
     }
     Ok(flags)
+}
+
+pub(super) fn reads_image_variables() -> Result<bool, ConfigError> {
+    Ok(variable("OTTLA_FROM_ENV")?.is_some_and(|Switch(on)| on))
 }
 
 fn assignment(line: &str) -> Result<PropertySetting, ConfigError> {

@@ -1,6 +1,6 @@
 //! The `ottla` program: its arguments, its commands and what they print.
 //!
-//! There are three kinds of command. `serve` and `run` start a cluster. Those in `control` act on a running Ottla
+//! There are three kinds of command. `serve` and `run` start a cluster, and `schema-registry` a registry alone. Those in `control` act on a running Ottla
 //! through its HTTP API. Those in `tools` stand in for Kafka's scripts, and speak Kafka's protocol to any cluster.
 //!
 //! A command that fails prints one line, with the cause and the remedy. The exit code is 0 for success, 1 for a failure
@@ -18,6 +18,7 @@ mod findings;
 mod instance;
 mod ready_file;
 mod run;
+mod schema_registry;
 mod serve;
 mod server_output;
 mod signals;
@@ -53,6 +54,10 @@ fn dispatch() -> Result<ExitCode, Failure> {
     let arguments = Arguments::try_parse_from(words).map_err(usage_error);
     let arguments = arguments.map_err(|error| if is_tool { Failure::new(error) } else { error.into() })?;
     match arguments.command.unwrap_or(Command::Serve(arguments.serve)) {
+        Command::Serve(flags) if schema_registry::replaces_broker(flags.from_env)? => {
+            Ok(with_log(LevelFilter::INFO, schema_registry::serve))
+        }
+        Command::SchemaRegistry => Ok(with_log(LevelFilter::INFO, schema_registry::serve)),
         Command::Serve(flags) => Ok(with_log(LevelFilter::INFO, || serve::serve(flags))),
         // The terminal belongs to the child command, so log only warnings and errors.
         Command::Run { flags, command } => Ok(with_log(LevelFilter::WARN, || run::run(flags, &command))),

@@ -101,6 +101,10 @@ fn spawn(command: &mut Command, instance: &Instance) -> Result<Child, Failure> {
     if let Some(url) = &instance.registry_url {
         command.env("SCHEMA_REGISTRY_URL", url);
     }
+    match &instance.registry_url {
+        Some(url) => command.env("OTTLA_REGISTRY_URL", url),
+        None => command.env_remove("OTTLA_REGISTRY_URL"),
+    };
     match &instance.token {
         Some(token) => command.env("OTTLA_HTTP_TOKEN", token.secret()),
         None => command.env_remove("OTTLA_HTTP_TOKEN"),

@@ -7,6 +7,8 @@ use super::lifecycle::BrokerLifecycle;
 use super::query::ClusterQuery;
 use crate::controller::MetadataStore;
 use crate::observe::findings::{BlockingTransaction, BrokerQuery, DuplicateSearch, Finding, Findings, Rebalance};
+#[cfg(feature = "registry")]
+use crate::registry::Registry;
 use crate::task::block_in_place;
 use crate::wire::{Offset, ProducerId, TopicPartition};
 
@@ -20,6 +22,8 @@ pub(crate) struct FindingsMonitor {
     metadata: Arc<MetadataStore>,
     findings: Arc<Findings>,
     query: ClusterQuery,
+    #[cfg(feature = "registry")]
+    registry: Option<Arc<Registry>>,
 }
 
 impl FindingsMonitor {
@@ -29,7 +33,18 @@ impl FindingsMonitor {
             metadata: lifecycle.metadata.clone(),
             findings: lifecycle.observers.findings.clone(),
             query: query.clone(),
+            #[cfg(feature = "registry")]
+            registry: None,
         }
+    }
+
+    /// With a registry, the checks also look at the schema ids of new records.
+    #[cfg(feature = "registry")]
+    pub(super) fn with_registry(self, registry: Option<Arc<Registry>>) -> Self {
+        if registry.is_some() {
+            self.findings.unchecked_writes.enable();
+        }
+        Self { registry, ..self }
     }
 
     /// Runs a check, and returns the findings since the last reset. Warnings come first, and then the oldest.
@@ -66,6 +81,10 @@ impl FindingsMonitor {
     /// Lets the rules report the conditions that have lasted, and answers their queries.
     pub(super) async fn check(&self) {
         let _only_check = self.findings.check_lock.lock().await;
+        #[cfg(feature = "registry")]
+        if let Some(registry) = &self.registry {
+            super::schema_ids::check(&self.query, registry, &self.findings).await;
+        }
         for query in self.findings.check() {
             match query {
                 BrokerQuery::EndOffsets(topic) => {

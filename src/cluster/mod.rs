@@ -9,6 +9,7 @@
 //! | `state` | [`ClusterState`]: holds the parts below, and starts them in order |
 //! | `admin` | Changes topics, records, offsets and faults. Writes snapshots, resets, and runs chaos |
 //! | `findings` | Runs the checks for findings that need to query the brokers |
+//! | `schema_ids` | Samples the schema ids of new records, for one of those checks |
 //! | `query` | Answers read-only questions, and waits for conditions |
 //! | `lifecycle` | Starts, stops and crashes brokers, and checks their health |
 //! | `data_dir` | Locks the data directory, and copies the files in it |
@@ -22,6 +23,8 @@ mod query;
 #[cfg(feature = "registry")]
 mod registry;
 mod runtime;
+#[cfg(feature = "registry")]
+mod schema_ids;
 #[cfg(test)]
 mod simulation;
 mod state;
@@ -32,7 +35,9 @@ pub(crate) use error::ControlError;
 #[cfg(any(test, fuzzing))]
 pub(crate) use lifecycle::Shutdown;
 pub(crate) use lifecycle::{BrokerRunState, BrokerStatus};
-pub(crate) use query::{LogStats, OffsetSpec, ReplicaStats, WaitCondition, search};
+#[cfg(feature = "http")]
+pub(crate) use query::search;
+pub(crate) use query::{LogStats, OffsetSpec, ReplicaStats, WaitCondition};
 #[cfg(feature = "registry")]
 pub(crate) use registry::{BoundRegistry, RegistryEndpoint};
 pub(crate) use runtime::{ClusterRuntime, StartError};

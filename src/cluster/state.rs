@@ -69,6 +69,10 @@ impl ClusterState {
         let lifecycle = Arc::new(lifecycle);
         let query = ClusterQuery::new(&lifecycle);
         let findings = FindingsMonitor::new(&lifecycle, &query);
+        #[cfg(feature = "registry")]
+        let registry = lifecycle.has_registry.then(|| super::registry::open(&lifecycle, &query));
+        #[cfg(feature = "registry")]
+        let findings = findings.with_registry(registry.clone());
         // No broker has started yet, so the image is still the one that the snapshot holds.
         let snapshot = restored.map(|snapshot| (snapshot, MetadataImage::clone(&lifecycle.metadata.image())));
         let initial_state = InitialState { topics: settings.topics.clone(), snapshot };
@@ -78,7 +82,7 @@ impl ClusterState {
             metrics: lifecycle.observers.metrics.clone(),
             admin: ClusterAdmin::new(&lifecycle, &query, &findings, initial_state),
             #[cfg(feature = "registry")]
-            registry: lifecycle.has_registry.then(|| super::registry::open(&lifecycle, &query)),
+            registry,
             lifecycle,
             query,
             findings,

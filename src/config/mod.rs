@@ -54,7 +54,7 @@ pub(crate) use broker::BrokerConfig;
 pub(crate) use catalog::{broker_keys, group_keys, topic_keys};
 pub(crate) use entry::{ConfigEntry, ConfigSource, ConfigSynonym};
 pub(crate) use error::{ConfigError, is_hidden, printable};
-pub(crate) use from_env::{EnvVariables, FromEnv, jaas_file_of};
+pub(crate) use from_env::{EnvVariables, FromEnv, jaas_file_of, property_name};
 pub(crate) use group::GroupConfig;
 pub(crate) use key::{BrokerKey, GroupKey, GroupOverrides, TopicOverrides};
 pub(crate) use list::{items, split_outside_brackets};

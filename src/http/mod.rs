@@ -19,6 +19,7 @@ mod offsets;
 mod openapi;
 mod records;
 mod route;
+mod schemas;
 mod search;
 mod topics;
 mod waits;

@@ -10,12 +10,13 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::TopicPath;
 use super::route::Route;
+use super::{TopicPath, schemas};
 use crate::cluster::search::{MAX_DECOMPRESSED_BYTES, MAX_PAGE_BYTES, RECORD_OVERHEAD};
 use crate::cluster::{ClusterState, ControlError};
-use crate::records::json::{ProducerRecord, RecordJson};
+use crate::records::json::{ProducerRecord, RecordJson, RecordSchemas};
 use crate::records::partition_for_key;
+use crate::registry::records::{DecodedRecord, Decoder, Encoder, SchemaChoice};
 use crate::task::block_in_place;
 use crate::wire::TopicPartition;
 use crate::wire::batch::{BatchBuilder, Codec, OwnedRecord};
@@ -24,6 +25,8 @@ const DEFAULT_LIMIT: usize = 100;
 const MAX_LIMIT: usize = 10_000;
 /// How many records one request may write. The smallest record takes twenty times its JSON size in memory.
 const MAX_WRITTEN: usize = 250_000;
+/// How large the records of one request may be once they are encoded, since a schema's defaults can make them grow.
+const MAX_ENCODED_BYTES: usize = 32 * 1024 * 1024;
 /// Records are appended in batches of about this size, as a producer would send them.
 const BATCH_BYTES: usize = 16 * 1024;
 
@@ -55,6 +58,9 @@ struct ReadParams {
     offset: i64,
     /// The default is 100, and the most 10,000.
     limit: Option<usize>,
+    /// Gives keys and values that have a schema in the registry as JSON.
+    #[serde(default)]
+    decode: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -65,11 +71,11 @@ struct Page {
 }
 
 /// A record that is converted to JSON only as it is sent, because the JSON can be six times its size.
-pub(super) struct StoredRecord(pub TopicPartition, pub OwnedRecord);
+pub(super) struct StoredRecord(pub TopicPartition, pub OwnedRecord, pub DecodedRecord);
 
 impl Serialize for StoredRecord {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        RecordJson::new(&self.0, &self.1.as_record()).serialize(serializer)
+        RecordJson::new(&self.0, &self.1.as_record(), &self.2).serialize(serializer)
     }
 }
 
@@ -84,6 +90,14 @@ pub(super) struct RecordSchema {
     timestamp: Option<i64>,
     #[serde(flatten)]
     content: Pair,
+    /// With it, the key is data of this schema. In a write, `key_base64` may hold that JSON.
+    key_schema: Option<SchemaChoice>,
+    /// With it, the value is data of this schema. In a write, `value_base64` may hold that JSON.
+    value_schema: Option<SchemaChoice>,
+    /// Why a key that names a schema could not be decoded.
+    key_error: Option<String>,
+    /// Why a value that names a schema could not be decoded.
+    value_error: Option<String>,
     headers: Option<Vec<Pair>>,
 }
 
@@ -119,10 +133,24 @@ async fn write(
         .len();
     let mut by_partition = BTreeMap::<i32, Vec<_>>::new();
     let records = split_records(&given.records)?;
+    let mut encoder = None;
+    let mut encoded_bytes = 0;
     for (position, json) in records.iter().enumerate() {
         let invalid = |reason| ControlError::Invalid(format!("records[{position}]{reason}"));
-        let record =
-            ProducerRecord::from_json(json.get().as_bytes()).map_err(|reason| invalid(format!(": {reason}")))?;
+        let (mut record, schemas) = ProducerRecord::from_json(json.get().as_bytes(), &RecordSchemas::default())
+            .map_err(|reason| invalid(format!(": {reason}")))?;
+        if !schemas.is_empty() {
+            let encoder = match &mut encoder {
+                Some(encoder) => encoder,
+                None => encoder.insert(Encoder::new(schemas::registry(&cluster).await?)),
+            };
+            block_in_place(|| record.encode(&path.topic, &schemas, encoder))
+                .map_err(|error| invalid(format!(".{error}")))?;
+            encoded_bytes += record.size();
+            if encoded_bytes > MAX_ENCODED_BYTES {
+                return Err(invalid(format!(": one request encodes at most {MAX_ENCODED_BYTES} bytes")));
+            }
+        }
         let chosen =
             || record.key.as_deref().map_or(position % partitions, |key| partition_for_key(key, partitions)) as i32;
         let index = record.partition.unwrap_or_else(chosen);
@@ -189,17 +217,23 @@ async fn read(cluster: Arc<ClusterState>, path: PartitionPath, range: ReadParams
     let limit = check_limit(range.limit)?;
     cluster.lifecycle.end_delays().await;
     let partition = cluster.query.require_leader_replica(&path.topic, path.partition).await?;
+    let mut decoder = schemas::decoder_if(range.decode, &cluster).await?;
     let mut records = Vec::new();
     let mut bytes = 0;
     let mut first_left_out = None;
     let end = block_in_place(|| {
         partition.scan_committed(range.offset, |batch| {
             batch.with_max_expanded_bytes(MAX_DECOMPRESSED_BYTES).try_visit_records(|record| {
-                if records.len() >= limit || bytes >= MAX_PAGE_BYTES {
+                if records.len() >= limit
+                    || bytes >= MAX_PAGE_BYTES
+                    || decoder.as_ref().is_some_and(Decoder::has_used_page_time)
+                {
                     first_left_out.get_or_insert(record.offset);
                 } else if record.offset >= range.offset {
-                    bytes += record.content_size() + RECORD_OVERHEAD;
-                    records.push(StoredRecord(partition.name.clone(), OwnedRecord::copy_of(&record)));
+                    let decoded = decoder.as_mut().map(|decoder| decoder.decode(&path.topic, &record));
+                    let decoded = decoded.transpose()?.unwrap_or_default();
+                    bytes += record.content_size() + decoded.size() + RECORD_OVERHEAD;
+                    records.push(StoredRecord(partition.name.clone(), OwnedRecord::copy_of(&record), decoded));
                 }
                 Ok(())
             })?;

@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::records::{RecordSchema, StoredRecord, check_limit};
-use super::route::{Nothing, Route};
+use super::route::Route;
+use super::schemas::decoder_if;
 use super::{RecordPath, TopicPath};
 use crate::cluster::search::{FoundRecord, Search, SearchStart};
 use crate::cluster::{ClusterState, ControlError, OffsetSpec};
@@ -34,12 +35,23 @@ struct SearchParams {
     cursor: Option<String>,
     /// The default is 100, and the most 10,000.
     limit: Option<usize>,
+    /// Searches and gives keys and values that have a schema in the registry as JSON.
+    #[serde(default)]
+    decode: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct RecordParams {
+    /// Gives a key or a value that has a schema in the registry as JSON.
+    #[serde(default)]
+    decode: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
 struct Matches {
     matches: Vec<Match>,
-    /// Goes on from here, given the same `partition`, `contains` and `backwards`.
+    /// Goes on from here, given the same `partition`, `contains`, `backwards` and `decode`.
     cursor: String,
     /// How many offsets are still to be looked at. A page may be short, or empty, while some are.
     remaining: i64,
@@ -69,7 +81,7 @@ pub(super) fn routes() -> Vec<Route> {
 }
 
 async fn search(cluster: Arc<ClusterState>, path: TopicPath, params: SearchParams) -> Result<Matches, ControlError> {
-    let SearchParams { partition, contains, backwards, offset, timestamp, cursor, limit } = params;
+    let SearchParams { partition, contains, backwards, offset, timestamp, cursor, limit, decode } = params;
     let from = match (offset, timestamp, cursor) {
         (None, None, None) => SearchStart::At(if backwards { OffsetSpec::Latest } else { OffsetSpec::Earliest }),
         (Some(offset), None, None) => SearchStart::At(OffsetSpec::Offset(offset)),
@@ -77,16 +89,15 @@ async fn search(cluster: Arc<ClusterState>, path: TopicPath, params: SearchParam
         (None, None, Some(cursor)) => SearchStart::Cursor(cursor.parse()?),
         _ => return Err(ControlError::Invalid("give at most one of offset, timestamp and cursor".to_owned())),
     };
-    let page = cluster
-        .query
-        .search(&path.topic, &Search { partition, from, backwards, contains, limit: check_limit(limit)? })
-        .await?;
+    let search = Search { partition, from, backwards, contains, limit: check_limit(limit)? };
+    let page = cluster.query.search(&path.topic, &search, decoder_if(decode, &cluster).await?).await?;
     let matches = page.records.into_iter().map(|found| describe(&path.topic, found)).collect();
     Ok(Matches { matches, cursor: page.next.to_string(), remaining: page.remaining, offline_partitions: page.offline })
 }
 
-async fn record(cluster: Arc<ClusterState>, path: RecordPath, _: Nothing) -> Result<Match, ControlError> {
-    Ok(describe(&path.topic, cluster.query.record(&path.topic, path.partition, path.offset).await?))
+async fn record(cluster: Arc<ClusterState>, path: RecordPath, params: RecordParams) -> Result<Match, ControlError> {
+    let decoder = decoder_if(params.decode, &cluster).await?;
+    Ok(describe(&path.topic, cluster.query.record(&path.topic, path.partition, path.offset, decoder).await?))
 }
 
 async fn key(cluster: Arc<ClusterState>, path: RecordPath) -> Result<Vec<u8>, ControlError> {
@@ -103,11 +114,11 @@ async fn part(
     name: &str,
     pick: fn(Record<'_>) -> Option<&[u8]>,
 ) -> Result<Vec<u8>, ControlError> {
-    let found = cluster.query.record(&path.topic, path.partition, path.offset).await?;
+    let found = cluster.query.record(&path.topic, path.partition, path.offset, None).await?;
     let null = || ControlError::Unknown(format!("the {name} of this record is null"));
     pick(found.record.as_record()).map(<[u8]>::to_vec).ok_or_else(null)
 }
 
-fn describe(topic: &str, FoundRecord { partition, record, transaction }: FoundRecord) -> Match {
-    Match { record: StoredRecord(TopicPartition::new(topic, partition), record), transaction }
+fn describe(topic: &str, FoundRecord { partition, record, decoded, transaction }: FoundRecord) -> Match {
+    Match { record: StoredRecord(TopicPartition::new(topic, partition), record, decoded), transaction }
 }

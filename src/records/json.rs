@@ -2,16 +2,18 @@
 //! API.
 //!
 //! Bytes that are valid UTF-8 go in a field such as `value`, and other bytes go in `value_base64`, so no record is
-//! ambiguous.
+//! ambiguous. Beside a `value_schema`, the value is data of that schema.
 
 use std::sync::Arc;
 
 use base64::display::Base64Display;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::ser::{SerializeMap, Serializer};
+use serde::de::IgnoredAny;
+use serde::ser::{Error as _, SerializeMap, Serializer};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
+use crate::registry::records::{Decoded, DecodedRecord, EncodeError, Encoder, Part, SchemaChoice};
 use crate::wire::TopicPartition;
 use crate::wire::batch::Record;
 
@@ -26,6 +28,13 @@ pub(crate) struct ProducerRecord {
     pub headers: Vec<(Vec<u8>, Option<Vec<u8>>)>,
 }
 
+/// The schemas that a record's key and value are still to be written as. A key or value that has one is JSON.
+#[derive(Clone, Default)]
+pub(crate) struct RecordSchemas {
+    pub key: Option<SchemaChoice>,
+    pub value: Option<SchemaChoice>,
+}
+
 /// A consumed record, in the form in which it is written as JSON.
 #[derive(Serialize)]
 pub(crate) struct RecordJson<'a> {
@@ -34,7 +43,7 @@ pub(crate) struct RecordJson<'a> {
     offset: i64,
     timestamp: Option<i64>,
     #[serde(flatten)]
-    content: KeyValue<'a>,
+    content: Content<'a>,
     headers: HeadersJson<'a>,
 }
 
@@ -44,17 +53,20 @@ struct HeadersJson<'a>(Record<'a>);
 /// Serializes bytes as Base64, without an intermediate string.
 struct Base64<'a>(&'a [u8]);
 
-/// The key and value of a record, or of a header.
-struct KeyValue<'a>(Option<&'a [u8]>, Option<&'a [u8]>);
+/// The key and value of a record.
+struct Content<'a>(Record<'a>, &'a DecodedRecord);
+
+/// The key and value of a header.
+struct KeyValue<'a>(&'a [u8], Option<&'a [u8]>);
 
 impl<'a> RecordJson<'a> {
-    pub fn new(partition: &'a TopicPartition, record: &Record<'a>) -> Self {
+    pub fn new(partition: &'a TopicPartition, record: &Record<'a>, decoded: &'a DecodedRecord) -> Self {
         Self {
             topic: &partition.topic,
             partition: partition.partition,
             offset: record.offset,
             timestamp: Some(record.timestamp).filter(|time| *time >= 0),
-            content: KeyValue(record.key, record.value),
+            content: Content(*record, decoded),
             headers: HeadersJson(*record),
         }
     }
@@ -62,7 +74,7 @@ impl<'a> RecordJson<'a> {
 
 impl Serialize for HeadersJson<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0.headers().map(|(name, value)| KeyValue(Some(name), value)))
+        serializer.collect_seq(self.0.headers().map(|(name, value)| KeyValue(name, value)))
     }
 }
 
@@ -75,13 +87,38 @@ impl Serialize for Base64<'_> {
 impl Serialize for KeyValue<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut fields = serializer.serialize_map(Some(2))?;
-        for (name, bytes) in [("key", self.0), ("value", self.1)] {
-            match bytes.map(str::from_utf8).transpose() {
-                Ok(text) => fields.serialize_entry(name, &text)?,
-                Err(_) => fields.serialize_entry(&format!("{name}_base64"), &bytes.map(Base64))?,
+        serialize_bytes(&mut fields, "key", Some(self.0))?;
+        serialize_bytes(&mut fields, "value", self.1)?;
+        fields.end()
+    }
+}
+
+impl Serialize for Content<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut fields = serializer.serialize_map(None)?;
+        for part in Part::BOTH {
+            let name = part.name();
+            match self.1.part(part) {
+                None => serialize_bytes(&mut fields, name, part.of(&self.0))?,
+                Some(Decoded::Data { json, schema }) => {
+                    fields.serialize_entry(name, serde_json::from_str::<&RawValue>(json).map_err(S::Error::custom)?)?;
+                    fields.serialize_entry(&format!("{name}_schema"), schema)?;
+                }
+                // Always Base64, so that bytes which happen to be UTF-8 are not taken for a string of data.
+                Some(Decoded::Failed(reason)) => {
+                    fields.serialize_entry(&format!("{name}_base64"), &part.of(&self.0).map(Base64))?;
+                    fields.serialize_entry(&format!("{name}_error"), reason)?;
+                }
             }
         }
         fields.end()
+    }
+}
+
+fn serialize_bytes<M: SerializeMap>(fields: &mut M, name: &str, bytes: Option<&[u8]>) -> Result<(), M::Error> {
+    match bytes.map(str::from_utf8).transpose() {
+        Ok(text) => fields.serialize_entry(name, &text),
+        Err(_) => fields.serialize_entry(&format!("{name}_base64"), &bytes.map(Base64)),
     }
 }
 
@@ -100,6 +137,13 @@ struct InputLine<'a> {
     #[serde(borrow, default, deserialize_with = "null_as_some")]
     value: Option<&'a RawValue>,
     value_base64: Option<String>,
+    key_schema: Option<SchemaChoice>,
+    value_schema: Option<SchemaChoice>,
+    /// These two are accepted and ignored, like the offset.
+    #[serde(rename = "key_error")]
+    _key_error: Option<IgnoredAny>,
+    #[serde(rename = "value_error")]
+    _value_error: Option<IgnoredAny>,
     #[serde(borrow)]
     headers: Option<Vec<InputHeader<'a>>>,
 }
@@ -121,7 +165,8 @@ fn null_as_some<'a, D: Deserializer<'a>>(deserializer: D) -> Result<Option<&'a R
 }
 
 impl ProducerRecord {
-    pub fn from_json(line: &[u8]) -> Result<Self, String> {
+    /// Parses a record, and the schemas that it names or else `defaults`.
+    pub fn from_json(line: &[u8], defaults: &RecordSchemas) -> Result<(Self, RecordSchemas), String> {
         if !line.trim_ascii_start().starts_with(b"{") {
             return Err("expected one JSON object on each line, as in {\"key\":\"a\",\"value\":\"b\"}".to_owned());
         }
@@ -134,17 +179,36 @@ impl ProducerRecord {
             return Err("the timestamp is negative".to_owned());
         }
         let header = |it: InputHeader| {
-            let name = field_bytes("key", it.key, it.key_base64)?.ok_or("a header has no key")?;
-            Ok((name, field_bytes("value", it.value, it.value_base64)?))
+            let name = field_bytes("key", it.key, it.key_base64, false)?.ok_or("a header has no key")?;
+            Ok((name, field_bytes("value", it.value, it.value_base64, false)?))
         };
-        Ok(Self {
+        let schemas = RecordSchemas {
+            key: line.key_schema.or_else(|| defaults.key.clone()),
+            value: line.value_schema.or_else(|| defaults.value.clone()),
+        };
+        let record = Self {
             topic: line.topic,
             partition: line.partition,
             timestamp: line.timestamp,
-            key: field_bytes("key", line.key, line.key_base64)?,
-            value: field_bytes("value", line.value, line.value_base64)?,
+            key: field_bytes("key", line.key, line.key_base64, schemas.key.is_some())?,
+            value: field_bytes("value", line.value, line.value_base64, schemas.value.is_some())?,
             headers: line.headers.into_iter().flatten().map(header).collect::<Result<_, String>>()?,
-        })
+        };
+        Ok((record, schemas))
+    }
+
+    /// Replaces the JSON of the key and the value by their schemas' encoding. A null stays null.
+    pub fn encode(&mut self, topic: &str, schemas: &RecordSchemas, encoder: &mut Encoder) -> Result<(), EncodeError> {
+        let parts = [(Part::Key, &mut self.key, &schemas.key), (Part::Value, &mut self.value, &schemas.value)];
+        for (part, bytes, schema) in parts {
+            let (Some(bytes), Some(schema)) = (bytes, schema) else { continue };
+            let encoded = encoder.encode(topic, part, schema, bytes)?;
+            *bytes = encoded.bytes;
+            // A reader would believe an old header, such as that of a record which was consumed.
+            self.headers.retain(|(name, _)| name != part.header());
+            self.headers.extend(encoded.header.map(|id| (part.header().to_vec(), Some(id))));
+        }
+        Ok(())
     }
 
     /// An upper bound on the record's size in an uncompressed batch.
@@ -156,16 +220,27 @@ impl ProducerRecord {
     }
 }
 
-/// Returns the bytes of a key or a value. A JSON string stands for its text, and any other JSON value for its source
-/// text.
-fn field_bytes(field: &str, json: Option<&RawValue>, base64: Option<String>) -> Result<Option<Vec<u8>>, String> {
+impl RecordSchemas {
+    pub fn is_empty(&self) -> bool {
+        self.key.is_none() && self.value.is_none()
+    }
+}
+
+/// Returns the bytes of a key or a value. A JSON value stands for its source text, except that a string without a
+/// schema stands for its content.
+fn field_bytes(
+    field: &str,
+    json: Option<&RawValue>,
+    base64: Option<String>,
+    has_schema: bool,
+) -> Result<Option<Vec<u8>>, String> {
     match (json.map(RawValue::get), base64) {
         (Some(_), Some(_)) => Err(format!("there is both a {field} and a {field}_base64")),
         (None, Some(text)) => {
             BASE64_STANDARD.decode(text).map(Some).map_err(|error| format!("{field}_base64 is not Base64: {error}"))
         }
         (None | Some("null"), None) => Ok(None),
-        (Some(json), None) if json.starts_with('"') => {
+        (Some(json), None) if json.starts_with('"') && !has_schema => {
             let text: String = serde_json::from_str(json).map_err(|_| format!("the {field} is not valid Unicode"))?;
             Ok(Some(text.into_bytes()))
         }

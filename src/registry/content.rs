@@ -95,6 +95,13 @@ struct Rule {
     disabled: bool,
 }
 
+impl Schema {
+    /// Returns the subject that one of this schema's references leads to.
+    pub fn subject_of(&self, reference: &Reference) -> String {
+        super::subject::resolve(&self.context, &reference.subject)
+    }
+}
+
 impl SchemaContent {
     /// Returns the GUID as Confluent's registry computes it. The type is not part of it.
     pub(super) fn guid(&self) -> Uuid {

@@ -2,6 +2,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
+//! | [`records`] | Keys and values that name a schema, to and from JSON |
 //! | `api` | The REST API: access, faults, routes and JSON |
 //! | `lookup`, `registration`, `deletion`, `settings` | The operations of a [`Registry`], with Confluent's rules |
 //! | `compatibility` | Which versions a level compares a new schema with, and in which direction |
@@ -23,6 +24,7 @@ mod error;
 mod lookup;
 mod parser;
 mod record;
+pub(crate) mod records;
 mod registration;
 pub(crate) mod schema;
 mod settings;

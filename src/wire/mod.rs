@@ -11,7 +11,7 @@ mod ids;
 pub(crate) mod messages;
 mod producer;
 pub(crate) mod schema;
-mod varint;
+pub(crate) mod varint;
 
 pub(crate) use bounded_decode::{MessageStats, decode, decode_bounded};
 pub(crate) use error::{ErrorCode, KafkaError};

@@ -7,7 +7,7 @@ pub(super) const MAX_VARINT_BYTES: usize = 5;
 pub(super) const MAX_VARLONG_BYTES: usize = 10;
 
 #[inline]
-pub(super) fn varint(bytes: &mut &[u8]) -> Option<i32> {
+pub(crate) fn varint(bytes: &mut &[u8]) -> Option<i32> {
     let zigzag = unsigned::<MAX_VARINT_BYTES>(bytes)? as u32;
     Some((zigzag >> 1) as i32 ^ -((zigzag & 1) as i32))
 }

@@ -48,6 +48,35 @@ def check_a_record_goes_from_the_form_to_the_tail() -> None:
         expect(page.locator(".headers code")).to_have_text(["trace", "a=b"])
 
 
+def check_a_record_is_written_as_a_schema_and_leads_to_its_versions() -> None:
+    fields = [{"name": "id", "type": "long"}]
+    note = {"name": "note", "type": "string", "default": MARKUP}
+    with cluster("--registry --topic orders") as kafka, browser(kafka) as page:
+        for version in (fields, [*fields, note]):
+            kafka.register("orders-value", {"type": "record", "name": "Order", "fields": version})
+        page.goto("/console/topics/orders/records")
+        press(page, "Write a record", "main")
+        page.get_by_label("Value as JSON").fill('{"id": "one"}')
+        press(page, "Write")
+        expect(page.locator("#write .error")).to_contain_text("id")
+        page.get_by_label("Value as JSON").fill('{"id": 9007199254740993, "note": "thé"}')
+        press(page, "Write")
+        value = page.locator(".record summary .value")
+        expect(value).to_have_text('{"id": 9007199254740993, "note": "thé"}')
+
+        page.get_by_role("link", name="Raw").click()
+        expect(value).to_contain_text("00 00 00 00 02")
+        page.get_by_role("link", name="Decoded").click()
+        expect(value).to_contain_text("note")
+        value.click()
+        page.get_by_role("link", name="Avro, id 2").click()
+        page.get_by_role("link", name="orders-value").click()
+        page.get_by_role("link", name="Compare with 1").click()
+        expect(page.locator(".difference .good")).to_have_count(5)
+        expect(page.locator(".difference")).to_contain_text("<script>alert(2)</script>")
+        expect(page.locator("main img, main script")).to_have_count(0)
+
+
 def check_a_rebalance_shows_its_cause_and_its_idle_member() -> None:
     with cluster("--topic orders:2") as kafka, browser(kafka) as page:
         owners, causes = page.locator(".member"), page.locator(".timeline li")

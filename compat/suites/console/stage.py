@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import quote
 from urllib.request import Request, urlopen
 
 from confluent_kafka import Consumer, Producer
@@ -24,6 +25,7 @@ class Cluster:
     url: str
     console_link: str
     process: subprocess.Popen[str]
+    registry: str | None
 
     def call(self, path: str, body: object = None) -> Any:
         """A GET, or with a body a POST."""
@@ -33,6 +35,12 @@ class Cluster:
 
     def write(self, topic: str, *records: object) -> None:
         self.call(f"/v1/topics/{topic}/records", {"records": records})
+
+    def register(self, subject: str, schema: object) -> None:
+        """Registers an Avro schema."""
+        url = f"{self.registry}/subjects/{quote(subject, safe='')}/versions"
+        body = json.dumps({"schema": json.dumps(schema)}).encode()
+        urlopen(Request(url, body, {"Content-Type": "application/json"})).close()
 
     def producer(self, settings: dict[str, object] | None = None) -> Producer:
         return Producer({"bootstrap.servers": self.bootstrap} | (settings or {}))
@@ -72,9 +80,11 @@ def cluster(options: str = "", token: str = "") -> Iterator[Cluster]:
             for line in process.stdout or []:
                 label, text = line.split(maxsplit=1)
                 said[label] = text.strip()
-                if label == "Console":
+                if label == "Data":
                     break
-            yield Cluster(said["Kafka"], said["HTTP"], said["Console"], process)
+            yield Cluster(
+                said["Kafka"], said["HTTP"], said["Console"], process, said.get("Registry")
+            )
         finally:
             process.terminate()
 

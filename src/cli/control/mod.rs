@@ -16,7 +16,7 @@ use serde::Serialize;
 use self::discovery::ClusterTarget;
 use self::http_client::{HttpClient, Url, encode_path_segment};
 use super::command_output::print;
-use super::{Failure, findings};
+use super::{Failure, findings, schema_registry};
 use crate::config::{ConfigError, printable};
 use crate::fault::HumanDuration;
 use crate::http::{DEFAULT_TIMEOUT, Expired, HEALTH, Health, Nothing, Reset, SNAPSHOT, Snapshot};
@@ -110,6 +110,10 @@ pub(super) struct ControlFlags {
 
 pub(super) fn control(command: Control) -> Result<ExitCode, Failure> {
     match command {
+        Control::Health(common) if common.url.is_none() && schema_registry::replaces_broker(false)? => {
+            let url = schema_registry::check_health()?;
+            common.print(&Nothing {}, |_| format!("{url} is serving"))
+        }
         Control::Health(common) => {
             let client = common.target()?.unchecked();
             common.print(&client.get::<Health>(HEALTH)?, |_| format!("{} is serving", client.url))

@@ -13,7 +13,7 @@ use crate::client::{
 use crate::config::Address;
 
 /// Connects the client to this program's standard error and environment variables.
-pub(super) const HOOKS: ApplicationHooks = ApplicationHooks {
+pub(in crate::cli) const HOOKS: ApplicationHooks = ApplicationHooks {
     warn: |message| warn(message),
     // `ottla run --tls` sets it for its command.
     default_ca_file: || environment::path("OTTLA_CA_FILE"),
@@ -81,7 +81,7 @@ impl CommonFlags {
 
 /// Parses a list of bootstrap servers. As in Kafka's clients, an address may start with a listener name, and an empty
 /// or wildcard host means this machine.
-pub(super) fn addresses(list: &str) -> Result<Vec<Address>> {
+pub(in crate::cli) fn addresses(list: &str) -> Result<Vec<Address>> {
     let parse = |entry: &str| {
         let address: Address = entry.split_once("://").map_or(entry, |(_, address)| address).parse()?;
         Ok(if address.is_wildcard() { Address { host: "localhost".to_owned(), ..address } } else { address })

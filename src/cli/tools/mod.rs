@@ -15,6 +15,7 @@ mod java_compat;
 mod probes;
 mod produce;
 mod properties;
+mod registry_client;
 mod table;
 mod topics;
 
@@ -23,7 +24,9 @@ use std::process::ExitCode;
 use clap::Subcommand;
 
 use self::common_flags::CommonFlags;
+pub(super) use self::common_flags::{HOOKS, addresses};
 pub(super) use self::invocation::Invocation;
+pub(super) use self::registry_client::RegistryClient;
 use super::Failure;
 use crate::cli::command_error::CommandResult;
 use crate::cli::command_output::Output;

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use clap::Subcommand;
 use kafka_protocol::messages::ApiKey;
@@ -10,14 +11,16 @@ use kafka_protocol::messages::api_versions_response::ApiVersion;
 use kafka_protocol::protocol::VersionRange;
 use serde_json::json;
 
-use super::CommonFlags;
 use super::common_flags::{HOOKS, addresses};
+use super::{CommonFlags, RegistryClient};
 use crate::cli::command_error::CommandResult;
 use crate::cli::command_output::{Output, joined};
 use crate::cli::tools::properties::load_properties;
 use crate::client::{ClientError, ClientProperties, CommonClientConfig, NetworkClient, Result};
+use crate::config::Address;
 use crate::release::KafkaVersion;
 
+const RETRY_BACKOFF: Duration = Duration::from_millis(100);
 /// The API keys that only controllers serve.
 const CONTROLLER_APIS: &[i16] = &[52, 53, 54, 56, 58, 59, 62, 63, 67, 70, 73, 82];
 
@@ -101,6 +104,7 @@ impl Cluster {
 }
 
 #[derive(Subcommand)]
+#[expect(clippy::enum_variant_names, reason = "they are the names of cub's commands")]
 pub(in crate::cli) enum Cub {
     /// Wait until a cluster has enough live brokers
     KafkaReady {
@@ -126,11 +130,23 @@ pub(in crate::cli) enum Cub {
         /// In seconds
         timeout: u32,
     },
+    /// Wait until a schema registry answers
+    SrReady {
+        host: String,
+        port: u16,
+        /// In seconds
+        timeout: u32,
+        /// A user to log in as
+        #[arg(long, requires = "password")]
+        username: Option<String>,
+        #[arg(long, requires = "username")]
+        password: Option<String>,
+    },
 }
 
 impl Cub {
     pub(super) fn run(&self) -> Result<()> {
-        let (Self::KafkaReady { timeout, .. } | Self::ZkReady { timeout, .. }) = self;
+        let (Self::KafkaReady { timeout, .. } | Self::ZkReady { timeout, .. } | Self::SrReady { timeout, .. }) = self;
         let timeout_property =
             [format!("default.api.timeout.ms={}", Duration::from_secs((*timeout).max(1).into()).as_millis())];
         match self {
@@ -154,6 +170,15 @@ impl Cub {
             Self::ZkReady { connect_string, .. } => {
                 await_port(connect_string, load_properties(None, &timeout_property)?)
             }
+            Self::SrReady { host, port, timeout, username, password } => {
+                let login =
+                    username.as_ref().zip(password.as_ref()).map(|(name, password)| format!("{name}:{password}"));
+                await_registry(
+                    &Address { host: host.clone(), port: *port },
+                    login,
+                    Duration::from_secs((*timeout).max(1).into()),
+                )
+            }
         }
     }
 }
@@ -165,6 +190,18 @@ fn await_brokers(mut client: NetworkClient, expected: usize) -> Result<()> {
         }
         _ => Ok(()),
     })
+}
+
+fn await_registry(address: &Address, login: Option<String>, timeout: Duration) -> Result<()> {
+    let began = Instant::now();
+    let registry =
+        RegistryClient::new(format!("http://{address}").parse().map_err(ClientError::invalid)?, login, timeout)?;
+    loop {
+        match registry.check() {
+            Err(_) if began.elapsed() < timeout => thread::sleep(RETRY_BACKOFF),
+            outcome => return outcome,
+        }
+    }
 }
 
 fn await_port(connect_string: &str, mut properties: ClientProperties) -> Result<()> {

@@ -5,6 +5,7 @@
 
 mod offset_spec;
 mod replica_stats;
+#[cfg(feature = "http")]
 pub(crate) mod search;
 mod share_progress;
 mod wait;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 
 pub(crate) use self::offset_spec::OffsetSpec;
 pub(crate) use self::replica_stats::{LogStats, ReplicaStats};
+#[cfg(feature = "http")]
 use self::search::{FoundRecord, Search, SearchPage};
 pub(crate) use self::wait::WaitCondition;
 use self::wait::Waiter;
@@ -26,6 +28,8 @@ use crate::controller::{MetadataImage, MetadataStore, OFFSETS_TOPIC};
 use crate::coordinator::group::{GroupOverview, GroupType};
 use crate::coordinator::partition_for;
 use crate::fault::HumanDuration;
+#[cfg(feature = "http")]
+use crate::registry::records::Decoder;
 use crate::replica_manager::Partition;
 use crate::services::Services;
 use crate::task::block_in_place;
@@ -132,15 +136,28 @@ impl ClusterQuery {
     }
 
     /// Returns one page of the records of `topic` that match `search`.
-    pub async fn search(&self, topic: &str, search: &Search) -> Result<SearchPage, ControlError> {
+    #[cfg(feature = "http")]
+    pub async fn search(
+        &self,
+        topic: &str,
+        search: &Search,
+        decoder: Option<Decoder>,
+    ) -> Result<SearchPage, ControlError> {
         let stats = self.replica_stats().await;
-        block_in_place(|| search.run(&stats, topic))
+        block_in_place(|| search.run(&stats, topic, decoder))
     }
 
     /// Returns the record at `offset`, even if its transaction is open or aborted.
-    pub async fn record(&self, topic: &str, index: i32, offset: Offset) -> Result<FoundRecord, ControlError> {
+    #[cfg(feature = "http")]
+    pub async fn record(
+        &self,
+        topic: &str,
+        index: i32,
+        offset: Offset,
+        decoder: Option<Decoder>,
+    ) -> Result<FoundRecord, ControlError> {
         let partition = self.require_leader_replica(topic, index).await?;
-        let found = block_in_place(|| search::read_record(&partition, offset))?;
+        let found = block_in_place(|| search::read_record(&partition, offset, decoder))?;
         found.ok_or_else(|| ControlError::Unknown(format!("{topic}-{index} has no record at offset {offset}")))
     }
 

@@ -15,6 +15,7 @@ use regex::bytes::{Regex, RegexBuilder};
 
 use super::{OffsetSpec, ReplicaStats};
 use crate::cluster::error::ControlError;
+use crate::registry::records::{DecodedRecord, Decoder, Part};
 use crate::replica::TxnOutcome;
 use crate::replica_manager::Partition;
 use crate::wire::Offset;
@@ -74,6 +75,8 @@ pub(crate) struct SearchPage {
 pub(crate) struct FoundRecord {
     pub partition: i32,
     pub record: OwnedRecord,
+    /// Empty unless the search had a decoder.
+    pub decoded: DecodedRecord,
     pub transaction: Option<TxnOutcome>,
 }
 
@@ -89,13 +92,19 @@ struct PartitionScan {
 struct PageBuilder {
     backwards: bool,
     limit: usize,
-    pattern: Option<Regex>,
+    matcher: Matcher,
     kept: BTreeMap<SortKey, FoundRecord>,
     bytes: usize,
     /// The lowest sort key that did not fit in the page. No record with a higher key can fit.
     cutoff: Option<SortKey>,
     /// For each partition, the offset of its first record that did not fit.
     left_out: BTreeMap<i32, Offset>,
+}
+
+/// Decides which records match. With a decoder, a key or a value that has a schema is searched as its JSON.
+struct Matcher {
+    pattern: Option<Regex>,
+    decoder: Option<Decoder>,
 }
 
 /// Timestamp, partition and offset, with the timestamp and offset inverted when going backwards. The timestamp is the
@@ -114,13 +123,22 @@ struct Window {
 }
 
 /// Reads the record at `offset`, even if its transaction is open or aborted.
-pub(super) fn read_record(partition: &Partition, offset: Offset) -> Result<Option<FoundRecord>, ControlError> {
-    let window = Window::read(partition, offset..offset.saturating_add(1), None)?;
+pub(super) fn read_record(
+    partition: &Partition,
+    offset: Offset,
+    decoder: Option<Decoder>,
+) -> Result<Option<FoundRecord>, ControlError> {
+    let window = Window::read(partition, offset..offset.saturating_add(1), &mut Matcher { pattern: None, decoder })?;
     Ok(window.matches.into_iter().next().filter(|_| offset >= partition.log_start_offset()))
 }
 
 impl Search {
-    pub(super) fn run(&self, stats: &ReplicaStats, name: &str) -> Result<SearchPage, ControlError> {
+    pub(super) fn run(
+        &self,
+        stats: &ReplicaStats,
+        name: &str,
+        decoder: Option<Decoder>,
+    ) -> Result<SearchPage, ControlError> {
         let topic = stats.topic(name)?;
         let indexes = stats.partitions(name, self.partition)?;
         self.check_partition_count(indexes.len())?;
@@ -140,7 +158,7 @@ impl Search {
         let unread =
             |scans: &[PartitionScan]| scans.iter().map(|scan| scan.unread.end - scan.unread.start).sum::<i64>();
         let before = unread(&scans);
-        let mut page = PageBuilder::new(self)?;
+        let mut page = PageBuilder::new(self, decoder)?;
         page.fill(&mut scans)?;
         for PartitionScan { partition, unread, .. } in &scans {
             let position = (partition.name.partition - indexes.start) as usize;
@@ -188,7 +206,7 @@ impl Search {
 }
 
 impl PageBuilder {
-    fn new(search: &Search) -> Result<Self, ControlError> {
+    fn new(search: &Search, decoder: Option<Decoder>) -> Result<Self, ControlError> {
         let compile = |text: &String| {
             let pattern = (text.len() <= MAX_TEXT_BYTES)
                 .then(|| RegexBuilder::new(&regex::escape(text)).case_insensitive(true).build().ok());
@@ -199,7 +217,7 @@ impl PageBuilder {
         Ok(Self {
             backwards: search.backwards,
             limit: search.limit,
-            pattern: search.contains.as_ref().map(compile).transpose()?,
+            matcher: Matcher { pattern: search.contains.as_ref().map(compile).transpose()?, decoder },
             kept: BTreeMap::new(),
             bytes: 0,
             cutoff: None,
@@ -217,7 +235,7 @@ impl PageBuilder {
         let mut budget = MAX_SCANNED_BYTES;
         let count = unfinished.len();
         let fair_width = (self.limit * 16 / count.max(1)).clamp(1, self.limit) as i64 + 1;
-        let first_width = if self.pattern.is_some() { FIRST_SEARCHED_WIDTH } else { fair_width };
+        let first_width = if self.matcher.pattern.is_some() { FIRST_SEARCHED_WIDTH } else { fair_width };
         for (done, scan) in unfinished.iter_mut().enumerate() {
             let first_key = (!scan.max_timestamp, scan.partition.name.partition, Offset::MIN);
             if budget == 0 || (self.backwards && self.cutoff.is_some_and(|cutoff| cutoff < first_key)) {
@@ -253,8 +271,8 @@ impl PageBuilder {
             width = width.min(end - start);
             let range = if self.backwards { end - width..end } else { start..start + width };
             let Window { mut matches, stopped_at, size, cost } =
-                Window::read(&scan.partition, range.clone(), self.pattern.as_ref())?;
-            spent += cost;
+                Window::read(&scan.partition, range.clone(), &mut self.matcher)?;
+            spent += if self.matcher.has_used_page_time() { MAX_SCANNED_BYTES } else { cost };
             if !self.backwards {
                 scan.unread.start = stopped_at;
             } else if stopped_at == range.end {
@@ -284,12 +302,12 @@ impl PageBuilder {
             self.left_out.entry(found.partition).or_insert(found.record.as_record().offset);
             return;
         }
-        self.bytes += found.record.as_record().content_size();
+        self.bytes += found.size();
         self.kept.insert(key, found);
         while (self.kept.len() > self.limit || (self.bytes > MAX_PAGE_BYTES && self.kept.len() > 1))
             && let Some((key, last)) = self.kept.pop_last()
         {
-            self.bytes -= last.record.as_record().content_size();
+            self.bytes -= last.size();
             self.left_out.insert(last.partition, last.record.as_record().offset);
             self.cutoff = Some(key);
         }
@@ -298,25 +316,28 @@ impl PageBuilder {
 
 impl Window {
     /// Reads `range` until the window is full. The first record is always read, whatever its size.
-    fn read(partition: &Partition, range: Range<Offset>, pattern: Option<&Regex>) -> Result<Self, ControlError> {
+    fn read(partition: &Partition, range: Range<Offset>, matcher: &mut Matcher) -> Result<Self, ControlError> {
         let mut window = Self { matches: Vec::new(), stopped_at: range.end, size: 0, cost: 0 };
         let read = partition.scan_uncommitted(range.clone(), |batch, transaction| {
-            batch.with_max_expanded_bytes(MAX_DECOMPRESSED_BYTES).visit_records(|record| {
+            batch.with_max_expanded_bytes(MAX_DECOMPRESSED_BYTES).try_visit_records(|record| {
                 let size = record.content_size() + RECORD_OVERHEAD;
                 window.cost += size;
                 if !(range.start..window.stopped_at).contains(&record.offset) {
-                    return;
+                    return Ok(());
                 }
-                if window.size >= MAX_WINDOW_BYTES {
+                if window.size >= MAX_WINDOW_BYTES || (window.size > 0 && matcher.has_used_page_time()) {
                     window.stopped_at = record.offset;
-                    return;
+                    return Ok(());
                 }
-                window.size += size;
-                if pattern.is_none_or(|pattern| contains_match(&record, pattern)) {
+                let decoded = matcher.decode(&partition.name.topic, &record)?;
+                window.size += size + decoded.size();
+                window.cost += decoded.size();
+                if matcher.matches(&record, &decoded) {
                     let partition = partition.name.partition;
                     let record = OwnedRecord::copy_of(&record);
-                    window.matches.push(FoundRecord { partition, record, transaction });
+                    window.matches.push(FoundRecord { partition, record, decoded, transaction });
                 }
+                Ok(())
             })?;
             Ok(if window.stopped_at < range.end { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         });
@@ -324,9 +345,27 @@ impl Window {
     }
 }
 
-fn contains_match(record: &Record<'_>, pattern: &Regex) -> bool {
-    let headers = record.headers().flat_map(|(name, value)| [Some(name), value]);
-    [record.key, record.value].into_iter().chain(headers).flatten().any(|bytes| pattern.is_match(bytes))
+impl Matcher {
+    fn decode(&mut self, topic: &str, record: &Record<'_>) -> anyhow::Result<DecodedRecord> {
+        Ok(self.decoder.as_mut().map(|decoder| decoder.decode(topic, record)).transpose()?.unwrap_or_default())
+    }
+
+    fn matches(&self, record: &Record<'_>, decoded: &DecodedRecord) -> bool {
+        let Some(pattern) = &self.pattern else { return true };
+        let parts = Part::BOTH.map(|part| decoded.json(part).map(str::as_bytes).or(part.of(record)));
+        let headers = record.headers().flat_map(|(name, value)| [Some(name), value]);
+        parts.into_iter().chain(headers).flatten().any(|bytes| pattern.is_match(bytes))
+    }
+
+    fn has_used_page_time(&self) -> bool {
+        self.decoder.as_ref().is_some_and(Decoder::has_used_page_time)
+    }
+}
+
+impl FoundRecord {
+    fn size(&self) -> usize {
+        self.record.as_record().content_size() + self.decoded.size()
+    }
 }
 
 impl fmt::Display for Cursor {

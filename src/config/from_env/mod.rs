@@ -17,6 +17,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use self::security::jaas_file_of;
 pub(super) use self::variables::BITNAMI_PREFIX;
+pub(crate) use self::variables::property_name;
 use super::merge::{is_security_plugin_property, is_silently_ignored};
 use super::{ConfigError, DataDir, PropertySetting, StartupOptions, broker, items};
 

@@ -73,7 +73,8 @@ pub(super) fn describe_unknown(PropertySetting { name, origin, .. }: PropertySet
     }
 }
 
-fn property_name(variable: &str) -> String {
+/// Returns the property that a variable stands for, given its name without the prefix.
+pub(crate) fn property_name(variable: &str) -> String {
     let words = variable.to_ascii_lowercase().replace("___", "-");
     words.split("__").map(|part| part.replace('_', ".")).collect::<Vec<_>>().join("_")
 }

@@ -228,6 +228,8 @@ function typed(text, kind) {
       return JSON.parse(text);
     case "word":
       return text.replace(/\s/g, "");
+    case "base64":
+      return btoa(Array.from(new TextEncoder().encode(text), (byte) => String.fromCharCode(byte)).join(""));
     case "map":
       return Object.fromEntries(pairs(text));
     case "pairs":

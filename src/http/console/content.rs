@@ -14,7 +14,7 @@ const MAX_INDENT: usize = 16;
 #[derive(Clone, Copy)]
 pub(super) enum Content<'a> {
     Null,
-    /// An object or an array.
+    /// An object or an array, or any data of a schema.
     Json(&'a str),
     Text(&'a str),
     Binary(&'a [u8]),
@@ -79,34 +79,50 @@ impl<'a> Content<'a> {
 /// Highlights JSON, which may be truncated. It works on tokens, because parsing would reorder keys, drop duplicate keys
 /// and round numbers.
 fn json(text: &str, layout: JsonLayout) -> Markup {
-    let is_indented = layout == JsonLayout::Indented;
     let tokens = tokens(text);
-    let mut depth = 0_usize;
-    let line =
-        |depth: usize| if is_indented { format!("\n{}", "  ".repeat(depth.min(MAX_INDENT))) } else { String::new() };
-    let mut render = |at: usize| {
-        let token = tokens[at];
-        let before = at.checked_sub(1).map(|it| tokens[it]);
-        let after = tokens.get(at + 1).copied();
-        match token {
-            "{" | "[" if matches!(after, Some("}" | "]")) => html! { (token) },
-            "}" | "]" if matches!(before, Some("{" | "[")) => html! { (token) },
-            "{" | "[" => {
-                depth += 1;
-                html! { (token) (line(depth)) }
+    html! {
+        @for (at, (token, space)) in with_spaces(&tokens, layout).enumerate() {
+            @match token {
+                "{" | "[" | "}" | "]" | "," | ":" => (token),
+                _ if tokens.get(at + 1) == Some(&":") => span .json-name { (escape_content(token)) },
+                _ if token.starts_with('"') => span .json-string { (escape_content(token)) },
+                _ => span .json-literal { (token) },
             }
-            "}" | "]" => {
-                depth = depth.saturating_sub(1);
-                html! { (line(depth)) (token) }
-            }
-            "," if is_indented => html! { (token) (line(depth)) },
-            "," | ":" => html! { (token) " " },
-            _ if after == Some(":") => html! { span .json-name { (escape_content(token)) } },
-            _ if token.starts_with('"') => html! { span .json-string { (escape_content(token)) } },
-            _ => html! { span .json-literal { (token) } },
+            (space)
         }
+    }
+}
+
+/// Lays JSON out as [`Content::full`] does, as plain text.
+pub(super) fn indent_json(text: &str) -> String {
+    with_spaces(&tokens(text), JsonLayout::Indented).fold(String::new(), |text, (token, space)| text + token + &space)
+}
+
+/// Pairs each token with the white space that follows it.
+fn with_spaces<'a>(tokens: &[&'a str], layout: JsonLayout) -> impl Iterator<Item = (&'a str, String)> {
+    let is_indented = layout == JsonLayout::Indented;
+    let line = move |depth: usize| match is_indented {
+        true => format!("\n{}", "  ".repeat(depth.min(MAX_INDENT))),
+        false => String::new(),
     };
-    html! { @for at in 0..tokens.len() { (render(at)) } }
+    let mut depth = 0_usize;
+    tokens.iter().enumerate().map(move |(at, token)| {
+        let space = match (*token, tokens.get(at + 1).copied()) {
+            ("{" | "[", Some("}" | "]")) => String::new(),
+            ("{" | "[", _) => {
+                depth += 1;
+                line(depth)
+            }
+            (_, Some("}" | "]")) => {
+                depth = depth.saturating_sub(1);
+                line(depth)
+            }
+            (",", _) if is_indented => line(depth),
+            ("," | ":", _) => " ".to_owned(),
+            _ => String::new(),
+        };
+        (*token, space)
+    })
 }
 
 fn tokens(text: &str) -> Vec<&str> {

@@ -12,7 +12,7 @@ use super::text::escape_name;
 use super::{ConsoleState, replicas};
 use crate::api;
 use crate::cluster::{BrokerRunState, BrokerStatus};
-use crate::fault::{AddedFault, Fault, api_name, error_name, known_errors};
+use crate::fault::{AddedFault, Fault, RegistryApi, api_name, error_name, known_errors};
 
 pub(super) async fn page(State(console): ConsoleState, view: ListView) -> Page {
     let brokers = console.cluster.lifecycle.statuses().await;
@@ -27,7 +27,7 @@ pub(super) async fn page(State(console): ConsoleState, view: ListView) -> Page {
         }
         (active_faults(&console.cluster.admin.faults.list()))
         (replicas::matrix(&stats, &brokers, &view))
-        (add_dialog(&brokers))
+        (add_dialog(&brokers, console.cluster.registry.is_some()))
     };
     Page::new(Section::Faults, "Faults", content)
 }
@@ -136,7 +136,7 @@ fn frequency(fault: &Fault) -> String {
     }
 }
 
-fn add_dialog(brokers: &[BrokerStatus]) -> Markup {
+fn add_dialog(brokers: &[BrokerStatus], has_registry: bool) -> Markup {
     let mut apis: Vec<_> = api::served_apis().iter().map(|api| api_name(api.key)).collect();
     apis.sort();
     let text = |label, name: &str| field(label, html! { input name=(name) placeholder="Any" spellcheck="false"; });
@@ -153,6 +153,11 @@ fn add_dialog(brokers: &[BrokerStatus]) -> Markup {
                 select name="api" {
                     option value="" { "Any" }
                     @for api in apis { option selected[api == "Produce"] { (api) } }
+                    @if has_registry {
+                        optgroup label="Schema registry, whose errors are numbers" {
+                            @for (api, _) in RegistryApi::NAMES { option { (api) } }
+                        }
+                    }
                 }
             }))
             (text("Topic", "topic"))

@@ -77,6 +77,15 @@ pub(super) fn group_url(id: &str) -> String {
     format!("/console/group?id={}", encoded(id))
 }
 
+/// A subject goes in the query, because it may be `..`, which a path cannot hold.
+pub(super) fn subject_url(subject: &str) -> String {
+    format!("/console/subject?name={}", encoded(subject))
+}
+
+pub(super) fn version_url(subject: &str, version: i32) -> String {
+    format!("{}&version={version}", subject_url(subject))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

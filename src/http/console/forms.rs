@@ -2,6 +2,11 @@
 
 use maud::{Markup, html};
 
+use crate::controller::TopicImage;
+
+/// A topic with more partitions gets a number field instead of a drop-down list.
+const MAX_LISTED_PARTITIONS: usize = 64;
+
 /// A call to the HTTP API that a button or a dialog makes.
 pub(super) struct ApiCall<'a> {
     /// The method and path, as in `POST /v1/topics`.
@@ -66,4 +71,20 @@ pub(super) fn when(condition: &str, fields: Markup) -> Markup {
 /// Renders a hidden field with a constant JSON value.
 pub(super) fn constant(name: &str, json: &str) -> Markup {
     html! { input type="hidden" name=(name) value=(json) data-as="json"; }
+}
+
+pub(super) fn partition_field(topic: &TopicImage, name: &str, blank: &str, chosen: Option<i32>) -> Markup {
+    html! {
+        @if topic.partitions.len() > MAX_LISTED_PARTITIONS {
+            input type="number" name=(name) min="0" max=(topic.partitions.len() - 1) value=[chosen]
+                placeholder=(blank) aria-label="Partition";
+        } @else {
+            select name=(name) data-as="number" aria-label="Partition" {
+                option value="" { (blank) }
+                @for (index, _) in topic.indexed_partitions() {
+                    option value=(index) selected[chosen == Some(index)] { "Partition " (index) }
+                }
+            }
+        }
+    }
 }

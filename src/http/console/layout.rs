@@ -9,7 +9,7 @@ use super::components::empty;
 use super::text::{escape_name, sentence};
 
 const KEYS: [(&str, &str); 10] = [
-    ("1 2 3 4", "Overview, topics, groups, faults"),
+    ("1 2 3 4 5", "Overview, topics, groups, faults, schemas"),
     ("/", "Filter or search"),
     ("j k", "Next and previous row"),
     ("Enter", "Open the row"),
@@ -27,6 +27,7 @@ pub(super) enum Section {
     Topics,
     Groups,
     Faults,
+    Schemas,
 }
 
 pub(super) struct Page {
@@ -125,6 +126,12 @@ fn sidebar(current: Option<Section>) -> Markup {
         (Section::Topics, "Topics", "/console/topics", "M2.5 4h11M2.5 8h7M2.5 12h9"),
         (Section::Groups, "Groups", "/console/groups", "M8 2.5v4M3 13.5v-4a3 3 0 0 1 3-3h4a3 3 0 0 1 3 3v4M8 6.5v7"),
         (Section::Faults, "Faults", "/console/faults", "M9 1.5 3.5 9H8l-1 5.5L12.5 7H8z"),
+        (
+            Section::Schemas,
+            "Schemas",
+            "/console/subjects",
+            "M6 2.5H4.5v4L3 8l1.5 1.5v4H6M10 2.5h1.5v4L13 8l-1.5 1.5v4H10",
+        ),
     ];
     html! {
         aside .sidebar {

@@ -8,6 +8,8 @@ mod chart;
 mod components;
 mod configs;
 mod content;
+mod decoding;
+mod difference;
 mod faults;
 mod findings;
 mod format;
@@ -21,12 +23,16 @@ mod overview;
 mod record;
 mod records;
 mod replicas;
+mod schema;
+mod subject;
+mod subjects;
 mod tasks;
 mod text;
 mod throttles;
 mod throughput_history;
 mod topic;
 mod topics;
+mod write_record;
 
 use std::sync::Arc;
 
@@ -89,6 +95,10 @@ pub(super) fn pages(cluster: Arc<ClusterState>) -> Router<Arc<ClusterState>> {
         // The group id goes in the query, because it may be empty or `..`, which a path cannot hold.
         .route("/console/group", get(group::page))
         .route("/console/faults", get(faults::page))
+        .route("/console/subjects", get(subjects::page))
+        .route("/console/subject", get(subject::page))
+        .route("/console/difference", get(difference::page))
+        .route("/console/schema", get(schema::page))
         .with_state(Arc::new(Console { cluster, history: Mutex::default() }))
 }
 

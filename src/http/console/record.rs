@@ -5,11 +5,15 @@ use maud::{Markup, html};
 
 use super::components::{Tone, badge, heading};
 use super::content::Content;
+use super::decoding::Decoding;
 use super::format::{number, size, time, topic_url};
 use super::layout::{Page, Section};
-use super::{ConsoleState, PageResult};
+use super::list_view::ListView;
+use super::text::{escape_name, sentence};
+use super::{ConsoleState, PageResult, schema};
 use crate::cluster::search::FoundRecord;
 use crate::http::RecordPath;
+use crate::registry::records::{Decoded, Part};
 use crate::replica::TxnOutcome;
 
 pub(super) const LINE_LENGTH: usize = 160;
@@ -24,17 +28,20 @@ pub(super) struct DisplayLimits {
     header_length: usize,
 }
 
-pub(super) async fn page(State(console): ConsoleState, Path(path): Path<RecordPath>) -> PageResult {
+pub(super) async fn page(State(console): ConsoleState, Path(path): Path<RecordPath>, view: ListView) -> PageResult {
     let RecordPath { topic, partition, offset } = &path;
-    let found = console.cluster.query.record(topic, *partition, *offset).await?;
+    let (decoding, decoder) = Decoding::choose(&console.cluster, topic, &view).await;
+    let found = console.cluster.query.record(topic, *partition, *offset, decoder).await?;
     let title = format!("Partition {partition}, offset {offset}");
     let records = format!("{}/records", topic_url(topic));
     let context = html! {
+        (decoding.switch(&view))
         a .button href={ (records) "?partition=" (partition) "&from=offset&offset=" (offset) } { "Browse from here" }
     };
     let trail = [("Topics", "/console/topics"), (topic, &records)];
     let content = html! {
         (heading(&trail, &title, transaction_badge(found.transaction), context))
+        (decoding.notice())
         section #record .card { (body(topic, &found, ON_OWN_PAGE)) }
     };
     Ok(Page::new(Section::Topics, &format!("{topic}: {title}"), content).live_if(false))
@@ -49,25 +56,42 @@ pub(super) fn transaction_badge(transaction: Option<TxnOutcome>) -> Markup {
     }
 }
 
+/// Returns a key or a value as its data if it was decoded, and otherwise as its bytes.
+pub(super) fn content_of(found: &FoundRecord, part: Part) -> Content<'_> {
+    found.decoded.json(part).map_or_else(|| Content::of(part.of(&found.record.as_record())), Content::Json)
+}
+
 pub(super) fn body(topic: &str, found: &FoundRecord, limits: DisplayLimits) -> Markup {
     let record = found.record.as_record();
     let partition = found.partition;
     let route = format!("/v1/topics/{topic}/partitions/{partition}/records/{}", record.offset);
     let file = format!("{topic}-{partition}-{}", record.offset);
     let headers = record.headers().count();
+    let is_decoded = Part::BOTH.into_iter().any(|part| found.decoded.json(part).is_some());
     html! {
         .contents {
-            @for (title, name, bytes) in [("Key", "key", record.key), ("Value", "value", record.value)] {
-                @let (content, length) = (Content::of(bytes), bytes.map_or(0, <[u8]>::len));
+            @for (title, part) in [("Key", Part::Key), ("Value", Part::Value)] {
+                @let (name, content) = (part.name(), content_of(found, part));
                 header {
                     h3 { (title) }
-                    @if bytes.is_some() {
-                        span .muted { (content.kind()) ", " (size(length as f64)) }
-                        @if length > limits.bytes {
+                    @if let Some(bytes) = part.of(&record) {
+                        @if let Some(Decoded::Data { schema, .. }) = found.decoded.part(part) {
+                            span .muted {
+                                (schema::link(schema, &part.subject(topic)))
+                                @if let Some(message) = &schema.message { ", " (escape_name(message)) }
+                                ", " (size(bytes.len() as f64))
+                            }
+                        } @else {
+                            span .muted { (content.kind()) ", " (size(bytes.len() as f64)) }
+                        }
+                        @if found.decoded.json(part).map_or(bytes.len(), str::len) > limits.bytes {
                             (badge(Tone::Warning, format!("Cut short at {}", size(limits.bytes as f64))))
                         }
                         a href={ (route) "/" (name) } download={ (file) "." (name) } { "Download the " (name) }
                     }
+                }
+                @if let Some(Decoded::Failed(reason)) = found.decoded.part(part) {
+                    p .notice.warning.sentence { "Shown as bytes, since " (sentence(reason)) }
                 }
                 pre .(name) { code { (content.full(limits.bytes)) } }
             }
@@ -88,7 +112,7 @@ pub(super) fn body(topic: &str, found: &FoundRecord, limits: DisplayLimits) -> M
             footer {
                 span .muted { "Timestamp " (record.timestamp) " · " (time(record.timestamp)) " UTC" }
                 a href={ (topic_url(topic)) "/records/" (partition) "/" (record.offset) } { "Link to this record" }
-                a href=(route) download={ (file) ".json" } { "Download it all as JSON" }
+                a href={ (route) @if is_decoded { "?decode=true" } } download={ (file) ".json" } { "Download it all as JSON" }
             }
         }
     }

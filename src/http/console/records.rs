@@ -1,4 +1,4 @@
-//! The page of a topic's records: browsing, searching, the live tail, and the form that writes a record.
+//! The page of a topic's records: browsing, searching and the live tail.
 
 use axum::extract::{Path, Query, State};
 use jiff::civil::DateTime;
@@ -7,22 +7,22 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::components::empty;
-use super::content::Content;
+use super::decoding::Decoding;
 use super::format::{count, number, time};
-use super::forms::{ApiCall, choice, constant, dialog_button, field, when};
+use super::forms::{dialog_button, partition_field, when};
 use super::layout::{Page, Section};
 use super::list_view::{ListView, unless_blank};
-use super::record::{IN_LIST, LINE_LENGTH, body, transaction_badge};
+use super::record::{IN_LIST, LINE_LENGTH, body, content_of, transaction_badge};
 use super::topic::{self, Tab};
+use super::write_record::write_dialog;
 use super::{ConsoleState, PageResult};
 use crate::cluster::search::{FoundRecord, Search, SearchPage, SearchStart};
 use crate::cluster::{ControlError, OffsetSpec};
 use crate::controller::{self, TopicImage};
+use crate::registry::records::Part;
 use crate::replica::TxnOutcome;
 
 const ROWS: usize = 50;
-/// A topic with more partitions gets a number field instead of a drop-down list.
-const MAX_LISTED_PARTITIONS: usize = 64;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -56,7 +56,8 @@ pub(super) async fn page(
     Query(params): Query<RecordsParams>,
     view: ListView,
 ) -> PageResult {
-    let found = console.cluster.query.search(&name, &params.search()?).await?;
+    let (decoding, decoder) = Decoding::choose(&console.cluster, &name, &view).await;
+    let found = console.cluster.query.search(&name, &params.search()?, decoder).await?;
     let stats = console.cluster.query.replica_stats().await;
     let topic = stats.topic(&name)?;
     let is_writable = !controller::is_internal(&name);
@@ -68,12 +69,13 @@ pub(super) async fn page(
                 " without a leader, starting with partition " (first) "."
             }
         }
+        (decoding.notice())
         section #records .card {
-            .toolbar { (query_form(topic, &params)) (tail_switch(&params, &view)) }
+            .toolbar { (query_form(topic, &params, &view)) (decoding.switch(&view)) (tail_switch(&params, &view)) }
             @if found.records.is_empty() { (empty_state(&params, &found)) } @else { (list(&name, &found.records)) }
             (pager_links(&params, &found, &view))
         }
-        @if is_writable { (write_dialog(topic)) }
+        @if is_writable { (write_dialog(topic, console.cluster.registry.as_deref())) }
     };
     Ok(Page::new(Section::Topics, &format!("Records of {name}"), content).live_if(params.tail))
 }
@@ -104,7 +106,7 @@ impl RecordsParams {
     }
 }
 
-fn query_form(topic: &TopicImage, params: &RecordsParams) -> Markup {
+fn query_form(topic: &TopicImage, params: &RecordsParams, view: &ListView) -> Markup {
     let starts = [
         (StartFrom::Newest, "", "Newest first"),
         (StartFrom::Oldest, "oldest", "Oldest first"),
@@ -134,23 +136,8 @@ fn query_form(topic: &TopicImage, params: &RecordsParams) -> Markup {
                         aria-label="Time in UTC";
                 }))
             }
+            input type="hidden" name="show" value=(view.show);
             button .button { "Show" }
-        }
-    }
-}
-
-fn partition_field(topic: &TopicImage, name: &str, blank: &str, chosen: Option<i32>) -> Markup {
-    html! {
-        @if topic.partitions.len() > MAX_LISTED_PARTITIONS {
-            input type="number" name=(name) min="0" max=(topic.partitions.len() - 1) value=[chosen]
-                placeholder=(blank) aria-label="Partition";
-        } @else {
-            select name=(name) data-as="number" aria-label="Partition" {
-                option value="" { (blank) }
-                @for (index, _) in topic.indexed_partitions() {
-                    option value=(index) selected[chosen == Some(index)] { "Partition " (index) }
-                }
-            }
         }
     }
 }
@@ -224,9 +211,9 @@ fn list(topic: &str, records: &[FoundRecord]) -> Markup {
                         span .number { (found.partition) }
                         span .number { (record.offset) }
                         span .muted { (time(record.timestamp)) }
-                        code .key { (Content::of(record.key).line(LINE_LENGTH)) }
+                        code .key { (content_of(found, Part::Key).line(LINE_LENGTH)) }
                         span .last {
-                            code .value { (Content::of(record.value).line(LINE_LENGTH)) }
+                            code .value { (content_of(found, Part::Value).line(LINE_LENGTH)) }
                             (transaction_badge(found.transaction.filter(|fate| *fate != TxnOutcome::Committed)))
                         }
                     }
@@ -235,32 +222,4 @@ fn list(topic: &str, records: &[FoundRecord]) -> Markup {
             }
         } }
     }
-}
-
-fn write_dialog(topic: &TopicImage) -> Markup {
-    let formats = [("text", "Text or JSON"), ("base64", "Base64"), ("null", "Null, a tombstone")];
-    let fields = html! {
-        .row {
-            (field("Key", html! { input name="records/0/key" placeholder="null" spellcheck="false"; }))
-            (field("Partition", partition_field(topic, "records/0/partition", "By its key", None)))
-            (choice("Value as", "format", &formats))
-        }
-        (when("format=text", field("Value", html! {
-            textarea name="records/0/value" data-as="text" rows="7" placeholder=(r#"{"id": 1}"#) spellcheck="false" {}
-        })))
-        (when("format=base64", field("Value", html! {
-            textarea name="records/0/value_base64" data-as="word" rows="7" spellcheck="false" {}
-        })))
-        (when("format=null", constant("records/0/value", "null")))
-        (field("Headers, one on each line", html! {
-            textarea name="records/0/headers" data-as="pairs" rows="2" placeholder="trace-id=42" spellcheck="false" {}
-        }))
-    };
-    let request = format!("POST /v1/topics/{}/records", topic.name);
-    ApiCall { request, label: "Write", done: "Written to partition {partition} at offset {offset}" }.dialog(
-        "write",
-        "Write a record",
-        None,
-        fields,
-    )
 }

@@ -71,6 +71,8 @@ pub enum FindingKind {
     TopologyNotReady,
     /// The schema registry has refused a subject's new version as incompatible.
     IncompatibleSchema,
+    /// A record names a schema that the cluster's registry does not have.
+    UnknownSchemaId,
 }
 
 /// How much a finding matters.
@@ -114,7 +116,7 @@ impl Finding {
 }
 
 impl FindingKind {
-    const ALL: [Self; 16] = [
+    const ALL: [Self; 17] = [
         Self::IdleConsumers,
         Self::UnevenAssignment,
         Self::HotPartition,
@@ -131,6 +133,7 @@ impl FindingKind {
         Self::DeliveryLimitReached,
         Self::TopologyNotReady,
         Self::IncompatibleSchema,
+        Self::UnknownSchemaId,
     ];
 
     /// Parses a kind's name on the command line, in any letter case. The error suggests the nearest name.
@@ -160,6 +163,7 @@ impl FindingKind {
             | Self::UnreachableAddress
             | Self::UnsupportedVersion
             | Self::IncompatibleSchema
+            | Self::UnknownSchemaId
             | Self::TopologyNotReady => Severity::Warning,
         }
     }

@@ -10,7 +10,7 @@ use super::rejected_requests::{self, RejectedRequest};
 use super::text::truncate_name;
 use super::unreachable_address::{self, ClientHost};
 use super::{
-    Findings, duplicate_records, hot_partition, incompatible_schema, stale_read, topology_not_ready,
+    Findings, duplicate_records, hot_partition, incompatible_schema, stale_read, topology_not_ready, unknown_schema_id,
     unsupported_version,
 };
 use crate::broker::GroupEventListener;
@@ -43,6 +43,9 @@ impl EventListener for Findings {
             Event::BatchAppended { partition, base_offset, end_offset } => {
                 if hot_partition::crosses_threshold(base_offset, end_offset) {
                     self.with_rules(|rules, store| rules.hot_partition.on_growth(store, &partition.topic));
+                }
+                if self.unchecked_writes.on_append(partition, base_offset..end_offset) {
+                    self.with_rules(|_, store| store.schedule_check(unknown_schema_id::CHECK_WITHIN));
                 }
             }
             Event::NonIdempotentBatchAppended { client_id, batch } => {
@@ -108,6 +111,7 @@ impl EventListener for Findings {
                 self.with_rules(|rules, _| {
                     rules.stale_read.remove_topic(topic);
                     rules.unfed_topic.remove_topic(topic);
+                    rules.unknown_schema_id.remove_topic(topic);
                 });
             }
             Event::BecameLeader { topic_id, partition, leader_epoch, log_end_offset } => {

@@ -32,6 +32,7 @@ mod store;
 mod text;
 mod topology_not_ready;
 mod unfed_topic;
+mod unknown_schema_id;
 mod unreachable_address;
 mod unsupported_version;
 
@@ -48,6 +49,7 @@ pub(crate) use self::open_transaction::BlockingTransaction;
 pub(crate) use self::rebalance_history::Rebalance;
 use self::store::FindingStore;
 use self::text::truncate_name;
+pub(crate) use self::unknown_schema_id::SchemaIdUse;
 use crate::host::Clock;
 use crate::wire::{Offset, TopicPartition};
 
@@ -57,6 +59,7 @@ pub(crate) struct Findings {
     state: Mutex<(Rules, FindingStore)>,
     /// Outside the rules' lock, because it sees every write to a replicated partition.
     lost_records: lost_records::LostRecordsRule,
+    pub unchecked_writes: unknown_schema_id::UncheckedWrites,
     /// Whether a rule needs the positions of fetches. A fetch reads this in place of taking the rules' lock.
     wants_fetches: AtomicBool,
     /// Whether a rule needs the batches of producers without idempotence. A produce reads this in place of taking the
@@ -79,6 +82,7 @@ struct Rules {
     skipped_records: skipped_records::SkippedRecordsRule,
     stale_read: stale_read::StaleReadRule,
     unfed_topic: unfed_topic::UnfedTopicRule,
+    unknown_schema_id: unknown_schema_id::UnknownSchemaIdRule,
     unreachable_address: unreachable_address::UnreachableAddressRule,
     /// Keyed by group id. It is not a rule, but it reads the same events and is reset with them.
     rebalance_histories: LruMap<Arc<str>, rebalance_history::RebalanceHistory>,
@@ -101,6 +105,7 @@ impl Findings {
             state: Mutex::new((Rules::default(), FindingStore::new(clock.now()))),
             clock,
             lost_records: Default::default(),
+            unchecked_writes: Default::default(),
             wants_fetches: AtomicBool::new(false),
             wants_batches: AtomicBool::new(false),
             check_scheduled: Notify::new(),
@@ -125,7 +130,7 @@ impl Findings {
     /// Clears the rules' state, and hides the findings so far until the run ends.
     pub fn reset(&self) {
         self.with_rules(|rules, store| {
-            *rules = Rules::default();
+            *rules = Rules { unknown_schema_id: rules.unknown_schema_id.after_reset(), ..Rules::default() };
             store.reset();
         });
     }
@@ -177,6 +182,10 @@ impl Findings {
 
     pub fn on_duplicate_found(&self, search: &DuplicateSearch, offset: Offset, record_count: usize) {
         self.with_rules(|rules, store| rules.duplicate_records.on_duplicate_found(store, search, offset, record_count));
+    }
+
+    pub fn on_schema_ids(&self, partition: &TopicPartition, uses: &[SchemaIdUse]) {
+        self.with_rules(|rules, store| rules.unknown_schema_id.on_ids(store, partition, uses));
     }
 
     /// Runs `action` under the rules' lock, at the current time. It then updates the flags that the data path reads,

@@ -14,6 +14,7 @@ use crate::client::consumer::RecordSink;
 use crate::client::{ClientError, ClientProperties, Result};
 use crate::java;
 use crate::records::json::RecordJson;
+use crate::registry::records::{Decoded, DecodedRecord, Decoder, Part};
 use crate::wire::TopicPartition;
 use crate::wire::batch::{Record, RecordBatch};
 
@@ -35,19 +36,21 @@ const FIELDS: [(Field, &str); 8] = [
 
 pub(super) struct Printer<'a> {
     pub format: Format,
+    pub decoder: Option<Decoder>,
     pub output: &'a mut Output,
     pub progress: ProgressBar,
     pub count: u64,
     pub limit: Option<u64>,
     pub skips_errors: bool,
     pub interrupt: Interrupt,
-    /// Why the printer has cancelled the consumer: a closed pipe or a signal.
+    /// Why the printer has cancelled the consumer: a closed pipe, a signal, or a registry that does not answer.
     pub cancelled_by: Option<CommandError>,
 }
 
 impl RecordSink for Printer<'_> {
     fn write(&mut self, partition: &TopicPartition, batch: &RecordBatch, record: &Record) -> Result<()> {
-        self.print(partition, batch, record).map_err(|error| self.client_error(error))
+        let decoded = self.decode(partition, record)?;
+        self.print(partition, batch, record, &decoded).map_err(|error| self.client_error(error))
     }
 
     fn flush(&mut self) -> Result<()> {
@@ -72,7 +75,7 @@ impl RecordSink for Printer<'_> {
 }
 
 impl Printer<'_> {
-    /// Converts the error that ended the consumer. A cancellation becomes the closed pipe or the signal that caused it.
+    /// Converts the error that ended the consumer. A cancellation becomes its cause.
     pub fn command_error(&mut self, error: ClientError) -> CommandError {
         match (error, self.cancelled_by.take()) {
             (ClientError::Cancelled, Some(cause)) => cause,
@@ -91,14 +94,34 @@ impl Printer<'_> {
         }
     }
 
-    fn print(&mut self, partition: &TopicPartition, batch: &RecordBatch, record: &Record) -> CommandResult<()> {
+    /// Cancels the consumer if the registry does not answer, so that no commit passes a record that was not printed.
+    fn decode(&mut self, partition: &TopicPartition, record: &Record) -> Result<DecodedRecord> {
+        let Some(decoder) = &mut self.decoder else { return Ok(DecodedRecord::default()) };
+        decoder.decode(&partition.topic, record).map_err(|error| {
+            self.cancelled_by = Some(ClientError::invalid(error).into());
+            ClientError::Cancelled
+        })
+    }
+
+    fn print(
+        &mut self,
+        partition: &TopicPartition,
+        batch: &RecordBatch,
+        record: &Record,
+        decoded: &DecodedRecord,
+    ) -> CommandResult<()> {
         self.count += 1;
         self.progress.inc(1);
         let Format::Text(text) = &self.format else {
-            return self.output.json_line(&RecordJson::new(partition, record));
+            return self.output.json_line(&RecordJson::new(partition, record, decoded));
         };
         let problem = |reason| format!("the record at offset {} of {partition} {reason}", record.offset);
-        match text.line(partition, batch, record) {
+        for (field, part) in [(Field::Key, Part::Key), (Field::Value, Part::Value)] {
+            if let Some(Decoded::Failed(reason)) = decoded.part(part).filter(|_| text.fields.contains(&field)) {
+                self.warn(problem(format!("has a {} that is not decoded: {reason}", part.name())));
+            }
+        }
+        match text.line(partition, batch, record, decoded) {
             Ok(line) => self.output.write(&line),
             Err(reason) if self.skips_errors => {
                 self.warn(problem(reason));
@@ -188,7 +211,17 @@ impl TextFormat {
         })
     }
 
-    fn line(&self, partition: &TopicPartition, batch: &RecordBatch, record: &Record) -> Result<Vec<u8>, String> {
+    fn line(
+        &self,
+        partition: &TopicPartition,
+        batch: &RecordBatch,
+        record: &Record,
+        decoded: &DecodedRecord,
+    ) -> Result<Vec<u8>, String> {
+        let content = |part: Part, deserializer| match decoded.json(part) {
+            Some(json) => Ok(json.as_bytes().into()),
+            None => self.to_text(part.name(), deserializer, part.of(record)),
+        };
         let mut line = Vec::new();
         for (index, field) in self.fields.iter().enumerate() {
             match field {
@@ -200,8 +233,8 @@ impl TextFormat {
                 Field::Offset => line.extend(format!("Offset:{}", record.offset).bytes()),
                 Field::Fixed(text) => line.extend(text.bytes()),
                 Field::Headers => line.extend(self.headers(record)?),
-                Field::Key => line.extend_from_slice(&self.to_text("key", self.key, record.key)?),
-                Field::Value => line.extend_from_slice(&self.to_text("value", self.value, record.value)?),
+                Field::Key => line.extend_from_slice(&content(Part::Key, self.key)?),
+                Field::Value => line.extend_from_slice(&content(Part::Value, self.value)?),
             }
             line.extend(
                 if index + 1 < self.fields.len() { &self.field_separator } else { &self.line_separator }.bytes(),

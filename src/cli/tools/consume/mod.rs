@@ -12,13 +12,17 @@ use indicatif::ProgressBar;
 
 use self::formatter::{Format, Printer};
 use super::interrupt::Interrupt;
+use super::registry_client::RegistryFlags;
 use super::{CommonFlags, java_compat};
 use crate::cli::command_error::{CommandError, CommandResult};
 use crate::cli::command_output::{Output, note, progress, warn};
 use crate::client::consumer::{
     Consumer, ConsumerConfig, Fetcher, MembershipManager, OffsetReset, StartPosition, Subscription, group_client,
 };
-use crate::client::{ClientProperties, EARLIEST_TIMESTAMP, LATEST_TIMESTAMP, Result, TopicCreation, require};
+use crate::client::{
+    ClientError, ClientProperties, EARLIEST_TIMESTAMP, LATEST_TIMESTAMP, Result, TopicCreation, require,
+};
+use crate::registry::records::Decoder;
 use crate::wire::TopicPartition;
 
 #[derive(Args)]
@@ -28,6 +32,7 @@ use crate::wire::TopicPartition;
         .multiple(true)
         .args(["property", "formatter", "formatter_config", "key_deserializer", "value_deserializer"])
         .conflicts_with("json"),
+    mut_arg("registry_url", |flag| flag.requires("decode")),
     mut_arg("command_config", |flag| flag.visible_alias("consumer.config")),
 )]
 pub(in crate::cli) struct Flags {
@@ -81,6 +86,11 @@ pub(in crate::cli) struct Flags {
     /// Go on after a record that does not fit its deserializer
     #[arg(long)]
     skip_message_on_error: bool,
+    /// Print keys and values that have a schema in the registry as JSON
+    #[arg(long)]
+    decode: bool,
+    #[command(flatten)]
+    registry: RegistryFlags,
     /// Before Kafka 2 this chose what is now the only way.
     #[arg(long = "new-consumer", hide = true)]
     _new_consumer: bool,
@@ -91,7 +101,9 @@ pub(in crate::cli) struct Flags {
 
 pub(super) fn run(flags: &Flags, output: &mut Output) -> CommandResult<()> {
     let format = Format::new(flags)?;
-    let mut consumer = flags.consumer()?;
+    let mut properties = flags.common.properties(&flags.consumer_property)?;
+    let decoder = flags.decode.then(|| flags.decoder(&mut properties)).transpose()?;
+    let mut consumer = flags.consumer(properties)?;
     let interrupt = Interrupt::catch(|| ())?;
     // Show progress only when writing to a file. In a pipe, the next program may be writing to the terminal.
     let writes_to_file = fs::metadata("/dev/stdout").is_ok_and(|file| file.is_file());
@@ -99,6 +111,7 @@ pub(super) fn run(flags: &Flags, output: &mut Output) -> CommandResult<()> {
     let progress = if writes_to_file { progress(limit, "{human_pos} records") } else { ProgressBar::hidden() };
     let mut printer = Printer {
         format,
+        decoder,
         output,
         progress,
         count: 0,
@@ -121,8 +134,15 @@ pub(super) fn run(flags: &Flags, output: &mut Output) -> CommandResult<()> {
 }
 
 impl Flags {
-    fn consumer(&self) -> Result<Consumer> {
-        let mut properties = self.common.properties(&self.consumer_property)?;
+    /// Asks the registry now, so that a wrong address does not wait for the first record that has a schema.
+    fn decoder(&self, properties: &mut ClientProperties) -> Result<Decoder> {
+        let registry = self.registry.client(properties)?;
+        let remedy = "start Ottla with --registry, or name another with --registry-url";
+        registry.check().map_err(|error| ClientError::Invalid(format!("{error}; {remedy}")))?;
+        Ok(Decoder::new(registry))
+    }
+
+    fn consumer(&self, mut properties: ClientProperties) -> Result<Consumer> {
         properties.set_default("client.id", "console-consumer");
         properties.set("isolation.level", self.isolation_level.as_ref());
         let group = self.group(&mut properties)?;

@@ -4,7 +4,7 @@ use regex::bytes::Regex;
 
 use crate::cli::tools::properties::report_unused;
 use crate::client::{ClientError, ClientProperties, Result, require};
-use crate::records::json::ProducerRecord;
+use crate::records::json::{ProducerRecord, RecordSchemas};
 
 /// A record header's key and value.
 type Header = (Vec<u8>, Option<Vec<u8>>);
@@ -54,11 +54,15 @@ impl LineReader {
     }
 
     /// Parses one line. An empty line is a record with an empty value in text, and is skipped in JSON.
-    pub fn parse(&self, line: &[u8]) -> Result<Option<ProducerRecord>, String> {
+    pub fn parse(
+        &self,
+        line: &[u8],
+        defaults: &RecordSchemas,
+    ) -> Result<Option<(ProducerRecord, RecordSchemas)>, String> {
         match self {
             Self::Json if line.trim_ascii().is_empty() => Ok(None),
-            Self::Json => ProducerRecord::from_json(line).map(Some),
-            Self::Text(text) => text.parse(line).map(Some),
+            Self::Json => ProducerRecord::from_json(line, defaults).map(Some),
+            Self::Text(text) => Ok(Some((text.parse(line)?, defaults.clone()))),
         }
     }
 }

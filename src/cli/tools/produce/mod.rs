@@ -5,6 +5,7 @@
 //! rejects is skipped, and the others are written. In both cases the line number is printed and the exit code is 1.
 
 mod line_reader;
+mod schemas;
 
 use std::io::{self, BufRead, BufReader, IsTerminal, Read};
 use std::path::PathBuf;
@@ -18,6 +19,7 @@ use encoding_rs_io::DecodeReaderBytes;
 use indicatif::ProgressBar;
 
 use self::line_reader::LineReader;
+use self::schemas::{RecordReader, SchemaFlags};
 use super::CommonFlags;
 use super::interrupt::Interrupt;
 use crate::cli::command_error::{CommandError, CommandResult};
@@ -92,22 +94,25 @@ pub(in crate::cli) struct Flags {
     socket_buffer_size: Option<i32>,
 
     #[command(flatten)]
+    schemas: SchemaFlags,
+    #[command(flatten)]
     pub common: CommonFlags,
 }
 
 enum InputEvent {
-    /// A line number and its record.
-    Record(u64, ProducerRecord),
+    /// A line number and its record, with the topic.
+    Record(u64, Arc<str>, ProducerRecord),
     /// The end of the input, with the error if it could not be read to its end.
     End(Result<()>),
 }
 
 pub(super) fn run(flags: &Flags, output: &mut Output) -> CommandResult<()> {
-    let reader = match flags.common.json {
+    let lines = match flags.common.json {
         true => LineReader::Json,
         false => LineReader::from_properties(load_properties(flags.reader_config.as_deref(), &flags.property)?)?,
     };
     let mut properties = flags.properties()?;
+    let mut reader = RecordReader::new(lines, flags.topic.clone(), &flags.schemas, &mut properties)?;
     let config = ProducerConfig::from_properties(&mut properties)?;
     let client = flags.common.client(properties)?;
 
@@ -119,7 +124,7 @@ pub(super) fn run(flags: &Flags, output: &mut Output) -> CommandResult<()> {
     let input = progress.wrap_read(io::stdin());
     let max_line_bytes = config.buffer_memory;
     let interrupt = Interrupt::catch(move || drop(waker.send(InputEvent::End(Ok(())))))?;
-    thread::spawn(move || sender.send(InputEvent::End(read(input, &reader, max_line_bytes, &sender))));
+    thread::spawn(move || drop(sender.send(InputEvent::End(read(input, &mut reader, max_line_bytes, &sender)))));
 
     let mut producer = Producer::new(client, config, warn_of_rejections(progress.clone()));
     let prompt = (is_interactive && output.is_terminal).then_some(output);
@@ -185,11 +190,8 @@ fn forward(
             None => events.recv().map_err(RecvTimeoutError::from),
         };
         match event {
-            Ok(InputEvent::Record(line, record)) => {
-                let sent = match flags.topic.clone().or(record.topic.clone()) {
-                    Some(topic) => producer.send(topic, line, record).map_err(CommandError::from),
-                    None => Err(bad_line(line, "it names no topic, and there is no --topic").into()),
-                };
+            Ok(InputEvent::Record(line, topic, record)) => {
+                let sent = producer.send(topic, line, record).map_err(CommandError::from);
                 if sent.is_err() {
                     producer.flush()?;
                     return sent;
@@ -212,7 +214,12 @@ fn forward(
 
 /// Reads and parses the input. As in Java, a line ends with LF, CRLF or CR. Bytes pass through unchanged, unless a byte
 /// order mark names their encoding.
-fn read(input: impl Read, reader: &LineReader, max_line_bytes: usize, events: &SyncSender<InputEvent>) -> Result<()> {
+fn read(
+    input: impl Read,
+    reader: &mut RecordReader,
+    max_line_bytes: usize,
+    events: &SyncSender<InputEvent>,
+) -> Result<()> {
     let unreadable = |error| ClientError::Invalid(format!("cannot read standard input: {error}"));
     let mut input = BufReader::with_capacity(1 << 16, input);
     // Use the decoder only if a byte order mark may follow: it waits for three bytes, which would delay a short first
@@ -234,8 +241,8 @@ fn read(input: impl Read, reader: &LineReader, max_line_bytes: usize, events: &S
         let lines = text.strip_suffix(b"\n").unwrap_or(&text);
         for line in lines.strip_suffix(b"\r").unwrap_or(lines).split(|byte| *byte == b'\r') {
             number += 1;
-            if let Some(record) = reader.parse(line).map_err(|reason| bad_line(number, reason))? {
-                events.send(InputEvent::Record(number, record)).map_err(ClientError::invalid)?;
+            if let Some((topic, record)) = reader.read(line).map_err(|reason| bad_line(number, reason))? {
+                events.send(InputEvent::Record(number, topic, record)).map_err(ClientError::invalid)?;
             }
         }
         text.clear();
