@@ -12,9 +12,9 @@ COPY src src
 RUN cargo build --profile dist --locked
 
 FROM ${BASE}
-# Health checks call nc.
+# Health checks call nc, and those of a schema registry curl or wget.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends netcat-openbsd \
+    && apt-get install --yes --no-install-recommends curl netcat-openbsd wget \
     && rm -rf /var/lib/apt/lists/* /var/cache/debconf/*-old
 COPY docker /usr/local/share/ottla
 RUN /usr/local/share/ottla/install

@@ -12,7 +12,7 @@ from containers.clients import from_host
 from containers.engine import await_health, broker, inside, logs, state, topics
 from harness.checks import Check, Miss, expect, expect_in, run
 
-MOST_BYTES_ADDED = 15_000_000
+MOST_BYTES_ADDED = 20_000_000
 
 
 def checks(scratch: Path) -> Iterator[Check]:

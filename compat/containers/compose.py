@@ -48,6 +48,7 @@ def checks(scratch: Path) -> Iterator[Check]:
     yield Check("compose/bitnami_sasl", bitnami_sasl)
     yield Check("compose/confluent_sasl", confluent_sasl)
     yield Check("compose/apache_tls", partial(apache_tls, scratch / "secrets"))
+    yield Check("compose/confluent_registry", confluent_registry)
 
 
 def serves(environment: Environment) -> None:
@@ -84,6 +85,27 @@ def apache_tls(secrets: Path) -> None:
     with started("apache_tls", f"SECRETS={secrets}") as kafka:
         from_host("localhost:9093", settings=certificate())
         from_sibling(f"container:{kafka}", "localhost:9093", certificate())
+
+
+def confluent_registry() -> None:
+    """The init container has registered a schema and written a record, by the services' names."""
+    with started("confluent_registry") as kafka:
+        service = "--filter=label=com.docker.compose.service=schema-registry"
+        registry = run(["docker", "ps", "--quiet", service]).strip()
+        await_health(registry)
+        expect(inside(registry, "grep ^Uid: /proc/1/status").split()[1], "1000")
+        expect(inside(registry, "curl -sf http://localhost:8081/"), "{}")
+        inside(registry, "wget --quiet --spider http://localhost:8081/subjects")
+        expect(tuple(topics(kafka)), ("_schemas", "orders"))
+
+        run(["docker", "restart", kafka, registry])
+        await_health(registry)
+        expect(run(["curl", "-sf", "http://localhost:8081/subjects"]), '["orders-value"]')
+        consume = (
+            "ottla consume --bootstrap-server kafka:29092 --topic orders --from-beginning"
+            " --max-messages 1 --decode"
+        )
+        expect(inside(registry, consume), "42")
 
 
 @contextmanager
