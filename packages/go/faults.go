@@ -12,7 +12,8 @@ type Fault struct {
 	ClientID  string `json:"client_id,omitempty"`
 	Broker    *int   `json:"broker,omitempty"`
 
-	// What happens to it. Error is one of Kafka's names, such as NOT_LEADER_OR_FOLLOWER.
+	// What happens to it. Error is one of Kafka's names, such as NOT_LEADER_OR_FOLLOWER, or for
+	// the registry a status such as "503".
 	Error      string        `json:"error,omitempty"`
 	Applied    bool          `json:"applied,omitempty"`
 	Delay      time.Duration `json:"-"`

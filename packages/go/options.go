@@ -38,6 +38,9 @@ func SASLUser(name, password string) Option { return pair("--sasl-user", name, "
 // TLS turns TLS on, with the certificate in [Cluster.CAFile].
 func TLS() Option { return once("--tls", "--tls") }
 
+// Registry serves a schema registry, at [Cluster.RegistryURL].
+func Registry() Option { return single("--registry", "127.0.0.1:0") }
+
 // Restore starts from a copy of what [Cluster.Snapshot] wrote.
 func Restore(directory string) Option { return single("--restore", directory) }
 

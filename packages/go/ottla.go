@@ -73,5 +73,8 @@ func (c *Cluster) Token() string { return c.ready.Token }
 // CAFile returns, with TLS, the certificate that clients must trust.
 func (c *Cluster) CAFile() string { return c.ready.CAFile }
 
+// RegistryURL returns, with Registry, the address of the schema registry.
+func (c *Cluster) RegistryURL() string { return c.ready.Registry }
+
 // Log returns the last 50 lines of Ottla's log.
 func (c *Cluster) Log() string { return c.process.log.String() }

@@ -24,6 +24,7 @@ type readyFile struct {
 	HTTP      string `json:"http"`
 	Token     string `json:"token"`
 	CAFile    string `json:"ca_file"`
+	Registry  string `json:"registry"`
 }
 
 // process is the running program. It ends when its standard input closes, so it cannot outlive this process.

@@ -20,6 +20,7 @@ async function start(options = {}) {
     url: ready.http,
     token: ready.token ?? undefined,
     caFile: ready.ca_file,
+    registryUrl: ready.registry ?? undefined,
   };
   const stop = () => server.stop();
   return Object.assign(new Controls(addresses, server), { stop, log: () => server.log(), [Symbol.asyncDispose]: stop });

@@ -15,7 +15,7 @@ class Controls {
   #server;
 
   /**
-   * @param {Pick<Api, "bootstrapServers" | "url" | "token" | "caFile">} addresses
+   * @param {Pick<Api, "bootstrapServers" | "url" | "token" | "caFile" | "registryUrl">} addresses
    * @param {{ checkRunning(): void }} [server] The program, if this process started it.
    */
   constructor(addresses, server) {
@@ -23,6 +23,7 @@ class Controls {
     this.url = addresses.url;
     this.token = addresses.token;
     this.caFile = addresses.caFile;
+    this.registryUrl = addresses.registryUrl;
     this.#server = server;
   }
 
@@ -151,6 +152,20 @@ class Controls {
 
   /** @type {Api["readRecords"]} */
   async readRecords(topic, options = {}) {
+    return this.#read(topic, options, {});
+  }
+
+  /** @type {Api["readDecodedRecords"]} */
+  async readDecodedRecords(topic, options = {}) {
+    return this.#read(topic, options, { decode: "true" });
+  }
+
+  /**
+   * @param {string} topic
+   * @param {import("./index").ReadOptions} options
+   * @param {Record<string, string>} parameters
+   */
+  async #read(topic, options, parameters) {
     checkNames(options, ["partition", "offset"]);
     /** @type {{ partitions: { partition: number, endOffset: number | null }[] }} */
     const { partitions } = await this.#call("GET", route("topics", topic));
@@ -161,7 +176,7 @@ class Controls {
       for (let offset = options.offset ?? 0; ; ) {
         const page = await this.#call(
           "GET",
-          `${path}?${new URLSearchParams({ offset: `${offset}`, limit: PAGE_RECORDS })}`,
+          `${path}?${new URLSearchParams({ offset: `${offset}`, limit: PAGE_RECORDS, ...parameters })}`,
         );
         records.push(...page.records.map(decode));
         // An open transaction stops the pages before the end.

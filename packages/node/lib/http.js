@@ -41,7 +41,7 @@ function route(...segments) {
 }
 
 /**
- * Returns a deep copy with other names for the fields.
+ * Returns a deep copy with other names for the fields. A record's key and value are the user's data, and keep theirs.
  * @param {any} value
  * @param {(name: string) => string} rename
  * @returns {any}
@@ -49,7 +49,12 @@ function route(...segments) {
 function renameFields(value, rename) {
   if (Array.isArray(value)) return value.map((item) => renameFields(item, rename));
   if (typeof value !== "object" || value === null) return value;
-  return Object.fromEntries(Object.entries(value).map(([name, item]) => [rename(name), renameFields(item, rename)]));
+  return Object.fromEntries(
+    Object.entries(value).map(([name, item]) => [
+      rename(name),
+      name === "key" || name === "value" ? item : renameFields(item, rename),
+    ]),
+  );
 }
 
 /** @param {string} name */

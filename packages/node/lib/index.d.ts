@@ -26,6 +26,8 @@ export interface Options {
   /** Each user's password, by name. */
   saslUsers?: Readonly<Record<string, string>>;
   tls?: boolean;
+  /** Serves a schema registry, at `registryUrl`. */
+  registry?: boolean;
   restore?: string;
   /** The release of Kafka to answer as, such as `"3.9"`. */
   kafkaVersion?: string;
@@ -60,6 +62,8 @@ export interface Controls {
   readonly token: string | undefined;
   /** With `tls`, the certificate that clients must trust. */
   readonly caFile: string | undefined;
+  /** With `registry`, the address of the schema registry. */
+  readonly registryUrl: string | undefined;
 
   /** What clients did wrong since the start or the last reset, warnings first. */
   findings(): Promise<Finding[]>;
@@ -112,6 +116,8 @@ export interface Controls {
   writeRecords(topic: string, records: readonly NewRecord[]): Promise<Position[]>;
   /** What a `read_committed` consumer can read now, by partition and then offset. */
   readRecords(topic: string, options?: ReadOptions): Promise<StoredRecord[]>;
+  /** Like `readRecords`, but a key or value that has a schema in the registry is its data. */
+  readDecodedRecords(topic: string, options?: ReadOptions): Promise<DecodedRecord[]>;
 }
 
 export interface WaitOptions {
@@ -183,10 +189,27 @@ export interface Header {
   value: string | Uint8Array | null;
 }
 
-/** A key or value is text, bytes or null. Anything else is written as JSON. */
+/** A schema of the registry. Empty, it is the latest of `TOPIC-key` or `TOPIC-value`. */
+export interface Schema {
+  subject?: string;
+  version?: number;
+  id?: number;
+  /** The record names its schema in a header. */
+  guid?: string;
+  /** The full name of a Protobuf message. The default is the schema's first. */
+  message?: string;
+  type?: "AVRO" | "PROTOBUF" | "JSON";
+}
+
+/**
+ * A key or value is text, bytes or null. Anything else is written as JSON. With a schema it is data, which is written as
+ * that schema's serializer would.
+ */
 export interface NewRecord {
   key?: unknown;
+  keySchema?: Schema;
   value: unknown;
+  valueSchema?: Schema;
   headers?: readonly Header[];
   partition?: number;
   timestamp?: number | null;
@@ -204,4 +227,14 @@ export interface StoredRecord extends Position {
   key: string | Uint8Array | null;
   value: string | Uint8Array | null;
   headers: Header[];
+}
+
+/** A key or value with a schema is data. An error says why one is text or a Buffer instead. */
+export interface DecodedRecord extends Omit<StoredRecord, "key" | "value"> {
+  key: unknown;
+  keySchema?: Schema;
+  keyError?: string;
+  value: unknown;
+  valueSchema?: Schema;
+  valueError?: string;
 }

@@ -18,6 +18,7 @@ const FLAGS = {
   dataDir: single("--data-dir"),
   saslUsers: pairs("--sasl-user", ":"),
   tls: toggle("--tls"),
+  registry: toggle("--registry=127.0.0.1:0"),
   restore: single("--restore"),
   kafkaVersion: single("--kafka-version"),
   strict: toggle("--strict"),

@@ -2,6 +2,7 @@
 "use strict";
 
 const { inspect, types } = require("node:util");
+const { renameFields, snakeCase } = require("./http");
 const { isObject } = require("./options");
 
 /**
@@ -13,7 +14,7 @@ function encode(record) {
   if (!isObject(record)) {
     throw new TypeError(`ottla: a record or header is an object with a value, not ${inspect(record)}`);
   }
-  const fields = { ...record };
+  const fields = renameFields({ ...record, headers: undefined }, snakeCase);
   for (const name of ["key", "value"]) {
     const given = fields[name];
     const bytes = types.isAnyArrayBuffer(given) ? new Uint8Array(given) : given;
@@ -22,7 +23,7 @@ function encode(record) {
       delete fields[name];
     }
   }
-  if (Array.isArray(fields.headers)) fields.headers = fields.headers.map(encode);
+  fields.headers = Array.isArray(record.headers) ? record.headers.map(encode) : record.headers;
   return fields;
 }
 

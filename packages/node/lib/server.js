@@ -15,7 +15,14 @@ const { findProgram } = require("./program");
 const LOG_LINES = 50;
 const STOP_TIMEOUT_MS = 30_000;
 
-/** @typedef {{ bootstrap: string, http: string | null, token: string | null, ca_file?: string }} ReadyFile */
+/**
+ * @typedef {object} ReadyFile
+ * @property {string} bootstrap
+ * @property {string | null} http
+ * @property {string | null} token
+ * @property {string | null} registry
+ * @property {string} [ca_file]
+ */
 
 class Server {
   #program = findProgram();

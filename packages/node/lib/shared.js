@@ -21,6 +21,9 @@ function globalSetup(options) {
       OTTLA_URL: cluster.url,
       OTTLA_HTTP_TOKEN: cluster.token,
       OTTLA_CA_FILE: cluster.caFile,
+      OTTLA_REGISTRY_URL: cluster.registryUrl,
+      // Without a registry, the application keeps the one that it was given.
+      ...(cluster.registryUrl && { SCHEMA_REGISTRY_URL: cluster.registryUrl }),
     });
     const teardown = async () => {
       if (teardowns.delete(teardown)) setVariables(earlier);
@@ -37,7 +40,7 @@ async function globalTeardown() {
 
 /** @type {typeof import("./index").connect} */
 function connect() {
-  const { OTTLA_BOOTSTRAP, OTTLA_URL, OTTLA_HTTP_TOKEN, OTTLA_CA_FILE } = process.env;
+  const { OTTLA_BOOTSTRAP, OTTLA_URL, OTTLA_HTTP_TOKEN, OTTLA_CA_FILE, OTTLA_REGISTRY_URL } = process.env;
   if (!OTTLA_BOOTSTRAP || !OTTLA_URL) {
     throw new Error(
       'ottla: OTTLA_BOOTSTRAP or OTTLA_URL is not set: make "ottla/global-setup" the globalSetup, or use `ottla run`',
@@ -48,6 +51,7 @@ function connect() {
     url: OTTLA_URL,
     token: OTTLA_HTTP_TOKEN || undefined,
     caFile: OTTLA_CA_FILE || undefined,
+    registryUrl: OTTLA_REGISTRY_URL || undefined,
   });
 }
 

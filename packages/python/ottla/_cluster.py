@@ -15,7 +15,16 @@ from ._process import Process
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
-    from ._types import AddedFault, Broker, Fault, Finding, NewRecord, Position, Record
+    from ._types import (
+        AddedFault,
+        Broker,
+        DecodedRecord,
+        Fault,
+        Finding,
+        NewRecord,
+        Position,
+        Record,
+    )
 
 START_TIMEOUT = 60
 WAIT_TIMEOUT = 30
@@ -37,6 +46,8 @@ class Cluster:
     """The bearer token of the HTTP API, which a cluster with SASL or ACLs has."""
     ca_file: str | None
     """With `tls`, the certificate that clients must trust."""
+    registry_url: str | None
+    """With `registry`, the address of the schema registry."""
 
     def __init__(self, **options: Unpack[Options]) -> None:
         self._process = Process(flags(options), options.get("start_timeout") or START_TIMEOUT)
@@ -48,6 +59,7 @@ class Cluster:
         self.url = ready["http"]
         self.token = ready["token"]
         self.ca_file = ready.get("ca_file")
+        self.registry_url = ready.get("registry")
 
     def __enter__(self) -> Self:
         return self
@@ -166,7 +178,9 @@ class Cluster:
         values = {name: text(value) for name, value in (configs or {}).items()}
         self._call("POST", route("topics"), {**body, "configs": values})
 
-    def write_records(self, topic: str, records: Iterable[NewRecord | Record]) -> list[Position]:
+    def write_records(
+        self, topic: str, records: Iterable[NewRecord | Record | DecodedRecord]
+    ) -> list[Position]:
         """Writes to a topic that exists, with `acks=all`. Returns where each record went."""
         body = {"records": [_records.encode(record) for record in records]}
         return list(self._call("POST", route("topics", topic, "records"), body))
@@ -175,13 +189,22 @@ class Cluster:
         self, topic: str, partition: int | None = None, offset: int = 0
     ) -> list[Record]:
         """Returns what a `read_committed` consumer can read now, by partition and then offset."""
+        return self._read(topic, partition, offset)
+
+    def read_decoded_records(
+        self, topic: str, partition: int | None = None, offset: int = 0
+    ) -> list[DecodedRecord]:
+        """Like `read_records`, but a key or value that has a schema in the registry is its data."""
+        return self._read(topic, partition, offset, decode="true")
+
+    def _read(self, topic: str, partition: int | None, offset: int, **options: str) -> list[Any]:
         described = self._call("GET", route("topics", topic))["partitions"]
         ends = {each["partition"]: each["end_offset"] or 0 for each in described}
-        records: list[Record] = []
+        records: list[Any] = []
         for index in ends if partition is None else [partition]:
             path, start = route("topics", topic, "partitions", index, "records"), offset
             while True:
-                query = urlencode({"offset": start, "limit": PAGE_RECORDS})
+                query = urlencode({"offset": start, "limit": PAGE_RECORDS, **options})
                 page = self._call("GET", f"{path}?{query}")
                 records += map(_records.decode, page["records"])
                 # An open transaction stops the pages before the end.

@@ -22,6 +22,8 @@ class Options(TypedDict, total=False):
     sasl_users: Mapping[str, str]
     """Each user's password, by name."""
     tls: bool
+    registry: bool
+    """Serves a schema registry, at `registry_url`."""
     restore: str | PathLike[str]
     kafka_version: str
     """The release of Kafka to answer as, such as `"3.9"`."""
@@ -125,6 +127,7 @@ _FLAGS: dict[str, _Converter] = {
     "data_dir": _single("--data-dir"),
     "sasl_users": _pairs("--sasl-user", ":"),
     "tls": _switch("--tls"),
+    "registry": _switch("--registry=127.0.0.1:0"),
     "restore": _single("--restore"),
     "kafka_version": _single("--kafka-version"),
     "strict": _switch("--strict"),

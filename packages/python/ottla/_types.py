@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 
 class Fault(TypedDict, total=False):
@@ -59,11 +59,29 @@ class Header(TypedDict):
     value: str | bytes | None
 
 
+class Schema(TypedDict, total=False):
+    """A schema of the registry. Empty, it is the latest of `TOPIC-key` or `TOPIC-value`."""
+
+    subject: str
+    version: int
+    id: int
+    guid: str
+    """The record names its schema in a header."""
+    message: str
+    """The full name of a Protobuf message. The default is the schema's first."""
+    type: Literal["AVRO", "PROTOBUF", "JSON"]
+
+
 class NewRecord(TypedDict, total=False):
-    """A key or value is text, bytes or None. Anything else is written as JSON."""
+    """A key or value is text, bytes or None. Anything else is written as JSON.
+
+    With a schema it is data, which is written as that schema's serializer would.
+    """
 
     key: object
+    key_schema: Schema
     value: object
+    value_schema: Schema
     headers: Sequence[Header]
     partition: int
     timestamp: int | None
@@ -81,4 +99,21 @@ class Record(Position):
     timestamp: int | None
     key: str | bytes | None
     value: str | bytes | None
+    headers: list[Header]
+
+
+class _Decoding(TypedDict, total=False):
+    key_schema: Schema
+    key_error: str
+    value_schema: Schema
+    value_error: str
+
+
+class DecodedRecord(Position, _Decoding):
+    """A key or value with a schema is data. An error says why one is text or bytes instead."""
+
+    topic: str
+    timestamp: int | None
+    key: Any
+    value: Any
     headers: list[Header]

@@ -23,7 +23,10 @@ public final class Fault {
     this.fields = fields;
   }
 
-  /** Answers with this Kafka error. The request has no effect, unless it is {@link #applied}. */
+  /**
+   * Answers with this Kafka error, or for the registry with a status such as {@code "503"}. The
+   * request has no effect, unless it is {@link #applied}.
+   */
   public static Fault error(String name) {
     return EMPTY.with("error", name);
   }
@@ -43,7 +46,7 @@ public final class Fault {
     return EMPTY.with("lose_reply", true);
   }
 
-  /** Matches one API by Kafka's name, such as {@code Produce}. */
+  /** Matches one API by Kafka's name, such as {@code Produce}, or one of the registry. */
   public Fault api(String name) {
     return with("api", name);
   }

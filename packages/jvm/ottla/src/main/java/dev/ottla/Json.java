@@ -9,7 +9,7 @@ import java.util.Optional;
 
 /**
  * A JSON value. The JDK has no JSON library, and the kit may bring none to its users' class path.
- * The value is a Map, List, String, Long, Double, Boolean or null.
+ * The value is a Map, List, String, Long, BigDecimal, Boolean or null.
  */
 final class Json {
   private final Object value;

@@ -1,5 +1,6 @@
 package dev.ottla;
 
+import java.math.BigDecimal;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -84,11 +85,12 @@ final class JsonParser {
     while (position < text.length() && "+-.0123456789eE".indexOf(text.charAt(position)) >= 0) {
       position++;
     }
-    String digits = text.substring(start, position);
-    if (digits.chars().allMatch(each -> each == '-' || Character.isDigit(each))) {
-      return Long.valueOf(digits);
+    // A record's data may have numbers that neither a long nor a double holds.
+    var number = new BigDecimal(text.substring(start, position));
+    if (number.scale() == 0 && number.unscaledValue().bitLength() < Long.SIZE) {
+      return number.longValue();
     }
-    return Double.valueOf(digits);
+    return number;
   }
 
   /** Skips white space, and then the token if it comes next. */

@@ -9,6 +9,7 @@ import java.util.Base64;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 
 /**
  * A record to write, or one that was read. Its key and its value may be null, and text is UTF-8. As
@@ -18,8 +19,8 @@ import java.util.Map;
 public final class KafkaRecord {
   private static final int NONE = -1;
 
-  private final byte[] key;
-  private final byte[] value;
+  private final Content key;
+  private final Content value;
   private final List<Header> headers;
   private final int partition;
   private final long offset;
@@ -59,8 +60,46 @@ public final class KafkaRecord {
     }
   }
 
+  /** A key or a value. Each field may be null. With a schema, the bytes are JSON. */
+  private static final class Content {
+    final byte[] bytes;
+    final Schema schema;
+    final String error;
+
+    Content(byte[] bytes, Schema schema, String error) {
+      this.bytes = bytes;
+      this.schema = schema;
+      this.error = error;
+    }
+
+    static Content of(byte[] bytes) {
+      return new Content(copy(bytes), null, null);
+    }
+
+    static Content read(Json record, String name) {
+      Json schema = record.get(name + "_schema");
+      return schema.isNull()
+          ? new Content(decode(record, name), null, record.get(name + "_error").text())
+          : new Content(bytes(record.get(name).toString()), Schema.read(schema), null);
+    }
+
+    Content with(Schema schema) {
+      return new Content(bytes, requireNonNull(schema, "schema"), null);
+    }
+
+    void write(Map<String, Object> record, String name) {
+      encode(record, name, bytes);
+      record.put(name + "_schema", schema == null ? null : schema.fields());
+    }
+  }
+
   private KafkaRecord(
-      byte[] key, byte[] value, List<Header> headers, int partition, long offset, long timestamp) {
+      Content key,
+      Content value,
+      List<Header> headers,
+      int partition,
+      long offset,
+      long timestamp) {
     this.key = key;
     this.value = value;
     this.headers = List.copyOf(headers);
@@ -79,7 +118,7 @@ public final class KafkaRecord {
   }
 
   public static KafkaRecord ofBytes(byte[] key, byte[] value) {
-    return new KafkaRecord(copy(key), copy(value), List.of(), NONE, NONE, NONE);
+    return new KafkaRecord(Content.of(key), Content.of(value), List.of(), NONE, NONE, NONE);
   }
 
   /** Without this, a record goes where Kafka's Java client would put its key. */
@@ -90,6 +129,16 @@ public final class KafkaRecord {
   /** Sets the milliseconds since 1970. The default is the time of the write. */
   public KafkaRecord withTimestamp(long timestamp) {
     return new KafkaRecord(key, value, headers, partition, offset, timestamp);
+  }
+
+  /** Takes the key as JSON, and writes it as this schema's serializer would. */
+  public KafkaRecord withKeySchema(Schema schema) {
+    return new KafkaRecord(key.with(schema), value, headers, partition, offset, timestamp);
+  }
+
+  /** Takes the value as JSON, and writes it as this schema's serializer would. */
+  public KafkaRecord withValueSchema(Schema schema) {
+    return new KafkaRecord(key, value.with(schema), headers, partition, offset, timestamp);
   }
 
   public KafkaRecord withHeader(String name, String text) {
@@ -103,19 +152,39 @@ public final class KafkaRecord {
   }
 
   public String key() {
-    return text(key);
+    return text(key.bytes);
   }
 
   public String value() {
-    return text(value);
+    return text(value.bytes);
   }
 
   public byte[] keyBytes() {
-    return copy(key);
+    return copy(key.bytes);
   }
 
   public byte[] valueBytes() {
-    return copy(value);
+    return copy(value.bytes);
+  }
+
+  /** Returns the key's schema. With one, the key is JSON. */
+  public Optional<Schema> keySchema() {
+    return Optional.ofNullable(key.schema);
+  }
+
+  /** Returns the value's schema. With one, the value is JSON. */
+  public Optional<Schema> valueSchema() {
+    return Optional.ofNullable(value.schema);
+  }
+
+  /** Returns why {@link Ottla#readDecodedRecords} left a key that names a schema as bytes. */
+  public Optional<String> keyError() {
+    return Optional.ofNullable(key.error);
+  }
+
+  /** Returns why {@link Ottla#readDecodedRecords} left a value that names a schema as bytes. */
+  public Optional<String> valueError() {
+    return Optional.ofNullable(value.error);
   }
 
   public List<Header> headers() {
@@ -147,8 +216,8 @@ public final class KafkaRecord {
       headers.add(new Header(text(decode(header, "key")), decode(header, "value")));
     }
     return new KafkaRecord(
-        decode(json, "key"),
-        decode(json, "value"),
+        Content.read(json, "key"),
+        Content.read(json, "value"),
         headers,
         json.get("partition").intValue(),
         json.get("offset").longValue(),
@@ -158,8 +227,8 @@ public final class KafkaRecord {
   /** Returns the record as the HTTP API takes it. */
   Map<String, Object> fields() {
     var fields = new HashMap<String, Object>();
-    encode(fields, "key", key);
-    encode(fields, "value", value);
+    key.write(fields, "key");
+    value.write(fields, "value");
     fields.put("headers", headers.stream().map(Header::fields).collect(toList()));
     fields.put("partition", partition == NONE ? null : partition);
     fields.put("timestamp", timestamp == NONE ? null : timestamp);

@@ -73,6 +73,11 @@ public final class Ottla implements AutoCloseable {
     return ready.get("ca_file").optionalText().map(Path::of);
   }
 
+  /** Returns the schema registry's address, for a cluster with {@link OttlaBuilder#registry}. */
+  public Optional<String> registryUrl() {
+    return ready.get("registry").optionalText();
+  }
+
   /**
    * Ends the cluster and removes its data. Throws if the cluster failed, as by {@link
    * OttlaBuilder#failOn}. A second call does nothing.
@@ -257,14 +262,21 @@ public final class Ottla implements AutoCloseable {
 
   /** Returns what a {@code read_committed} consumer can read now, by partition and then offset. */
   public List<KafkaRecord> readRecords(String topic) {
-    var records = new ArrayList<KafkaRecord>();
-    endOffsets(topic).forEach((partition, end) -> records.addAll(read(topic, partition, 0, end)));
-    return List.copyOf(records);
+    return readTopic(topic, false);
   }
 
   /** Returns the records of one partition, from this offset on. */
   public List<KafkaRecord> readRecords(String topic, int partition, long offset) {
-    return read(topic, partition, offset, endOffsets(topic).getOrDefault(partition, 0L));
+    return read(topic, partition, offset, endOffsets(topic).getOrDefault(partition, 0L), false);
+  }
+
+  /** Like {@link #readRecords}, but a key or value that has a schema is its data as JSON. */
+  public List<KafkaRecord> readDecodedRecords(String topic) {
+    return readTopic(topic, true);
+  }
+
+  public List<KafkaRecord> readDecodedRecords(String topic, int partition, long offset) {
+    return read(topic, partition, offset, endOffsets(topic).getOrDefault(partition, 0L), true);
   }
 
   @Override
@@ -282,11 +294,18 @@ public final class Ottla implements AutoCloseable {
     return ends;
   }
 
-  private List<KafkaRecord> read(String topic, int partition, long offset, long end) {
+  private List<KafkaRecord> readTopic(String topic, boolean decode) {
+    var records = new ArrayList<KafkaRecord>();
+    endOffsets(topic).forEach((index, end) -> records.addAll(read(topic, index, 0, end, decode)));
+    return List.copyOf(records);
+  }
+
+  private List<KafkaRecord> read(
+      String topic, int partition, long offset, long end, boolean decode) {
     String path = route("topics", topic, "partitions", partition, "records");
     var records = new ArrayList<KafkaRecord>();
     for (long start = offset; ; ) {
-      Json page = get(path + "?limit=" + PAGE_RECORDS + "&offset=" + start);
+      Json page = get(path + "?limit=" + PAGE_RECORDS + "&offset=" + start + "&decode=" + decode);
       records.addAll(list(page.get("records"), KafkaRecord::read));
       long next = page.get("next_offset").longValue();
       // An open transaction stops the pages before the end.

@@ -67,6 +67,11 @@ public final class OttlaBuilder {
     return toggle("--tls");
   }
 
+  /** Serves a schema registry, at {@link Ottla#registryUrl}. */
+  public OttlaBuilder registry() {
+    return single("--registry", "127.0.0.1:0");
+  }
+
   /** Starts from a copy of what {@link Ottla#snapshot} wrote. */
   public OttlaBuilder restore(Path snapshot) {
     return single("--restore", snapshot);

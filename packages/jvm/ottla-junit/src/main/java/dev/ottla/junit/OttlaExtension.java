@@ -138,6 +138,9 @@ final class OttlaExtension
     if (!options.kafkaVersion().isEmpty()) {
       builder.kafkaVersion(options.kafkaVersion());
     }
+    if (options.registry()) {
+      builder.registry();
+    }
     if (options.strict()) {
       builder.strict();
     }

@@ -47,6 +47,9 @@ public @interface OttlaTest {
 
   boolean tls() default false;
 
+  /** Serves a schema registry, at {@link dev.ottla.Ottla#registryUrl}. */
+  boolean registry() default false;
+
   /** The directory of a snapshot to start from. */
   String restore() default "";
 

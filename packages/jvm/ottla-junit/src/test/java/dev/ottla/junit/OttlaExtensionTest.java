@@ -66,7 +66,7 @@ class OttlaExtensionTest {
   }
 
   @Test
-  void strictAndKafkaVersionReachTheProgram() {
+  void strictKafkaVersionAndRegistryReachTheProgram() {
     TestExecutionSummary summary = run(OtherRelease.class);
 
     assertEquals(1, summary.getTestsSucceededCount());
@@ -186,8 +186,9 @@ class OttlaExtensionTest {
 
   static class OtherRelease {
     @Test
-    @OttlaTest(strict = true, kafkaVersion = "3.9")
+    @OttlaTest(strict = true, kafkaVersion = "3.9", registry = true)
     void starts(Ottla kafka) {
+      assertTrue(kafka.registryUrl().isPresent());
       SEEN.add(kafka);
     }
 

@@ -36,6 +36,9 @@ final class BrokerFactory {
     if (options.strict()) {
       broker.strict();
     }
+    if (options.registry()) {
+      broker.registry();
+    }
     broker.args(Arrays.stream(options.args()).map(resolver).toArray(String[]::new));
     broker.adminTimeout(options.adminTimeout()).afterPropertiesSet();
     return broker;

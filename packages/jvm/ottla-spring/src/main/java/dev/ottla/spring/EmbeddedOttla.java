@@ -13,7 +13,7 @@ import org.springframework.test.context.aot.DisabledInAotMode;
 
 /**
  * Takes the place of Spring's {@code @EmbeddedKafka}, with the same attributes. It adds {@link
- * #kafkaVersion}, {@link #strict} and {@link #args}.
+ * #kafkaVersion}, {@link #strict}, {@link #registry} and {@link #args}.
  *
  * <p>The test's context gets the {@link EmbeddedKafkaBroker} bean {@code embeddedKafka}, and a
  * {@link dev.ottla.Ottla} bean for faults and waits. Classes with equal annotations share a cached
@@ -63,6 +63,12 @@ public @interface EmbeddedOttla {
 
   /** Keeps Kafka's own timing, and loses every race that Kafka sometimes loses. */
   boolean strict() default false;
+
+  /**
+   * Serves a schema registry, and puts its address in the property {@code
+   * spring.kafka.properties.schema.registry.url}.
+   */
+  boolean registry() default false;
 
   /** Any further flags of {@code ottla serve}. They may hold placeholders. */
   String[] args() default {};

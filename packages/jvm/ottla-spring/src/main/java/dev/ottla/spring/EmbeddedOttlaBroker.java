@@ -34,6 +34,7 @@ import org.springframework.util.Assert;
  */
 public final class EmbeddedOttlaBroker implements EmbeddedKafkaBroker {
   static final String DEFAULT_BROKER_LIST_PROPERTY = "spring.kafka.bootstrap-servers";
+  private static final String REGISTRY_PROPERTY = "spring.kafka.properties.schema.registry.url";
   private static final Duration ASSIGNMENT_TIMEOUT = Duration.ofSeconds(60);
   private static final Duration POLL_TIMEOUT = Duration.ofMillis(10);
 
@@ -44,6 +45,7 @@ public final class EmbeddedOttlaBroker implements EmbeddedKafkaBroker {
   private final List<String> args = new ArrayList<>();
   private String kafkaVersion = "";
   private boolean strict;
+  private boolean registry;
   private int[] ports = {};
   private int adminTimeoutSeconds = DEFAULT_ADMIN_TIMEOUT;
   private String brokerListProperty = DEFAULT_BROKER_LIST_PROPERTY;
@@ -91,6 +93,12 @@ public final class EmbeddedOttlaBroker implements EmbeddedKafkaBroker {
     return this;
   }
 
+  /** Serves a schema registry, whose address goes in the properties with those of the brokers. */
+  public EmbeddedOttlaBroker registry() {
+    registry = true;
+    return this;
+  }
+
   /** Adds any further flags of {@code ottla serve}. */
   public EmbeddedOttlaBroker args(String... args) {
     this.args.addAll(List.of(args));
@@ -128,6 +136,8 @@ public final class EmbeddedOttlaBroker implements EmbeddedKafkaBroker {
   @Override
   public synchronized void destroy() {
     if (cluster != null) {
+      // The next cluster may have no registry, and would then not replace the address.
+      cluster.registryUrl().ifPresent(url -> System.getProperties().remove(REGISTRY_PROPERTY, url));
       cluster.stop();
     }
   }
@@ -218,11 +228,12 @@ public final class EmbeddedOttlaBroker implements EmbeddedKafkaBroker {
     }
   }
 
-  /** Returns the properties in which Spring's tests look for the brokers. */
+  /** Returns the properties in which Spring's tests look for the brokers and the registry. */
   Map<String, Object> addressProperties() {
     var addresses = new HashMap<String, Object>();
     addresses.put(SPRING_EMBEDDED_KAFKA_BROKERS, getBrokersAsString());
     addresses.put(brokerListProperty, getBrokersAsString());
+    getOttla().registryUrl().ifPresent(url -> addresses.put(REGISTRY_PROPERTY, url));
     return addresses;
   }
 
@@ -239,6 +250,9 @@ public final class EmbeddedOttlaBroker implements EmbeddedKafkaBroker {
     }
     if (strict) {
       builder.strict();
+    }
+    if (registry) {
+      builder.registry();
     }
     return builder.args(args.toArray(String[]::new));
   }

@@ -24,6 +24,7 @@ import org.springframework.test.context.junit.jupiter.SpringJUnitConfig;
     topics = "${topic}",
     brokerProperties = "num.partitions=${partitions}",
     brokerPropertiesLocation = "classpath:broker.properties",
+    registry = true,
     bootstrapServersProperty = "my.servers")
 class WithContextTest {
   @Autowired EmbeddedKafkaBroker embeddedKafka;
@@ -54,6 +55,13 @@ class WithContextTest {
     } finally {
       other.destroy();
     }
+  }
+
+  @Test
+  void serializersGetTheRegistry(@Autowired Environment environment) {
+    assertEquals(
+        kafka.registryUrl().orElseThrow(),
+        environment.getProperty("spring.kafka.properties.schema.registry.url"));
   }
 
   @Nested
