@@ -136,11 +136,12 @@ impl SharePartition {
     }
 
     /// Moves the start offset back to `offset`, and makes a gap of the offsets from there to the first batch in flight.
+    /// It does so once for each offset, so that a small fetch does not get the same records for ever.
     fn reopen_from(&mut self, offset: Offset) {
         let Some((&first_offset, first)) = self.in_flight.first_key_value() else { return };
         let is_gap = first.tracking == Tracking::Untracked;
         let next_batch = if is_gap { first.last_offset + 1 } else { *first.batch.start() };
-        if offset >= first_offset.min(next_batch) {
+        if offset >= first_offset.min(next_batch) || Some(offset) <= self.reopened_offset {
             return;
         }
         if is_gap {
@@ -150,6 +151,7 @@ impl SharePartition {
         }
         self.insert(offset..=next_batch - 1, RecordState::Available, 0).tracking = Tracking::Untracked;
         self.start_offset = offset;
+        self.reopened_offset = Some(offset);
     }
 
     /// Acquires available records in flight, a batch at a time. Breaks if the fetch must acquire no others.

@@ -36,6 +36,8 @@ pub(super) struct SharePartition {
     in_flight: BTreeMap<Offset, InFlightRange>,
     /// The end offset at the time of loading, if the stored state had gaps.
     end_of_gaps: Option<Offset>,
+    /// The last offset to which the start offset was moved back, as Kafka 4.1 does.
+    reopened_offset: Option<Offset>,
     /// No lock ends before this.
     next_lock_expiry: Option<Instant>,
     memory: Usage,
@@ -116,8 +118,14 @@ pub(crate) struct InFlightRecords {
 impl SharePartition {
     /// Rebuilds the state from what the share coordinator has stored, which must be in order.
     pub fn load(start_offset: Offset, stored: &[RecordRange], memory: Usage) -> Result<Self, KafkaError> {
-        let mut this =
-            Self { start_offset, in_flight: BTreeMap::new(), end_of_gaps: None, next_lock_expiry: None, memory };
+        let mut this = Self {
+            start_offset,
+            in_flight: BTreeMap::new(),
+            end_of_gaps: None,
+            reopened_offset: None,
+            next_lock_expiry: None,
+            memory,
+        };
         for &RecordRange { first_offset, last_offset, state, delivery_count } in stored {
             let end_offset = this.end_offset();
             if first_offset < end_offset || !(first_offset..MAX_STORED_OFFSET).contains(&last_offset) {

@@ -143,14 +143,24 @@ struct Model {
     holders: BTreeMap<Offset, &'static str>,
     attempts: BTreeMap<Offset, i16>,
     finished: BTreeSet<Offset>,
+    /// Finished offsets that may come once more, since Kafka 4.1 has moved the start offset back over them.
+    reopened: BTreeSet<Offset>,
 }
 
 impl Model {
     fn acquire(&mut self, queue: &mut Queue, member: &'static str, mode: AcquireMode, max_records: i64, seed: u64) {
+        let start_offset = queue.fetch_offset().map(|_| queue.partition.start_offset()).unwrap_or_default();
         let acquired = queue.acquire_in(mode, member, max_records);
+        if queue.config.kafka_version == KafkaVersion::V4_1 {
+            self.reopened.extend(queue.partition.start_offset()..start_offset);
+        }
         let offsets = acquired.iter().flat_map(|&(first, last, count)| (first..=last).map(move |it| (it, count)));
         assert!(mode != AcquireMode::RecordLimit || offsets.clone().count() as i64 <= max_records, "seed {seed}");
         for (offset, count) in offsets {
+            if self.reopened.remove(&offset) {
+                self.finished.remove(&offset);
+                self.attempts.remove(&offset);
+            }
             assert_eq!(self.holders.insert(offset, member), None, "seed {seed}: {offset} is held twice");
             assert!(!self.finished.contains(&offset), "seed {seed}: {offset} came again");
             assert_eq!(self.attempts.insert(offset, count).unwrap_or_default() + 1, count, "seed {seed}: {offset}");
