@@ -24,6 +24,9 @@ fn the_documented_apis_are_the_advertised_ones() {
     let rows = advertised.into_iter().map(|(key, ranges)| {
         let name = match ApiKey::try_from(key) {
             Ok(api) => format!("{api:?}"),
+            Err(()) if key == 88 => "StreamsGroupHeartbeat".to_owned(),
+            Err(()) if key == 89 => "StreamsGroupDescribe".to_owned(),
+            Err(()) if key == 93 => "StreamsGroupTopologyDescriptionUpdate".to_owned(),
             Err(()) if key == 94 => "UnregisterController".to_owned(),
             Err(()) => panic!("API {key} needs its name here"),
         };

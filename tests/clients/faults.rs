@@ -106,7 +106,7 @@ fn a_fault_that_is_malformed_or_can_never_match_is_refused() {
             "error: there is no Kafka error \"NOT_LEADER\": did you mean NOT_LEADER_OR_FOLLOWER?",
         ),
         (Fault::disconnect().api("Fech"), "api: there is no API \"Fech\": did you mean Fetch?"),
-        (Fault::disconnect().api("ShareFetch"), "api: Ottla does not serve ShareFetch"),
+        (Fault::disconnect().api("AddRaftVoter"), "api: Ottla does not serve AddRaftVoter"),
         (Fault::disconnect().api("Heartbeat").topic("orders"), "topic: Heartbeat is not matched by topic"),
         (Fault::disconnect().api("Produce").group("billing"), "group: Produce is not matched by group"),
         (Fault::disconnect().api("Metadata").partition(0), "partition: Metadata is not matched by partition"),

@@ -205,7 +205,9 @@ fn records_come_under_strict_and_again_after_a_crash_unless_accepted() {
     kafka.crash_broker(1).unwrap();
     kafka.start_broker(1).unwrap();
 
-    assert_eq!(Member::join(&kafka, "bob").next_records(), [(1, 1)]);
+    // The first attempt counts if the broker saw the connection close, and stored that, before its other tasks ended.
+    let records = Member::join(&kafka, "bob").next_records();
+    assert!(matches!(records[..], [(1, 1 | 2)]), "{records:?}");
 }
 
 #[test]
