@@ -22,6 +22,7 @@ from suites.avro_schemas.pairs import Pair, pair
 REGISTRY = True
 PAIRS = int(os.environ.get("OTTLA_PAIRS", "10000"))
 SEED = int(os.environ.get("OTTLA_SEED", "1"))
+BATCH = 2000
 SHOWN = 10
 QUESTIONS = ["old text", "new text", "normalized", "forward", "backward"]
 INVALID, COMPATIBLE = "invalid", "compatible"
@@ -37,34 +38,38 @@ def install() -> list[str]:
 
 
 def checks(broker: Broker) -> Iterator[Check]:
-    yield Check("pairs", partial(expect_agreement, broker))
+    seen = set[tuple[str, str]]()
+    for first in range(0, PAIRS, BATCH):
+        count, random = min(BATCH, PAIRS - first), Random(f"{SEED}/{first}")
+        name = f"pairs {first + 1} to {first + count}"
+        yield Check(name, partial(expect_agreement, broker, random, count, seen))
 
 
-def expect_agreement(broker: Broker) -> None:
-    """Goes on until enough pairs are valid. The others are compared on the way."""
+def expect_agreement(
+    broker: Broker, random: Random, count: int, seen: set[tuple[str, str]]
+) -> None:
+    """Goes on until `count` new pairs are valid. The invalid ones are compared on the way."""
     if not broker.registry:
         raise Miss("only Ottla has a schema registry")
-    random, seen, differences = Random(SEED), set[tuple[str, str]](), list[str]()
-    counts = Counter[str]()
-    with closing(HTTPConnection(urlsplit(broker.registry).netloc, timeout=PATIENCE_SECONDS)) as api:
-        while missing := PAIRS - counts["backward"]:
-            pairs = [pair(random) for _ in range(missing + 50)]
-            for each, javas in zip(pairs, ask_java(pairs), strict=True):
-                if counts["backward"] == PAIRS or (each.old, each.new) in seen:
-                    continue
-                seen.add((each.old, each.new))
+    address, differences, counts = urlsplit(broker.registry).netloc, list[str](), Counter[str]()
+    while missing := count - counts["backward"]:
+        pairs = [pair(random) for _ in range(missing + missing // 10 + 10)]
+        for each, javas in zip(pairs, ask_java(pairs), strict=True):
+            if counts["backward"] == count or (each.old, each.new) in seen:
+                continue
+            seen.add((each.old, each.new))
+            # The registry closes a connection that is idle, as it would be while Java runs.
+            with closing(HTTPConnection(address, timeout=PATIENCE_SECONDS)) as api:
                 ottlas = Questions(api, f"pair-{len(seen)}", each).answers()
-                differences += describe_differences(each, javas, ottlas)
-                counts.update(
-                    [*javas, *(it for it in javas.values() if it in (INVALID, COMPATIBLE))]
-                )
+            differences += describe_differences(each, javas, ottlas)
+            counts.update([*javas, *(it for it in javas.values() if it in (INVALID, COMPATIBLE))])
     if differences:
         raise Miss(f"{''.join(differences[:SHOWN])}{len(differences)} answers differ")
     # A generator that gave nearly always one verdict would prove little.
-    expect(PAIRS / 2 < counts[COMPATIBLE] < 3 * PAIRS / 2, True)
+    expect(count / 2 < counts[COMPATIBLE] < 3 * count / 2, True)
     print(
-        f"     {PAIRS} valid pairs of {len(seen)}: {counts[COMPATIBLE]} of {2 * PAIRS} verdicts"
-        f" are compatible; {counts['normalized']} normalized; {counts[INVALID]} refusals of a text"
+        f"     {counts[COMPATIBLE]} of {2 * count} verdicts are compatible;"
+        f" {counts['normalized']} answers on normalizing; {counts[INVALID]} refusals of a text"
     )
 
 
