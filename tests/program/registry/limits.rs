@@ -33,7 +33,9 @@ fn references_are_limited_in_depth_and_a_cycle_ends() {
     };
     registry.ok("PUT /config", json!({ "compatibility": "NONE" }));
     registry.register("a", json!({ "schemaType": "JSON", "schema": "{}" }));
-    (1..=100).for_each(|version| drop(registry.register("a", after(version))));
+    for version in 1..=100 {
+        registry.register("a", after(version));
+    }
 
     assert!(registry.assert_fails("POST /subjects/a/versions", after(101), 42201).contains("more than 100 deep"));
 
