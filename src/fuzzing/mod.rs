@@ -8,6 +8,8 @@ mod environment;
 mod frames;
 mod message_sets;
 mod recovery;
+#[cfg(feature = "registry")]
+mod registry;
 mod sasl;
 #[cfg(feature = "registry")]
 mod schemas;
@@ -28,6 +30,9 @@ pub const BATCHES: Target = Target { run: batches::run, seeds: batches::seeds };
 pub const MESSAGE_SETS: Target = Target { run: message_sets::run, seeds: message_sets::seeds };
 /// Corruption of a partition's files, through recovery.
 pub const RECOVERY: Target = Target { run: recovery::run, seeds: recovery::seeds };
+/// Requests to the schema registry, through its routes, its rules and the replay of its topic.
+#[cfg(feature = "registry")]
+pub const REGISTRY: Target = Target { run: registry::run, seeds: registry::seeds };
 /// SASL tokens and JAAS text.
 pub const SASL: Target = Target { run: sasl::run, seeds: sasl::seeds };
 /// The environment variables of Kafka's container images, through config resolution.

@@ -35,6 +35,8 @@ mod topic;
 
 use tokio::sync::Semaphore;
 
+#[cfg(any(test, fuzzing))]
+pub(crate) use self::api::respond_without_socket;
 pub(crate) use self::api::{Logins, RegistryServer, ServerOptions};
 pub(crate) use self::config::CompatibilityLevel;
 pub(crate) use self::content::{Schema, SchemaContent};

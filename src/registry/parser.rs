@@ -19,7 +19,7 @@ use super::{Registry, RegistryError, VersionSpec, subject};
 const MAX_REFERENCE_DEPTH: usize = 100;
 /// How many schemas one may refer to, directly or not.
 pub(super) const MAX_IMPORTS: usize = 1000;
-/// The limit on the text of the cached schemas and of their imports. A parsed schema is several times as large.
+/// The limit on the text of the cached schemas and of their imports. A parsed schema can be twenty times as large.
 const MAX_CACHED_BYTES: usize = 8 * 1024 * 1024;
 /// The least that a cached schema counts as, which bounds their number.
 const MIN_CACHED_BYTES: usize = 8 * 1024;

@@ -141,6 +141,8 @@ impl Store {
         }
         Ok(block_in_place(|| {
             let records = decode(&page);
+            // Others may have written ids to the topic. Look-ups go on even if those cannot be stored.
+            drop(self.record_ids(&records));
             let mut replayed = self.replayed.write();
             if replayed.changes != changes {
                 return false;

@@ -78,6 +78,9 @@ impl SchemaTopic for LocalSchemaTopic {
     }
 
     fn record_id(&self, context: &str, id: i32) -> Result<(), TopicError> {
+        if id <= self.highest_id(context) {
+            return Ok(());
+        }
         let recorded = self.lifecycle.metadata.change_ahead(|transaction| transaction.record_schema_id(context, id));
         recorded.map_err(unavailable)
     }

@@ -30,7 +30,7 @@ use super::{Registry, RegistryError};
 use crate::config::Address;
 use crate::event::Event;
 use crate::fault::{DelayOutcome, RegistryFaultAction};
-use crate::http_server::{HttpPorts, Token};
+use crate::http_server::{AllowedHosts, HttpPorts, Token};
 use crate::services::Services;
 
 /// The types of a response. The first is the default.
@@ -80,14 +80,25 @@ impl RegistryServer {
 
     /// Serves requests in the background, on the current runtime.
     pub fn serve(self, registry: Arc<Registry>, options: ServerOptions) -> io::Result<()> {
-        let ServerOptions { token, logins, services, kafka_cluster_id } = options;
-        let access = AccessPolicy { hosts: self.0.hosts.clone(), token, logins };
-        let api = Arc::new(Api { registry, access, bodies: BodyLimiter::default(), services, kafka_cluster_id });
+        let api = Api::new(registry, self.0.hosts.clone(), options);
         self.0.serve(move |request| api.clone().respond(request))
     }
 }
 
+/// Answers one request as a registry that runs alone does.
+#[cfg(any(test, fuzzing))]
+pub(crate) async fn respond_without_socket(registry: Arc<Registry>, request: Request) -> Response {
+    let api = Api::new(registry, AllowedHosts::default(), ServerOptions::default());
+    api.respond(request).await.expect("only a fault closes a connection")
+}
+
 impl Api {
+    fn new(registry: Arc<Registry>, hosts: AllowedHosts, options: ServerOptions) -> Arc<Self> {
+        let ServerOptions { token, logins, services, kafka_cluster_id } = options;
+        let access = AccessPolicy { hosts, token, logins };
+        Arc::new(Self { registry, access, bodies: BodyLimiter::default(), services, kafka_cluster_id })
+    }
+
     async fn respond(self: Arc<Self>, request: Request) -> Result<Response, Disconnect> {
         let (head, body) = request.into_parts();
         let received = async {

@@ -5,7 +5,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::{Client, TOPIC, record, referring_to, serve, start, with};
-use crate::support::{WorkDir, api, wait_for};
+use crate::support::{WorkDir, api, run_ok, wait_for};
 
 /// Returns all that the API shows of the state.
 fn state(registry: &Client) -> Value {
@@ -67,6 +67,13 @@ fn records_that_others_wrote_are_replayed_and_those_that_make_no_sense_are_skipp
     assert_eq!(registry.get("/subjects/a/versions/latest")["id"], 9);
     assert_eq!(registry.register("a", record(&["x", "y?"])), 10);
     assert_eq!(server.topic_config(TOPIC, "cleanup.policy"), "compact");
+
+    let key = json!({ "keytype": "SCHEMA", "subject": "b", "version": 1, "magic": 1 });
+    let value = with(record(&["y"]), json!({ "subject": "b", "version": 1, "id": 20 }));
+    api(&server, &format!("POST /v1/topics/{TOPIC}/records"), json!({ "records": [{ "key": key, "value": value }] }));
+    wait_for("the record", || registry.call("GET /schemas/ids/20", Value::Null).0.eq(&200).then_some(()));
+    run_ok(&home, "reset");
+    assert_eq!(registry.register("b", record(&["z"])), 21);
 }
 
 #[test]
