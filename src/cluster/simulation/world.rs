@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::broker::Broker;
 use crate::cluster::{ClusterState, Shutdown};
-use crate::config::{ClusterSettings, DataDir, TopicSpec, properties};
+use crate::config::{ClusterSettings, DataDir, RegistryOption, TopicSpec, properties};
 use crate::controller::{OFFSETS_TOPIC, PartitionRegistration, TRANSACTIONS_TOPIC};
 use crate::host::disk::MemoryDisk;
 use crate::host::{Host, Random};
@@ -80,6 +80,7 @@ impl World {
             sasl_users: Default::default(),
             add_scram: Vec::new(),
             generate_certificates: false,
+            registry: RegistryOption::Off,
             tolerated: Default::default(),
             brokers: Some(brokers),
             first_node_id: BrokerId(1),
