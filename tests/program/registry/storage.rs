@@ -72,7 +72,7 @@ fn records_that_others_wrote_are_replayed_and_those_that_make_no_sense_are_skipp
     let value = with(record(&["y"]), json!({ "subject": "b", "version": 1, "id": 20 }));
     api(&server, &format!("POST /v1/topics/{TOPIC}/records"), json!({ "records": [{ "key": key, "value": value }] }));
     wait_for("the record", || registry.call("GET /schemas/ids/20", Value::Null).0.eq(&200).then_some(()));
-    run_ok(&home, "reset");
+    run_ok(&home, "reset --yes");
     assert_eq!(registry.register("b", record(&["z"])), 21);
 }
 
