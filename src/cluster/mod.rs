@@ -35,7 +35,7 @@ pub(crate) use error::ControlError;
 #[cfg(any(test, fuzzing))]
 pub(crate) use lifecycle::Shutdown;
 pub(crate) use lifecycle::{BrokerRunState, BrokerStatus};
-#[cfg(feature = "http")]
+#[cfg(feature = "registry")]
 pub(crate) use query::search;
 pub(crate) use query::{LogStats, OffsetSpec, ReplicaStats, WaitCondition};
 #[cfg(feature = "registry")]

@@ -16,7 +16,7 @@ mod tls;
 use std::sync::Arc;
 
 pub(crate) use limits::ConnectionLimits;
-#[cfg(feature = "http")]
+#[cfg(feature = "registry")]
 pub(crate) use port::check_no_overlap;
 pub(crate) use port::{Port, resolve_host};
 use tokio::net::TcpListener;

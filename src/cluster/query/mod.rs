@@ -5,7 +5,7 @@
 
 mod offset_spec;
 mod replica_stats;
-#[cfg(feature = "http")]
+#[cfg(feature = "registry")]
 pub(crate) mod search;
 mod share_progress;
 mod wait;
@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 pub(crate) use self::offset_spec::OffsetSpec;
 pub(crate) use self::replica_stats::{LogStats, ReplicaStats};
-#[cfg(feature = "http")]
+#[cfg(feature = "registry")]
 use self::search::{FoundRecord, Search, SearchPage};
 pub(crate) use self::wait::WaitCondition;
 use self::wait::Waiter;
@@ -28,7 +28,7 @@ use crate::controller::{MetadataImage, MetadataStore, OFFSETS_TOPIC};
 use crate::coordinator::group::{GroupOverview, GroupType};
 use crate::coordinator::partition_for;
 use crate::fault::HumanDuration;
-#[cfg(feature = "http")]
+#[cfg(feature = "registry")]
 use crate::registry::records::Decoder;
 use crate::replica_manager::Partition;
 use crate::services::Services;
@@ -136,7 +136,7 @@ impl ClusterQuery {
     }
 
     /// Returns one page of the records of `topic` that match `search`.
-    #[cfg(feature = "http")]
+    #[cfg(feature = "registry")]
     pub async fn search(
         &self,
         topic: &str,
@@ -148,7 +148,7 @@ impl ClusterQuery {
     }
 
     /// Returns the record at `offset`, even if its transaction is open or aborted.
-    #[cfg(feature = "http")]
+    #[cfg(feature = "registry")]
     pub async fn record(
         &self,
         topic: &str,

@@ -207,9 +207,14 @@ impl Search {
 
 impl PageBuilder {
     fn new(search: &Search, decoder: Option<Decoder>) -> Result<Self, ControlError> {
+        // Decoded JSON has no spaces around its names, and text that is copied from the console has.
+        let escape = |text: &str| match decoder {
+            Some(_) => regex::escape(text).replace("\": ", "\": ?").replace(", \"", ", ?\""),
+            None => regex::escape(text),
+        };
         let compile = |text: &String| {
             let pattern = (text.len() <= MAX_TEXT_BYTES)
-                .then(|| RegexBuilder::new(&regex::escape(text)).case_insensitive(true).build().ok());
+                .then(|| RegexBuilder::new(&escape(text)).case_insensitive(true).build().ok());
             pattern
                 .flatten()
                 .ok_or_else(|| ControlError::Invalid(format!("contains: the most is {MAX_TEXT_BYTES} bytes")))

@@ -43,8 +43,8 @@ pub(super) async fn page(
                 @if let Some(topic) = topic { "for the topic " (topic_link(topic)) } @else { "no topic has its name" }
             }))
             (stat("Versions", number(live.len()), format!("{} deleted", number(numbers.len().saturating_sub(live.len())))))
-            (stat("Compatibility", registry.compatibility_level(name).to_string(), "for the next version"))
-            (stat("Mode", registry.effective_mode(name).to_string(), "of the subject"))
+            (stat("Compatibility", registry.compatibility_level(name).to_string().replace('_', " "), "for the next version"))
+            (stat("Mode", registry.effective_mode(name).to_string().replace('_', " "), "of the subject"))
         }
         #subject .split.versions {
             (schema::text_card(&format!("Version {}", shown.version), deleted_badge(shown.deleted), &shown.schema))

@@ -60,6 +60,7 @@ fn records_are_decoded_by_default() {
     for (path, texts) in [
         ("", &[ESCAPED, "Avro, id 1", "no schema with the id 9", "JSON, as a schema"][..]),
         ("?contains=%22id%22:21", &["1 record found"]),
+        ("?contains=%22id%22:+21,+%22item", &["1 record found"]),
         ("?contains=%22id%22:21&show=raw", &["No record matches"]),
         ("/0/0", &["&quot;item&quot;", "/console/schema?id=1"]),
         ("/0/0?show=raw", &["00 00 00 00 01 2a"]),
