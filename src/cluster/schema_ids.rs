@@ -16,11 +16,12 @@ use crate::replica::FetchIsolation;
 use crate::replica_manager::Partition;
 use crate::task::block_in_place;
 use crate::wire::Offset;
-use crate::wire::batch::{OwnedRecord, RecordBatch};
+use crate::wire::batch::{OwnedRecord, Record};
 
 /// How many bytes of records one check reads. Its last batch may go beyond this.
 const MAX_CHECKED_BYTES: usize = 512 * 1024;
-/// How many bytes of one partition it reads, before it skips to the last batch.
+/// How many of one partition's newest records it looks at, and how many bytes of them.
+const MAX_PARTITION_RECORDS: i64 = 250;
 const MAX_PARTITION_BYTES: usize = 128 * 1024;
 const MAX_DECOMPRESSED_BYTES: usize = 4 * 1024 * 1024;
 /// How many ids of one partition's keys it looks up, and as many of its values.
@@ -33,6 +34,8 @@ const LOAD_TIMEOUT: Duration = Duration::from_secs(10);
 struct Sample {
     records: Vec<(Part, SchemaId, OwnedRecord)>,
     bytes_read: usize,
+    /// The size of the records that were looked at, once decompressed.
+    bytes_parsed: usize,
 }
 
 /// Passes the ids of the writes since the last check to the rule. The partitions with the fewest records come first, so that a busy one hides
@@ -48,7 +51,7 @@ pub(super) async fn check(query: &ClusterQuery, registry: &Arc<Registry>, findin
         }
         let Some(partition) = query.leader_replica(&name.topic, name.partition).await else { continue };
         let sample = block_in_place(|| Sample::read(&partition, offsets));
-        bytes_read += sample.bytes_read;
+        bytes_read += sample.bytes_read.max(sample.bytes_parsed);
         if sample.records.is_empty() {
             continue;
         }
@@ -58,42 +61,38 @@ pub(super) async fn check(query: &ClusterQuery, registry: &Arc<Registry>, findin
 }
 
 impl Sample {
+    /// What cannot be read is no evidence, so an error only ends the sample.
     fn read(partition: &Partition, offsets: Range<Offset>) -> Self {
         let mut sample = Self::default();
-        let reached = sample.read_from(partition, offsets.start, offsets.end);
-        if reached < offsets.end {
-            sample.read_from(partition, offsets.end - 1, offsets.end);
-        }
+        let start = offsets.start.max(offsets.end - MAX_PARTITION_RECORDS);
+        let mut records_left = MAX_PARTITION_RECORDS;
+        let _ = partition.scan(start, FetchIsolation::LogEnd, |batch| {
+            sample.bytes_read += batch.size();
+            if !batch.is_control() {
+                batch.with_max_expanded_bytes(MAX_DECOMPRESSED_BYTES).try_visit_records(|record| {
+                    sample.add(&record);
+                    records_left -= 1;
+                    anyhow::ensure!(
+                        records_left > 0 && sample.bytes_parsed < MAX_PARTITION_BYTES,
+                        "the sample is full"
+                    );
+                    Ok(())
+                })?;
+            }
+            Ok(if batch.next_offset() >= offsets.end { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        });
         sample
     }
 
-    /// Reads at least one batch, and returns the offset after the last. What cannot be read is no evidence.
-    fn read_from(&mut self, partition: &Partition, start: Offset, end: Offset) -> Offset {
-        let mut reached = end;
-        let _ = partition.scan(start, FetchIsolation::LogEnd, |batch| {
-            if !batch.is_control() {
-                self.add_batch(batch);
+    fn add(&mut self, record: &Record<'_>) {
+        self.bytes_parsed += record.content_size();
+        for part in Part::BOTH {
+            let Some(Framed { id, .. }) = Framed::of(record, part) else { continue };
+            let ids = || self.records.iter().filter(|it| it.0 == part).map(|it| it.1);
+            if ids().all(|seen| seen != id) && ids().count() < MAX_IDS {
+                self.records.push((part, id, OwnedRecord::copy_of(record)));
             }
-            reached = batch.next_offset();
-            let is_done = reached >= end || self.bytes_read >= MAX_PARTITION_BYTES;
-            Ok(if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-        });
-        reached
-    }
-
-    fn add_batch(&mut self, batch: &RecordBatch<'_>) {
-        let mut expanded = 0;
-        let visited = batch.with_max_expanded_bytes(MAX_DECOMPRESSED_BYTES).visit_records(|record| {
-            expanded += record.content_size();
-            for part in Part::BOTH {
-                let Some(Framed { id, .. }) = Framed::of(&record, part) else { continue };
-                let ids = || self.records.iter().filter(|it| it.0 == part).map(|it| it.1);
-                if ids().all(|seen| seen != id) && ids().count() < MAX_IDS {
-                    self.records.push((part, id, OwnedRecord::copy_of(&record)));
-                }
-            }
-        });
-        self.bytes_read += if visited.is_ok() { batch.size().max(expanded) } else { MAX_DECOMPRESSED_BYTES };
+        }
     }
 
     fn look_up(&self, registry: &Registry, decoder: &mut Decoder, topic: &str) -> Vec<SchemaIdUse> {

@@ -1,4 +1,4 @@
-//! The finding `unknown-schema-id`. Listing the findings first checks every record that has been written.
+//! The finding `unknown-schema-id`. Listing the findings first checks the new records.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
