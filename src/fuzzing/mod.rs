@@ -7,6 +7,8 @@ mod batches;
 mod environment;
 mod frames;
 mod message_sets;
+#[cfg(feature = "registry")]
+mod protobuf;
 mod recovery;
 #[cfg(feature = "registry")]
 mod registry;
@@ -43,6 +45,9 @@ pub const AVRO: Target = Target { run: schemas::run_avro, seeds: schemas::avro_s
 /// JSON Schemas and records, through the registry's parser, comparison and validation.
 #[cfg(feature = "registry")]
 pub const JSON_SCHEMA: Target = Target { run: schemas::run_json, seeds: schemas::json_seeds };
+/// Protobuf text, descriptors and records, through the registry's parser, printer, comparison and conversions.
+#[cfg(feature = "registry")]
+pub const PROTOBUF: Target = Target { run: protobuf::run, seeds: protobuf::seeds };
 
 /// Splits an input into chunks, each prefixed by a two-byte length. The last chunk may be shorter than it declares.
 fn split_chunks(mut input: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -82,6 +87,6 @@ mod tests {
     fn no_changed_seed_causes_a_panic() {
         [FRAMES, BATCHES, MESSAGE_SETS, RECOVERY, SASL, ENVIRONMENT].into_iter().for_each(sample);
         #[cfg(feature = "registry")]
-        [AVRO, JSON_SCHEMA].into_iter().for_each(sample);
+        [AVRO, JSON_SCHEMA, PROTOBUF].into_iter().for_each(sample);
     }
 }
