@@ -26,8 +26,12 @@ BATCH = 2000
 SHOWN = 10
 QUESTIONS = ["old text", "new text", "normalized", "forward", "backward"]
 INVALID, COMPATIBLE = "invalid", "compatible"
-# Avro 1.11 crashes when it checks a default of a recursive record, or of an empty union.
-NO_ANSWER = re.compile("invalid: .*(Schema fields not set yet|IndexOutOfBoundsException)")
+# Under `normalize`, Avro 1.11 crashes on a default of a recursive record or of an empty union. It
+# also tries only a union's first branch, where Confluent 8 and Ottla try all.
+NO_ANSWER = re.compile(
+    "invalid: .*(Schema fields not set yet|IndexOutOfBoundsException"
+    r'|Invalid default .* not a (.*"(type|items|values)":)?\[)'
+)
 
 # The answer to each question that has one.
 Answers = dict[str, str]
