@@ -8,6 +8,7 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use anyhow::ensure;
 use bytes::buf::UninitSlice;
@@ -20,8 +21,9 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::varint::put_unsigned;
 use crate::host::FileRange;
 
-/// Stands in for a file range in a response. [`FrameWriter`] recognizes it by its address.
-static PLACEHOLDER: [u8; 1] = [0];
+/// Stands in for a file range in a response. [`FrameWriter`] recognizes it by its address. It is on the heap, because an
+/// optimised build may give a static array the address of an equal constant, such as the `[0]` that ends a struct.
+static PLACEHOLDER: LazyLock<Vec<u8>> = LazyLock::new(|| vec![0]);
 /// The length of the size field that starts every frame.
 pub(crate) const SIZE_PREFIX: usize = 4;
 
