@@ -33,6 +33,10 @@ jobs:
       - uses: actions/setup-node@v7
         with:
           node-version: "20"
+      # The suites test the build that is shipped, because `cargo test` cannot show a fault that only optimisation brings out.
+      - run: |
+          cargo build --locked --profile dist
+          echo "OTTLA_BIN=$PWD/target/dist/ottla" >> "$GITHUB_ENV"
       # These outside tests race with the clock, as compat/README.md explains. Any other fails at its first miss.
       - run: >-
           compat/run all --retry 'librdkafka*/0045' librdkafka-kip848/0091
