@@ -42,6 +42,9 @@ def produce() -> None:
                 raise
             print(error.error_message)
             return
+        if JOB["register"]:
+            # The client now reads with the schema that it cached from the registration's answer.
+            assert deserializer()(value, context) == record
         producer.produce(TOPIC, value, headers=context.headers, partition=0)
     producer.flush()
 

@@ -9,7 +9,7 @@ use super::json::{SchemaJson, decode, malformed, reply, schema_request};
 use super::query::Query;
 use crate::registry::config::{CompatibilityPolicy, Config};
 use crate::registry::settings::MAX_CONFIG_BYTES;
-use crate::registry::{CompatibilityLevel, Registry, RegistryError, subject};
+use crate::registry::{CompatibilityLevel, Registry, RegistryError, schema, subject};
 
 /// `PUT /config` has this name for the field that is `compatibilityLevel` everywhere else.
 const LEVEL_IN_UPDATE: &str = "compatibility";
@@ -49,7 +49,9 @@ async fn register(registry: &Registry, subject: &str, query: &Query, body: &[u8]
     let request = registry.run_blocking(|| schema_request(body, query)).await?;
     let registered = registry.register(subject, &request).await?;
     let describe = || {
-        let mut json = SchemaJson::of_version(registry, &registered, query.format())?;
+        // Confluent's Python client caches the answer's schema, and its deserializer then reads that as a descriptor.
+        let sent_format = schema::format_of(request.content.schema_type, &request.content.text);
+        let mut json = SchemaJson::of_version(registry, &registered, query.format().or(sent_format))?;
         json.subject = None;
         reply(json)
     };

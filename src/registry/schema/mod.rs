@@ -69,6 +69,11 @@ enum Format {
     Json(JsonSchema),
 }
 
+/// Returns the `format` that `text` is in, or None if it is plain text.
+pub(crate) fn format_of(schema_type: SchemaType, text: &str) -> Option<&'static str> {
+    (schema_type == SchemaType::Protobuf && protobuf::is_descriptor(text)).then_some("serialized")
+}
+
 impl ParsedSchema {
     pub(crate) fn parse(schema_type: SchemaType, text: &str, imports: &[Import]) -> Result<Self, InvalidSchema> {
         let schema = Self::parse_text(schema_type, text, imports)?;

@@ -120,7 +120,7 @@ fn references_are_resolved_and_a_schema_with_them_inlined_is_the_same_version() 
 }
 
 #[test]
-fn a_protobuf_descriptor_finds_the_version_of_its_text() {
+fn a_protobuf_descriptor_finds_the_version_of_its_text_and_is_answered_as_a_descriptor() {
     let (_cluster, registry) = start(Cluster::builder());
     let protobuf = |schema: Value| json!({ "schemaType": "PROTOBUF", "schema": schema });
     let id =
@@ -129,7 +129,8 @@ fn a_protobuf_descriptor_finds_the_version_of_its_text() {
     let descriptor = registry.get(&format!("/schemas/ids/{id}?format=serialized"))["schema"].take();
 
     assert!(!descriptor.as_str().unwrap().contains(' '));
-    assert_eq!(registry.register("a", protobuf(descriptor)), id);
+    let answer = registry.ok("POST /subjects/a/versions", protobuf(descriptor.clone()));
+    assert_eq!((&answer["id"], &answer["schema"]), (&json!(id), &descriptor));
 }
 
 #[test]

@@ -202,6 +202,10 @@ impl ProtobufSchema {
     }
 }
 
+pub(super) fn is_descriptor(text: &str) -> bool {
+    binary::read_base64(text).is_some()
+}
+
 /// Reads either form, and says whether it was a descriptor.
 fn read(text: &str) -> Result<(File, bool), Invalid> {
     let descriptor = binary::read_base64(text);
