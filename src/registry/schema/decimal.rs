@@ -21,7 +21,8 @@ impl Decimal {
         if let Json::Number(text) = json { Self::parse(text) } else { None }
     }
 
-    fn parse(text: &str) -> Option<Self> {
+    /// `text` is a JSON number.
+    pub(super) fn parse(text: &str) -> Option<Self> {
         let (all, exponent) = digits_and_exponent(text)?;
         let digits = all.trim_end_matches('0').to_owned();
         let exponent = if digits.is_empty() { 0 } else { exponent + (all.len() - digits.len()) as i64 };
@@ -34,6 +35,16 @@ impl Decimal {
 
     pub(super) fn is_integer(&self) -> bool {
         self.exponent >= 0
+    }
+
+    /// The count of significant digits.
+    pub(super) fn precision(&self) -> usize {
+        self.digits.len()
+    }
+
+    /// The number, if it is an integer of no more digits than one of 64 bits can have.
+    pub(super) fn to_integer(&self) -> Option<i128> {
+        self.unscaled(0, u64::MAX.ilog10() as usize + 1)?.try_into().ok()
     }
 
     /// `divisor` is not zero.

@@ -6,6 +6,7 @@
 mod avro;
 mod decimal;
 mod document;
+mod float;
 mod json;
 pub(crate) mod limits;
 mod protobuf;
@@ -87,6 +88,11 @@ impl ParsedSchema {
 
     fn parse_text(schema_type: SchemaType, text: &str, imports: &[Import]) -> Result<Self, InvalidSchema> {
         limits::check_size(text, imports)?;
+        if text.starts_with('\u{feff}') {
+            // Confluent's parsers refuse it too. An editor does not show it, so the message names it.
+            let cause = "the text starts with a byte order mark (BOM, U+FEFF); save it as UTF-8 without one";
+            return Err(InvalidSchema(format!("line 1, column 1: {cause}")));
+        }
         Ok(Self(match schema_type {
             SchemaType::Avro => Format::Avro(AvroSchema::parse(text, imports)?),
             SchemaType::Protobuf => Format::Protobuf(ProtobufSchema::parse(text, imports)?.into()),
@@ -164,6 +170,22 @@ impl ParsedSchema {
             Format::Avro(schema) => schema.encode(json),
             Format::Protobuf(schema) => schema.encode(json, message),
             Format::Json(schema) => schema.encode(json),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_byte_order_mark_is_refused_by_name() {
+        for (schema_type, text) in
+            [(SchemaType::Avro, "\"int\""), (SchemaType::Json, "{}"), (SchemaType::Protobuf, "message M {}")]
+        {
+            assert!(ParsedSchema::parse(schema_type, text, &[]).is_ok());
+            let invalid = ParsedSchema::parse(schema_type, &format!("\u{feff}{text}"), &[]).err().unwrap();
+            assert!(invalid.to_string().contains("starts with a byte order mark"), "{invalid}");
         }
     }
 }

@@ -24,7 +24,11 @@ pub(super) fn decode(types: &Types, root: TypeId, data: &[u8]) -> Result<String,
         depth: Budget::new(usize::MAX),
         shapes: HashMap::new(),
     };
-    decoder.value(root)?;
+    if types[root].is_bytes() {
+        decoder.take(data.len()).and_then(|bytes| decoder.bytes(bytes, &types[root]))?;
+    } else {
+        decoder.value(root)?;
+    }
     match decoder.data.len() {
         0 => Ok(decoder.json),
         left => Err(Fault::new(format_args!("the record ends with {left} of its {} bytes left over", data.len()))),

@@ -4,6 +4,7 @@
 use indexmap::IndexMap;
 
 use super::super::document::{Fault, Json, Object, Under, excerpt};
+use super::super::float::{self, Float, NOT_FINITE};
 use super::super::limits::{Budget, max_converted_bytes};
 use super::logical::{LogicalType, read_decimal};
 use super::shape::Shape;
@@ -23,6 +24,11 @@ pub(super) fn encode(types: &Types, root: TypeId, text: &str) -> Result<Vec<u8>,
         in_default: false,
     };
     encoder.value(root, &json)?;
+    if types[root].is_bytes() {
+        // Drops the length, which ends at its first byte without the high bit.
+        let last = encoder.data.iter().position(|byte| *byte < 0x80).expect("bytes start with their length");
+        encoder.data.drain(..=last);
+    }
     Ok(encoder.data)
 }
 
@@ -84,11 +90,23 @@ impl Encoder<'_> {
             (Primitive::Boolean, Json::Bool(value)) => self.write(&[u8::from(*value)]),
             (Primitive::Int, _) => self.long(json.as_number::<i32>().ok_or_else(wrong)?.into()),
             (Primitive::Long, _) => self.long(json.as_number().ok_or_else(wrong)?),
-            (Primitive::Float, _) => self.write(&float::<f32>(json).ok_or_else(wrong)?.to_le_bytes()),
-            (Primitive::Double, _) => self.write(&float::<f64>(json).ok_or_else(wrong)?.to_le_bytes()),
+            (Primitive::Float, _) => self.write(&self.float::<f32>(json)?.to_le_bytes()),
+            (Primitive::Double, _) => self.write(&self.float::<f64>(json)?.to_le_bytes()),
             (Primitive::Bytes, Json::String(text)) => self.sized(&bytes(text)?),
             (Primitive::String, Json::String(text)) => self.sized(text.as_bytes()),
             _ => Err(wrong()),
+        }
+    }
+
+    /// Only a default is rounded, since whoever writes the record cannot change it.
+    fn float<T: Float>(&self, json: &Json) -> Result<T, Fault> {
+        match json {
+            Json::Number(text) if self.in_default => float::nearest(text),
+            Json::Number(text) => float::read(text),
+            _ => {
+                let text = json.as_str().filter(|text| NOT_FINITE.contains(text));
+                text.and_then(|text| text.parse().ok()).ok_or_else(|| Fault::expected(T::NAME, json))
+            }
         }
     }
 
@@ -142,33 +160,50 @@ impl Encoder<'_> {
         written.map_err(|fault| Fault::new(format_args!("the field is missing, and its default is not valid: {fault}")))
     }
 
-    /// Takes the branch that the value names, or else the first that can hold it. Those of its shape come first.
+    /// Takes the branch that the value names. If that does not hold it, the name may be a key of a bare value.
     fn union(&mut self, branches: &IndexMap<String, TypeId>, json: &Json) -> Result<(), Fault> {
         if !self.in_default
             && let Some((name, value)) = json.as_object().filter(|object| object.len() == 1).and_then(Object::first)
             && let Some((index, _, &id)) = branches.get_full(name)
         {
-            self.count(index)?;
-            return self.value(id, value).under(name);
+            let Some(named) = self.try_branch(index, id, value)? else { return Ok(()) };
+            let Err(bare) = self.bare_union(branches, json) else { return Ok(()) };
+            self.budget.spend(0).map_err(Fault::new)?;
+            let named = named.under(name);
+            return Err(if bare.depth() > named.depth() { bare } else { named });
         }
-        let start = self.data.len();
+        self.bare_union(branches, json)
+    }
+
+    /// Takes the first branch that holds the value, of those that fit it best.
+    fn bare_union(&mut self, branches: &IndexMap<String, TypeId>, json: &Json) -> Result<(), Fault> {
         let mut faults = Vec::new();
-        for same_shape in [true, false] {
+        for fit in [Fit::SameShape, Fit::NearInteger, Fit::OtherShape] {
             for (index, &id) in branches.values().enumerate() {
                 self.budget.spend(1).map_err(Fault::new)?;
-                if same_shape != (self.in_default || Shape::of_type(&self.types[id]) == Shape::of_value(json)) {
+                if fit != if self.in_default { Fit::SameShape } else { Fit::of(&self.types[id], json) } {
                     continue;
                 }
-                let Err(fault) = self.count(index).and_then(|()| self.value(id, json)) else { return Ok(()) };
-                self.budget.spend(0).map_err(Fault::new)?;
-                self.data.truncate(start);
-                faults.extend(same_shape.then_some(fault));
+                let Some(fault) = self.try_branch(index, id, json)? else { return Ok(()) };
+                faults.extend((fit != Fit::OtherShape).then_some(fault));
             }
+        }
+        if faults.len() > 1 && matches!(json, Json::Number(_)) {
+            return Err(Fault::new(format_args!("none of {} holds {} exactly", list(branches.keys()), json.excerpt())));
         }
         // The branch that took most of the value is likely the one that was meant.
         let is_alone = faults.len() == 1;
         let deepest = faults.into_iter().rev().max_by_key(Fault::depth).filter(|fault| is_alone || fault.depth() > 0);
         Err(deepest.unwrap_or_else(|| Fault::expected(&format!("one of {}", list(branches.keys())), json)))
+    }
+
+    /// Writes the value as this branch, or else writes nothing and returns why. It fails only when no steps are left.
+    fn try_branch(&mut self, index: usize, id: TypeId, json: &Json) -> Result<Option<Fault>, Fault> {
+        let start = self.data.len();
+        let Err(fault) = self.count(index).and_then(|()| self.value(id, json)) else { return Ok(None) };
+        self.budget.spend(0).map_err(Fault::new)?;
+        self.data.truncate(start);
+        Ok(Some(fault))
     }
 
     fn sized(&mut self, bytes: &[u8]) -> Result<(), Fault> {
@@ -204,11 +239,27 @@ impl Encoder<'_> {
     }
 }
 
-/// A number that is finite in `T`, or one of the strings for those that JSON lacks.
-fn float<T: std::str::FromStr + Into<f64> + Copy>(json: &Json) -> Option<T> {
-    match json {
-        Json::String(text) if matches!(text.as_str(), "NaN" | "Infinity" | "-Infinity") => text.parse().ok(),
-        _ => json.as_number().filter(|number: &T| (*number).into().is_finite()),
+/// How well a branch of a union suits a bare value, from best to worst.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fit {
+    SameShape,
+    /// A `float` or a `double` that has only a neighbour of the value, which is a whole number.
+    NearInteger,
+    OtherShape,
+}
+
+impl Fit {
+    fn of(branch: &Type, json: &Json) -> Self {
+        match (&branch.kind, json) {
+            (Kind::Primitive(Primitive::Float), Json::Number(text)) if float::changes_integer::<f32>(text) => {
+                Self::NearInteger
+            }
+            (Kind::Primitive(Primitive::Double), Json::Number(text)) if float::changes_integer::<f64>(text) => {
+                Self::NearInteger
+            }
+            _ if Shape::of_type(branch) == Shape::of_value(json) => Self::SameShape,
+            _ => Self::OtherShape,
+        }
     }
 }
 

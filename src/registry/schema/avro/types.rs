@@ -111,6 +111,11 @@ impl Type {
         }
     }
 
+    /// Confluent's serializers write a record whose whole schema is `bytes` without a length, whatever its logical type.
+    pub(super) fn is_bytes(&self) -> bool {
+        matches!(self.kind, Kind::Primitive(Primitive::Bytes))
+    }
+
     /// The name that tells it from the other branches of a union.
     pub(super) fn full_name(&self) -> &str {
         self.named().map_or(self.keyword(), |named| named.name.full())

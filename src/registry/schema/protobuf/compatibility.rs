@@ -238,7 +238,7 @@ impl<'a> Checker<'a> {
     }
 
     /// Takes from `plain`, the writer's fields that are in no `oneof`, those that the reader has in one. Confluent does
-    /// not compare the type of a field that moves into or out of a `oneof`.
+    /// not compare the type of a field that moves into or out of a `oneof`, or to one of another name.
     fn oneofs(&mut self, scope: &Scope, reader: &'a [Oneof], writer: &'a [Oneof], plain: &mut BTreeMap<i32, &Field>) {
         let in_oneofs = by_number(writer.iter().flat_map(|oneof| &oneof.fields));
         let by_name: HashMap<_, _> = writer.iter().map(|oneof| (&oneof.name, oneof)).collect();

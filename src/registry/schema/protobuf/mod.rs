@@ -10,6 +10,7 @@ mod compatibility;
 mod descriptor;
 mod file;
 mod indexes;
+mod input;
 mod names;
 mod printer;
 mod reader;

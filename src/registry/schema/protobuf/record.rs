@@ -13,8 +13,9 @@ use prost_reflect::{
 
 use super::super::document::{Fault, Json, Under, excerpt};
 use super::super::limits::{MAX_RECORD_BYTES, max_converted_bytes};
+use super::input;
 
-/// Messages inside each other. Each can be two levels of JSON, and `serde_json` reads 128.
+/// Messages inside each other. Each can be two levels of JSON, and a record is written from up to 128.
 const MAX_DEPTH: usize = 60;
 
 /// The values of one record. Each takes up to about 100 bytes while the record is converted.
@@ -47,31 +48,17 @@ pub(super) fn decode(ty: &MessageDescriptor, data: &[u8]) -> Result<String, Faul
 
 /// Takes a field by its name or by its camel-case name.
 pub(super) fn encode(ty: &MessageDescriptor, text: &str) -> Result<Vec<u8>, Fault> {
-    let mut json = Json::parse_record(text)?;
+    let json = Json::parse_record(text)?;
     Checker::default().count(count_values(&json))?;
-    // `serde_json` can miss the last bit of a number, but a double in a string is parsed exactly.
-    visit_values(&mut json, &Kind::Message(ty.clone()), &|json, kind| {
-        let is_wrapped = kind.as_message().is_some_and(|ty| ty.full_name() == "google.protobuf.DoubleValue");
-        if let Json::Number(number) = json
-            && (*kind == Kind::Double || is_wrapped)
-            && number.parse().is_ok_and(f64::is_finite)
-        {
-            *json = Json::String(std::mem::take(number));
-        }
-    });
-    let text = json.to_string();
-    let (mut parser, mut track) = (serde_json::Deserializer::from_str(&text), serde_path_to_error::Track::new());
-    let message =
-        DynamicMessage::deserialize(ty.clone(), serde_path_to_error::Deserializer::new(&mut parser, &mut track));
+    let (value, mut track) = (input::prepare(json, ty)?, serde_path_to_error::Track::new());
+    let message = DynamicMessage::deserialize(ty.clone(), serde_path_to_error::Deserializer::new(value, &mut track));
     let data = message.map_err(|error| json_fault(&error, &track.path()))?.encode_to_vec();
     Checker::default().decode(ty, &data, 0)?;
     Ok(data)
 }
 
-/// The error's line and column are dropped, since they are not those of the text as it was given.
 fn json_fault(error: &serde_json::Error, path: &serde_path_to_error::Path) -> Fault {
-    let cause = error.to_string();
-    let cause: String = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause).chars().take(200).collect();
+    let cause: String = error.to_string().chars().take(200).collect();
     path.iter().rev().fold(Fault::new(cause), |fault, segment| match segment {
         serde_path_to_error::Segment::Seq { index } => fault.under(index),
         serde_path_to_error::Segment::Map { key } => fault.under(key),

@@ -35,7 +35,69 @@ fn primitives_go_both_ways() {
     assert_round_trip("'double'", &1e300f64.to_le_bytes(), "1e300");
     assert_round_trip("'double'", &f64::NEG_INFINITY.to_le_bytes(), "'-Infinity'");
     assert_round_trip("'string'", "\x06é\n".as_bytes(), r"'é\n'");
-    assert_round_trip("'bytes'", b"\x06a\x00\xff", r"'a\u0000ÿ'");
+}
+
+#[test]
+fn bytes_have_no_length_if_they_are_the_whole_record() {
+    assert_round_trip("'bytes'", b"a\x00\xff", r"'a\u0000ÿ'");
+    assert_round_trip("'bytes'", b"", "''");
+    assert_round_trip("{'type':'bytes','x':1}", &[b'a'; 200], &format!("'{}'", "a".repeat(200)));
+    assert_round_trip(&record("{'name':'b','type':'bytes'}"), b"\x02a", "{'b':'a'}");
+    assert_round_trip("['bytes']", b"\x00\x02a", "'a'");
+}
+
+#[test]
+fn a_number_goes_to_a_branch_that_does_not_change_it() {
+    let union = "['null','float','double']";
+    for number in ["0.123456789012", "16777217", "123456790", "1e-60", "1e39"] {
+        let expected = [&[4][..], &number.parse::<f64>().unwrap().to_le_bytes()].concat();
+        assert_eq!(encode(union, number).unwrap(), expected, "{number}");
+    }
+    for number in ["0.1", "0.10000000149011612", "16777216", "-0.0"] {
+        let expected = [&[2][..], &number.parse::<f32>().unwrap().to_le_bytes()].concat();
+        assert_eq!(encode(union, number).unwrap(), expected, "{number}");
+    }
+    assert_eq!(encode("['double','long']", "9007199254740993").unwrap()[1..], long(9_007_199_254_740_993));
+    assert_round_trip("['null','float']", &[&[2][..], &123_456_792f32.to_le_bytes()].concat(), "123456790.0");
+}
+
+#[test]
+fn a_number_that_would_be_rounded_is_refused_unless_it_is_a_default() {
+    for (avro_type, number, cause) in [
+        ("'float'", "16777217", "a float would round 16777217 to 16777216.0"),
+        ("['null','float']", "0.123456789012", "a float would round 0.123456789012 to 0.12345679"),
+        ("'double'", "1e-400", "a double would round 1e-400 to 0.0"),
+        ("'double'", "1e400", "1e400 is outside the range of a double"),
+        ("['float','double']", "9007199254740993", "none of [float, double] holds 9007199254740993 exactly"),
+    ] {
+        let schema = record(&format!("{{'name':'n','type':{avro_type}}}"));
+        assert_eq!(encode(&schema, &format!("{{'n':{number}}}")).unwrap_err(), format!("at /n: {cause}"));
+    }
+    let with_default = record("{'name':'n','type':'float','default':16777217}");
+    assert_eq!(encode(&with_default, "{}").unwrap(), 16_777_216f32.to_le_bytes());
+}
+
+#[test]
+fn a_bare_value_may_have_the_name_of_a_branch_as_its_only_key() {
+    let address = "['null',{'type':'record','name':'address','fields':[{'name':'address','type':'string'}]}]";
+    let map = "['null',{'type':'map','values':'int'}]";
+    for (union, bare, data, shown) in [
+        (address, "{'address':'x'}", &b"\x02\x02x"[..], "{'address':{'address':'x'}}"),
+        (map, "{'map':1}", b"\x02\x02\x06map\x02\x00", "{'map':{'map':1}}"),
+        (map, "{'null':1}", b"\x02\x02\x08null\x02\x00", "{'map':{'null':1}}"),
+    ] {
+        assert_eq!(encode(union, bare).unwrap(), data);
+        assert_round_trip(union, data, shown);
+    }
+    assert_eq!(encode(map, "{'map':{'k':'x'}}").unwrap_err(), "at /map/k: expected int, found 'x'");
+    assert_eq!(encode("['null','int']", "{'int':'x'}").unwrap_err(), "at /int: expected int, found 'x'");
+}
+
+#[test]
+fn a_value_that_can_be_read_both_ways_names_its_branch() {
+    let union = "['int',{'type':'map','values':'int'}]";
+    assert_eq!(encode(union, "{'int':1}").unwrap(), b"\x00\x02");
+    assert_round_trip(union, b"\x02\x02\x06int\x02\x00", "{'map':{'int':1}}");
 }
 
 #[test]
@@ -93,14 +155,15 @@ fn times_are_shown_as_text_and_also_written_from_numbers() {
 fn decimals_are_exact_numbers() {
     let bytes = "{'type':'bytes','logicalType':'decimal','precision':4,'scale':2}";
     let fixed = "{'type':'fixed','name':'F','size':3,'logicalType':'decimal','precision':4,'scale':2}";
-    assert_round_trip(bytes, b"\x04\x04\xce", "12.30");
-    assert_round_trip(bytes, b"\x02\x00", "0.00");
+    assert_round_trip(bytes, b"\x04\xce", "12.30");
+    assert_round_trip(bytes, b"\x00", "0.00");
+    assert_round_trip(&format!("[{bytes}]"), b"\x00\x04\x04\xce", "12.30");
     assert_round_trip(fixed, b"\xff\xff\xfb", "-0.05");
-    assert_eq!(encode(bytes, "'1.23e1'").unwrap(), b"\x04\x04\xce");
+    assert_eq!(encode(bytes, "'1.23e1'").unwrap(), b"\x04\xce");
     for json in ["1.234", "100", "1e2000000000", "'1,5'"] {
         assert!(encode(bytes, json).unwrap_err().contains("at most 2 digits before the point and 2 after it"));
     }
-    assert_eq!(mismatch(bytes, b"\x04\x27\x10"), "the decimal has more than the 4 digits of its precision");
+    assert_eq!(mismatch(bytes, b"\x27\x10"), "the decimal has more than the 4 digits of its precision");
 }
 
 #[test]
@@ -143,7 +206,7 @@ fn bytes_that_do_not_match_are_refused_with_the_field() {
 #[test]
 fn a_few_bytes_cannot_ask_for_much_time_or_memory() {
     assert!(mismatch("{'type':'array','items':'null'}", &long(i64::MAX)).contains("has more than 264704 bytes"));
-    assert!(mismatch("'bytes'", &long(i64::MAX)).contains("too short"));
+    assert!(mismatch("'string'", &long(i64::MAX)).contains("too short"));
     assert!(mismatch(&record("{'name':'f','type':'R'}"), b"").ends_with("nested more than 200 deep"));
 
     let huge = "{'type':'fixed','name':'F','size':2000000000,'logicalType':'decimal','precision':4}";

@@ -88,6 +88,13 @@ fn a_oneof_may_gain_a_field_but_not_lose_or_change_one() {
 }
 
 #[test]
+fn as_in_confluent_a_type_is_not_compared_if_the_field_changes_its_oneof() {
+    check(proto3, "int32 a = 1;", "oneof o { string a = 1; }", &[]);
+    check(proto3, "oneof o { int32 a = 1; }", "string a = 1;", &[]);
+    check(proto3, "oneof o { int32 a = 1; }", "oneof renamed { string a = 1; }", &[]);
+}
+
+#[test]
 fn a_message_may_be_added_or_moved_but_not_removed() {
     assert!(refusals(&proto3("message A {}"), &proto3("message B {} message A {}")).is_empty());
     assert_eq!(refusals(&proto3("message A {} message B {}"), &proto3("message A {}")), ["MESSAGE_REMOVED"]);

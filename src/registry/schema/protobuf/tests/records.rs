@@ -144,3 +144,75 @@ fn a_message_that_only_claims_to_be_a_map_entry_is_a_plain_message() {
         round_trip(&schema, &format!(r#"{{"e":[{json}]}}"#));
     }
 }
+
+#[test]
+fn an_integer_is_stored_exactly_in_any_notation() {
+    let schema = proto3("message M { repeated int64 i = 1; repeated fixed64 u = 2; }");
+    let json =
+        r#"{"i":[9007199254740993.0,-9223372036854775808,9.223372036854775807e18,-0],"u":[18446744073709551615.0]}"#;
+    assert_eq!(
+        schema.decode(&schema.encode(json, None).unwrap(), None).unwrap(),
+        r#"{"i":["9007199254740993","-9223372036854775808","9223372036854775807","0"],"u":["18446744073709551615"]}"#
+    );
+}
+
+#[test]
+fn a_number_that_would_change_is_refused_wherever_it_is() {
+    let schema = proto2(
+        "message M {
+            optional int64 i = 1; repeated uint64 u = 2; map<string, int32> m = 3; optional float f = 4;
+            optional google.protobuf.Int64Value w = 5; optional google.protobuf.Struct s = 6;
+            optional google.protobuf.Any a = 7; optional google.protobuf.Timestamp t = 8; extensions 9;
+        }
+        extend M { optional double x = 9; }",
+    );
+    for (json, start) in [
+        (r#"{"i":-9223372036854775809}"#, "at /i: expected an integer from -9223372036854775808 to "),
+        (r#"{"i":9223372036854775808.0}"#, "at /i: expected an integer"),
+        (r#"{"i":"9223372036854775808"}"#, "at /i: number too large"),
+        (r#"{"u":[0,18446744073709551616]}"#, "at /u/1: expected an integer from 0 to "),
+        (r#"{"m":{"k":1.00000000000000000001}}"#, "at /m/k: expected an integer"),
+        (r#"{"f":16777217}"#, "at /f: a float would round 16777217 to 16777216.0"),
+        (r#"{"f":"1e39"}"#, "at /f: 1e39 is outside the range of a float"),
+        (r#"{"f":"many"}"#, "at /f: expected a number"),
+        (r#"{"w":1e-400}"#, "at /w: expected an integer"),
+        (r#"{"s":{"k":[9007199254740993]}}"#, "at /s/k/0: a double would round"),
+        (r#"{"a":{"f":1e-60,"@type":"type.googleapis.com/M"}}"#, "at /a/f: a float would round"),
+        (r#"{"a":{"@type":"a/google.protobuf.Int64Value","value":1e19}}"#, "at /a/value: expected an integer"),
+        (r#"{"t":"2020-01-02T03:04:05.0000000001Z"}"#, r#"at /t: "2020-01-02T03:04:05.0000000001Z" is more precise"#),
+        (r#"{"[x]":9007199254740993}"#, "at /[x]: a double would round"),
+    ] {
+        let error = schema.encode(json, None).unwrap_err().to_string();
+        assert!(error.starts_with(start), "{json}: {error}");
+    }
+    round_trip(
+        &proto3("message M { google.protobuf.Any a = 1; google.protobuf.FloatValue f = 2; }"),
+        r#"{"a":{"@type":"type.googleapis.com/google.protobuf.FloatValue","value":0.1},"f":3.4028235e+38}"#,
+    );
+}
+
+#[test]
+fn a_float_that_is_shown_is_written_back_with_every_bit() {
+    let schema = proto3("message M { repeated float f = 1; repeated double d = 2; google.protobuf.ListValue l = 3; }");
+    let mut random = fastrand::Rng::with_seed(1);
+    // Powers of two have neighbours at two distances, and short fractions can be halfway between two printed forms.
+    let floats = (1..255).flat_map(|exponent| [0, 1 << 15, random.u32(..1 << 23)].map(|bits| exponent << 23 | bits));
+    let floats: Vec<_> = floats.chain([1, f32::MAX.to_bits()]).flat_map(u32::to_le_bytes).collect();
+    let doubles: Vec<_> = (1..2047)
+        .flat_map(|exponent| [0, random.u64(..1 << 52)].map(|bits| (exponent << 52 | bits).to_le_bytes()))
+        .collect();
+    let values = doubles.iter().flat_map(|double| delimited(1, [&[0x11], &double[..]].concat())).collect();
+    let data = [vec![0], delimited(1, floats), delimited(2, doubles.concat()), delimited(3, values)].concat();
+    assert!(schema.encode(&schema.decode(&data, None).unwrap(), None).unwrap() == data);
+}
+
+#[test]
+fn the_depth_of_the_json_to_write_is_limited() {
+    let schema = proto3("message M { M m = 1; }");
+    let error = |depth| {
+        let json = format!("{}{{}}{}", r#"{"m":"#.repeat(depth), "}".repeat(depth));
+        schema.encode(&json, None).unwrap_err().to_string()
+    };
+    assert!(error(127).ends_with("nested more than 60 messages deep"));
+    assert!(error(128).ends_with("nested more than 128 deep"));
+}
