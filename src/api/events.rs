@@ -5,7 +5,7 @@ use kafka_protocol::messages::offset_fetch_response::OffsetFetchResponseTopics;
 use super::RequestContext;
 use crate::broker::share_partitions::SessionPartition;
 use crate::controller::TopicImage;
-use crate::event::{AcknowledgedBatch, Event, FetchPosition, NonIdempotentBatch};
+use crate::event::{AcknowledgedBatch, DisabledFeature, Event, FetchPosition, NonIdempotentBatch};
 use crate::replica_manager::{FetchPartition, FetchedPartition, LeaderAppend, OffsetQuery, Partition};
 use crate::wire::batch::BatchHeader;
 use crate::wire::{ErrorCode, Offset, TopicPartition};
@@ -131,4 +131,12 @@ pub(super) fn offset_listed(context: &RequestContext<'_>, partition: &Partition,
 
 fn emit(context: &RequestContext<'_>, event: Event<'_>) {
     context.broker.services.events.emit(event);
+}
+
+/// Call this when a member's heartbeat is refused because its kind of group is off. A config that turns it off is no event.
+pub(super) fn feature_disabled(context: &RequestContext<'_>, feature: DisabledFeature) {
+    if context.broker.image().feature_level(feature.name()) == 0 {
+        let (client_id, kafka_version) = (context.client_id, context.kafka_version());
+        context.broker.services.events.emit(Event::FeatureDisabled { client_id, feature, kafka_version });
+    }
 }

@@ -30,6 +30,8 @@ pub(crate) struct BrokerConfig {
     pub(super) this_broker: Properties,
     /// The effective value of each property that has a key, by slot.
     values: Box<[Option<Value>]>,
+    /// Kafka's default for `group.streams.heartbeat.interval.ms`, if Ottla's has replaced it.
+    unshortened_streams_heartbeat_interval_ms: Option<i32>,
 }
 
 impl BrokerConfig {
@@ -57,6 +59,7 @@ impl BrokerConfig {
             cluster_wide: ConfigResourceKind::AllBrokers.in_force(kafka_version, cluster_wide).into_owned(),
             this_broker: ConfigResourceKind::Broker.in_force(kafka_version, this_broker).into_owned(),
             values: Box::default(),
+            unshortened_streams_heartbeat_interval_ms: None,
         };
         config.preset_defaults();
         if kafka_version.has(MIN_ISR_IS_CLUSTER_WIDE) {
@@ -78,6 +81,11 @@ impl BrokerConfig {
 
     pub fn kafka_version(&self) -> KafkaVersion {
         self.kafka_version
+    }
+
+    /// Returns Kafka's default heartbeat interval for Streams groups, if Ottla's shorter default applies in its place.
+    pub fn unshortened_streams_heartbeat_interval_ms(&self) -> Option<i32> {
+        self.unshortened_streams_heartbeat_interval_ms
     }
 
     /// Returns this release's definition of the property with exactly this name.
@@ -112,6 +120,11 @@ impl BrokerConfig {
             GROUP_SHARE_HEARTBEAT_INTERVAL_MS,
             [GROUP_SHARE_MIN_HEARTBEAT_INTERVAL_MS, GROUP_SHARE_MAX_HEARTBEAT_INTERVAL_MS],
         );
+        if self.text(GROUP_STREAMS_HEARTBEAT_INTERVAL_MS.name).is_none() {
+            let default = self.parse(GROUP_STREAMS_HEARTBEAT_INTERVAL_MS);
+            self.unshortened_streams_heartbeat_interval_ms =
+                Some(default.min(self.parse(GROUP_STREAMS_MAX_HEARTBEAT_INTERVAL_MS)));
+        }
         self.preset_heartbeat_interval(
             GROUP_STREAMS_HEARTBEAT_INTERVAL_MS,
             [GROUP_STREAMS_MIN_HEARTBEAT_INTERVAL_MS, GROUP_STREAMS_MAX_HEARTBEAT_INTERVAL_MS],

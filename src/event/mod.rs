@@ -15,13 +15,14 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use request::{
-    CloseReason, CompletedRequest, InjectedFault, InjectedFaults, RequestDetails, RequestOutcome, UnsupportedFeature,
-    UnsupportedRequest, VersionedApi,
+    CloseReason, CompletedRequest, DisabledFeature, InjectedFault, InjectedFaults, RequestDetails, RequestOutcome,
+    UnsupportedFeature, UnsupportedRequest, VersionedApi,
 };
 pub(crate) use share::{ExhaustedRecords, ShareOutcome};
 
 use crate::controller::PendingChange;
 use crate::quota::{QuotaClient, Throttle};
+use crate::release::KafkaVersion;
 use crate::wire::{LeaderEpoch, Offset, TopicId, TopicPartition};
 
 /// Metrics, findings, and two to spare. A fixed array lets [`EventBus::emit`] run without a lock.
@@ -39,6 +40,17 @@ pub(crate) enum Event<'a> {
     RequestCompleted(&'a CompletedRequest<'a>),
     /// A request is being refused, and another `--kafka-version` would serve it.
     RequestUnsupported(&'a UnsupportedRequest<'a>),
+    /// A heartbeat is being refused, because the feature for its kind of group is at level 0.
+    FeatureDisabled {
+        client_id: &'a str,
+        feature: DisabledFeature,
+        kafka_version: KafkaVersion,
+    },
+    /// A member of a Streams group is being refused, because its topology is not the group's.
+    TopologyUpdateRefused {
+        group_id: &'a str,
+        client_id: &'a str,
+    },
     /// A quota has made a client or a new connection wait.
     Throttled {
         party: ThrottledParty<'a>,

@@ -9,6 +9,7 @@ use kafka_protocol::protocol::VersionRange;
 use super::{ConnectionInfo, NonIdempotentBatch};
 use crate::fault::{RequestResource, api_name};
 use crate::release::KafkaVersion;
+use crate::release::features::{SHARE_VERSION, STREAMS_VERSION};
 use crate::wire::ErrorCode;
 
 /// A request that has left the pipeline. Its response, if it has one, is not written to the socket yet.
@@ -97,6 +98,22 @@ pub(crate) enum UnsupportedFeature {
     ApiVersion(VersionedApi),
     /// KIP-848.
     ConsumerProtocol,
+}
+
+/// A kind of group that a feature level turns on.
+#[derive(Clone, Copy)]
+pub(crate) enum DisabledFeature {
+    ShareGroups,
+    StreamsGroups,
+}
+
+impl DisabledFeature {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ShareGroups => SHARE_VERSION,
+            Self::StreamsGroups => STREAMS_VERSION,
+        }
+    }
 }
 
 /// A request's API key and version. It prints as `Fetch v12`.

@@ -14,7 +14,7 @@ use crate::cluster::{ClusterState, ControlError, OffsetSpec};
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct NewOffsets {
-    /// The default is all that the group reads.
+    /// The default is all that the group reads, or the source topics of a Streams group.
     topic: Option<String>,
     /// The default is every partition of `topic`.
     partition: Option<i32>,

@@ -2,6 +2,7 @@
 //! share consumer, so members send raw requests. Kafka's own rules are in `tests/conformance`.
 
 use std::ops::RangeInclusive;
+use std::time::Duration;
 
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::share_fetch_request::{AcknowledgementBatch, FetchPartition, FetchTopic, ForgottenTopic};
@@ -14,7 +15,7 @@ use rdkafka::producer::Producer;
 use uuid::Uuid;
 
 use crate::support::requests::text;
-use crate::support::{Connection, EmbeddedCluster, Group, Protocol, eventually};
+use crate::support::{Connection, EmbeddedCluster, Group, Protocol, TIMEOUT, eventually};
 
 const JOBS: &str = "jobs";
 const GROUP: &str = "workers";
@@ -37,6 +38,74 @@ fn a_group_that_starts_at_the_end_gets_a_finding() {
     assert_eq!(Member::join(&kafka, "ann").fetch(), []);
 
     assert!(only_finding(&kafka, FindingKind::SkippedRecords).contains("never get the 2 earlier records"));
+}
+
+#[test]
+fn after_a_wait_for_members_a_group_gets_every_later_record_even_from_a_new_leader() {
+    let kafka = EmbeddedCluster::start(|builder| builder.topic(JOBS, 1));
+    produce(&kafka, ["earlier"]);
+    let mut ann = Member::join(&kafka, "ann");
+    assert_eq!(ann.fetch(), []);
+
+    kafka.wait_for_members(GROUP, 1, TIMEOUT).unwrap();
+
+    produce(&kafka, ["later"]);
+    kafka.crash_broker(1).unwrap();
+    kafka.start_broker(1).unwrap();
+    assert_eq!(Member::join(&kafka, "bob").next_records(), [(1, 1)]);
+}
+
+#[test]
+fn a_read_committed_group_stays_caught_up_once_its_leader_has_forgotten_the_aborted_records() {
+    let kafka = start_with([], |builder| builder);
+    kafka.servers.set_group_config(GROUP, "share.isolation.level", "read_committed");
+    let producer = kafka.servers.transactional("writer", &[]);
+    for commits in [true, false, true, false] {
+        producer.begin_transaction().unwrap();
+        kafka.topic(JOBS).partition(0).produce_through(&producer, "job");
+        if commits { producer.commit_transaction(TIMEOUT) } else { producer.abort_transaction(TIMEOUT) }.unwrap();
+    }
+    let mut ann = Member::join(&kafka, "ann");
+    // Each record is followed by its marker.
+    let mut held = Vec::new();
+    while !held.contains(&(4, 1)) {
+        held.extend(ann.next_records());
+    }
+    assert_eq!(ann.acknowledge(4..=4, ACCEPT), 0);
+    assert!(kafka.wait_until_caught_up(GROUP, Duration::ZERO).is_err());
+    assert_eq!(ann.acknowledge(0..=0, ACCEPT), 0);
+
+    kafka.crash_broker(1).unwrap();
+    kafka.start_broker(1).unwrap();
+
+    kafka.wait_until_caught_up(GROUP, TIMEOUT).unwrap();
+}
+
+#[test]
+fn a_member_id_that_kafka_4_1_cannot_parse_gets_a_finding() {
+    let kafka = start_with([], |builder| builder.kafka_version("4.1").set("group.share.enable", true));
+    let mut member = Member::join(&kafka, "AAAAAAAAAA+AAAAAAAAAAA");
+
+    for _ in 0..5 {
+        let request = member.in_session(member.request([FetchPartition::default()]));
+        assert_eq!(member.connection.call(1, &request).error_code, ResponseError::UnknownServerError.code());
+    }
+
+    assert!(only_finding(&kafka, FindingKind::RejectedRequests).contains("UNKNOWN_SERVER_ERROR for its ShareFetch"));
+    assert!(kafka.insights()[0].remedy.contains("has a + or a /"));
+}
+
+#[test]
+fn a_member_gets_a_finding_while_share_groups_are_off() {
+    let kafka = EmbeddedCluster::start(|builder| builder.kafka_version("4.1"));
+    let connection = Connection::to(&kafka.bootstrap_servers());
+    let mut ann = Member { id: "ann", connection, topic_id: Uuid::nil(), session_epoch: 0 };
+
+    assert_eq!(ann.heartbeat(0).error_code, ResponseError::UnsupportedVersion.code());
+
+    assert!(only_finding(&kafka, FindingKind::UnsupportedVersion).contains("while share.version is 0"));
+    let remedy = &kafka.insights()[0].remedy;
+    assert!(remedy.contains("--feature share.version=1") && remedy.contains("--kafka-version 4.4"), "{remedy}");
 }
 
 #[test]

@@ -4,10 +4,11 @@
 use kafka_protocol::messages::alter_share_group_offsets_request::{
     AlterShareGroupOffsetsRequestPartition, AlterShareGroupOffsetsRequestTopic,
 };
+use kafka_protocol::messages::delete_records_request::{DeleteRecordsPartition, DeleteRecordsTopic};
 use kafka_protocol::messages::write_share_group_state_request::{PartitionData, StateBatch, WriteStateData};
 use kafka_protocol::messages::{
-    AlterShareGroupOffsetsRequest, FindCoordinatorRequest, GroupId, ShareGroupHeartbeatRequest, TopicName,
-    WriteShareGroupStateRequest,
+    AlterShareGroupOffsetsRequest, DeleteRecordsRequest, FindCoordinatorRequest, GroupId, ShareGroupHeartbeatRequest,
+    TopicName, WriteShareGroupStateRequest,
 };
 use serde_json::{Value, json};
 
@@ -72,6 +73,21 @@ fn the_lag_of_a_share_group_leaves_out_every_finished_record() {
     assert!(get(server.url(), "/metrics").contains(r#"ottla_group_lag{group="workers",topic="jobs",partition="0"} 5"#));
     let (_, refusal) = send_json(&server, "GET /v1/wait/groups/workers?caught_up=true&timeout=1ms", &Value::Null);
     assert!(refusal.contains("has not finished offset 3 of jobs-0"), "{refusal}");
+}
+
+#[test]
+fn deleted_records_are_no_lag() {
+    let home = WorkDir::new();
+    let server = home.serve("--topic jobs");
+    fill(&server);
+
+    for (log_start_offset, expected) in [(4, at(4, 4)), (6, at(7, 3)), (10, at(10, 0))] {
+        let partitions = vec![DeleteRecordsPartition::default().with_offset(log_start_offset)];
+        let topic = DeleteRecordsTopic::default().with_name(TopicName("jobs".into())).with_partitions(partitions);
+        call(&server.bootstrap, 1, &DeleteRecordsRequest::default().with_topics(vec![topic]).with_timeout_ms(30_000));
+
+        assert_eq!(offsets(&server), expected);
+    }
 }
 
 #[test]

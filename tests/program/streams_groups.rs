@@ -107,6 +107,22 @@ fn the_api_the_metrics_and_the_console_show_that_a_group_is_not_ready() {
 }
 
 #[test]
+fn a_group_that_is_deleted_as_the_finding_says_takes_another_topology() {
+    let home = WorkDir::new();
+    let server = serve(&home, "--topic lines");
+    assert_eq!(join(&server, "ann", "misspelt"), 0);
+    wait_for("an empty group", || {
+        api(&server, "POST /v1/groups/words/expire", Value::Null);
+        (group(&server)["state"] == "Empty").then_some(())
+    });
+    assert_eq!(join(&server, "ann", "lines"), INVALID_REQUEST);
+
+    run_ok(&home, &format!("groups --delete --group words --bootstrap-server {}", server.bootstrap));
+
+    join_until_stable(&server, &["ann"]);
+}
+
+#[test]
 fn each_reset_gives_a_streams_group_the_topology_and_offsets_of_the_snapshot_and_no_members() {
     let home = WorkDir::new();
     let first = serve(&home, "--topic lines");

@@ -151,7 +151,9 @@ async fn fetch(
     for partition in session.partitions.iter().filter(|_| !request.is_renew_ack) {
         match check_partition(context, &image, partition) {
             Ok(()) => readable.push(partition.key),
-            Err(error) => drop(results.insert(partition.key, Err(error))),
+            Err(error) => {
+                results.insert(partition.key, Err(error));
+            }
         }
     }
     drop(image);

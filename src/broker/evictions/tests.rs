@@ -25,6 +25,7 @@ fn stable(members: usize, owner: Option<usize>) -> GroupOverview {
         is_rebalance_complete: true,
         committed_offsets: [(partition.clone(), None)].into(),
         not_ready_reason: None,
+        source_topics: Default::default(),
         finished_ahead: Default::default(),
     }
 }

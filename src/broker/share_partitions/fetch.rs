@@ -50,7 +50,7 @@ struct DelayedShareFetch<'a> {
 
 /// What one attempt has read so far.
 #[derive(Default)]
-struct Progress {
+struct FetchAttempt {
     bytes: usize,
     copied_bytes: usize,
     records: i64,
@@ -87,7 +87,9 @@ impl Broker {
                     fetch.newly_loaded.extend(is_new.then_some(key));
                     fetch.handles.push(handle);
                 }
-                Err(error) => drop(errors.insert(key, Err(error))),
+                Err(error) => {
+                    errors.insert(key, Err(error));
+                }
             }
         }
         drop(image);
@@ -136,7 +138,7 @@ impl DelayedShareFetch<'_> {
     /// As in Kafka, a share partition that fails to load does not end the wait, which keeps its clients from spinning.
     fn try_complete(&self, is_expired: bool) -> Option<ShareFetchResults> {
         let mut results = ShareFetchResults::new();
-        let mut progress = Progress { must_respond: is_expired, ..Progress::default() };
+        let mut attempt = FetchAttempt { must_respond: is_expired, ..FetchAttempt::default() };
         let mut acquirable = Vec::new();
         // As in Kafka, a partition that has advanced since the last fetch is read after those that have not.
         let mut advanced = Vec::new();
@@ -146,31 +148,32 @@ impl DelayedShareFetch<'_> {
                 Ok(Some(offset)) if handle.repeats_fetch_offset(offset) => acquirable.push((&**handle, offset)),
                 Ok(Some(offset)) => advanced.push((&**handle, offset)),
                 Ok(None) | Err(Inactive::Loading) => {}
-                Err(Inactive::FailedToLoad(error)) => drop(results.insert(handle.key, Err(error))),
-                Err(Inactive::Unloaded) => progress.must_respond = true,
+                Err(Inactive::FailedToLoad(error)) => {
+                    results.insert(handle.key, Err(error));
+                }
+                Err(Inactive::Unloaded) => attempt.must_respond = true,
             }
         }
         acquirable.append(&mut advanced);
         let partition_max_bytes = (self.params.max_bytes / acquirable.len().max(1)).max(1);
-        if self.params.min_bytes > 1 && !progress.must_respond && !self.has_min_bytes(&acquirable, partition_max_bytes)
-        {
+        if self.params.min_bytes > 1 && !attempt.must_respond && !self.has_min_bytes(&acquirable, partition_max_bytes) {
             return None;
         }
-        progress.must_respond |= self.params.min_bytes == 0 && !acquirable.is_empty();
+        attempt.must_respond |= self.params.min_bytes == 0 && !acquirable.is_empty();
         for (handle, _) in acquirable {
             // Kafka responds once one share partition has loaded and has records, and leaves the others to the next fetch.
-            if progress.records > 0 && self.newly_loaded.contains(&handle.key) {
+            if attempt.records > 0 && self.newly_loaded.contains(&handle.key) {
                 continue;
             }
-            let result = self.fetch_partition(handle, partition_max_bytes, &mut progress);
-            progress.must_respond |= result.is_err();
+            let result = self.fetch_partition(handle, partition_max_bytes, &mut attempt);
+            attempt.must_respond |= result.is_err();
             if let Err(ErrorCode::NotLeaderOrFollower | ErrorCode::UnknownTopicOrPartition) = result {
                 self.broker.share_partitions.unload(handle, None);
             } else {
                 results.insert(handle.key, result);
             }
         }
-        (progress.must_respond || progress.bytes > 0).then_some(results)
+        (attempt.must_respond || attempt.bytes > 0).then_some(results)
     }
 
     fn has_min_bytes(&self, acquirable: &[(&SharePartitionHandle, Offset)], max_bytes: usize) -> bool {
@@ -189,19 +192,18 @@ impl DelayedShareFetch<'_> {
         &self,
         handle: &SharePartitionHandle,
         max_bytes: usize,
-        progress: &mut Progress,
+        attempt: &mut FetchAttempt,
     ) -> Result<Option<ShareRecords>, ErrorCode> {
         let fd_permit = self.broker.replica_manager.storage.try_acquire_fd_permit();
-        let room =
-            if fd_permit.is_some() { usize::MAX } else { MAX_COPIED_BYTES.saturating_sub(progress.copied_bytes) };
-        let max_bytes = max_bytes.min(self.params.max_bytes.saturating_sub(progress.bytes)).min(room);
-        let limit = ReadLimit { max_bytes, min_one_batch: progress.bytes == 0 };
-        let acquired = handle.with_partition(|partition| self.acquire(handle, partition, limit, progress));
+        let room = if fd_permit.is_some() { usize::MAX } else { MAX_COPIED_BYTES.saturating_sub(attempt.copied_bytes) };
+        let max_bytes = max_bytes.min(self.params.max_bytes.saturating_sub(attempt.bytes)).min(room);
+        let limit = ReadLimit { max_bytes, min_one_batch: attempt.bytes == 0 };
+        let acquired = handle.with_partition(|partition| self.acquire(handle, partition, limit, attempt));
         let Some((range, acquired)) = acquired.unwrap_or(Ok(None))? else { return Ok(None) };
         let count = acquired.iter().map(AcquiredRecords::count).sum();
         events::count(self.broker, ShareOutcome::Acquired, count);
-        progress.records += count;
-        progress.copied_bytes += if fd_permit.is_none() { range.len } else { 0 };
+        attempt.records += count;
+        attempt.copied_bytes += if fd_permit.is_none() { range.len } else { 0 };
         Ok(Some(ShareRecords { records: to_record_set(range, fd_permit, &handle.partition.name)?, acquired }))
     }
 
@@ -211,7 +213,7 @@ impl DelayedShareFetch<'_> {
         handle: &SharePartitionHandle,
         partition: &mut SharePartition,
         limit: ReadLimit,
-        progress: &mut Progress,
+        attempt: &mut FetchAttempt,
     ) -> Result<Option<(FileRange, Vec<AcquiredRecords>)>, ErrorCode> {
         let ShareFetchParams { config, acquire, .. } = self.params;
         let Some(fetch_offset) = partition.next_fetch_offset(config) else { return Ok(None) };
@@ -219,7 +221,7 @@ impl DelayedShareFetch<'_> {
             ShareRead::Records(read) => read,
             ShareRead::BelowLogStart(log_start_offset) => {
                 partition.on_log_start_offset(log_start_offset);
-                progress.must_respond = true;
+                attempt.must_respond = true;
                 return Ok(None);
             }
             ShareRead::BlockedByTransaction(last_stable_offset) => {
@@ -230,8 +232,8 @@ impl DelayedShareFetch<'_> {
             }
         };
         let Some(range) = read.records else { return Ok(None) };
-        progress.bytes += range.len;
-        let request = AcquireRequest { max_records: acquire.max_records - progress.records, ..acquire.clone() };
+        attempt.bytes += range.len;
+        let request = AcquireRequest { max_records: acquire.max_records - attempt.records, ..acquire.clone() };
         if request.max_records <= 0 {
             return Ok(None);
         }

@@ -3,16 +3,17 @@
 //! The task reads the stored state, and then stores transitions, ends locks and writes dead letters. It makes one write at
 //! a time, so that a retried write cannot overwrite a later one. Transitions that start meanwhile share the next write.
 
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use tokio::sync::{Notify, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::dead_letters::{self, DeadLetters};
+use super::persistence::StateUpdate;
 use super::share_partition::{RecordState, SharePartition, Transition};
 use super::{DeliveryConfig, InFlightRecords, events, persistence};
 use crate::broker::Broker;
+use crate::coordinator::share::LeaderPosition;
 use crate::limit::Usage;
 use crate::replica_manager::{Partition, PartitionKey};
 use crate::task::HandoffMutex;
@@ -29,11 +30,9 @@ pub(super) struct SharePartitionHandle {
     pub leader_epoch: LeaderEpoch,
     /// The epoch in which this broker became the leader.
     pub leader_start_epoch: LeaderEpoch,
-    /// The offset that the last fetch read from, or -1.
-    last_fetch_offset: AtomicI64,
     state: HandoffMutex<HandleState>,
     has_writes: Notify,
-    has_earlier_lock_expiry: Notify,
+    lock_expiry_changed: Notify,
     has_dead_letters: Notify,
     fenced: CancellationToken,
     _usage: [Usage; 2],
@@ -42,10 +41,14 @@ pub(super) struct SharePartitionHandle {
 #[derive(Default)]
 struct HandleState {
     status: Status,
+    /// The state epoch at the time of loading.
+    state_epoch: i32,
+    /// The offset that the last fetch read from.
+    last_fetch_offset: Option<Offset>,
     waiters: Vec<Weak<Notify>>,
     /// The transitions for the next write, and those who wait for it.
     transitions: Vec<Transition>,
-    replies: Vec<oneshot::Sender<Result<(), KafkaError>>>,
+    replies: Vec<WriteReply>,
     dead_letters: Vec<DeadLetters>,
     is_writing_dead_letters: bool,
     unloads_when_idle: bool,
@@ -57,6 +60,14 @@ enum Status {
     Loading,
     Active(SharePartition),
     Fenced(Option<ErrorCode>),
+}
+
+/// What the task that stores transitions does next.
+enum WriterStep {
+    Write(StateUpdate, Vec<WriteReply>),
+    UnloadIfUnused,
+    Wait,
+    Stop,
 }
 
 /// Why a share partition cannot be used.
@@ -71,6 +82,7 @@ pub(super) enum Inactive {
 /// request makes its first attempt before it, as in Kafka.
 pub(crate) struct PendingWrite(Option<(Arc<SharePartitionHandle>, WriteOutcome)>);
 
+type WriteReply = oneshot::Sender<Result<(), KafkaError>>;
 type WriteOutcome = oneshot::Receiver<Result<(), KafkaError>>;
 
 impl SharePartitionHandle {
@@ -96,10 +108,9 @@ impl SharePartitionHandle {
             partition,
             leader_epoch,
             leader_start_epoch,
-            last_fetch_offset: AtomicI64::new(-1),
             state: HandoffMutex::default(),
             has_writes: Notify::new(),
-            has_earlier_lock_expiry: Notify::new(),
+            lock_expiry_changed: Notify::new(),
             has_dead_letters: Notify::new(),
             fenced: CancellationToken::new(),
             _usage: usage,
@@ -113,7 +124,7 @@ impl SharePartitionHandle {
 
     /// Notes the offset that a fetch will read from, and returns whether the fetch before it read from there too.
     pub fn repeats_fetch_offset(&self, offset: Offset) -> bool {
-        self.last_fetch_offset.swap(offset, Relaxed) == offset
+        self.state.lock().last_fetch_offset.replace(offset) == Some(offset)
     }
 
     /// Registers `waiter` to be notified when records may have become available, or the status has changed.
@@ -145,10 +156,20 @@ impl SharePartitionHandle {
         if transitions.is_empty() {
             return Ok(PendingWrite(None));
         }
-        let (sender, receiver) = oneshot::channel();
         state.transitions.extend(transitions);
-        state.replies.push(sender);
-        Ok(PendingWrite(Some((self.clone(), receiver))))
+        Ok(self.queue_write(&mut state))
+    }
+
+    /// Queues a write even if there is no transition, which stores the start offset. None unless the state is loaded.
+    pub fn store_start_offset(self: &Arc<Self>) -> Option<PendingWrite> {
+        let mut state = self.state.lock();
+        matches!(state.status, Status::Active(_)).then(|| self.queue_write(&mut state))
+    }
+
+    pub fn position(&self) -> Option<LeaderPosition> {
+        let state = self.state.lock();
+        let Status::Active(partition) = &state.status else { return None };
+        Some(LeaderPosition { state_epoch: state.state_epoch, start_offset: partition.start_offset() })
     }
 
     pub fn release(self: &Arc<Self>, config: &DeliveryConfig, is_gone: impl Fn(&str) -> bool) -> PendingWrite {
@@ -176,9 +197,9 @@ impl SharePartitionHandle {
     pub async fn run(self: Arc<Self>, broker: Arc<Broker>) {
         let serve = async {
             let error = match Box::pin(self.load(&broker)).await {
-                Ok(state_epoch) => tokio::select! {
+                Ok(()) => tokio::select! {
                     biased;
-                    () = self.store_transitions(&broker, state_epoch) => None,
+                    () = self.store_transitions(&broker) => None,
                     () = self.expire_locks(&broker) => None,
                     () = self.write_dead_letters(&broker) => None,
                 },
@@ -187,6 +208,12 @@ impl SharePartitionHandle {
             broker.share_partitions.unload(&self, error);
         };
         self.fenced.run_until_cancelled(serve).await;
+    }
+
+    fn queue_write(self: &Arc<Self>, state: &mut HandleState) -> PendingWrite {
+        let (sender, receiver) = oneshot::channel();
+        state.replies.push(sender);
+        PendingWrite(Some((self.clone(), receiver)))
     }
 
     fn run_operation<T>(
@@ -202,13 +229,12 @@ impl SharePartitionHandle {
         let lock_expiry = partition.next_lock_expiry();
         let result = operation(partition);
         if partition.next_lock_expiry() != lock_expiry {
-            self.has_earlier_lock_expiry.notify_one();
+            self.lock_expiry_changed.notify_one();
         }
         Ok(result)
     }
 
-    /// Returns the state epoch.
-    async fn load(&self, broker: &Broker) -> Result<i32, KafkaError> {
+    async fn load(&self, broker: &Broker) -> Result<(), KafkaError> {
         let (partition, state_epoch) = persistence::read(broker, self).await?;
         let config = broker.delivery_config(&self.group_id);
         let mut state = self.state.lock();
@@ -216,41 +242,33 @@ impl SharePartitionHandle {
             let records = partition.unfinished_records().map(|unfinished| unfinished.records);
             let archiving = records.filter(|records| records.state == RecordState::Archiving);
             state.dead_letters = archiving.map(|records| DeadLetters::resumed(records, &config)).collect();
+            state.state_epoch = state_epoch;
             state.status = Status::Active(partition);
         }
         let waiters = std::mem::take(&mut state.waiters);
         drop(state);
         wake(waiters);
         broker.services.change_notifier.signal();
-        Ok(state_epoch)
+        Ok(())
     }
 
     /// Returns once the share coordinator has fenced this share partition.
-    async fn store_transitions(&self, broker: &Broker, state_epoch: i32) {
+    async fn store_transitions(&self, broker: &Broker) {
         loop {
-            let (transitions, replies, progress, unloads) = {
-                let mut state = self.state.lock();
-                let Status::Active(partition) = &state.status else { return };
-                let is_idle = state.transitions.is_empty();
-                let progress = (!is_idle).then(|| (partition.start_offset(), partition.delivery_complete_count()));
-                let is_done = is_idle && state.dead_letters.is_empty() && !state.is_writing_dead_letters;
-                let unloads = is_done && std::mem::take(&mut state.unloads_when_idle);
-                (std::mem::take(&mut state.transitions), std::mem::take(&mut state.replies), progress, unloads)
-            };
-            if unloads {
-                broker.share_partitions.unload_if_unused(self);
+            let step = self.state.lock().take_next_step();
+            match step {
+                WriterStep::Write(update, replies) => {
+                    let outcome = Box::pin(persistence::write(broker, self, &update)).await;
+                    self.complete(broker, &update.transitions, outcome.is_ok());
+                    if outcome.as_ref().is_err_and(persistence::is_fencing) {
+                        broker.share_partitions.unload(self, None);
+                    }
+                    replies.into_iter().for_each(|reply| drop(reply.send(outcome.clone())));
+                }
+                WriterStep::UnloadIfUnused => broker.share_partitions.unload_if_unused(self),
+                WriterStep::Wait => self.has_writes.notified().await,
+                WriterStep::Stop => return,
             }
-            let Some(progress) = progress else {
-                self.has_writes.notified().await;
-                continue;
-            };
-            let outcome = Box::pin(persistence::write(broker, self, state_epoch, progress, &transitions)).await;
-            self.complete(broker, &transitions, outcome.is_ok());
-            let is_fenced = outcome.as_ref().is_err_and(persistence::is_fencing);
-            if is_fenced {
-                broker.share_partitions.unload(self, None);
-            }
-            replies.into_iter().for_each(|reply| drop(reply.send(outcome.clone())));
         }
     }
 
@@ -271,7 +289,7 @@ impl SharePartitionHandle {
 
     async fn expire_locks(self: &Arc<Self>, broker: &Broker) {
         while let Ok(lock_expiry) = self.with_partition(|partition| partition.next_lock_expiry()) {
-            let changed = self.has_earlier_lock_expiry.notified();
+            let changed = self.lock_expiry_changed.notified();
             let Some(deadline) = lock_expiry else {
                 changed.await;
                 continue;
@@ -299,6 +317,24 @@ impl SharePartitionHandle {
                 self.has_dead_letters.notified().await;
             }
         }
+    }
+}
+
+impl HandleState {
+    fn take_next_step(&mut self) -> WriterStep {
+        let Status::Active(partition) = &self.status else { return WriterStep::Stop };
+        if self.replies.is_empty() {
+            let is_done = self.dead_letters.is_empty() && !self.is_writing_dead_letters;
+            let unloads = is_done && std::mem::take(&mut self.unloads_when_idle);
+            return if unloads { WriterStep::UnloadIfUnused } else { WriterStep::Wait };
+        }
+        let update = StateUpdate {
+            state_epoch: self.state_epoch,
+            start_offset: partition.start_offset(),
+            delivery_complete_count: partition.delivery_complete_count(),
+            transitions: std::mem::take(&mut self.transitions),
+        };
+        WriterStep::Write(update, std::mem::take(&mut self.replies))
     }
 }
 

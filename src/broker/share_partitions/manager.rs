@@ -11,13 +11,14 @@ use parking_lot::Mutex;
 
 use super::handle::{PendingWrite, SharePartitionHandle};
 use super::session::{FINAL_EPOCH, INITIAL_EPOCH, SessionPartition, ShareSession, ShareSessionKey};
-use super::{AcknowledgementBatch, DeliveryConfig, InFlightRecords};
+use super::{AcknowledgementBatch, DeliveryConfig, InFlightRecords, persistence};
 use crate::broker::{Broker, ConnectionHandle};
 use crate::config::broker_keys;
 use crate::controller::{MetadataDelta, MetadataImage};
+use crate::coordinator::share::{LeaderPosition, SharePartitionKey, UNINITIALIZED_START_OFFSET};
 use crate::release::switches::share_fetch::OLD_CONNECTIONS_CLOSE_NEW_SESSIONS;
 use crate::replica_manager::PartitionKey;
-use crate::wire::{ErrorCode, KafkaError, Offset, TopicPartition};
+use crate::wire::{ErrorCode, KafkaError, TopicPartition};
 
 #[derive(Default)]
 pub(crate) struct SharePartitionManager {
@@ -104,7 +105,10 @@ impl Broker {
     pub async fn close_share_session(&self, key: ShareSessionKey<'_>) {
         let Some(session) = self.share_partitions.state.lock().remove_session(key) else { return };
         for write in self.release_session(key, &session) {
-            write.wait().await.unwrap_or_default();
+            // As in Kafka, the member is not told. Its records are released when their locks end.
+            if let Err(error) = write.wait().await {
+                tracing::warn!("cannot release the records of a member of the share group {:?}: {error}", key.group_id);
+            }
         }
     }
 
@@ -123,8 +127,8 @@ impl Broker {
     }
 
     /// Closes the group's sessions whose clients have disconnected, and releases the records of every member that has no
-    /// session.
-    pub async fn release_disconnected_members(&self, group_id: &str) {
+    /// session. Fails if some stay locked.
+    pub async fn release_disconnected_members(&self, group_id: &str) -> Result<(), KafkaError> {
         let config = self.delivery_config(group_id);
         if let Some(group) = self.share_partitions.state.lock().groups.get_mut(group_id) {
             group.sessions.retain(|_, session| session.connection.upgrade().is_some_and(|it| it.is_open()));
@@ -132,8 +136,23 @@ impl Broker {
         for handle in self.share_partitions.handles_of(group_id) {
             let holders = handle.unfinished_records().into_iter().filter_map(|records| Some(records.lock?.0));
             let gone: BTreeSet<_> = holders.filter(|id| !self.share_partitions.has_session(group_id, id)).collect();
-            handle.release(&config, |member_id| gone.contains(member_id)).wait().await.unwrap_or_default();
+            let outcome = handle.release(&config, |member_id| gone.contains(member_id)).wait().await;
+            // A share partition that is fenced is unloaded, which ends its locks too.
+            outcome.or_else(|error| if persistence::is_fencing(&error) { Ok(()) } else { Err(error) })?;
         }
+        Ok(())
+    }
+
+    /// Makes sure that a share partition's start offset is stored. Returns false if it is not, and this broker has not
+    /// loaded the share partition either. Clients then see what they would if an admin had set that offset beforehand.
+    pub async fn store_share_start_offset(&self, key: &SharePartitionKey) -> Result<bool, KafkaError> {
+        let stored = self.at_share_coordinator(key, |shard, context, key| shard.state_summary(context.metadata, key));
+        if stored.await?.start_offset != UNINITIALIZED_START_OFFSET {
+            return Ok(true);
+        }
+        let handle = self.share_partitions.get(&key.group_id, (key.topic_id, key.partition));
+        let Some(write) = handle.and_then(|handle| handle.store_start_offset()) else { return Ok(false) };
+        write.wait().await.map(|()| true)
     }
 
     /// Unloads the share partitions that this broker no longer leads, and forgets everything if share groups are turned
@@ -261,9 +280,15 @@ impl SharePartitionManager {
     }
 
     /// Returns the start offset of a share partition that is loaded here. It is stored only with the next acknowledgement.
-    pub fn start_offset(&self, group_id: &str, key: PartitionKey) -> Option<Offset> {
-        let handle = self.state.lock().groups.get(group_id)?.partitions.get(&key)?.clone();
-        handle.with_partition(|partition| partition.start_offset()).ok()
+    pub fn position(&self, group_id: &str, key: PartitionKey) -> Option<LeaderPosition> {
+        self.get(group_id, key)?.position()
+    }
+
+    /// Unloads a share partition whose stored state has been replaced, so that the next fetch reads it again.
+    pub fn unload_replaced(&self, group_id: &str, key: PartitionKey) {
+        if let Some(handle) = self.get(group_id, key) {
+            self.unload(&handle, None);
+        }
     }
 
     pub(super) fn for_each_session(&self, mut visit: impl FnMut(&Arc<str>, &ShareSession)) {

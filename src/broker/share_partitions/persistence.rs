@@ -10,6 +10,14 @@ use crate::replica::FetchIsolation;
 use crate::replica_manager::{OffsetQuery, RequiredRole};
 use crate::wire::{ErrorCode, KafkaError, LeaderEpoch, Offset};
 
+/// Transitions to store, with the start offset and the delivery complete count from before they take effect.
+pub(super) struct StateUpdate {
+    pub state_epoch: i32,
+    pub start_offset: Offset,
+    pub delivery_complete_count: i64,
+    pub transitions: Vec<Transition>,
+}
+
 /// Returns the share partition as it is stored, and its state epoch.
 pub(super) async fn read(broker: &Broker, handle: &SharePartitionHandle) -> Result<(SharePartition, i32), KafkaError> {
     let stored = broker.read_share_state(&key_of(handle), handle.leader_epoch).await.map_err(error_for_member)?;
@@ -29,14 +37,12 @@ pub(super) async fn read(broker: &Broker, handle: &SharePartitionHandle) -> Resu
     Ok((partition?, stored.state_epoch))
 }
 
-/// Stores transitions, with the start offset and the delivery complete count from before they take effect.
 pub(super) async fn write(
     broker: &Broker,
     handle: &SharePartitionHandle,
-    state_epoch: i32,
-    (start_offset, delivery_complete_count): (Offset, i64),
-    transitions: &[Transition],
+    update: &StateUpdate,
 ) -> Result<(), KafkaError> {
+    let &StateUpdate { state_epoch, start_offset, delivery_complete_count, ref transitions } = update;
     let to_batch = |transition: &Transition| {
         let RecordRange { first_offset, last_offset, state, delivery_count } = transition.records;
         StateBatch { first_offset, last_offset, delivery_state: state as i8, delivery_count }
@@ -80,7 +86,8 @@ fn error_for_member(error: KafkaError) -> KafkaError {
     KafkaError { code, ..error }
 }
 
-/// Applies `share.auto.offset.reset`. As in Kafka, the result is stored only with the first transition.
+/// Applies `share.auto.offset.reset`. As in Kafka, the result is stored only with the first transition, unless
+/// [`Broker::store_share_start_offset`] is called before.
 fn initial_start_offset(broker: &Broker, handle: &SharePartitionHandle) -> Result<Offset, ErrorCode> {
     let (image, partition) = (broker.image(), &handle.partition);
     let strategy = image.group_overrides(&handle.group_id).and_then(|it| it.get(group_keys::SHARE_AUTO_OFFSET_RESET));

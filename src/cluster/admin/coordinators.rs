@@ -30,11 +30,16 @@ impl CoordinatorAdmin {
         let expired =
             self.at_coordinator(OFFSETS_TOPIC, id, expire).await?.ok_or_else(|| ControlError::no_group(id))?;
         for leader in self.query.live_brokers().await {
-            let id = id.to_owned();
-            leader
-                .call(|leader| async move { leader.release_disconnected_members(&id).await })
-                .await
-                .unwrap_or_default();
+            let group_id = id.to_owned();
+            let released = leader.call(|leader| async move { leader.release_disconnected_members(&group_id).await });
+            // A leader that crashes meanwhile loses its locks.
+            released.await.unwrap_or(Ok(())).map_err(|error| {
+                let name = error_name(error.code);
+                ControlError::Conflict(format!(
+                    "some records of the group {id:?} stay locked, since the share coordinator answered {name}: try \
+                     again once its replicas are in sync"
+                ))
+            })?;
         }
         Ok(expired)
     }
@@ -47,7 +52,8 @@ impl CoordinatorAdmin {
     }
 
     /// Resets the committed offsets of a group, which must have no members. `scope` names a topic and optionally one
-    /// partition of it. Without a scope, every partition that the group reads is reset.
+    /// partition of it. Without a scope, every partition that the group reads is reset. For a Streams group those
+    /// are its source topics only: it would process the records of a repartition topic twice.
     pub async fn reset_offsets(
         &self,
         id: &str,
@@ -58,16 +64,29 @@ impl CoordinatorAdmin {
         let stats = self.query.replica_stats().await;
         let names = match scope {
             Some((topic, index)) => stats.partitions(topic, index)?.map(|it| TopicPartition::new(topic, it)).collect(),
+            None if group.group_type == GroupType::Streams => {
+                let topics = group.source_topics.iter().filter_map(|topic| stats.image.topic(topic));
+                let partitions = topics.flat_map(|topic| {
+                    (0..topic.partitions.len() as i32).map(|index| TopicPartition::new(topic.name.clone(), index))
+                });
+                partitions.collect()
+            }
             None => BTreeSet::from_iter(group.committed_offsets.into_keys()),
         };
         if names.is_empty() {
             return Err(ControlError::Invalid(format!("topic: name one, since the group {id:?} reads none")));
         }
         let positions = block_in_place(|| {
-            names.into_iter().map(|name| resolve_position(&stats, name, spec)).collect::<Result<_, _>>()
+            names.iter().map(|name| resolve_position(&stats, name.clone(), spec)).collect::<Result<_, _>>()
         })?;
         let is_reset = if group.group_type == GroupType::Share {
-            self.at_coordinator(OFFSETS_TOPIC, id, |broker, id| alter_share_offsets(broker, id, positions)).await?
+            let alter = |broker, id| alter_share_offsets(broker, id, positions);
+            let is_reset = self.at_coordinator(OFFSETS_TOPIC, id, alter).await;
+            // After an error, some partitions may have been reset.
+            if !matches!(is_reset, Ok(Some(false))) {
+                self.unload_share_partitions(id, &names, &stats).await;
+            }
+            is_reset?
         } else {
             self.at_coordinator(OFFSETS_TOPIC, id, |broker, id| commit(broker, id, positions)).await?
         };
@@ -77,6 +96,16 @@ impl CoordinatorAdmin {
                 "the group {id:?} has members: stop its consumers, and expire it if they were killed"
             ))),
             None => Err(ControlError::no_group(id)),
+        }
+    }
+
+    /// A leader keeps a share partition while any consumer has a session there, even one that has left the group. It
+    /// would go on delivering from its old start offset.
+    async fn unload_share_partitions(&self, id: &str, names: &BTreeSet<TopicPartition>, stats: &ReplicaStats) {
+        let keys = names.iter().filter_map(|name| Some((stats.image.topic(&name.topic)?.id, name.partition)));
+        let keys = Vec::from_iter(keys);
+        for broker in self.query.live_brokers().await {
+            keys.iter().for_each(|key| broker.share_partitions.unload_replaced(id, *key));
         }
     }
 

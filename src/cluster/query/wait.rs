@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::ClusterQuery;
+use tokio::time::Instant;
+
+use super::{ClusterQuery, share_progress};
 use crate::cluster::error::ControlError;
 use crate::coordinator::group::{GroupOverview, GroupState, GroupType};
 use crate::fault::HumanDuration;
@@ -13,12 +15,16 @@ use crate::wire::{Offset, TopicId};
 /// The minimum time between checks, so that a waiter does not use a whole core while the cluster is busy.
 const MIN_CHECK_INTERVAL: Duration = Duration::from_millis(1);
 
+/// How long a wait that is out of time still gives a share group's start offsets to be stored.
+const MIN_STORE_TIMEOUT: Duration = Duration::from_secs(2);
+
 pub(crate) enum WaitCondition {
     /// At least one broker is up, and the cluster is healthy.
     Ready,
     /// The topic exists, and a `read_committed` consumer can read at least this many records.
     Topic { name: String, records: u64 },
-    /// The group is stable with exactly this many members, and each has received its assignment.
+    /// The group is stable with exactly this many members, and each has received its assignment. A share group has
+    /// also fetched from each partition, and the wait stores where it started.
     Members { group: String, count: usize },
     /// The group has committed offsets up to the end of every partition that it reads.
     CaughtUp { group: String },
@@ -41,13 +47,13 @@ impl<'a> Waiter<'a> {
 
     /// Waits until `condition` holds. After a timeout, the error describes what the last check saw.
     pub async fn wait(mut self, condition: &WaitCondition, timeout: HumanDuration) -> Result<(), ControlError> {
-        let deadline = tokio::time::Instant::now() + timeout.capped();
+        let deadline = Instant::now() + timeout.capped();
         let query = self.query;
         let watch = query.services.change_notifier.watch();
         loop {
             let changed = watch.next();
-            let Err(seen) = self.check(condition).await else { return Ok(()) };
-            if tokio::time::Instant::now() >= deadline || tokio::time::timeout_at(deadline, changed).await.is_err() {
+            let Err(seen) = self.check(condition, deadline).await else { return Ok(()) };
+            if Instant::now() >= deadline || tokio::time::timeout_at(deadline, changed).await.is_err() {
                 return Err(ControlError::TimedOut(format!("timed out after {timeout}: {seen}")));
             }
             tokio::time::sleep(MIN_CHECK_INTERVAL).await;
@@ -55,7 +61,7 @@ impl<'a> Waiter<'a> {
     }
 
     /// Succeeds if the condition holds now, or else describes the current state.
-    async fn check(&mut self, condition: &WaitCondition) -> Result<(), String> {
+    async fn check(&mut self, condition: &WaitCondition, deadline: Instant) -> Result<(), String> {
         match condition {
             WaitCondition::Ready if !self.query.lifecycle.is_serving() => Err("every broker is down".to_owned()),
             WaitCondition::Ready => self.query.lifecycle.check_health().map_err(|error| error.to_string()),
@@ -63,10 +69,29 @@ impl<'a> Waiter<'a> {
             WaitCondition::Members { group, count } => match self.query.group(group).await {
                 Err(ControlError::Unknown(_)) if *count == 0 => Ok(()),
                 Err(error) => Err(error.to_string()),
-                Ok(found) => check_members(group, &found, *count),
+                Ok(found) => {
+                    check_members(group, &found, *count)?;
+                    self.store_start_offsets(group, &found, deadline).await
+                }
             },
             WaitCondition::CaughtUp { group } => self.check_caught_up(group).await,
         }
+    }
+
+    /// Kafka stores a share group's start offset only with its first acknowledgement. Until then, a leader that loads the
+    /// share partition again starts at the end again, and skips what was written after the wait.
+    async fn store_start_offsets(&self, id: &str, group: &GroupOverview, deadline: Instant) -> Result<(), String> {
+        if group.group_type != GroupType::Share || group.members.is_empty() {
+            return Ok(());
+        }
+        let (brokers, image) = (self.query.live_brokers().await, self.query.metadata.image());
+        for name in group.committed_offsets.keys() {
+            let store = share_progress::store_start_offset(name, id, &brokers, &image);
+            tokio::time::timeout_at(deadline.max(Instant::now() + MIN_STORE_TIMEOUT), store).await.map_err(
+                |_| format!("the start offset of the share group {id:?} for {name} is still being stored"),
+            )??;
+        }
+        Ok(())
     }
 
     async fn check_records(&mut self, name: &str, wanted: u64) -> Result<(), String> {
@@ -100,6 +125,9 @@ impl<'a> Waiter<'a> {
     /// an offset that consumers never commit.
     async fn check_caught_up(&self, id: &str) -> Result<(), String> {
         let group = self.query.group(id).await.map_err(|error| error.to_string())?;
+        if group.state == GroupState::NotReady {
+            return Err(format!("the group {id:?} is {}{}", group.state.name(), not_ready_suffix(&group)));
+        }
         if group.committed_offsets.is_empty() {
             return Err(format!("the group {id:?} reads no partition"));
         }
@@ -145,6 +173,10 @@ fn check_members(id: &str, group: &GroupOverview, wanted: usize) -> Result<(), S
     } else {
         group.state.name()
     };
-    let reason = group.not_ready_reason.as_ref().map(|it| format!(": {}", it.escape_debug())).unwrap_or_default();
+    let reason = not_ready_suffix(group);
     Err(format!("the group {id:?} is {state} with {} of {wanted} members {clients:?}{reason}", clients.len()))
+}
+
+fn not_ready_suffix(group: &GroupOverview) -> String {
+    group.not_ready_reason.as_ref().map(|it| format!(": {}", it.escape_debug())).unwrap_or_default()
 }

@@ -188,6 +188,13 @@ impl GroupCoordinatorShard {
         })
     }
 
+    /// Keeps the reason why a Streams group's internal topics were not created, for its overview.
+    pub fn note_internal_topic_failure(&mut self, group_id: &str, reason: &str) {
+        if let Some(Membership::Streams(group)) = self.groups.get_mut(group_id).map(|group| &mut group.membership) {
+            group.note_creation_failure(reason);
+        }
+    }
+
     /// Describes a group for DescribeGroups, from this shard's state alone. See also `committed_view`.
     pub fn describe_classic_group(&self, group_id: &str) -> Result<ClassicGroupDescription, KafkaError> {
         let membership = self.membership(group_id);

@@ -15,12 +15,15 @@ use super::streams::{self, StreamsGroup};
 pub(super) struct HiddenGroups(BTreeMap<Arc<str>, Membership>);
 
 impl HiddenGroups {
-    pub fn apply(&mut self, group_id: &Arc<str>, apply_record: impl FnOnce(&mut Membership)) {
+    /// Returns whether the group exists after the record.
+    pub fn apply(&mut self, group_id: &Arc<str>, apply_record: impl FnOnce(&mut Membership)) -> bool {
         let membership = self.0.entry(group_id.clone()).or_default();
         apply_record(membership);
-        if membership.is_absent() {
+        let exists = !membership.is_absent();
+        if !exists {
             self.0.remove(group_id);
         }
+        exists
     }
 
     /// Writes the tombstones of a hidden group whose id a classic group takes over, or a client deletes.

@@ -29,6 +29,8 @@ pub(crate) struct GroupOverview {
     pub finished_ahead: BTreeMap<TopicPartition, i64>,
     /// Why a Streams group is not ready, in the words that its members get.
     pub not_ready_reason: Option<String>,
+    /// The topics that a Streams group's topology reads, without its repartition topics.
+    pub source_topics: BTreeSet<Arc<str>>,
 }
 
 pub(crate) struct MemberOverview {
@@ -70,6 +72,8 @@ impl GroupCoordinatorShard {
             let offset = group.offsets.replicated_offset(&partition, self.high_watermark);
             (partition, offset)
         });
+        let streams = group.membership.as_streams();
+        let subtopologies = streams.map_or(&[][..], StreamsGroup::subtopologies);
         Some(GroupOverview {
             state,
             group_type,
@@ -77,7 +81,8 @@ impl GroupCoordinatorShard {
             is_rebalance_complete,
             committed_offsets: committed_offsets.collect(),
             finished_ahead: BTreeMap::new(),
-            not_ready_reason: group.membership.as_streams().and_then(|it| Some(it.problem(metadata_view)?.detail)),
+            not_ready_reason: streams.and_then(|it| it.not_ready_reason(metadata_view)),
+            source_topics: subtopologies.iter().flat_map(|it| it.source_topics.iter().cloned()).collect(),
         })
     }
 

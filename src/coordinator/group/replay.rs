@@ -47,10 +47,8 @@ impl GroupCoordinatorShard {
             }
             GroupRecord::Classic(value) => group.membership.apply_classic(value),
             GroupRecord::Consumer(record) if self.config.is_old_coordinator() => {
-                self.hidden_groups.apply(&group_id, |hidden| hidden.apply_consumer(record));
-                if !group.offsets.is_empty() {
-                    group.membership.ensure_exists();
-                }
+                let exists = self.hidden_groups.apply(&group_id, |hidden| hidden.apply_consumer(record));
+                group.follow_hidden_group(exists);
             }
             GroupRecord::Consumer(record) => group.membership.apply_consumer(record),
             GroupRecord::Share(record) if kafka_version.has(SHARE_GROUPS_ARE_UNKNOWN) => {
@@ -58,10 +56,8 @@ impl GroupCoordinatorShard {
             }
             GroupRecord::Share(record) => group.membership.apply_share(record, kafka_version),
             GroupRecord::Streams(record) if self.config.kafka_version.has(STREAMS_GROUPS_ARE_UNKNOWN) => {
-                self.hidden_groups.apply(&group_id, |hidden| hidden.apply_streams(record));
-                if !group.offsets.is_empty() {
-                    group.membership.ensure_exists();
-                }
+                let exists = self.hidden_groups.apply(&group_id, |hidden| hidden.apply_streams(record));
+                group.follow_hidden_group(exists);
             }
             GroupRecord::Streams(record) => group.membership.apply_streams(record),
         }
@@ -70,6 +66,17 @@ impl GroupCoordinatorShard {
             self.groups.remove(&group_id);
         }
         Ok(())
+    }
+}
+
+impl super::Group {
+    /// Keeps a simple group for the offsets of a hidden group, and removes it once both are gone.
+    fn follow_hidden_group(&mut self, exists: bool) {
+        if !self.offsets.is_empty() {
+            self.membership.ensure_exists();
+        } else if !exists && self.membership.as_classic().is_some_and(|group| !group.has_been_written()) {
+            self.membership.apply_classic(None);
+        }
     }
 }
 

@@ -20,7 +20,9 @@ use std::time::Instant;
 
 pub(crate) use self::key::SharePartitionKey;
 use self::record::{ShareRecord, Snapshot};
-pub(crate) use self::state::{ShareState, UNINITIALIZED_START_OFFSET, UNKNOWN_DELIVERY_COMPLETE_COUNT};
+pub(crate) use self::state::{
+    LeaderPosition, ShareProgress, ShareState, UNINITIALIZED_START_OFFSET, UNKNOWN_DELIVERY_COMPLETE_COUNT,
+};
 pub(crate) use self::state_batch::StateBatch;
 use self::state_batch::combine;
 use super::shard::{self, CoordinatorRecord, CoordinatorShard, MetadataView};

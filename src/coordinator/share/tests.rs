@@ -166,8 +166,14 @@ fn progress_passes_the_finished_records_at_the_start_and_counts_the_later_ones()
     let batches = vec![batch(5, 6, 2), batch(7, 7, 4), batch(8, 8, 0), batch(9, 11, 2), batch(20, 20, 3)];
     let state = ShareState { start_offset: 5, batches, ..ShareState::default() };
 
-    assert_eq!(state.progress(None), Some((8, 3)));
-    assert_eq!(state.progress(Some(9)), Some((12, 0)));
-    assert_eq!(ShareState::default().progress(None), None);
-    assert_eq!(ShareState::default().progress(Some(7)), Some((7, 0)));
+    let progress = |state: &ShareState, at_leader: Option<Offset>| {
+        let progress = state.progress(at_leader.map(|start_offset| LeaderPosition { state_epoch: 0, start_offset }))?;
+        Some((progress.first_unfinished, progress.finished_ahead()))
+    };
+
+    assert_eq!(progress(&state, None), Some((8, 3)));
+    assert_eq!(progress(&state, Some(9)), Some((12, 0)));
+    assert_eq!(progress(&ShareState { state_epoch: 1, ..state }, Some(9)), Some((8, 3)));
+    assert_eq!(progress(&ShareState::default(), None), None);
+    assert_eq!(progress(&ShareState::default(), Some(7)), Some((7, 0)));
 }

@@ -259,7 +259,9 @@ fn reset_dialog(id: &str, group: &GroupOverview) -> Markup {
         .row {
             (field("Topic", html! {
                 select name="topic" {
-                    option value="" { "All that it reads" }
+                    option value="" {
+                        @if group.group_type == GroupType::Streams { "Its source topics" } @else { "All that it reads" }
+                    }
                     @for topic in groups::topics(group) { option { (topic) } }
                 }
             }))

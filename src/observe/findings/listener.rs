@@ -26,6 +26,9 @@ impl EventListener for Findings {
             Event::RequestUnsupported(request) => {
                 self.with_rules(|_, store| unsupported_version::report(store, request))
             }
+            Event::FeatureDisabled { client_id, feature, kafka_version } => self.with_rules(|_, store| {
+                unsupported_version::report_disabled_feature(store, client_id, feature, kafka_version);
+            }),
 
             Event::AddressAdvertised { connection, client_id, host, port } => {
                 if !unreachable_address::is_same_address(host, port, connection.local_address()) {
@@ -105,6 +108,9 @@ impl EventListener for Findings {
             Event::InternalTopicsNotCreated { group_id, client_id, reason } => {
                 self.with_rules(|_, store| topology_not_ready::on_creation_failed(store, group_id, client_id, reason));
             }
+            Event::TopologyUpdateRefused { group_id, client_id } => {
+                self.with_rules(|_, store| topology_not_ready::on_update_refused(store, group_id, client_id));
+            }
             Event::TopicsChanged => self.with_rules(|rules, _| rules.rebalance_storm.on_topics_changed()),
             Event::TopicDeleted { topic_id, topic, partition_count } => {
                 self.lost_records.remove_topic(topic_id, partition_count);
@@ -151,10 +157,11 @@ impl Findings {
         let client_id = request.client_id;
         let mut has_errors = false;
         let mut non_retriable = None;
-        if request.is_served {
+        if let Some(api) = request.api.filter(|_| request.is_served) {
             request.details.for_each_error_code(&mut |code| {
                 has_errors = true;
-                let error = ErrorCode::try_from_code(code).filter(|error| rejected_requests::is_non_retriable(*error));
+                let error =
+                    ErrorCode::try_from_code(code).filter(|error| rejected_requests::is_non_retriable(api.key, *error));
                 non_retriable = non_retriable.or(error);
             });
         }

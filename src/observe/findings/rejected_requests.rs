@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use kafka_protocol::messages::ApiKey;
+
 use super::lru_map::LruMap;
 use super::text::{join_list, truncate_name};
 use super::{Finding, FindingKind, FindingStore};
@@ -25,8 +27,8 @@ pub(super) struct RejectedRequest<'a> {
 }
 
 /// Returns true for the errors that this rule reports.
-pub(super) fn is_non_retriable(error: ErrorCode) -> bool {
-    remedy(error).is_some()
+pub(super) fn is_non_retriable(api: i16, error: ErrorCode) -> bool {
+    remedy(api, error).is_some()
 }
 
 impl RejectedRequestsRule {
@@ -35,7 +37,7 @@ impl RejectedRequestsRule {
         store: &mut FindingStore,
         RejectedRequest { client_id, api, error, resources }: RejectedRequest<'_>,
     ) {
-        let Some(remedy) = remedy(error) else { return };
+        let Some(remedy) = remedy(api, error) else { return };
         let mut topics = BTreeSet::new();
         let mut groups = BTreeSet::new();
         for resource in resources {
@@ -69,7 +71,7 @@ impl RejectedRequestsRule {
 
 /// Returns the advice for an error. None for retriable errors, and for those that are a normal part of a protocol, such
 /// as MEMBER_ID_REQUIRED, TOPIC_ALREADY_EXISTS and OFFSET_OUT_OF_RANGE.
-fn remedy(error: ErrorCode) -> Option<&'static str> {
+fn remedy(api: i16, error: ErrorCode) -> Option<&'static str> {
     use ErrorCode::*;
     Some(match error {
         MessageTooLarge => {
@@ -128,6 +130,12 @@ fn remedy(error: ErrorCode) -> Option<&'static str> {
         InvalidPartitions => "A topic has at least one partition, and its count can only grow.",
         InvalidConfig | InvalidReplicaAssignment | InvalidRequest | PolicyViolation => {
             "The request itself is at fault. The error's message, which the client has, says where."
+        }
+        // Share consumers repeat the request at once, and tell the application nothing.
+        UnknownServerError if [ApiKey::ShareFetch as i16, ApiKey::ShareAcknowledge as i16].contains(&api) => {
+            "Kafka 4.1 answers so if the member id has a + or a /, as many of librdkafka's do: start Ottla with \
+             --kafka-version 4.4, or make a new consumer, which has another id. Kafka also answers so for a topic that \
+             has been deleted, under 4.1 or with an authorizer."
         }
         _ => return None,
     })

@@ -116,8 +116,10 @@ impl SkippedRecordsRule {
         );
         let remedy = format!(
             "A share consumer cannot set auto.offset.reset, and the default is latest. Before it starts, run kafka-configs \
-             --alter --group {} --add-config share.auto.offset.reset=earliest; or write only once it has fetched. A group \
-             that has acknowledged records since needs a new group.id, or its offsets reset.",
+             --alter --group {0} --add-config share.auto.offset.reset=earliest; or write only after `ottla wait group {0} \
+             --members N`. A fetch is not enough: until its first acknowledgement, a group starts at the end again when \
+             its consumers restart or the leader changes. A group that has been waited for or has acknowledged records \
+             needs a new group.id, or its offsets reset.",
             shell_argument(group, "GROUP")
         );
         store.report(

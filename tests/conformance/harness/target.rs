@@ -56,6 +56,10 @@ pub struct Ottla {
 impl Ottla {
     pub fn start(release: KafkaVersion, setup: &Setup) -> Result<Self> {
         let mut builder = Cluster::builder().kafka_version(release.name()).brokers(setup.brokers);
+        // `compat/kafka` starts Kafka with this setting. Ottla's default is the same but for a missing source topic.
+        if release.name() == "4.4" {
+            builder = builder.set("group.streams.heartbeat.interval.ms", 100);
+        }
         if setup.is_secured {
             builder = builder.set("listeners", format!("{}://127.0.0.1:0", secured::LISTENER));
         }

@@ -7,8 +7,9 @@ use kafka_protocol::messages::{ShareGroupHeartbeatRequest, ShareGroupHeartbeatRe
 
 use super::{first_error, require_share_groups};
 use crate::api::groups::{client, run_with_linger};
-use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource, evicted_members};
+use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource, events, evicted_members};
 use crate::coordinator::group::{Assignment, ShareHeartbeatParams, ShareHeartbeatResult};
+use crate::event::DisabledFeature;
 use crate::fault::FaultFilter;
 use crate::release::switches::share_groups::SHARE_MEMBER_IDS_ARE_CHECKED;
 use crate::wire::{ErrorCode, KafkaError};
@@ -40,7 +41,8 @@ impl Handler for ShareGroupHeartbeatRequest {
 
     async fn handle(&self, context: &mut RequestContext<'_>) -> Result<ShareGroupHeartbeatResponse, KafkaError> {
         let broker = context.broker;
-        require_share_groups(broker)?;
+        require_share_groups(broker)
+            .inspect_err(|_| events::feature_disabled(context, DisabledFeature::ShareGroups))?;
         check_member_id(context, &self.member_id)?;
         context.track_member(&self.member_id);
         let group_id = self.group_id.as_str();

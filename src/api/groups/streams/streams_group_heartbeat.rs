@@ -9,15 +9,16 @@ use kafka_protocol::protocol::StrBytes;
 use super::{hashed_task_ids, internal_topics, require_streams_protocol, unsupported_before_denial, wire_endpoint};
 use crate::api::convert::{text, topic_name};
 use crate::api::groups::{client, member_identity, run_with_linger};
-use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource, evicted_members};
+use crate::api::{AclOperation, Handler, RequestContext, RequiredAcls, Resource, events, evicted_members};
 use crate::config::{check_topic_name, invalid_request};
 use crate::controller;
 use crate::coordinator::group::embedded_protocol::NamedPartitions;
 use crate::coordinator::group::streams::{
     CopartitionGroup, Endpoint, EndpointPartitions, InternalTopic, StatusCode, StreamsHeartbeatParams,
     StreamsHeartbeatResult, Subtopology, TaskId, TaskList, TaskRole, Topology, invalid_topology,
+    is_refused_topology_update,
 };
-use crate::event::Event;
+use crate::event::{DisabledFeature, Event};
 use crate::fault::FaultFilter;
 use crate::wire::KafkaError;
 use crate::wire::messages::{
@@ -47,7 +48,8 @@ impl Handler for StreamsGroupHeartbeatRequest {
 
     async fn handle(&self, context: &mut RequestContext<'_>) -> Result<StreamsGroupHeartbeatResponse, KafkaError> {
         context.track_member(&self.member_id);
-        require_streams_protocol(context.broker)?;
+        require_streams_protocol(context.broker)
+            .inspect_err(|_| events::feature_disabled(context, DisabledFeature::StreamsGroups))?;
         checked_topics(self)?;
         if subtopologies(self).any(|subtopology| !subtopology.source_topic_regex.is_empty()) {
             return Err(invalid_request("Regular expressions for source topics are not supported yet."));
@@ -59,10 +61,14 @@ impl Handler for StreamsGroupHeartbeatRequest {
         let result = run_with_linger(context.broker, group_id, |shard, operation| {
             shard.streams_group_heartbeat(operation, group_id, &heartbeat)
         });
-        let mut result =
-            result.await?.map_err(|error| evicted_members::after_reset(context, &self.member_id, error))?;
+        let result = result.await?.inspect_err(|error| report_refused_topology(context, group_id, error));
+        let mut result = result.map_err(|error| evicted_members::after_reset(context, &self.member_id, error))?;
         evicted_members::on_assignment(context, group_id);
-        create_missing_topics(context, group_id, &mut result);
+        if let Some(reason) = create_missing_topics(context, group_id, &mut result) {
+            let coordinator = &context.broker.group_coordinator;
+            // This is only for Ottla's own controls, so the heartbeat succeeds even if the coordinator has moved.
+            _ = coordinator.write(group_id, |shard, _| shard.note_internal_topic_failure(group_id, &reason)).await;
+        }
         let response = build_response(self, context.version, result);
         context.reserve_response_memory(&response)?;
         Ok(response)
@@ -107,15 +113,25 @@ fn abbreviate(mut text: String) -> String {
     text
 }
 
-/// Creates the internal topics, which the member's next heartbeat then finds. A failure is added to the status.
-fn create_missing_topics(context: &RequestContext<'_>, group_id: &str, result: &mut StreamsHeartbeatResult) {
-    if let Some(status) = result.statuses.iter_mut().find(|status| status.code == StatusCode::MissingInternalTopics)
-        && let Err(reason) = internal_topics::create(context, &result.missing_topics)
-    {
-        let client_id = context.client_id;
-        context.broker.services.events.emit(Event::InternalTopicsNotCreated { group_id, client_id, reason: &reason });
-        status.detail = format!("{}; {reason}", status.detail);
+fn report_refused_topology(context: &RequestContext<'_>, group_id: &str, error: &KafkaError) {
+    if is_refused_topology_update(error) {
+        context.broker.services.events.emit(Event::TopologyUpdateRefused { group_id, client_id: context.client_id });
     }
+}
+
+/// Creates the internal topics, which the member's next heartbeat then finds. A failure is added to the status, and
+/// returned.
+fn create_missing_topics(
+    context: &RequestContext<'_>,
+    group_id: &str,
+    result: &mut StreamsHeartbeatResult,
+) -> Option<String> {
+    let status = result.statuses.iter_mut().find(|status| status.code == StatusCode::MissingInternalTopics)?;
+    let reason = internal_topics::create(context, &result.missing_topics).err()?;
+    let client_id = context.client_id;
+    context.broker.services.events.emit(Event::InternalTopicsNotCreated { group_id, client_id, reason: &reason });
+    status.detail = format!("{}; {reason}", status.detail);
+    Some(reason)
 }
 
 fn heartbeat_params<'a>(

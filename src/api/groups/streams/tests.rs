@@ -8,7 +8,7 @@ use crate::api::ClientSession;
 use crate::api::convert::{text, topic_name};
 use crate::api::tests::call;
 use crate::broker::ConnectionHandle;
-use crate::cluster::{ClusterState, WaitCondition};
+use crate::cluster::{ClusterState, OffsetSpec, WaitCondition};
 use crate::config::{ClusterSettings, StartupOptions};
 use crate::controller::OFFSETS_TOPIC;
 use crate::coordinator::group::streams::StatusCode;
@@ -110,6 +110,66 @@ async fn an_internal_topic_beyond_the_limit_of_partitions_is_refused_and_is_a_fi
     assert!(statuses[0].status_detail.contains("ottla.max.partitions"), "{statuses:?}");
     assert!(cluster.metadata.image().topic(CHANGELOG).is_none());
     assert!(cluster.findings.list().await[0].message.contains("ottla.max.partitions"));
+    assert!(wait_for_members(&cluster, 1).await.unwrap_err().contains("ottla.max.partitions"));
+    let caught_up = WaitCondition::CaughtUp { group: GROUP.to_owned() };
+    let timed_out = cluster.query.wait(&caught_up, HumanDuration(Duration::ZERO)).await.unwrap_err();
+    assert!(timed_out.to_string().contains("is NotReady"), "{timed_out}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_member_without_its_source_topic_gets_kafkas_heartbeat_interval_unless_another_is_set() {
+    let explicit = [("group.streams.heartbeat.interval.ms", "100")];
+    let short_session =
+        [("group.streams.session.timeout.ms", "3000"), ("group.streams.min.session.timeout.ms", "3000")];
+    for (overrides, interval) in [(&[][..], 5000), (&explicit, 100), (&short_session, 1500)] {
+        let cluster = start(overrides).await;
+        let mut thread = Thread::connect(&cluster, "a").await;
+
+        assert_eq!(thread.join().await.heartbeat_interval_ms, interval);
+
+        thread.session.broker.auto_create_topic(SOURCE).unwrap();
+        assert_eq!(thread.beat().await.heartbeat_interval_ms, 100);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_changed_topology_is_a_finding_that_says_to_delete_the_group() {
+    let (cluster, thread) = running_application(&[]).await;
+    let mut request = thread.join_request();
+    request.topology.as_mut().unwrap().subtopologies[0].state_changelog_topics.clear();
+
+    assert_eq!(call(&thread.session, request).await.error_code, ErrorCode::InvalidRequest.code());
+
+    let found = cluster.findings.list().await;
+    assert!(found[0].message.contains("its topology is not the one"), "{found:?}");
+    assert!(found[0].remedy.contains("ottla groups --delete --group words"), "{found:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reset_of_offsets_leaves_repartition_topics_alone_unless_it_names_them() {
+    const REPARTITION: &str = "words-by-word-repartition";
+    let cluster = start(&[]).await;
+    let mut thread = Thread::connect(&cluster, "a").await;
+    thread.session.broker.auto_create_topic(SOURCE).unwrap();
+    let mut request = thread.join_request();
+    let subtopologies = &mut request.topology.as_mut().unwrap().subtopologies;
+    subtopologies[0].repartition_sink_topics.push(topic_name(REPARTITION));
+    let repartition_source_topics = vec![TopicInfo { name: topic_name(REPARTITION), ..Default::default() }];
+    subtopologies.push(Subtopology { subtopology_id: text("1"), repartition_source_topics, ..Default::default() });
+    thread.send(request).await;
+    thread.is_open.store(false, Relaxed);
+    let admin = &cluster.admin.coordinators;
+    assert_eq!(admin.expire_group(GROUP).await.unwrap(), 1);
+    let topics_with_offsets = async || {
+        let offsets = cluster.query.group(GROUP).await.unwrap().committed_offsets;
+        Vec::from_iter(offsets.into_keys().map(|name| name.topic.to_string()))
+    };
+
+    admin.reset_offsets(GROUP, None, OffsetSpec::Earliest).await.unwrap();
+    assert_eq!(topics_with_offsets().await, [SOURCE]);
+
+    admin.reset_offsets(GROUP, Some((REPARTITION, None)), OffsetSpec::Earliest).await.unwrap();
+    assert_eq!(topics_with_offsets().await, [SOURCE, REPARTITION]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -222,8 +222,10 @@ impl SharePartition {
         self.split_at(last_offset + 1);
         if request.mode == AcquireMode::RecordLimit {
             self.insert(first_offset..=last_offset, RecordState::Available, 0);
-            let mut taken = self.isolate(first_offset..=last_offset.min(last_wanted));
-            return taken.next().into_iter().for_each(|(_, range)| acquisition.take(first_offset, range, false));
+            if let Some((_, range)) = self.isolate(first_offset..=last_offset.min(last_wanted)).next() {
+                acquisition.take(first_offset, range, false);
+            }
+            return;
         }
         for base_offset in log.iter().map(|batch| batch.base_offset).take_while(|offset| *offset <= last_offset) {
             if base_offset - first_offset >= request.batch_size.max(1) {

@@ -122,7 +122,12 @@ impl ClassicGroup {
 
     /// Whether the group's deletion needs a tombstone.
     pub fn has_record(&self, config: &GroupCoordinatorConfig) -> bool {
-        !config.is_old_coordinator() || self.generation > 0 || self.state_timestamp_ms.is_some()
+        !config.is_old_coordinator() || self.has_been_written()
+    }
+
+    /// False for a simple group that only an offset commit has created.
+    pub fn has_been_written(&self) -> bool {
+        self.generation > 0 || self.state_timestamp_ms.is_some()
     }
 
     /// Creates the classic group that replaces a downgraded consumer group. It is stable unless `rebalance` gives a

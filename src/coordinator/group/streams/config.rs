@@ -8,6 +8,8 @@ pub(crate) struct StreamsGroupConfig {
     pub max_size: usize,
     pub session_timeout_ms: i32,
     pub heartbeat_interval_ms: i32,
+    /// Kafka's default interval, if `heartbeat_interval_ms` is Ottla's shorter default.
+    unshortened_heartbeat_interval_ms: Option<i32>,
     pub initial_rebalance_delay_ms: i32,
     pub assignment_interval_ms: i32,
     pub task_offset_interval_ms: i32,
@@ -30,6 +32,7 @@ impl StreamsGroupConfig {
             max_size: config.get(broker_keys::GROUP_STREAMS_MAX_SIZE),
             session_timeout_ms: config.get(broker_keys::GROUP_STREAMS_SESSION_TIMEOUT_MS),
             heartbeat_interval_ms: config.get(broker_keys::GROUP_STREAMS_HEARTBEAT_INTERVAL_MS),
+            unshortened_heartbeat_interval_ms: config.unshortened_streams_heartbeat_interval_ms(),
             initial_rebalance_delay_ms: config.get(broker_keys::GROUP_STREAMS_INITIAL_REBALANCE_DELAY_MS),
             assignment_interval_ms: config.get(broker_keys::GROUP_STREAMS_ASSIGNMENT_INTERVAL_MS),
             task_offset_interval_ms: config.get(broker_keys::GROUP_STREAMS_TASK_OFFSET_INTERVAL_MS),
@@ -42,6 +45,14 @@ impl StreamsGroupConfig {
         }
     }
 
+    /// Returns the configs for a member whose source topics are missing. A Streams client waits two heartbeat intervals
+    /// for them and then stops, so it gets Kafka's default interval in place of Ottla's, as far as its session allows.
+    pub(super) fn without_source_topics(&self) -> Self {
+        let unshortened = self.unshortened_heartbeat_interval_ms.unwrap_or(self.heartbeat_interval_ms);
+        let heartbeat_interval_ms = unshortened.min(self.session_timeout_ms / 2).max(self.heartbeat_interval_ms);
+        Self { heartbeat_interval_ms, ..self.clone() }
+    }
+
     /// Returns the broker's configs with one group's own values in their place.
     pub(super) fn for_group(&self, metadata_view: &dyn MetadataView, group_id: &str) -> Self {
         let Some(own) = metadata_view.group_overrides(group_id) else { return self.clone() };
@@ -52,6 +63,9 @@ impl StreamsGroupConfig {
             max_size: self.max_size,
             session_timeout_ms: or(group_keys::STREAMS_SESSION_TIMEOUT_MS, self.session_timeout_ms),
             heartbeat_interval_ms: or(group_keys::STREAMS_HEARTBEAT_INTERVAL_MS, self.heartbeat_interval_ms),
+            unshortened_heartbeat_interval_ms: self
+                .unshortened_heartbeat_interval_ms
+                .filter(|_| own.get::<i32>(group_keys::STREAMS_HEARTBEAT_INTERVAL_MS).is_none()),
             initial_rebalance_delay_ms: or(
                 group_keys::STREAMS_INITIAL_REBALANCE_DELAY_MS,
                 self.initial_rebalance_delay_ms,

@@ -55,8 +55,17 @@ impl StreamsGroup {
         }
     }
 
+    /// Returns the status that the members of a group that is not ready get.
+    pub fn not_ready_reason(&self, metadata_view: &dyn MetadataView) -> Option<String> {
+        let detail = self.problem(metadata_view)?.detail;
+        Some(match &self.unstored.creation_failure {
+            Some(failure) => format!("{detail}; {failure}"),
+            None => detail,
+        })
+    }
+
     /// Returns why the topology does not fit the topics, if the group is not ready.
-    pub fn problem(&self, metadata_view: &dyn MetadataView) -> Option<Status> {
+    fn problem(&self, metadata_view: &dyn MetadataView) -> Option<Status> {
         let topology = self.topology.as_ref().filter(|_| self.state() == GroupState::NotReady)?;
         match self.unstored.configured_topology.latest() {
             Some(configured) => configured.problem.clone(),

@@ -22,6 +22,8 @@ use crate::coordinator::group::{
 };
 use crate::wire::{ErrorCode, KafkaError};
 
+const TOPOLOGY_UPDATE_REFUSAL: &str = "Topology updates are not supported yet.";
+
 /// The content of a successful StreamsGroupHeartbeat response.
 #[derive(Debug, Default)]
 pub(crate) struct StreamsHeartbeatResult {
@@ -158,12 +160,7 @@ impl StreamsGroup {
     ) -> StreamsHeartbeatResult {
         let ValidatedHeartbeat { member_id, topology, configured, config, .. } = validated;
         let is_new_group = self.topology.is_none();
-        if self.is_empty()
-            && config.initial_rebalance_delay_ms > 0
-            && !context.is_timer_scheduled(GroupTimer::JoinPhase)
-        {
-            context.schedule_timer(GroupTimer::JoinPhase, config.initial_rebalance_delay_ms);
-        }
+        self.start_initial_rebalance_delay(context, config);
         let shutdown_requested_by = self.unstored.shutdown_requested_by.clone();
         let held = self.task_processes.clone();
         if let Some(replaced_member_id) = &validated.replaced_member_id {
@@ -183,38 +180,56 @@ impl StreamsGroup {
         let owned = heartbeat.reports_owned_tasks().then(|| Tasks::from_lists(heartbeat.owned_lists()));
         let tasks_changed = self.reconcile(context, member_id, owned.as_ref(), held);
         context.schedule_member_timeout(member_id, MemberTimeout::Session, config.session_timeout_ms);
-        if !context.operation.result.records.is_empty() && self.state() == GroupState::Stable {
-            let (generation, members) = (self.modern.group_epoch(), self.members().len());
-            context.emit_event(GroupEventKind::RebalanceEnded { generation, members });
-        }
+        self.report_if_stable(context);
 
         if endpoint_changed || (tasks_changed && validated.metadata.user_endpoint.is_some()) {
             self.unstored.endpoint_information_epoch = self.unstored.endpoint_information_epoch.wrapping_add(1);
         }
-        let endpoint_information_epoch = self.unstored.endpoint_information_epoch;
-        let current = &self.members()[member_id].current;
-        let statuses = [
-            stale_topology(validated),
-            delay,
-            configured.problem.clone(),
-            shutdown_requested_by.map(shutdown_application),
-            missing_client_tags(validated),
-        ];
-        let result = StreamsHeartbeatResult {
-            epoch: current.epoch,
-            statuses: statuses.into_iter().flatten().collect(),
-            assignment: (heartbeat.is_joining() || tasks_changed).then(|| current.assigned.clone()),
-            endpoint_information_epoch,
-            endpoints: (heartbeat.endpoint_information_epoch != endpoint_information_epoch)
-                .then(|| self.endpoint_partitions(context.operation.metadata)),
-            missing_topics: configured.missing_topics.clone(),
-            config: Some(config.clone()),
-        };
+        let statuses = statuses(validated, delay, shutdown_requested_by);
+        let result = self.heartbeat_result(context, heartbeat, validated, statuses, tasks_changed);
         if is_new_group {
             // Kafka builds a new group from the records of its first heartbeat, and so forgets all else.
             self.unstored = UnstoredState::default();
         }
         result
+    }
+
+    fn start_initial_rebalance_delay(&self, context: &mut GroupContext<'_, '_>, config: &StreamsGroupConfig) {
+        let delay_ms = config.initial_rebalance_delay_ms;
+        if self.is_empty() && delay_ms > 0 && !context.is_timer_scheduled(GroupTimer::JoinPhase) {
+            context.schedule_timer(GroupTimer::JoinPhase, delay_ms);
+        }
+    }
+
+    /// Emits the end of a rebalance, if this heartbeat has changed the group and left it stable.
+    fn report_if_stable(&self, context: &mut GroupContext<'_, '_>) {
+        if !context.operation.result.records.is_empty() && self.state() == GroupState::Stable {
+            let (generation, members) = (self.modern.group_epoch(), self.members().len());
+            context.emit_event(GroupEventKind::RebalanceEnded { generation, members });
+        }
+    }
+
+    fn heartbeat_result(
+        &self,
+        context: &GroupContext<'_, '_>,
+        heartbeat: &StreamsHeartbeatParams<'_>,
+        ValidatedHeartbeat { member_id, configured, config, .. }: &ValidatedHeartbeat,
+        statuses: Vec<Status>,
+        tasks_changed: bool,
+    ) -> StreamsHeartbeatResult {
+        let endpoint_information_epoch = self.unstored.endpoint_information_epoch;
+        let current = &self.members()[member_id].current;
+        let lacks_source_topics = statuses.iter().any(|status| status.code == StatusCode::MissingSourceTopics);
+        StreamsHeartbeatResult {
+            epoch: current.epoch,
+            statuses,
+            assignment: (heartbeat.is_joining() || tasks_changed).then(|| current.assigned.clone()),
+            endpoint_information_epoch,
+            endpoints: (heartbeat.endpoint_information_epoch != endpoint_information_epoch)
+                .then(|| self.endpoint_partitions(context.operation.metadata)),
+            missing_topics: configured.missing_topics.clone(),
+            config: Some(if lacks_source_topics { config.without_source_topics() } else { config.clone() }),
+        }
     }
 
     /// Handles the heartbeat of a member that leaves. A static member that leaves temporarily keeps its tasks until its
@@ -275,7 +290,7 @@ impl StreamsGroup {
     fn validate_topology(&self, heartbeat: &StreamsHeartbeatParams<'_>) -> Result<Arc<Topology>, KafkaError> {
         match (&self.topology, &heartbeat.topology) {
             (Some(known), Some(sent)) if sent.epoch >= known.epoch && sent != known => {
-                Err(invalid_request("Topology updates are not supported yet."))
+                Err(invalid_request(TOPOLOGY_UPDATE_REFUSAL))
             }
             (Some(topology), _) | (None, Some(topology)) => Ok(topology.clone()),
             // The topology's record was lost with a damaged log. Joining again brings it back.
@@ -297,6 +312,7 @@ impl StreamsGroup {
                 let configured = Arc::new(ConfiguredTopology::new(topology, hash(), operation.metadata)?);
                 self.unstored.configured_topology.set(configured.clone(), operation.base_offset);
                 self.unstored.metadata_checked_at_epoch = None;
+                self.unstored.creation_failure = None;
                 configured
             }
         };
@@ -405,6 +421,11 @@ impl StreamsGroup {
     }
 }
 
+/// Whether a heartbeat failed because its topology is not the group's.
+pub(crate) fn is_refused_topology_update(error: &KafkaError) -> bool {
+    error.message.as_deref() == Some(TOPOLOGY_UPDATE_REFUSAL)
+}
+
 /// Returns Kafka's error, which has no message. The event gives the reason to the log and the findings.
 fn cannot_list_endpoints(context: &mut GroupContext<'_, '_>, problem: &Status) -> KafkaError {
     context.emit_event(GroupEventKind::TopologyNotReady(problem.clone()));
@@ -426,6 +447,22 @@ fn check_owned_tasks(
         }
     }
     Ok(())
+}
+
+/// Lists a heartbeat's statuses in Kafka's order.
+fn statuses(
+    validated: &ValidatedHeartbeat,
+    delay: Option<Status>,
+    shutdown_requested_by: Option<Arc<str>>,
+) -> Vec<Status> {
+    let statuses = [
+        stale_topology(validated),
+        delay,
+        validated.configured.problem.clone(),
+        shutdown_requested_by.map(shutdown_application),
+        missing_client_tags(validated),
+    ];
+    statuses.into_iter().flatten().collect()
 }
 
 fn stale_topology(validated: &ValidatedHeartbeat) -> Option<Status> {

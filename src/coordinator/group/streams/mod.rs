@@ -36,7 +36,7 @@ use config::AssignmentConfigs;
 pub(crate) use config::StreamsGroupConfig;
 pub(crate) use describe::{StreamsGroupDescription, StreamsMemberDescription};
 pub(crate) use endpoints::EndpointPartitions;
-pub(crate) use heartbeat::StreamsHeartbeatResult;
+pub(crate) use heartbeat::{StreamsHeartbeatResult, is_refused_topology_update};
 use internal_topics::ConfiguredTopology;
 pub(crate) use member::Endpoint;
 use member::{MemberTaskOffsets, StreamsGroupMember, StreamsMemberMetadata};
@@ -53,6 +53,9 @@ use topology_cache::TopologyCache;
 use super::modern::ModernGroup;
 use super::timer_queue::MemberTimeout;
 use super::{GroupContext, GroupEventKind, GroupState, LeaveReason, RebalanceReason};
+
+/// Enough for three topics with an error each.
+const MAX_CREATION_FAILURE_BYTES: usize = 1500;
 
 #[derive(Clone)]
 pub(super) struct StreamsGroup {
@@ -73,6 +76,8 @@ struct UnstoredState {
     /// The group epoch of the last heartbeat that bumped it, unless the topics have changed since. As in Kafka, a group
     /// that has reached this epoch takes its stored metadata hash to be current, even if that heartbeat failed.
     metadata_checked_at_epoch: Option<i32>,
+    /// Why the missing internal topics could not be created, unless the topics have changed since.
+    creation_failure: Option<String>,
     refined_assignment: Option<RefinedAssignment>,
     task_offsets: BTreeMap<Arc<str>, MemberTaskOffsets>,
     /// The first member that asked all to shut down. The request stands until the group is empty.
@@ -185,6 +190,10 @@ impl StreamsGroup {
     /// Makes the next heartbeat check whether the topology's topics have changed.
     pub fn request_metadata_refresh(&mut self) {
         self.modern.request_metadata_refresh();
+    }
+
+    pub fn note_creation_failure(&mut self, reason: &str) {
+        self.unstored.creation_failure = Some(reason[..reason.floor_char_boundary(MAX_CREATION_FAILURE_BYTES)].into());
     }
 
     pub fn state(&self) -> GroupState {

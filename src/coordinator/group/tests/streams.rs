@@ -173,6 +173,21 @@ fn an_older_release_shows_the_offsets_and_keeps_the_rest() {
 }
 
 #[test]
+fn a_deleted_group_that_had_offsets_is_gone_under_an_older_release_too() {
+    let mut shard = TestShard::for_streams();
+    shard.streams(first_beat("a")).unwrap();
+    shard.commit(OffsetCommitParams { member: dynamic("a"), generation: 2, ..commit(7) }).unwrap();
+    shard.streams(beat("a", -1)).unwrap();
+    shard.run(|coordinator, context| coordinator.delete_group(context, GROUP)).unwrap();
+
+    for release in [KafkaVersion::V3_9, KafkaVersion::V4_1] {
+        shard.config = config_of(release);
+        shard.reload();
+        assert_eq!(shard.state(), "Dead");
+    }
+}
+
+#[test]
 fn a_deleted_group_leaves_only_tombstones() {
     let mut shard = TestShard::for_streams();
     shard.streams(first_beat("a")).unwrap();
