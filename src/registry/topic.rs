@@ -29,7 +29,7 @@ pub(crate) trait SchemaTopic: Send + Sync {
 /// How far a read must reach.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Freshness {
-    /// As far as is known without waiting. Every look-up asks for this.
+    /// As far as is known without waiting for a broker that is down. Every look-up asks for this.
     Cached,
     /// Past every record of an earlier append that can still be committed, even if that append failed.
     Settled,

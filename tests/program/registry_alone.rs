@@ -134,6 +134,21 @@ fn it_waits_for_kafka_and_survives_its_restart() {
 }
 
 #[test]
+fn it_is_empty_after_a_reset_of_kafka_and_keeps_what_it_then_acknowledges() {
+    let home = WorkDir::new();
+    let kafka = home.serve("");
+    let registry = Registry::start(&home, &kafka.bootstrap, &[]);
+    assert_eq!(registry.register("ages", "int")["id"], 1);
+
+    api(&kafka, "POST /v1/reset", json!({"yes": true}));
+
+    wait_for("an empty registry", || (registry.get("/subjects") == json!([])).then_some(()));
+    assert_eq!(registry.register("ages", "int")["id"], 2);
+    assert_eq!(registry.register("sizes", "long")["id"], 3);
+    assert_eq!(registry.get("/schemas/ids/2")["schema"], "\"int\"");
+}
+
+#[test]
 fn it_logs_in_to_kafka_over_tls() {
     let home = WorkDir::new();
     let kafka = home.serve("--tls --sasl-user ann:secret --ready-file ready.json");

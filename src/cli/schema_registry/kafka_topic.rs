@@ -1,11 +1,14 @@
 //! The registry's topic in another Kafka cluster, through the crate's own client.
 //!
-//! Look-ups must not wait for a Kafka that is down. So a thread polls the end of the topic, and a look-up reads only
-//! once that thread has seen records which the registry lacks.
+//! A look-up must notice that the topic has changed or is gone, and must not wait for a Kafka that is down. So a thread
+//! polls the end of the topic. A look-up asks it for a poll only while Kafka answers, and reads only if the end differs.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::thread;
 use std::time::Duration;
 
@@ -14,6 +17,8 @@ use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
 use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use kafka_protocol::messages::{CreateTopicsRequest, DescribeConfigsRequest, ProduceRequest};
 use parking_lot::Mutex;
+use tokio::sync::oneshot;
+use tokio::time::timeout;
 
 use crate::client::consumer::{Fetcher, OffsetReset, RecordSink, StartPosition};
 use crate::client::{
@@ -27,6 +32,10 @@ use crate::wire::batch::{BatchBuilder, Codec, Record, RecordBatch};
 use crate::wire::{ErrorCode, TopicPartition};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
+/// How long a look-up waits for a poll or for the connection, before it is answered from memory.
+const MAX_CACHED_READ_WAIT: Duration = Duration::from_secs(1);
+/// How many look-ups may wait for the next poll. Others are answered from memory.
+const MAX_POLL_REQUESTS: usize = 4096;
 const CLEANUP_POLICY: &str = "cleanup.policy";
 const TOPIC_RESOURCE: i8 = 2;
 const ACKS_ALL: i16 = -1;
@@ -45,11 +54,15 @@ pub(super) struct StoreSettings {
 
 pub(super) struct KafkaSchemaTopic {
     connection: tokio::sync::Mutex<TopicClient>,
-    /// The end of the topic at the last poll, or `None` if that failed.
-    polled_end: Arc<Mutex<Option<TopicPosition>>>,
+    poll_requests: SyncSender<PollRequest>,
+    /// False from a poll or a look-up's read that has failed or is late, until a poll succeeds.
+    is_reachable: Arc<AtomicBool>,
     /// The highest id of each context. If Kafka comes back empty, clients still have the earlier ids.
     highest_ids: Mutex<BTreeMap<String, i32>>,
 }
+
+/// Gets the end of the topic from a poll that starts after the request. It is dropped if that poll fails.
+type PollRequest = oneshot::Sender<TopicPosition>;
 
 struct TopicClient {
     client: NetworkClient,
@@ -78,16 +91,32 @@ impl KafkaSchemaTopic {
         first.check_cleanup_policy()?;
         let cluster_id = first.client.describe_cluster()?.cluster_id.unwrap_or_default().to_string();
 
-        let polled_end = Arc::default();
-        let (poller, shared) = (TopicClient::new(&settings), Arc::downgrade(&polled_end));
-        thread::spawn(move || poller.poll(&shared));
+        let is_reachable = Arc::new(AtomicBool::new(true));
+        let (poll_requests, requests) = mpsc::sync_channel(MAX_POLL_REQUESTS);
+        let (poller, shared) = (TopicClient::new(&settings), is_reachable.clone());
+        thread::spawn(move || poller.poll(&requests, &shared));
         let connection = TopicClient::new(&settings).into();
-        Ok((Self { connection, polled_end, highest_ids: Mutex::default() }, cluster_id))
+        Ok((Self { connection, poll_requests, is_reachable, highest_ids: Mutex::default() }, cluster_id))
     }
 
-    /// Returns true if the last poll has found records after `position`, or another topic.
-    fn has_news_after(&self, position: TopicPosition) -> bool {
-        self.polled_end.lock().is_some_and(|end| end.topic_id != position.topic_id || end.offset > position.offset)
+    /// Returns `None` if the topic ends at `from`, or if Kafka does not answer.
+    async fn read_news(&self, from: TopicPosition) -> Option<TopicPage> {
+        let (request, end) = oneshot::channel();
+        if !self.is_reachable.load(SeqCst) || self.poll_requests.try_send(request).is_err() {
+            return None;
+        }
+        let page = match timeout(MAX_CACHED_READ_WAIT, end).await {
+            Ok(Ok(end)) if end == from => return None,
+            Ok(Ok(_)) => {
+                let connection = timeout(MAX_CACHED_READ_WAIT, self.connection.lock()).await;
+                connection.ok().and_then(|mut connection| block_in_place(|| connection.read(from)).ok())
+            }
+            Ok(Err(_)) | Err(_) => None,
+        };
+        if page.is_none() {
+            self.is_reachable.store(false, SeqCst);
+        }
+        page
     }
 }
 
@@ -100,13 +129,8 @@ impl SchemaTopic for KafkaSchemaTopic {
                     connection.with_retries(|topic| topic.settle().and_then(|()| topic.read(from)))
                 })?);
             }
-            // A write that holds the connection reads the news itself.
-            match self.has_news_after(from).then(|| self.connection.try_lock().ok()).flatten() {
-                Some(mut connection) => {
-                    Ok(block_in_place(|| connection.read(from)).inspect_err(|_| *self.polled_end.lock() = None)?)
-                }
-                None => Ok(TopicPage { from, records: Vec::new(), next: from, is_last: true }),
-            }
+            let unchanged = TopicPage { from, records: Vec::new(), next: from, is_last: true };
+            Ok(self.read_news(from).await.unwrap_or(unchanged))
         })
     }
 
@@ -147,20 +171,30 @@ impl TopicClient {
         }
     }
 
-    /// Runs until the topic is dropped, and logs when Kafka goes and comes back.
-    fn poll(mut self, polled_end: &Weak<Mutex<Option<TopicPosition>>>) {
-        let mut is_reachable = true;
-        while let Some(polled_end) = polled_end.upgrade() {
+    /// Polls on request and at intervals, until the topic is dropped. It logs when Kafka goes and comes back.
+    fn poll(mut self, requests: &Receiver<PollRequest>, is_reachable: &AtomicBool) {
+        let mut has_answered = true;
+        loop {
+            let waiting = match requests.recv_timeout(POLL_INTERVAL) {
+                Ok(first) => Vec::from_iter([first].into_iter().chain(requests.try_iter().take(MAX_POLL_REQUESTS))),
+                Err(RecvTimeoutError::Timeout) => Vec::new(),
+                Err(RecvTimeoutError::Disconnected) => return,
+            };
             let end = self.end();
-            match (&end, std::mem::replace(&mut is_reachable, end.is_ok())) {
+            match (&end, std::mem::replace(&mut has_answered, end.is_ok())) {
                 (Err(error), true) => {
                     tracing::warn!("cannot reach the topic, so schemas are served from memory: {error}")
                 }
                 (Ok(_), false) => tracing::info!("reached the topic again"),
                 _ => {}
             }
-            *polled_end.lock() = end.ok().flatten().map(|end| end.position);
-            thread::sleep(POLL_INTERVAL);
+            is_reachable.store(has_answered, SeqCst);
+            let Ok(end) = end else { continue };
+            // A topic that is missing ends at the default position.
+            let position = end.map(|end| end.position).unwrap_or_default();
+            for request in waiting {
+                let _ = request.send(position);
+            }
         }
     }
 
