@@ -6,7 +6,6 @@ use anyhow::Context;
 
 use super::admin::LocalSchemaTopic;
 use super::lifecycle::BrokerLifecycle;
-use super::query::ClusterQuery;
 use super::runtime::{ClusterRuntime, StartError};
 use crate::config::{Address, ClusterSettings};
 use crate::http_server::Token;
@@ -25,9 +24,9 @@ pub(crate) struct RegistryEndpoint {
     pub token: Option<Token>,
 }
 
-pub(super) fn open(lifecycle: &Arc<BrokerLifecycle>, query: &ClusterQuery) -> Arc<Registry> {
+pub(super) fn open(lifecycle: &Arc<BrokerLifecycle>) -> Arc<Registry> {
     let config = RegistryConfig::with_limits_of(&lifecycle.metadata.image().broker_defaults);
-    Arc::new(Registry::new(Box::new(LocalSchemaTopic::new(lifecycle, query)), config))
+    Arc::new(Registry::new(Box::new(LocalSchemaTopic::new(lifecycle)), config))
 }
 
 impl BoundRegistry {

@@ -70,7 +70,7 @@ impl ClusterState {
         let query = ClusterQuery::new(&lifecycle);
         let findings = FindingsMonitor::new(&lifecycle, &query);
         #[cfg(feature = "registry")]
-        let registry = lifecycle.has_registry.then(|| super::registry::open(&lifecycle, &query));
+        let registry = lifecycle.has_registry.then(|| super::registry::open(&lifecycle));
         #[cfg(feature = "registry")]
         let findings = findings.with_registry(registry.clone());
         // No broker has started yet, so the image is still the one that the snapshot holds.

@@ -69,6 +69,11 @@ impl TaskGroup {
         task.abort_handle()
     }
 
+    /// Runs `work` in the caller's task. Returns `None` if the group is cancelled first.
+    pub async fn run_until_cancelled<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        self.cancellation.run_until_cancelled(work).await
+    }
+
     pub fn is_cancelled(&self) -> bool {
         self.cancellation.is_cancelled()
     }

@@ -1,17 +1,18 @@
 //! Producing records without a client.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 
+use crate::broker::Broker;
 use crate::cluster::error::ControlError;
 use crate::cluster::lifecycle::BrokerLifecycle;
 use crate::cluster::query::{self, ClusterQuery};
 use crate::controller;
 use crate::controller::MetadataStore;
 use crate::fault::error_name;
-use crate::replica_manager::{Acks, Partition, VerificationGuard};
+use crate::replica_manager::{Acks, LogPosition, Partition, VerificationGuard};
 use crate::services::Services;
 use crate::wire::{ErrorCode, KafkaError, Offset};
 
@@ -56,10 +57,8 @@ impl RecordAdmin {
             let index = partition.name.partition;
             let leader = query::leader_id(&self.metadata.image(), topic, index);
             let slot = self.lifecycle.lock_slot(leader.ok_or_else(|| ControlError::offline(topic, index))?).await?;
-            let current = slot
-                .broker
-                .as_ref()
-                .and_then(|broker| broker.replica_manager.find_by_name(&broker.image(), topic, index).ok());
+            let broker = slot.broker.clone().ok_or_else(|| ControlError::offline(topic, index))?;
+            let current = broker.replica_manager.find_by_name(&broker.image(), topic, index).ok();
             let partition = current
                 .filter(|current| Arc::ptr_eq(current, &partition))
                 .ok_or_else(|| ControlError::offline(topic, index))?;
@@ -68,17 +67,28 @@ impl RecordAdmin {
                     .append(batch, Acks::All, &VerificationGuard::Unchecked)
                     .map_err(|error| to_control_error(&partition, error))?,
                 partition,
+                broker,
             ));
         }
         let deadline = self.services.host.now().instant + REPLICATION_TIMEOUT;
-        for (write, partition) in &written {
-            partition
-                .await_commit(write.position, deadline)
+        for (write, partition, broker) in &written {
+            await_commit(broker, partition, write.position, deadline)
                 .await
                 .map_err(|code| to_control_error(partition, code.into()))?;
         }
-        Ok(written.iter().map(|(write, _)| write.appended.base_offset).collect())
+        Ok(written.iter().map(|(write, ..)| write.appended.base_offset).collect())
     }
+}
+
+/// Waits for a commit from outside the broker's tasks. A broker that halts only cancels those, and wakes no other waiter.
+pub(super) async fn await_commit(
+    broker: &Broker,
+    partition: &Partition,
+    position: LogPosition,
+    deadline: Instant,
+) -> Result<(), ErrorCode> {
+    let committed = broker.tasks.run_until_cancelled(partition.await_commit(position, deadline)).await;
+    committed.unwrap_or(Err(ErrorCode::NotLeaderOrFollower))
 }
 
 fn to_control_error(partition: &Partition, error: KafkaError) -> ControlError {

@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use tokio::time::{Instant, timeout, timeout_at};
 
+use super::records::await_commit;
 use super::topics::TopicAdmin;
 use crate::cluster::lifecycle::BrokerLifecycle;
-use crate::cluster::query::{self, ClusterQuery};
+use crate::cluster::query;
 use crate::config::{AlterConfigOp, ConfigAlteration, broker_keys, topic_keys};
 use crate::controller::{NewTopic, TopicImage, TopicLayout};
 use crate::fault::error_name;
@@ -38,7 +39,6 @@ const RETRY_BACKOFF: Duration = Duration::from_millis(10);
 
 pub(crate) struct LocalSchemaTopic {
     lifecycle: Arc<BrokerLifecycle>,
-    query: ClusterQuery,
     topics: TopicAdmin,
 }
 
@@ -87,8 +87,8 @@ impl SchemaTopic for LocalSchemaTopic {
 }
 
 impl LocalSchemaTopic {
-    pub(in crate::cluster) fn new(lifecycle: &Arc<BrokerLifecycle>, query: &ClusterQuery) -> Self {
-        Self { lifecycle: lifecycle.clone(), query: query.clone(), topics: TopicAdmin::new(lifecycle) }
+    pub(in crate::cluster) fn new(lifecycle: &Arc<BrokerLifecycle>) -> Self {
+        Self { lifecycle: lifecycle.clone(), topics: TopicAdmin::new(lifecycle) }
     }
 
     async fn with_retries<T, F>(&self, attempt: impl Fn(Instant) -> F) -> Result<T, TopicError>
@@ -121,7 +121,11 @@ impl LocalSchemaTopic {
         if topic_id.is_none() || from.topic_id != start.topic_id {
             return Ok(empty(start, topic_id.is_none()));
         }
-        let partition = self.query.leader_replica(TOPIC, 0).await.filter(|_| self.topic_id() == topic_id);
+        let leader =
+            query::leader_id(&self.lifecycle.metadata.image(), TOPIC, 0).ok_or(ErrorCode::LeaderNotAvailable)?;
+        let broker = self.lifecycle.broker(leader).await.ok_or(ErrorCode::LeaderNotAvailable)?;
+        let partition = broker.replica_manager.find_by_name(&broker.image(), TOPIC, 0).ok();
+        let partition = partition.filter(|_| self.topic_id() == topic_id);
         let partition = partition.ok_or(ErrorCode::LeaderNotAvailable)?;
         let end = {
             let state = partition.lock();
@@ -134,7 +138,7 @@ impl LocalSchemaTopic {
             return Ok(empty(from, true));
         }
         if let Some(deadline) = settle_by {
-            partition.await_commit(end, deadline.into_std()).await?;
+            await_commit(&broker, &partition, end, deadline.into_std()).await?;
         }
         block_in_place(|| read_page(&partition, from)).map_err(|error| match error.downcast_ref::<ErrorCode>() {
             Some(code) => Failure::from(*code),
@@ -180,7 +184,7 @@ impl LocalSchemaTopic {
             query::leader_id(&self.lifecycle.metadata.image(), TOPIC, 0).ok_or(ErrorCode::LeaderNotAvailable)?;
         // The broker can neither crash nor be reset while its slot is locked.
         let slot = self.lifecycle.lock_slot(leader).await.map_err(|error| Failure::Fatal(unavailable(error)))?;
-        let broker = slot.broker.as_ref().ok_or(ErrorCode::LeaderNotAvailable)?;
+        let broker = slot.broker.clone().ok_or(ErrorCode::LeaderNotAvailable)?;
         let image = broker.image();
         let topic = image.topic_by_id(topic_id).ok_or(ErrorCode::UnknownTopicId)?;
         let partition = broker.replica_manager.find(topic, 0)?;
@@ -191,7 +195,7 @@ impl LocalSchemaTopic {
             partition.append(batch, Acks::All, &VerificationGuard::Unchecked)
         })?;
         drop(slot);
-        Ok(partition.await_commit(written.position, deadline.into_std()).await?)
+        Ok(await_commit(&broker, &partition, written.position, deadline.into_std()).await?)
     }
 
     fn topic_id(&self) -> Option<TopicId> {

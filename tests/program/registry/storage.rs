@@ -5,7 +5,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::{Client, TOPIC, record, referring_to, serve, start, with};
-use crate::support::{WorkDir, api, run_ok, wait_for};
+use crate::support::{WorkDir, api, get, http, run_ok, send_json, wait_for};
 
 /// Returns all that the API shows of the state.
 fn state(registry: &Client) -> Value {
@@ -130,6 +130,37 @@ fn acknowledged_schemas_survive_the_crash_of_each_broker() {
 }
 
 #[test]
+fn writes_that_wait_for_followers_do_not_wait_for_a_leader_that_has_crashed() {
+    let home = WorkDir::new();
+    let settings = "--set replica.lag.time.max.ms=600000 --set ottla.registry.timeout.ms=30000";
+    let (server, registry) = serve(&home, &format!("--brokers 3 {settings}"));
+    registry.register("a", record(&["x"]));
+    let lead = json!({ "topic": TOPIC, "partition": 0 });
+    wait_for("broker 1 to lead", || (send_json(&server, "POST /v1/brokers/1/lead", &lead).0 == 200).then_some(()));
+    let control = |action: &str| drop(api(&server, &format!("POST /v1/brokers/{action}"), Value::Null));
+    // Only the console shows how far a leader has appended.
+    let wait_for_log_end = |offset: i64| {
+        let page = || get(server.url(), "/console/faults");
+        wait_for("the leader's append", || page().contains(&format!("ends at {offset}<")).then_some(()));
+    };
+    ["2/stall", "3/stall"].into_iter().for_each(control);
+    let (url, marker) = (server.url(), json!({ "records": [{ "key": { "keytype": "NOOP" }, "value": null }] }));
+
+    std::thread::scope(|scope| {
+        let registration = scope.spawn(|| registry.register("b", record(&["y"])));
+        wait_for_log_end(2);
+        let write = scope.spawn(|| http(url, &format!("POST /v1/topics/{TOPIC}/records"), &[], &marker.to_string()));
+        wait_for_log_end(3);
+        ["1/crash", "2/resume", "3/resume"].into_iter().for_each(control);
+
+        assert_eq!(registration.join().unwrap(), 2);
+        let refusal = write.join().unwrap();
+        assert!(refusal.contains("NOT_LEADER_OR_FOLLOWER"), "{refusal}");
+    });
+    assert_eq!(registry.get("/subjects"), json!(["a", "b"]));
+}
+
+#[test]
 fn a_write_that_times_out_appears_once_the_topic_has_committed_it() {
     let home = WorkDir::new();
     let builder = Cluster::builder().brokers(3).data_dir(home.path("data")).set("replica.lag.time.max.ms", 600_000);
@@ -175,6 +206,25 @@ fn a_reset_empties_the_registry_and_no_id_is_used_again_even_after_a_restart() {
 
     registry.assert_fails("GET /schemas/ids/1", Value::Null, 40403);
     assert_eq!(["a", ":.team:a", ":.new:a"].map(|subject| registry.register(subject, record(&["z"]))), [3, 2, 1]);
+}
+
+#[test]
+fn deleting_the_topic_empties_the_registry_and_no_id_is_used_again() {
+    let home = WorkDir::new();
+    let (server, registry) = serve(&home, "");
+    let delete_topic = |server| api(server, &format!("DELETE /v1/topics/{TOPIC}"), Value::Null);
+    registry.register("a", record(&["x"]));
+
+    delete_topic(&server);
+    wait_for("an empty registry", || (registry.get("/subjects") == json!([])).then_some(()));
+    assert_eq!(registry.register("a", record(&["y"])), 2);
+
+    // The restored registry has not read its topic when that is deleted.
+    run_ok(&home, "snapshot saved");
+    let other_home = WorkDir::new();
+    let (restored, registry) = serve(&other_home, &format!("--restore {}", home.path("saved").display()));
+    delete_topic(&restored);
+    assert_eq!(registry.register("a", record(&["z"])), 3);
 }
 
 #[test]
