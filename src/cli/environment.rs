@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use super::arguments::ServeFlags;
+use super::without_login;
 use crate::config::{ConfigError, EnvVariables, FromEnv, PropertySetting};
 use crate::http::Token;
 
@@ -90,7 +91,7 @@ fn parse<T: FromStr<Err: Display>>(name: &str, text: &str) -> Result<T, ConfigEr
 }
 
 fn invalid(name: &str, text: &str, error: impl Display) -> ConfigError {
-    ConfigError::new(format!("invalid value {text:?} in {name}: {error}"))
+    ConfigError::new(format!("invalid value {:?} in {name}: {error}", without_login(text)))
 }
 
 /// The value of a variable whose flag takes no value, such as `OTTLA_TLS`.

@@ -109,11 +109,26 @@ fn usage_error(mut error: clap::Error) -> ConfigError {
     if let Some(value) = error.get(ContextKind::InvalidValue).filter(|_| is_of_set).map(ContextValue::to_string) {
         error.insert(ContextKind::InvalidValue, ContextValue::String(PropertySetting::redact(&value)));
     }
+    for kind in [ContextKind::InvalidValue, ContextKind::InvalidArg, ContextKind::InvalidSubcommand] {
+        if let Some(ContextValue::String(text)) = error.get(kind) {
+            let text = without_login(text);
+            error.insert(kind, ContextValue::String(text));
+        }
+    }
     let text = error.to_string();
     let paragraphs = text.trim_start_matches("error: ").split("\n\n");
     let kept = paragraphs.filter(|paragraph| !paragraph.starts_with("Usage:") && !paragraph.starts_with("For more"));
     let kept: Vec<String> = kept.map(|paragraph| paragraph.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
     ConfigError::new(format!("{}; see --help", kept.join("; ")))
+}
+
+/// Returns text that is safe to quote, even if it is a URL or an address with `NAME:PASSWORD@` before its host.
+fn without_login(text: &str) -> String {
+    let Some((before, host)) = text.rsplit_once('@').filter(|(before, _)| before.contains(':')) else {
+        return text.to_owned();
+    };
+    let scheme = ["http://", "https://"].into_iter().find(|scheme| before.starts_with(scheme));
+    format!("{}...@{host}", scheme.unwrap_or_default())
 }
 
 /// An error that ends the program, with its message and exit code.

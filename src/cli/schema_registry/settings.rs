@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::kafka_topic::StoreSettings;
 use crate::cli::tools::{HOOKS, addresses};
-use crate::cli::{Failure, environment};
+use crate::cli::{Failure, environment, without_login};
 use crate::client::{ApplicationHooks, ClientError, ClientProperties, CommonClientConfig, Result, require};
 use crate::config::{Address, property_name};
 use crate::registry::RegistryConfig;
@@ -141,6 +141,7 @@ fn listeners(list: &str) -> Result<Vec<Address>> {
     let parse = |entry: &str| {
         let address = entry.trim().strip_prefix("http://").and_then(|rest| rest.trim_end_matches('/').parse().ok());
         address.ok_or_else(|| {
+            let entry = without_login(entry);
             ClientError::Invalid(format!(
                 "SCHEMA_REGISTRY_LISTENERS has {entry:?}: write http://HOST:PORT, as in {DEFAULT_LISTENER}; HTTPS is not supported"
             ))

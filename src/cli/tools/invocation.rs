@@ -11,6 +11,7 @@ use clap::{Arg, Command, Subcommand};
 
 use super::Tool;
 use crate::cli::command_output::warn;
+use crate::cli::without_login;
 
 /// The scripts that a link to this program can stand in for, each with its subcommand.
 const SCRIPTS: &[(&str, &str)] = &[
@@ -91,6 +92,7 @@ fn normalize_flags(command: &Command, words: Vec<OsString>) -> Vec<OsString> {
         }
     }
     for stray in strays {
+        let stray = without_login(&stray.to_string_lossy());
         warn(format_args!("ignoring {stray:?}, which belongs to no flag"));
     }
     flags

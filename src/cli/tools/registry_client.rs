@@ -12,6 +12,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use ureq::Agent;
 use ureq::http::{StatusCode, Uri};
+use uuid::Uuid;
 
 use crate::cli::environment;
 use crate::client::{ClientError, ClientProperties, Result};
@@ -49,6 +50,7 @@ pub(in crate::cli) struct RegistryClient {
 #[serde(rename_all = "camelCase")]
 struct SchemaResponse {
     id: Option<i32>,
+    guid: Option<Uuid>,
     subject: Option<String>,
     schema: String,
     schema_type: Option<SchemaType>,
@@ -60,6 +62,11 @@ struct Reference {
     name: String,
     subject: String,
     version: i32,
+}
+
+#[derive(Deserialize)]
+struct ContextId {
+    context: String,
 }
 
 #[derive(Deserialize)]
@@ -92,9 +99,9 @@ impl RegistryClient {
         Ok(Self { url, authorization, agent: config.timeout_global(Some(timeout)).build().into(), last_miss: None })
     }
 
-    /// Fails unless a schema registry answers.
+    /// Fails unless a schema registry answers. The route is one that every context has, with or without a config.
     pub fn check(&self) -> Result<()> {
-        match self.get::<IgnoredAny>("/config") {
+        match self.get::<IgnoredAny>("/schemas/types") {
             Ok(Some(_)) => Ok(()),
             Ok(None) => Err(ClientError::Unavailable(self.not_a_registry(StatusCode::NOT_FOUND).to_string())),
             Err(error) => Err(ClientError::Unavailable(error.to_string())),
@@ -175,15 +182,20 @@ impl SchemaSource for RegistryClient {
             SchemaQuery::Guid(guid) => (format!("/schemas/guids/{guid}"), Some(SchemaId::Guid(*guid))),
             SchemaQuery::Version { subject, version } => (version_path(subject, *version), None),
         };
-        let Some(found) = self.get::<SchemaResponse>(&path)? else {
+        let Some(mut found) = self.get::<SchemaResponse>(&path)? else {
             self.last_miss = Some((query.clone(), Instant::now()));
             return Err(query.not_found());
         };
+        // The answer for a GUID names no subject, and so not the context of its references.
+        if matches!(query, SchemaQuery::Guid(_)) && found.references.as_ref().is_some_and(|all| !all.is_empty()) {
+            let first = self.get::<Vec<ContextId>>(&format!("{path}/ids"))?.into_iter().flatten().next();
+            found.subject = first.map(|first| format!(":{}:", first.context));
+        }
         let id = id.or(found.id.map(SchemaId::Number)).ok_or_else(|| self.not_a_registry(StatusCode::OK))?;
         let schema_type = found.schema_type.unwrap_or(SchemaType::Avro);
         let parsed = ParsedSchema::parse(schema_type, &found.schema, &self.imports(found.references_in_context())?)
             .map_err(|error| LookupError::Unusable(format!("the schema with the {id} cannot be parsed: {error}")))?;
-        Ok(FoundSchema { id, schema_type, parsed: Arc::new(parsed) })
+        Ok(FoundSchema { id, guid: found.guid, text: found.schema.into(), schema_type, parsed: Arc::new(parsed) })
     }
 }
 
@@ -212,9 +224,8 @@ impl FromStr for RegistryUrl {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let uri = text.parse::<Uri>().ok().filter(|uri| uri.query().is_none());
         match uri.as_ref().and_then(|uri| uri.scheme_str().zip(uri.authority())) {
-            Some((_, authority)) if authority.as_str().contains('@') => {
-                Err("give the login in the client property basic.auth.user.info")
-            }
+            // A password with a slash would pass for a port and a path, and later messages would quote it.
+            _ if text.contains('@') => Err("give the login in the client property basic.auth.user.info"),
             Some(("http", _)) => Ok(Self(text.trim_end_matches('/').to_owned())),
             Some(("https", _)) => Err("HTTPS is not supported"),
             _ => Err("write http://HOST:PORT, as in http://127.0.0.1:8081"),

@@ -359,12 +359,26 @@ impl Matcher {
         let Some(pattern) = &self.pattern else { return true };
         let parts = Part::BOTH.map(|part| decoded.json(part).map(str::as_bytes).or(part.of(record)));
         let headers = record.headers().flat_map(|(name, value)| [Some(name), value]);
+        let mut strings = Part::BOTH.into_iter().filter_map(|part| decoded.json(part)).flat_map(unescaped_strings);
         parts.into_iter().chain(headers).flatten().any(|bytes| pattern.is_match(bytes))
+            || strings.any(|string| pattern.is_match(string.as_bytes()))
     }
 
     fn has_used_page_time(&self) -> bool {
         self.decoder.as_ref().is_some_and(Decoder::has_used_page_time)
     }
+}
+
+/// Returns the content of each string in `json`, or nothing if it has no escape and so shows them as they are.
+fn unescaped_strings(json: &str) -> impl Iterator<Item = String> {
+    let mut rest = if json.contains('\\') { json } else { "" };
+    std::iter::from_fn(move || {
+        let from_quote = &rest[rest.find('"')?..];
+        let mut values = serde_json::Deserializer::from_str(from_quote).into_iter::<String>();
+        let string = values.next()?.ok()?;
+        rest = &from_quote[values.byte_offset()..];
+        Some(string)
+    })
 }
 
 impl FoundRecord {

@@ -35,7 +35,20 @@ impl Decoder {
 
     /// Fails only if the registry is unavailable.
     pub fn decode(&mut self, topic: &str, record: &Record<'_>) -> Result<DecodedRecord, LookupError> {
-        let mut decode = |part| self.decode_part(topic, record, part).map(|decoded| decoded.map(Box::new));
+        self.decode_only(topic, record, |_| true)
+    }
+
+    /// Treats a part that is not wanted as one that names no schema.
+    pub fn decode_only(
+        &mut self,
+        topic: &str,
+        record: &Record<'_>,
+        is_wanted: impl Fn(Part) -> bool,
+    ) -> Result<DecodedRecord, LookupError> {
+        let mut decode = |part| match is_wanted(part) {
+            true => self.decode_part(topic, record, part).map(|decoded| decoded.map(Box::new)),
+            false => Ok(None),
+        };
         Ok(DecodedRecord { key: decode(Part::Key)?, value: decode(Part::Value)? })
     }
 
@@ -64,6 +77,12 @@ impl Decoder {
                 return Ok(Decoded::Failed(format!("it does not match the schema with the {id}: {mismatch}")));
             }
         };
+        // Written back, a null would delete the key's records from a compacted topic.
+        if json.trim_ascii() == "null" {
+            return Ok(Decoded::Failed(format!(
+                "it is a null of the schema with the {id}, which as JSON would look like a tombstone or a missing key"
+            )));
+        }
         let mut schema = SchemaChoice {
             schema_type: Some(found.schema_type),
             message: found.parsed.message_name(data, header_indexes),

@@ -10,7 +10,7 @@ use super::SchemaId;
 use crate::registry::schema::{ParsedSchema, SchemaType};
 use crate::registry::{Deleted, Registry, VersionSpec};
 
-const MAX_CACHED: NonZeroUsize = NonZeroUsize::new(64).unwrap();
+pub(super) const MAX_CACHED: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 
 /// A registry, as far as records need one. A look-up may block.
 pub(crate) trait SchemaSource: Send {
@@ -35,6 +35,9 @@ pub(crate) enum SchemaQuery {
 #[derive(Clone)]
 pub(crate) struct FoundSchema {
     pub id: SchemaId,
+    /// Confluent's registry has none before version 8.
+    pub guid: Option<Uuid>,
+    pub text: Arc<str>,
     pub schema_type: SchemaType,
     pub parsed: Arc<ParsedSchema>,
 }
@@ -99,6 +102,12 @@ impl SchemaSource for Arc<Registry> {
         let schema = schema.map_err(|_| query.not_found())?;
         let parsed = self.parse(&schema).map_err(|error| LookupError::Unusable(error.to_string()))?;
         let id = if let SchemaQuery::Guid(guid) = query { SchemaId::Guid(*guid) } else { SchemaId::Number(schema.id) };
-        Ok(FoundSchema { id, schema_type: schema.content.schema_type, parsed })
+        Ok(FoundSchema {
+            id,
+            guid: Some(schema.guid),
+            text: schema.content.text.clone(),
+            schema_type: schema.content.schema_type,
+            parsed,
+        })
     }
 }

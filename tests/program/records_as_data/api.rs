@@ -83,6 +83,24 @@ fn a_search_finds_what_only_the_json_holds() {
 }
 
 #[test]
+fn a_search_finds_a_string_whatever_its_json_escapes() {
+    let stack = Stack::with_orders();
+    stack.register("people", "JSON", PERSON);
+    stack.write(json!([
+        {"value": {"id": 1, "item": "a \"q\" in C:\\tea"}, "value_schema": {}},
+        {"value_base64": framed(2, br#"{"age":7,"name":"Ren\u00e9"}"#)},
+        {"value": {"id": 2, "item": "a q"}, "value_schema": {}},
+    ]));
+
+    for (text, offset) in [("%22q%22", 0), ("C:%5Ctea", 0), ("ren%C3%A9", 1)] {
+        let request = format!("GET /v1/topics/orders/search?decode=true&contains={text}");
+        let found = api(&stack.server, &request, Value::Null);
+        let [only] = &found["matches"].as_array().unwrap()[..] else { panic!("{text}: {found}") };
+        assert_eq!(only["record"]["offset"], offset);
+    }
+}
+
+#[test]
 fn a_refusal_names_the_field_and_nothing_is_written() {
     let stack = Stack::with_orders();
     stack.register("people", "JSON", PERSON);

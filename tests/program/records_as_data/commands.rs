@@ -2,6 +2,7 @@
 
 use std::fs::File;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
 use super::{SHOP, Stack, TEA, framed, value_bytes};
@@ -63,6 +64,96 @@ fn decoded_records_are_written_back_as_the_same_bytes() {
 
     let records = Vec::from_iter(stack.read("").iter().map(|record| (value_bytes(record), record["headers"].clone())));
     assert_eq!(records[..4], records[4..]);
+}
+
+#[test]
+fn a_record_is_read_with_the_schema_that_it_was_written_as_in_any_context() {
+    let stack = Stack::start("");
+    let record = |name: &str, field: &str, kind: &str| {
+        json!({"type": "record", "name": name, "fields": [{"name": field, "type": kind}]}).to_string()
+    };
+    // The same bytes fit each of these, and each has the id 1.
+    for (subject, field) in [("zzz", "plain"), (":.u:zzz", "in_u"), (":.v:orders-value", "in_v")] {
+        stack.register(subject, "AVRO", &record("Inner", field, "int"));
+    }
+    let references = json!([{"name": "Inner", "subject": "zzz", "version": 1}]);
+    let outer = json!({"schema": record("Outer", "inner", "Inner"), "references": references});
+    stack.ask_registry("POST /subjects/:.u:outer/versions", outer);
+    let in_u = format!("--registry-url {}/contexts/.u", stack.registry);
+    let writes = [
+        (":.u:zzz", r#"{"in_u":1}"#),
+        (":.u:outer", r#"{"inner":{"in_u":2}}"#),
+        ("zzz", r#"{"plain":3}"#),
+        (":.v:orders-value", r#"{"in_v":4}"#),
+        (&format!("zzz {in_u}"), r#"{"in_u":5}"#),
+    ];
+
+    for (subject, line) in writes {
+        assert_eq!(stack.run(&format!("produce --topic orders --value-subject {subject}"), line), (0, String::new()));
+    }
+
+    let has_header = Vec::from_iter(stack.read("").iter().map(|record| record["headers"] != json!([])));
+    assert_eq!(has_header, [true, true, true, false, false]);
+    let lines = writes.map(|(_, line)| line);
+    let (code, output) = stack.run(&format!("{READ} 4 --decode"), "");
+    assert!(code == 0 && output.starts_with(&lines[..4].join("\n")), "{output}");
+    let decoded = stack.read("decode=true");
+    assert_eq!(Vec::from_iter(decoded[..4].iter().map(|record| record["value"].to_string())), lines[..4]);
+    let (code, output) = stack.run(&format!("{READ} 5 --decode {in_u}"), "");
+    assert!(code == 0 && output.contains(lines[4]), "{output}");
+}
+
+#[test]
+fn a_deserializer_turns_decoding_off_for_its_side() {
+    let stack = Stack::with_orders();
+    // The second key also starts with the id of a schema.
+    let keys = [1_700_000_000_000_i64, 0x0100_0000 + 0x2a_0261];
+    let records = keys
+        .map(|key| json!({"key_base64": BASE64_STANDARD.encode(key.to_be_bytes()), "value_base64": framed(1, TEA)}));
+    stack.write(json!(records));
+
+    let long = "--key-deserializer org.apache.kafka.common.serialization.LongDeserializer";
+    let (code, output) = stack.run(&format!("{READ} 2 --decode --property print.key=true {long}"), "");
+
+    let lines = keys.map(|key| format!("{key}\t{{\"id\":21,\"item\":\"tea\"}}\n")).concat();
+    assert!(code == 0 && output.starts_with(&lines) && !output.contains("not decoded"), "{output}");
+}
+
+#[test]
+fn null_is_a_tombstone_in_text_as_in_json_and_a_schemas_null_is_never_taken_for_one() {
+    let stack = Stack::with_orders();
+    stack.register("maybe", "AVRO", r#"["null","int"]"#);
+    stack.write(json!([{"key_base64": framed(2, &[0]), "value_base64": framed(2, &[0])}]));
+
+    let (_, output) = stack.run(&format!("{READ} 1 --decode --json"), "");
+    assert!(output.contains("it is a null of the schema with the id 2"), "{output}");
+    assert_eq!(stack.run("produce --json", output.rsplit_once("Processed").unwrap().0), (0, String::new()));
+    let flags = "--topic orders --property parse.key=true --key-subject maybe --value-subject orders-value";
+    assert_eq!(stack.run(&format!("produce {flags}"), "\n \nnull\tnull\n"), (0, String::new()));
+
+    let records = Vec::from_iter(stack.read("").iter().map(|record| json!([record["key"], record["value"]])));
+    let bytes = "\0\0\0\0\x02\0";
+    assert_eq!(records, [json!([bytes, bytes]), json!([bytes, bytes]), json!([null, null])]);
+}
+
+#[test]
+fn no_message_about_a_url_quotes_its_password() {
+    let stack = Stack::start("");
+    let address = stack.registry.strip_prefix("http://").unwrap();
+    let consume = format!("{READ} 0 --decode --bootstrap-server {}", stack.server.bootstrap);
+
+    for start in ["http://ann:s3cret", "https://ann:a@s3cret", "ann:s3cret", &format!("http://{address}/s3cret")] {
+        let url = format!("{start}@{address}");
+        let in_variable = run_to_exit(stack.home.ottla(&consume).env("OTTLA_REGISTRY_URL", &url));
+        for (code, output) in [stack.run(&format!("{consume} --registry-url {url}"), ""), in_variable] {
+            assert!(
+                code == FAILED && output.contains("basic.auth.user.info") && !output.contains("s3cret"),
+                "{output}"
+            );
+        }
+        let (_, output) = stack.run(&format!("{consume} {url}"), "");
+        assert!(output.contains("belongs to no flag") && !output.contains("s3cret"), "{output}");
+    }
 }
 
 #[test]

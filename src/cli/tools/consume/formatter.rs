@@ -97,7 +97,7 @@ impl Printer<'_> {
     /// Cancels the consumer if the registry does not answer, so that no commit passes a record that was not printed.
     fn decode(&mut self, partition: &TopicPartition, record: &Record) -> Result<DecodedRecord> {
         let Some(decoder) = &mut self.decoder else { return Ok(DecodedRecord::default()) };
-        decoder.decode(&partition.topic, record).map_err(|error| {
+        decoder.decode_only(&partition.topic, record, |part| self.format.decodes(part)).map_err(|error| {
             self.cancelled_by = Some(ClientError::invalid(error).into());
             ClientError::Cancelled
         })
@@ -116,8 +116,8 @@ impl Printer<'_> {
             return self.output.json_line(&RecordJson::new(partition, record, decoded));
         };
         let problem = |reason| format!("the record at offset {} of {partition} {reason}", record.offset);
-        for (field, part) in [(Field::Key, Part::Key), (Field::Value, Part::Value)] {
-            if let Some(Decoded::Failed(reason)) = decoded.part(part).filter(|_| text.fields.contains(&field)) {
+        for part in Part::BOTH {
+            if let Some(Decoded::Failed(reason)) = decoded.part(part) {
                 self.warn(problem(format!("has a {} that is not decoded: {reason}", part.name())));
             }
         }
@@ -143,9 +143,10 @@ pub(super) struct TextFormat {
     line_separator: String,
     headers_separator: String,
     null_literal: String,
-    key: Deserializer,
-    value: Deserializer,
-    header: Deserializer,
+    /// Without a deserializer, bytes are printed as they are.
+    key: Option<Deserializer>,
+    value: Option<Deserializer>,
+    header: Option<Deserializer>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -184,6 +185,15 @@ impl Format {
         }
         report_unused(properties).map(|()| Self::Text(text))
     }
+
+    /// Whether `--decode` applies to a part: it is printed, and has no deserializer of its own.
+    fn decodes(&self, part: Part) -> bool {
+        match (self, part) {
+            (Self::Json, _) => true,
+            (Self::Text(text), Part::Key) => text.key.is_none() && text.fields.contains(&Field::Key),
+            (Self::Text(text), Part::Value) => text.value.is_none() && text.fields.contains(&Field::Value),
+        }
+    }
 }
 
 impl TextFormat {
@@ -192,9 +202,7 @@ impl TextFormat {
         for (field, name) in FIELDS {
             fields.extend(properties.take_bool(name, field == Field::Value)?.then_some(field));
         }
-        let mut deserializer = |name| {
-            Ok::<_, ClientError>(properties.take_with(name, deserializer)?.unwrap_or(|bytes| Some(bytes.into())))
-        };
+        let mut deserializer = |name| properties.take_with(name, deserializer);
         let key = deserializer("key.deserializer")?;
         let value = deserializer("value.deserializer")?;
         let header = deserializer("headers.deserializer")?;
@@ -254,10 +262,11 @@ impl TextFormat {
     fn to_text<'a>(
         &'a self,
         what: &str,
-        deserializer: Deserializer,
+        deserializer: Option<Deserializer>,
         bytes: Option<&'a [u8]>,
     ) -> Result<Cow<'a, [u8]>, String> {
         let Some(bytes) = bytes else { return Ok(self.null_literal.as_bytes().into()) };
+        let Some(deserializer) = deserializer else { return Ok(bytes.into()) };
         deserializer(bytes)
             .ok_or_else(|| format!("has a {what} of {} bytes that does not fit its deserializer", bytes.len()))
     }

@@ -53,7 +53,8 @@ impl LineReader {
         report_unused(properties).map(|()| Self::Text(text))
     }
 
-    /// Parses one line. An empty line is a record with an empty value in text, and is skipped in JSON.
+    /// Parses one line. An empty line is a record with an empty value in text, and is skipped in JSON. Text with a
+    /// schema is JSON too, so there an empty line is skipped, and `null` is a tombstone or a missing key.
     pub fn parse(
         &self,
         line: &[u8],
@@ -62,7 +63,13 @@ impl LineReader {
         match self {
             Self::Json if line.trim_ascii().is_empty() => Ok(None),
             Self::Json => ProducerRecord::from_json(line, defaults).map(Some),
-            Self::Text(text) => Ok(Some((text.parse(line)?, defaults.clone()))),
+            Self::Text(_) if !defaults.is_empty() && line.trim_ascii().is_empty() => Ok(None),
+            Self::Text(text) => {
+                let mut record = text.parse(line)?;
+                record.key.take_if(|key| defaults.key.is_some() && key.trim_ascii() == b"null");
+                record.value.take_if(|value| defaults.value.is_some() && value.trim_ascii() == b"null");
+                Ok(Some((record, defaults.clone())))
+            }
         }
     }
 }
