@@ -41,7 +41,7 @@ impl SharePartition {
         let start_offset = self.start_offset;
         let outcome = batches.iter().filter(|batch| batch.last_offset >= start_offset).try_for_each(|batch| {
             self.check_delivered(batch)?;
-            batch.runs().try_for_each(|(offsets, acknowledge_type)| {
+            self.runs_within_ranges(batch).into_iter().try_for_each(|(offsets, acknowledge_type)| {
                 self.check_held(member_id, offsets.clone(), config)?;
                 self.check_room_to_isolate(&offsets)?;
                 let renewed = self.renewed_lock(acknowledge_type, member_id, config, now)?;
@@ -59,6 +59,17 @@ impl SharePartition {
             })
         });
         outcome.inspect_err(|_| self.complete(&transitions, false)).map(|()| transitions)
+    }
+
+    /// Splits the batch's runs where a range ends. Kafka takes the ranges in turn, so those before a refused one are left
+    /// tracked by offset, which shows in the messages of later errors.
+    fn runs_within_ranges(&self, batch: &AcknowledgementBatch) -> Vec<(RangeInclusive<Offset>, AcknowledgeType)> {
+        let parts = batch.runs().flat_map(|(run, acknowledge_type)| {
+            let (start, end) = (*run.start(), *run.end());
+            self.overlapping(run)
+                .map(move |(first, range)| (first.max(start)..=range.last_offset.min(end), acknowledge_type))
+        });
+        parts.collect()
     }
 
     fn check_delivered(&self, batch: &AcknowledgementBatch) -> Result<(), KafkaError> {

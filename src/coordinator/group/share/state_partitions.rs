@@ -66,21 +66,28 @@ impl ShareGroup {
         }
     }
 
-    /// Starts to delete the state of the topics that `should_delete` selects.
+    /// Starts to delete the state of the topics that `should_delete` selects. An unfinished deletion has forgotten which
+    /// partitions had state, so it is repeated for all of them.
     pub fn begin_deletion(
         &mut self,
         context: &mut GroupContext<'_, '_>,
         should_delete: impl Fn(&TopicId) -> bool,
     ) -> StateChange {
-        let topics = Vec::from_iter(self.state_partitions.names.keys().copied().filter(&should_delete));
+        let before = self.state_partitions.clone();
+        let topics = Vec::from_iter(before.names.keys().copied().filter(&should_delete));
         self.update_state_partitions(context, |state| {
             state.initializing.retain(|(topic, _)| !should_delete(topic));
             state.initialized.retain(|(topic, _)| !should_delete(topic));
             state.deleting.extend(&topics);
         });
         let topics = topics.into_iter().filter_map(|id| context.operation.metadata.topic_by_id(id));
-        let partitions = topics.flat_map(|topic| (0..topic.partitions).map(move |index| ((topic.id, index), ())));
-        self.new_state_change(partitions.collect())
+        let partitions = topics.flat_map(|topic| (0..topic.partitions).map(move |index| (topic.id, index)));
+        let with_state = partitions.filter(|partition @ (topic, _)| {
+            before.deleting.contains(topic)
+                || before.initialized.contains(partition)
+                || before.initializing.contains(partition)
+        });
+        self.new_state_change(with_state.map(|partition| (partition, ())).collect())
     }
 
     pub fn complete_deletion(&mut self, context: &mut GroupContext<'_, '_>, topics: &BTreeSet<TopicId>) {
