@@ -9,8 +9,8 @@ from contextlib import suppress
 from functools import partial
 
 from harness.broker import AUTHORIZER, Broker
-from harness.checks import Check, eventually, expect, expect_in, running
-from harness.peers import install_kafka, kafka_tool
+from harness.checks import Check, eventually, expect, expect_in, run, running
+from harness.peers import KAFKA, RELEASES, install_kafka, kafka_tool
 from suites.command_line.acls import acl_changes, acl_listings, acl_refusals
 from suites.command_line.sides import Sides, binary, jvm
 
@@ -110,7 +110,11 @@ def topic_refusals(sides: Sides) -> None:
 
 
 def probes(sides: Sides) -> None:
-    sides.same("broker-api-versions", r"Produce\(0\)", ordered=sides.broker.count == 1)
+    # This command knows the APIs of the newest release, so that it can name all that Ottla serves.
+    line = "broker-api-versions"
+    theirs = run([KAFKA, "--version", RELEASES[0], "tool", *sides.words(line)])
+    ordered = sides.broker.count == 1
+    sides.compare(line, (0, theirs), sides.ottla(line), r"Produce\(0\)", 0, ordered)
     sides.same("cluster cluster-id", "^Cluster ID")
 
 
