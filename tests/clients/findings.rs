@@ -20,6 +20,8 @@ const SHOP: (&str, &str) = ("client.id", "shop");
 #[test]
 fn idle_consumers_and_uneven_assignment() {
     let cluster = EmbeddedCluster::start(|builder| {
+        // librdkafka gives a heartbeat one interval, and stalls if it drops a response that holds an assignment.
+        let builder = builder.set("group.consumer.heartbeat.interval.ms", 1000);
         builder.set("group.consumer.max.session.timeout.ms", 120_000).topic(ORDERS, 1).topic("events", 3)
     });
     let orders = cluster.topic(ORDERS);
@@ -171,7 +173,9 @@ fn unreachable_address_but_not_for_a_tool() {
     let advertised = closed.local_addr().unwrap().as_socket().unwrap().to_string();
     let cluster = EmbeddedCluster::start(|builder| builder.advertise(&advertised).topic(ORDERS, 1));
     for _ in 0..6 {
-        cluster.servers.producer(&[]).client().fetch_metadata(None, TIMEOUT).unwrap();
+        // The call fails if the client learns the advertised address first, and drops its bootstrap connection.
+        let fetch = || cluster.servers.producer(&[]).client().fetch_metadata(None, Duration::from_secs(1));
+        eventually(|| fetch().map_err(|error| error.to_string()));
     }
     assert_eq!(kinds(&cluster), []);
 
